@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 RUN := $(VENV)/bin/python
 STRICT := -std=c11 -O2 -Wall -Wextra -Werror
+C_FILES := $(shell find c -name '*.[ch]') c/build.py
 SANITIZED := build/sanitized
 FUZZ_SECONDS ?= 600
 
@@ -24,7 +25,7 @@ lint: strict-c $(VENV)/.extra-lint $(VENV)/.extra-test
 	mandoc -T lint -W warning man/*.1
 
 strict-c:
-	for source in c/*.c; do $(CC) $(STRICT) -c -o /dev/null $$source || exit 1; done
+	for source in $(filter %.c,$(C_FILES)); do $(CC) $(STRICT) -Ic -c -o /dev/null $$source || exit 1; done
 
 man: build
 	$(RUN) tools/make_man.py
@@ -51,7 +52,7 @@ clean:
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.built: pyproject.toml setup.py $(wildcard c/*.c c/*.h c/*.py) | $(RUN)
+$(VENV)/.built: pyproject.toml setup.py $(C_FILES) | $(RUN)
 	$(RUN) -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 

@@ -7,17 +7,18 @@ import sys
 
 import numpy as np
 
-from methstream.hmm import ImputeOptions, passes
-from methstream.hmm.methods import Method, fit_method
-from methstream.hmm.paper import PaperModel
-from methstream.hmm.spool import Spool
+from methstream.hmm import passes
+from methstream.impute.methimpute import MethimputeModel
+from methstream.impute.methods import Method, fit_method
+from methstream.impute.options import ImputeOptions
+from methstream.impute.spool import Spool
 from methstream.runtime import Runtime, default_threads
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
 
 RUNS = [ImputeOptions("joint", decay=100), ImputeOptions("joint", "three", 3, "constrained", 100)]
 
 
-def plain_em(model: PaperModel, spool: Spool, runtime: Runtime) -> tuple[PaperModel, int]:
+def plain_em(model: MethimputeModel, spool: Spool, runtime: Runtime) -> tuple[MethimputeModel, int]:
     """The model at which a pass gains less than 1, and the number of passes."""
     likelihoods = [-np.inf]
     while True:
@@ -34,7 +35,9 @@ def main(table: str) -> None:
     for options in RUNS:
         ours, fits = fit_method(spool, options, runtime)
         our_passes = sum(step.sites == spool.site_count for fit in fits.values() for step in fit.history)
-        start = PaperModel.starting(options.contexts, options.states, options.update, np.full((3, 3), options.decay))
+        start = MethimputeModel.starting(
+            options.contexts, options.states, options.update, np.full((3, 3), options.decay)
+        )
         plain, plain_passes = plain_em(start, spool, runtime)
         our_likelihoods: list[float] = []
         plain_likelihoods: list[float] = []

@@ -19,12 +19,14 @@ from numpy.typing import NDArray
 
 from methstream.cli import cgcount
 from methstream.contexts import CG, CLASS_NAMES, METHYLATED, MINUS
-from methstream.hmm import ImputeOptions, Outcome, impute
-from methstream.io.table_writer import write_table
+from methstream.impute.imputation import impute
+from methstream.impute.options import ImputeOptions
+from methstream.impute.outcome import Outcome
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
 from methstream.sites import Sites
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
+from methstream.tables.writer import write_table
 
 Row = Sequence[str]
 Score = dict[str, Any]

@@ -23,7 +23,7 @@ from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation, scoring
 from methstream.simulate.demo import run_pipe
 from methstream.sites import Sites
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
 
 Row = Sequence[str]
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from methstream.io.table_writer import write_table
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
+from methstream.tables.writer import write_table
 
 CYTOSINES, CONTIGS, DEPTH = 8_000_000, 4, 5
 

@@ -1,7 +1,4 @@
-"""Tell cffi how to compile c/ into methstream._core.
-
-Every header is the Python interface too, except those named *_inline.h or *_private.h.
-"""
+"""Tell cffi how to compile c/ into methstream._core."""
 
 import re
 from pathlib import Path
@@ -11,31 +8,19 @@ from cffi import FFI
 SOURCE = Path("c")
 
 
-def with_includes(header, ordered):
-    """Add a header to `ordered` after those it includes, since cffi reads declarations in one pass."""
-    if header not in ordered:
-        for name in re.findall(r'^#include "(.+)"', header.read_text(), re.MULTILINE):
-            with_includes(SOURCE / name, ordered)
-        ordered.append(header)
-
-
-def declarations(header):
+def declarations(header: str) -> str:
     """A header's text without the directives that cffi cannot read: all but integer constants."""
-    return re.sub(r"^#(?!define \w+ +-?\d\w*\s*(/\*.*)?$).*$", "", header.read_text(), flags=re.MULTILINE)
+    return re.sub(r"^#(?!define \w+ +-?\d\w*\s*(/\*.*)?$).*$", "", (SOURCE / header).read_text(), flags=re.MULTILINE)
 
 
-public = []
-for path in sorted(SOURCE.glob("*.h")):
-    if not path.stem.endswith(("_inline", "_private")):
-        with_includes(path, public)
-
+headers = re.findall(r'#include "(.+)"', (SOURCE / "interface.h").read_text())
 builder = FFI()
-builder.cdef("\n".join(map(declarations, public)))
+builder.cdef("\n".join(map(declarations, headers)))
 builder.set_source(
     "methstream._core",
-    "\n".join(f'#include "{header.name}"' for header in public),
-    sources=sorted(map(str, SOURCE.glob("*.c"))),
-    depends=sorted(map(str, SOURCE.glob("*.h"))),
+    '#include "interface.h"',
+    sources=sorted(map(str, SOURCE.rglob("*.c"))),
+    depends=sorted(map(str, SOURCE.rglob("*.h"))),
     include_dirs=[str(SOURCE)],
     libraries=["m"],
     # Without contraction, the portable and the vector paths round alike on every processor.

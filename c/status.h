@@ -3,6 +3,6 @@
 #ifndef MS_STATUS_H
 #define MS_STATUS_H
 
-enum { MS_OK = 0, MS_NO_MEMORY = -1, MS_NO_ROOM = -2, MS_BAD_ARGUMENT = -3 };
+enum { MS_OK = 0, MS_NO_MEMORY = -1, MS_BUFFER_FULL = -2, MS_BAD_ARGUMENT = -3 };
 
 #endif

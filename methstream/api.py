@@ -7,18 +7,23 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 
-from methstream import hmm, tables
-from methstream.count import CountOptions, CountTally, count_cytosines
+from methstream.count.counter import count_cytosines
+from methstream.count.options import CountOptions
+from methstream.count.tally import CountTally
 from methstream.errors import DataError, UsageError
-from methstream.hmm import ImputeOptions, Outcome
-from methstream.io import table_writer
+from methstream.impute import imputation
+from methstream.impute.options import ImputeOptions
+from methstream.impute.outcome import Outcome
 from methstream.io.alignments import open_alignments, write_bam
 from methstream.io.reference import Reference
-from methstream.rescue import RescueOptions, RescueTally, rescue_reads
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
+from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Contigs, Sites
-from methstream.stats import ContextSummary, summarize
-from methstream.tables import TableTally
+from methstream.stats.totals import ContextSummary, summarize
+from methstream.tables import reader, writer
+from methstream.tables.tally import TableTally
 
 __all__ = [
     "Calls",
@@ -88,7 +93,7 @@ def read_table(
     """The sites of a count table or a methylome; with a reference, also the cytosines that it lacks."""
     runtime = runtime or Runtime()
     with Reference(reference, runtime) if reference else nullcontext() as genome:
-        yield from tables.read_table(
+        yield from reader.read_table(
             path, runtime, reference=genome, input_format=input_format, complete=True, tally=tally
         )
 
@@ -101,11 +106,11 @@ def impute(
     runtime: Runtime | None = None,
 ) -> Iterator[Sites]:
     """The same sites with their calls, as from hmmimpute. All of the input is read before the first chunk."""
-    return hmm.impute(sites, options or ImputeOptions(), runtime or Runtime(), outcome)
+    return imputation.impute(sites, options or ImputeOptions(), runtime or Runtime(), outcome)
 
 
 def write_table(
     sites: Iterable[Sites], path: Path, output_format: str, *, write_index: bool = False, runtime: Runtime | None = None
 ) -> None:
     """Write in a format that -O names. The suffix picks the compression, and the file appears only when complete."""
-    table_writer.write_table(path, sites, output_format, runtime or Runtime(), write_index=write_index)
+    writer.write_table(path, sites, output_format, runtime or Runtime(), write_index=write_index)

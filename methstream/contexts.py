@@ -1,7 +1,5 @@
 """The codes for bases, strands, contexts and calls, as in c/sites.h."""
 
-import numpy as np
-
 BASES = "ACGTNH"
 PLUS, MINUS, NO_STRAND = range(3)
 CG, CHG, CHH, NO_CLASS = range(4)
@@ -14,12 +12,9 @@ STATUS_NAMES = ("Unmethylated", "Intermediate", "Methylated", "Undefined")
 TRINUCLEOTIDES = tuple(f"C{second}{third}" for second in BASES for third in BASES)
 
 
-def _class_of(trinucleotide: str) -> int:
+def class_of(trinucleotide: str) -> int:
     if trinucleotide[1] == "G":
         return CG
     if "N" in trinucleotide:
         return NO_CLASS
     return CHG if trinucleotide[2] == "G" else CHH
-
-
-CLASS_OF_CONTEXT = np.array([_class_of(name) for name in TRINUCLEOTIDES], np.uint8)

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from methstream._core import ffi, lib
 
-__all__ = ["check", "ffi", "lib", "pointer"]
+__all__ = ["Bytes", "check", "ffi", "lib", "pointer"]
+
+Bytes = bytes | bytearray | memoryview
 
 _C_TYPES = {
     np.dtype(name): ffi.typeof(f"{name}_t[]")
@@ -15,7 +17,7 @@ _C_TYPES = {
 } | {np.dtype("float32"): ffi.typeof("float[]"), np.dtype("float64"): ffi.typeof("double[]")}
 
 
-def pointer(buffer: NDArray[Any] | bytes | bytearray | memoryview) -> Any:
+def pointer(buffer: NDArray[Any] | Bytes) -> Any:
     """A typed pointer to a contiguous array, or to bytes as uint8_t. It keeps the buffer alive; a struct does not."""
     return ffi.from_buffer(_C_TYPES[buffer.dtype] if isinstance(buffer, np.ndarray) else "uint8_t[]", buffer)
 

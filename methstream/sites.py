@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CLASS_OF_CONTEXT, NO_CLASS
+from methstream.contexts import CLASS_NAMES, NO_CLASS, STATUS_NAMES, TRINUCLEOTIDES, class_of
 from methstream.core import ffi, pointer
 
-Selection = slice | NDArray[Any]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CLASS_OF_CONTEXT = np.array([class_of(name) for name in TRINUCLEOTIDES], np.uint8)
 
 
 class Contigs:
@@ -54,6 +57,20 @@ class Contigs:
 
 
 @dataclass(frozen=True, slots=True)
+class StreamInfo:
+    """What a stream of sites is. Its source sets this on every chunk, and each later stage passes it on."""
+
+    sample: str | None = None
+    contexts: tuple[str, ...] | None = None  # those whose cytosines it lists; None where the source cannot tell
+    bin_width: int = 1  # the bases that a row covers from its position on
+    merged: tuple[str, ...] = ()  # the contexts whose rows sum both strands
+    strands_known: bool = True
+
+
+_UNDESCRIBED = StreamInfo()
+
+
+@dataclass(frozen=True, slots=True)
 class Calls:
     """What a methylome adds to a count table. NaN marks a value that is not known."""
 
@@ -86,13 +103,13 @@ class Sites:
     methylated: NDArray[np.uint32]
     total: NDArray[np.uint32]
     calls: Calls | None = None
-    span: int = 1  # the bases that a row covers from its position on: more than one for bins
+    info: StreamInfo = _UNDESCRIBED
 
     @staticmethod
-    def empty(contigs: Contigs, count: int, *, called: bool = False) -> "Sites":
+    def empty(contigs: Contigs, count: int, *, called: bool = False, info: StreamInfo = _UNDESCRIBED) -> "Sites":
         """Room for `count` sites, not yet filled."""
-        columns: list[Any] = [np.empty(count, dtype) for dtype in _COUNT_COLUMNS.values()]
-        return Sites(contigs, *columns, calls=Calls.empty(count) if called else None)  # type: ignore[misc]
+        columns: dict[str, Any] = {name: np.empty(count, dtype) for name, dtype in _COUNT_COLUMNS.items()}
+        return Sites(contigs, **columns, calls=Calls.empty(count) if called else None, info=info)
 
     @staticmethod
     def join(chunks: Sequence["Sites"]) -> "Sites":
@@ -103,7 +120,7 @@ class Sites:
     def __len__(self) -> int:
         return len(self.position)
 
-    def __getitem__(self, rows: Selection) -> "Sites":
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Sites":
         # A slice with a step gives views that C cannot read.
         return self._with_columns({name: np.ascontiguousarray(column[rows]) for name, column in self.columns().items()})
 
@@ -124,10 +141,21 @@ class Sites:
 
     def ends(self) -> NDArray[np.int64]:
         """The last base of each row. A bin stops at the end of its contig, if that is known."""
-        if self.span == 1:
+        if self.info.bin_width == 1:
             return self.position
-        ends, lengths = self.position + (self.span - 1), self.contigs.lengths
+        ends, lengths = self.position + (self.info.bin_width - 1), self.contigs.lengths
         return ends if lengths is None else np.clip(lengths[self.contig], self.position, ends)
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each site, with words in place of the codes. It needs pandas."""
+        import pandas as pd
+
+        columns: dict[str, Any] = self.columns() | {"trinucleotide": self.context, "context": self.context_class}
+        words = {"contig": self.contigs.names, "strand": "+-*", "context": (*CLASS_NAMES, "unknown")}
+        words |= {"trinucleotide": TRINUCLEOTIDES, "status": STATUS_NAMES}
+        for name in words.keys() & columns.keys():
+            columns[name] = pd.Categorical.from_codes(columns[name], list(words[name]))
+        return pd.DataFrame(columns)
 
     def as_struct(self) -> Any:
         """An `ms_sites *` over these arrays, valid while this chunk lives."""
@@ -137,7 +165,7 @@ class Sites:
 
     def _with_columns(self, columns: dict[str, NDArray[Any]]) -> "Sites":
         calls = Calls(**{name: columns[name] for name in _CALL_COLUMNS}) if self.calls else None
-        return Sites(self.contigs, **{name: columns[name] for name in _COUNT_COLUMNS}, calls=calls, span=self.span)
+        return Sites(self.contigs, **{name: columns[name] for name in _COUNT_COLUMNS}, calls=calls, info=self.info)
 
 
 _CLASS_TABLE = CLASS_OF_CONTEXT.tobytes().ljust(256, bytes([NO_CLASS]))

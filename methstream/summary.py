@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from methstream import __version__
 
@@ -16,6 +17,9 @@ class Summary:
     lines: list[str] = field(default_factory=list)  # for stderr, unless --quiet
     figures: dict[str, int | float | str | None] = field(default_factory=dict)  # for --report, in snake_case
     warnings: list[str] = field(default_factory=list)  # for stderr, always
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(self.lines + other.lines, self.figures | other.figures, self.warnings + other.warnings)
 
     def as_json(self, tool: str, sample: str) -> str:
         """The figures, in the form that MultiQC shows as custom content."""
@@ -33,6 +37,12 @@ class Summary:
             "data": {html.escape(sample): figures},  # MultiQC pastes the name into its page as it is
         }
         return json.dumps(report, indent=2) + "\n"
+
+
+class Tally(Protocol):
+    """What a stage fills as it runs. It is complete once the stage's output has been read to its end."""
+
+    def summary(self) -> Summary: ...
 
 
 def _column(name: str, value: object) -> dict[str, str]:

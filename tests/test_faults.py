@@ -12,9 +12,9 @@ import pytest
 
 from methstream.cli import cgcount
 from methstream.io.output import write_output
-from methstream.io.table_writer import write_table
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
+from methstream.tables.writer import write_table
 
 BIN = Path(__file__).resolve().parent.parent / "bin"
 TOOLS = ["bamrescue", "cgcount", "hmmimpute", "mstats"]

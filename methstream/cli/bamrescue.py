@@ -5,10 +5,10 @@ import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, bounded
 from methstream.errors import UsageError
-from methstream.libraries import LIBRARIES
 from methstream.runtime import Runtime
 from methstream.summary import Summary
 
@@ -95,8 +95,10 @@ def _command(options: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.io.alignments import index_bam, open_alignments
     from methstream.io.output import DEFAULT_LEVEL, write_output
     from methstream.io.reference import Reference
-    from methstream.rescue import RescueOptions, RescueTally, rescue_reads
     from methstream.rescue.header import with_program
+    from methstream.rescue.options import RescueOptions
+    from methstream.rescue.pipeline import rescue_reads
+    from methstream.rescue.tally import RescueTally
 
     given = {name: getattr(options, name) for name in _BAM_ABS_OPTIONS if getattr(options, name) is not None}
     if given and options.method != "bam-abs":

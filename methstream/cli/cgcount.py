@@ -6,15 +6,16 @@ from contextlib import closing
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, bounded, context_list, track_context
-from methstream.libraries import LIBRARIES
-from methstream.output_formats import COUNT_FORMATS, TRACK_FORMATS
+from methstream.cli.options import Parser, add_common_options, bounded, track_context
+from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
+from methstream.tables.output_formats import COUNT_FORMATS, TRACK_FORMATS
 
 if TYPE_CHECKING:
-    from methstream.count import CountOptions
+    from methstream.count.options import CountOptions
     from methstream.sites import Sites
 
 _DESCRIPTION = """\
@@ -145,7 +146,7 @@ def _add_bias_options(parser: Parser) -> None:
 
 
 def _count_options(arguments: argparse.Namespace) -> "CountOptions":
-    from methstream.count import CountOptions
+    from methstream.count.options import CountOptions
 
     if arguments.output_format in TRACK_FORMATS:
         arguments.contexts = track_context(arguments.contexts, arguments.output_format)
@@ -155,11 +156,12 @@ def _count_options(arguments: argparse.Namespace) -> "CountOptions":
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
-    from methstream.count import CountTally, count_cytosines
+    from methstream.count.counter import count_cytosines
     from methstream.count.mbias import mbias_files
+    from methstream.count.tally import CountTally
     from methstream.io.alignments import open_alignments
     from methstream.io.reference import Reference
-    from methstream.io.table_writer import write_table
+    from methstream.tables.writer import write_table
 
     options = _count_options(arguments)
     tally = CountTally(mbias=bool(arguments.mbias or arguments.mbias_plot))

@@ -8,15 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, bounded, context_list, name_list, track_context
+from methstream.cli.options import Parser, add_common_options, bounded, track_context
 from methstream.errors import UsageError
-from methstream.input_formats import INPUT_FORMATS
-from methstream.output_formats import METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
+from methstream.options import context_list, name_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
+from methstream.tables.input_formats import INPUT_FORMATS
+from methstream.tables.output_formats import METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
 
 if TYPE_CHECKING:
-    from methstream.hmm import ImputeOptions
+    from methstream.impute.options import ImputeOptions
     from methstream.sites import Sites
 
 _DESCRIPTION = """\
@@ -124,7 +125,7 @@ def _decay(text: str) -> float | None:
 
 
 def _impute_options(arguments: argparse.Namespace) -> "ImputeOptions":
-    from methstream.hmm import ImputeOptions
+    from methstream.impute.options import ImputeOptions
 
     if arguments.output_format in TRACK_FORMATS:
         arguments.context_names = track_context(arguments.context_names, arguments.output_format)
@@ -137,12 +138,14 @@ def _impute_options(arguments: argparse.Namespace) -> "ImputeOptions":
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.contexts import CLASS_NAMES
-    from methstream.hmm import Outcome, impute
     from methstream.hmm.chains import of_classes
+    from methstream.impute.imputation import impute
+    from methstream.impute.outcome import Outcome
     from methstream.io.output import write_output
     from methstream.io.reference import Reference
-    from methstream.io.table_writer import ending_mid_row, tabix_index, write_table
-    from methstream.tables import TableTally, read_table
+    from methstream.tables.reader import read_table
+    from methstream.tables.tally import TableTally
+    from methstream.tables.writer import ending_mid_row, tabix_index, write_table
 
     options, tally, outcome = _impute_options(arguments), TableTally(), Outcome()
     label = "stdin" if arguments.input == "-" else arguments.input
@@ -156,7 +159,7 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
 
     with closing(chunks()) as counts:
         if arguments.output_format == "segments":
-            from methstream.hmm.segments import segments
+            from methstream.impute.segments import segments
 
             indexer = partial(tabix_index, _BED) if arguments.write_index else None
             runs = segments(counts, options, runtime, outcome, label, by=arguments.segment_by, classes=classes)
@@ -166,9 +169,7 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
             with closing(impute(counts, options, runtime, outcome, label)) as called:
                 rows = (sites[of_classes(sites, classes)] for sites in called) if classes else called
                 write_table(arguments.output, rows, arguments.output_format, runtime, write_index=arguments.write_index)
-    return Summary(
-        tally.summary_lines() + outcome.summary_lines(), tally.figures() | outcome.figures(), outcome.warnings
-    )
+    return tally.summary() + Summary(outcome.summary_lines(), outcome.figures(), outcome.warnings)
 
 
 def main(argv: Sequence[str]) -> int:

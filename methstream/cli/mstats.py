@@ -17,10 +17,11 @@ from methstream.cli.mstats_options import (
     new_parser,
     with_table_options,
 )
-from methstream.cli.options import Parser, add_common_options, bounded, name_list
-from methstream.output_formats import COUNT_FORMATS
+from methstream.cli.options import Parser, add_common_options, bounded
+from methstream.options import name_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
+from methstream.tables.output_formats import COUNT_FORMATS
 
 
 def _table_path(text: str) -> str:

@@ -7,25 +7,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
 from methstream.cli.mstats_job import Job, distinct_names, label_of, read_model
+from methstream.cohort.agreement import compare
+from methstream.cohort.population import Matrix, MatrixOptions, merged
+from methstream.core import Bytes
 from methstream.errors import DataError, UsageError
-from methstream.io.bgzf import Bytes
+from methstream.io.figures import plot_file
 from methstream.io.output import write_output
-from methstream.io.table_writer import write_table
-from methstream.plotting import plot_file
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats import findings, plots
-from methstream.stats.agreement import compare
 from methstream.stats.confidence import Confidence
 from methstream.stats.coverage import Coverage
 from methstream.stats.overview import Overview
-from methstream.stats.population import Matrix, MatrixOptions, merged
 from methstream.stats.regions import Regions
 from methstream.stats.sums import tapped
-from methstream.stats.table import as_field, as_tsv, to_rows, where
 from methstream.stats.totals import Totals
 from methstream.stats.windows import sum_windows
 from methstream.summary import Summary, sample_name
+from methstream.tables.results import as_field, as_tsv, to_rows, where
+from methstream.tables.writer import write_table
 
 Text = Iterator[Bytes]
 
@@ -40,8 +40,8 @@ def run_subcommand(options: argparse.Namespace, runtime: Runtime) -> Summary:
         else:
             write_output(options.output, _SUBCOMMANDS[options.subcommand](job), runtime)
     if job.tally.rows:
-        job.summary.lines[:0] = job.tally.summary_lines()
-        job.summary.figures |= job.tally.figures()
+        job.summary.lines[:0] = job.tally.summary().lines
+        job.summary.figures |= job.tally.summary().figures
     return job.summary
 
 
@@ -77,7 +77,7 @@ def _confidence(job: Job) -> Text:
 
 
 def _correlation(job: Job) -> Text:
-    from methstream.hmm.decay import NeighbourCorrelation
+    from methstream.impute.decay import NeighbourCorrelation
     from methstream.stats.fitted import correlation_table
     from methstream.stats.fitted_plots import draw_correlation
 

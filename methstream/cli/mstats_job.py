@@ -8,18 +8,19 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from methstream.cohort.join import Join
 from methstream.contexts import CLASS_NAMES
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.annotation import read_annotation
 from methstream.stats.features import Features
-from methstream.stats.join import Join
 from methstream.stats.profile import Profile
-from methstream.stats.table import Table, as_field, stack
 from methstream.stats.totals import Totals
 from methstream.summary import Summary
-from methstream.tables import TableTally, read_table
+from methstream.tables.reader import read_table
+from methstream.tables.results import Table, as_field, stack
+from methstream.tables.tally import TableTally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +54,8 @@ class Job:
         chunks = chain([first], chunks)
         if first.calls:
             return chunks
-        from methstream.hmm import ImputeOptions, impute
+        from methstream.impute.imputation import impute
+        from methstream.impute.options import ImputeOptions
 
         self.summary.lines.append(f"{label_of(path)} has only counts, so it was called with hmmimpute's defaults")
         return impute(chunks, ImputeOptions(), self.runtime, label=label_of(path))
@@ -126,7 +128,7 @@ class Job:
 
 
 def read_model(path: str) -> Table:
-    from methstream.hmm.saved import load_model
+    from methstream.impute.saved import load_model
     from methstream.stats.fitted import model_table
 
     return model_table(load_model("/dev/stdin" if path == "-" else path))

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from textwrap import dedent, indent
 
-from methstream.cli.options import Parser, add_common_options, bounded, name_list
-from methstream.input_formats import INPUT_FORMATS
+from methstream.cli.options import Parser, add_common_options, bounded
+from methstream.options import name_list
+from methstream.tables.input_formats import INPUT_FORMATS
 
 TABLE_HELP = "a count table or a methylome, plain or compressed"
 

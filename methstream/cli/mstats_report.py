@@ -5,8 +5,8 @@ from typing import Any
 
 from methstream import __version__
 from methstream.cli.mstats_job import Job, read_model
-from methstream.hmm.decay import NeighbourCorrelation
-from methstream.plotting import require_matplotlib
+from methstream.impute.decay import NeighbourCorrelation
+from methstream.io.figures import require_matplotlib
 from methstream.sites import Sites
 from methstream.stats import findings, fitted_plots, plots
 from methstream.stats.confidence import Confidence
@@ -15,8 +15,8 @@ from methstream.stats.fitted import correlation_table
 from methstream.stats.overview import Overview
 from methstream.stats.page import Section, page
 from methstream.stats.saturation import StretchSample, saturate
-from methstream.stats.table import Table
 from methstream.stats.totals import Totals
+from methstream.tables.results import Table
 
 _SATURATION_SITES = 1 << 19
 _FEWEST_THINNED_READS = 50
@@ -60,7 +60,7 @@ def report(job: Job) -> Iterator[bytes]:
         sections.append(_saturation(job, sample))
     if model:
         sections.append(_section("Model", model, findings.of_model, fitted_plots.draw_model))
-    notes = [*job.tally.summary_lines(), *job.summary.lines, *(f"warning: {text}" for text in job.summary.warnings)]
+    notes = [*job.tally.summary().lines, *job.summary.lines, *(f"warning: {text}" for text in job.summary.warnings)]
     yield page(f"Methylome report: {options.sample}", sections, [f"mstats (methstream) {__version__}", *notes])
 
 

@@ -3,14 +3,15 @@
 import argparse
 import math
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 from methstream import __version__
 from methstream.errors import UsageError
+from methstream.options import Option, Options, declared, flag
 
 Number = TypeVar("Number", int, float)
-
-_CONTEXTS = {"CG": "CG", "CPG": "CG", "CHG": "CHG", "CHH": "CHH"}
+Chosen = TypeVar("Chosen", bound=Options)
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,9 +26,52 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
+        self._groups: dict[str | None, Any] = {None: self}
+
+    def group(self, title: str | None) -> Any:
+        if title not in self._groups:
+            self._groups[title] = self.add_argument_group(title)
+        return self._groups[title]
+
+    def add_options(self, options_class: type[Options]) -> None:
+        """An option that is not given is None in the namespace, so that `chosen` leaves it to the class."""
+        for member, declaration in declared(options_class):
+            settings = _settings(member.default, declaration)
+            self.group(declaration.group).add_argument(flag(options_class, member.name), dest=member.name, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def _settings(default: Any, declaration: Option) -> dict[str, Any]:
+    """The arguments of add_argument."""
+    text = declaration.help
+    if isinstance(default, bool):
+        return {"action": "store_const", "const": not default, "help": text}
+    if not text.endswith("]") and default not in (None, ()):
+        text += f" [{','.join(map(str, default)) if isinstance(default, tuple) else default}]"
+    parse = declaration.parse or (type(default) if isinstance(default, int | float) else str)
+    if declaration.choices and parse is str:
+        parse = partial(_spelt_as_choice, declaration)
+    metavar = declaration.metavar or "{" + ",".join(map(str, declaration.choices)) + "}"
+    action = "append" if isinstance(default, tuple) else "store"
+    return {"action": action, "type": parse, "metavar": metavar, "nargs": declaration.nargs, "help": text}
+
+
+def _spelt_as_choice(declaration: Option, word: str) -> str:
+    return next((choice for choice in declaration.choices if choice.lower() == word.lower()), word)
+
+
+def chosen(options_class: type[Chosen], arguments: argparse.Namespace) -> Chosen:
+    """The options of this class that the command line gave."""
+    given = {}
+    for member, _ in declared(options_class):
+        value = getattr(arguments, member.name)
+        if isinstance(value, list):  # an item for each time it was given, which may be a list itself
+            value = tuple(item for part in value for item in (part if isinstance(part, list) else [part]))
+        if value is not None:
+            given[member.name] = value
+    return options_class(**given)
 
 
 def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, needs_reference: bool = False) -> None:
@@ -61,22 +105,6 @@ def bounded(kind: type[Number], least: float, most: float = math.inf) -> Callabl
 
     parse.__name__ = "whole number" if kind is int else "number"
     return parse
-
-
-def name_list(text: str) -> list[str]:
-    """An argparse type for names joined by commas."""
-    names = [name.strip() for name in text.split(",") if name.strip()]
-    if not names:
-        raise argparse.ArgumentTypeError("give one or more names, joined by commas")
-    return names
-
-
-def context_list(text: str) -> list[str]:
-    """An argparse type for --context."""
-    try:
-        return [_CONTEXTS[name.upper()] for name in name_list(text)]
-    except KeyError:
-        raise argparse.ArgumentTypeError(f"{text} is not a list of CG, CHG and CHH") from None
 
 
 def track_context(contexts: list[str] | None, output_format: str) -> list[str]:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
 from methstream.count.tally import CountTally
+from methstream.io.figures import line_style, plot_file
 from methstream.io.output import atomic_file
-from methstream.plotting import line_style, plot_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.contexts import CLASS_NAMES
 from methstream.errors import UsageError
-from methstream.libraries import LIBRARIES
 
 
 @dataclass(frozen=True)

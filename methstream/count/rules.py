@@ -1,4 +1,4 @@
-"""The options and the aligner's header line, as the rules of c/count.h."""
+"""The options and the aligner's header line, as the rules of c/count/count.h."""
 
 import re
 from typing import Any

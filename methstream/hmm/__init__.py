@@ -1,7 +1,1 @@
-"""Counts in, a complete methylome out, by hidden Markov models in bounded memory."""
-
-from methstream.hmm.imputation import impute
-from methstream.hmm.options import ImputeOptions
-from methstream.hmm.outcome import Outcome
-
-__all__ = ["ImputeOptions", "Outcome", "impute"]
+"""The engine for any hidden Markov model: forward-backward, and EM with its acceleration."""

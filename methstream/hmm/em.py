@@ -16,7 +16,7 @@ from methstream.hmm import passes
 from methstream.hmm.chains import sample
 from methstream.hmm.kernel import Steps, Tables, intern
 from methstream.hmm.model import NOWHERE, Adjustable, Block, Chain, Counts, Floats, Keys, Model, Trainable
-from methstream.hmm.options import StopRule
+from methstream.impute.options import StopRule
 from methstream.runtime import Runtime
 
 AnyModel = TypeVar("AnyModel", bound=Adjustable)

@@ -8,9 +8,9 @@ from itertools import chain
 
 import numpy as np
 
-from methstream.core import ffi, lib, pointer
+from methstream.core import Bytes, ffi, lib, pointer
 from methstream.errors import DataError
-from methstream.io import bam_header, bgzf
+from methstream.io import bam_header
 from methstream.io.bam_header import BamHeader
 from methstream.io.conversion import CRAM_MAGIC, converted_to_bam
 from methstream.io.output import DEFAULT_LEVEL, write_output
@@ -64,13 +64,13 @@ class Alignments:
         if rest:
             raise DataError(f"{self.label}: cut short inside record {checker.records + 1:,}; make the file again")
 
-    def fault(self, record: bgzf.Bytes, cause: int | str) -> DataError:
-        """The error for the record that `record` starts with. The cause is a code from c/bam.h, or words."""
+    def fault(self, record: Bytes, cause: int | str) -> DataError:
+        """The error for the record that `record` starts with. The cause is a code from c/io/bam.h, or words."""
         return DataError(
             f"{self.label}: {self._describe(record)}: {cause if isinstance(cause, str) else _FAULTS[cause]}"
         )
 
-    def _describe(self, record: bgzf.Bytes) -> str:
+    def _describe(self, record: Bytes) -> str:
         if len(record) < _FIXED_BYTES:
             return "a record"
         contig, position, name_length = struct.unpack_from("<iiB", record, 4)
@@ -100,7 +100,7 @@ def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime:
 def write_bam(
     path: str | os.PathLike[str],
     header: BamHeader,
-    batches: Iterable[bgzf.Bytes],
+    batches: Iterable[Bytes],
     runtime: Runtime,
     *,
     level: int = DEFAULT_LEVEL,

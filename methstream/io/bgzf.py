@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import deflate
 
+from methstream.core import Bytes
 from methstream.errors import DataError
 from methstream.runtime import Runtime
-
-Bytes = bytes | bytearray | memoryview
 
 HEADER_BYTES = 18
 _HEADER_START = b"\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x06\x00BC\x02\x00"

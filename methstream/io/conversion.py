@@ -14,7 +14,7 @@ from methstream.errors import DataError
 from methstream.io import bgzf
 from methstream.io.reference import LETTERS, Reference
 from methstream.runtime import Runtime
-from methstream.scratch import ScratchFile
+from methstream.runtime.scratch import ScratchFile
 
 CRAM_MAGIC = b"CRAM"
 # The end-of-file containers of CRAM 3 and 2.1 end so (CRAM specification, section 9).

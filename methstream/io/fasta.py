@@ -9,7 +9,7 @@ import numpy as np
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.errors import DataError
-from methstream.scratch import ScratchFile
+from methstream.runtime.scratch import ScratchFile
 from methstream.sites import Contigs
 
 MAX_HEADER_BYTES = 1 << 20

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from methstream.core import Bytes
 from methstream.errors import DataError, UsageError
 from methstream.io import bgzf
 from methstream.io.source import widen_pipe
@@ -101,7 +102,7 @@ def _open_draft(draft: str, label: str) -> OutputFile:
 
 def write_output(
     path: str | os.PathLike[str],
-    pieces: Iterable[bgzf.Bytes],
+    pieces: Iterable[Bytes],
     runtime: Runtime,
     *,
     bgzf_level: int | None = None,

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.buffers import Buffer
 from methstream.rescue.job import Job, Scores
 from methstream.rescue.options import RescueOptions
+from methstream.runtime.buffers import Buffer
 
 
 def score(job: Job, options: RescueOptions) -> Scores:

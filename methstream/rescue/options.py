@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.errors import UsageError
-from methstream.libraries import LIBRARIES
 
 METHODS = ("bayes", "bam-abs")
 DEFAULT_MIN_POSTERIOR = 0.9

@@ -10,20 +10,19 @@ from functools import partial
 
 import numpy as np
 
-from methstream.core import lib
+from methstream.aligners.table import aligner_of
+from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments
-from methstream.io.bgzf import Bytes
 from methstream.io.reference import Reference
 from methstream.rescue import bam_abs, bayes
-from methstream.rescue.aligners import aligner_of
 from methstream.rescue.bismark import candidate_records
 from methstream.rescue.job import Job, Scores
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.placing import Placer
-from methstream.rescue.spool import Permutation
 from methstream.rescue.stream import Stream
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
+from methstream.runtime.spool import Permutation
 
 
 def rescue_reads(

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.aligners.table import Aligner
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.aligners import Aligner
-from methstream.rescue.buffers import Block, Buffer, Outputs, transform
 from methstream.rescue.job import Candidates
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.sorter import Sorter
-from methstream.rescue.spool import Rows, Spool
 from methstream.rescue.stream import KEY_RUN_BLOCKS, Stream
 from methstream.runtime import Runtime
+from methstream.runtime.buffers import Block, Buffer, Outputs, transform
+from methstream.runtime.sorter import Sorter
+from methstream.runtime.spool import Rows, Spool
 
 _LEAST_FRAGMENT_LIMIT = 1000
 _STRAND_MAJORITY = 0.9

@@ -7,15 +7,14 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import ffi, lib
+from methstream.aligners.table import BISMARK_RECIPE, Aligner
+from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.io.bgzf import Bytes
-from methstream.rescue.aligners import BISMARK_RECIPE, Aligner
-from methstream.rescue.buffers import Block, Buffer, Outputs, transform
-from methstream.rescue.sorter import Sorter
-from methstream.rescue.spool import Spool
 from methstream.runtime import Runtime
+from methstream.runtime.buffers import Block, Buffer, Outputs, transform
+from methstream.runtime.sorter import Sorter
+from methstream.runtime.spool import Spool
 
 KEY_RUN_BLOCKS = 2  # for a sort of bare keys, whose order takes more memory than they do
 _LEVEL = 1  # most of the temporary space goes here, and this shrinks it to a third

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from methstream.aligners.table import Aligner
 from methstream.core import lib
-from methstream.rescue.aligners import Aligner
 from methstream.summary import Summary
 
 # For each reason to leave a multiread: its code, its name in the JSON report and its words.

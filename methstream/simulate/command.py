@@ -9,11 +9,11 @@ from methstream.cli import runner
 from methstream.cli.options import Parser, bounded
 from methstream.errors import UsageError
 from methstream.io.output import write_output
-from methstream.io.table_writer import write_table
 from methstream.runtime import Runtime
 from methstream.simulate.design import CANDIDATE_LISTS, LIBRARIES, PROFILES, Design
 from methstream.simulate.simulation import Simulation
 from methstream.summary import Summary
+from methstream.tables.writer import write_table
 
 _EXAMPLES = """\
   python -m methstream.simulate --fasta ref.fa --bam reads.bam --truth truth.tsv.gz

@@ -14,7 +14,7 @@ from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation, scoring
 from methstream.sites import Sites
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
 
 DESIGN = Design(contigs=(600_000, 400_000), depth=8, paired=True, repeat_share=0.5)
 _PIPE = (

@@ -21,7 +21,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Profile:
-    # In the order of the kinds in c/simulate.h: spacer, promoter, gene, methylated gene, silent and active repeat.
+    # As in c/simulate/simulate.h: spacer, promoter, gene, methylated gene, silent and active repeat.
     regions: tuple[Region, ...]
     # The shares of a site's variance that are due to its segment, neighbourhood, ancestral site, CG pair and strand.
     variance: tuple[float, float, float, float, float] = (0, 0, 0, 0, 1)

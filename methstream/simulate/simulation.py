@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from methstream import __version__
 from methstream.contexts import METHYLATED, UNMETHYLATED
-from methstream.core import check, ffi, lib, pointer
+from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.io.alignments import write_bam
 from methstream.io.bam_header import BamHeader
-from methstream.io.bgzf import Bytes
 from methstream.runtime import Runtime
 from methstream.simulate.design import LIBRARIES, Design
 from methstream.simulate.layout import lay_out
@@ -123,7 +122,7 @@ class Simulation:
             while True:
                 out = np.empty(room, np.uint8)
                 written = kernel(self._model, *window, *arguments, pointer(out), len(out))
-                if written != lib.MS_NO_ROOM:
+                if written != lib.MS_BUFFER_FULL:
                     return out.data[: check(written)]
                 room = 2 * len(out)
 

@@ -1,5 +1,1 @@
 """The analyses of mstats. Each draws on a stream of sites once and keeps sums, never the sites."""
-
-from methstream.stats.totals import ContextSummary, summarize
-
-__all__ = ["ContextSummary", "summarize"]

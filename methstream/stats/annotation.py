@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from methstream.contexts import MINUS, NO_STRAND, PLUS
 from methstream.errors import DataError
 from methstream.io.source import open_source
+from methstream.keys import MAX_POSITION
 from methstream.runtime import Runtime
 from methstream.stats.features import Feature, Features
-from methstream.stats.keys import MAX_POSITION
 
 _STRANDS = {"+": PLUS, "-": MINUS, ".": NO_STRAND, "*": NO_STRAND, "?": NO_STRAND, "": NO_STRAND}
 _MAX_LINE_BYTES = 1 << 22

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import NO_CLASS
+from methstream.keys import make_keys
 from methstream.sites import Sites
-from methstream.stats.keys import make_keys
 from methstream.stats.sums import CONTEXT_ROWS, COVERAGE_CLASSES, COVERAGE_ROWS, coverage_class, with_total
-from methstream.stats.table import Table, ratio, stack
+from methstream.tables.results import Table, ratio, stack
 
 _UNITS = 10_000  # a table prints four decimals of a posterior
 _BIN_UNITS = 100

@@ -5,7 +5,7 @@ import numpy as np
 from methstream.contexts import CLASS_NAMES, NO_CLASS
 from methstream.sites import Sites
 from methstream.stats.sums import by_context
-from methstream.stats.table import Table, ratio, stack
+from methstream.tables.results import Table, ratio, stack
 
 _SHALLOW = 1024  # depths below this are counted in place; the few others are sorted in
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.errors import DataError
+from methstream.keys import make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.stats.keys import make_keys, renumbered, split_keys
-from methstream.stats.table import as_field
+from methstream.tables.results import as_field
 
 PAGE = 256  # features
 PAGES_AT_ONCE = 16

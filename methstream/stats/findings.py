@@ -6,7 +6,7 @@ import numpy as np
 
 from methstream.contexts import CLASS_NAMES
 from methstream.stats.profile import PARTS
-from methstream.stats.table import Table, distinct, ratio, where
+from methstream.tables.results import Table, distinct, ratio, where
 
 
 def _listed(parts: Iterable[str]) -> str:

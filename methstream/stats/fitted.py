@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from methstream.hmm.decay import DISTANCES, NeighbourCorrelation
-from methstream.hmm.diagnosis import transitions
-from methstream.hmm.saved import SavedModel
-from methstream.stats.table import NO_INTEGER, Table, as_field, stack
+from methstream.impute.decay import DISTANCES, NeighbourCorrelation
+from methstream.impute.diagnosis import transitions
+from methstream.impute.saved import SavedModel
+from methstream.tables.results import NO_INTEGER, Table, as_field, stack
 
 
 def correlation_table(neighbours: NeighbourCorrelation) -> Table:

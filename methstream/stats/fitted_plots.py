@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from methstream.plotting import COLOURS, label, line_style
+from methstream.io.figures import COLOURS, label, line_style
 from methstream.stats.plots import add_legend, panels, plain_log_ticks
-from methstream.stats.table import Table, distinct, where
+from methstream.tables.results import Table, distinct, where
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

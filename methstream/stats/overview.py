@@ -3,10 +3,10 @@
 import numpy as np
 
 from methstream.contexts import CLASS_NAMES
+from methstream.keys import run_starts
 from methstream.sites import Sites
-from methstream.stats.keys import run_starts
 from methstream.stats.sums import add_ranges, measures, new_sums
-from methstream.stats.table import Table, stack
+from methstream.tables.results import Table, stack
 
 _BINS = 512
 _NAMED_CONTIGS = 32

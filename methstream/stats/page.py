@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from methstream.plotting import render, styled_figure
-from methstream.stats.table import Table, Value, to_rows
+from methstream.io.figures import render, styled_figure
+from methstream.tables.results import Table, Value, to_rows
 
 _MOST_ROWS = 1000
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
-from methstream.plotting import COLOURS, MARKERS, label, line_style
+from methstream.io.figures import COLOURS, MARKERS, label, line_style
 from methstream.stats.overview import Overview
 from methstream.stats.sums import COVERAGE_CLASSES
-from methstream.stats.table import Table, distinct, where
+from methstream.tables.results import Table, distinct, where
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

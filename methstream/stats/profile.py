@@ -7,7 +7,7 @@ from methstream.contexts import MINUS
 from methstream.sites import Sites
 from methstream.stats.features import Features
 from methstream.stats.sums import COVERAGE_ROWS, add_ranges, by_context, measures, new_sums, with_total
-from methstream.stats.table import Table, stack
+from methstream.tables.results import Table, stack
 
 PARTS = ("upstream", "body", "downstream")
 _EDGES_AT_ONCE = 1 << 18

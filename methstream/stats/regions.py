@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
+from methstream.keys import run_starts, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.features import Features
-from methstream.stats.keys import run_starts, split_keys
 from methstream.stats.sums import Sums, measures, new_sums, sums_between
-from methstream.stats.table import Column, Words, contig_words
+from methstream.tables.results import Column, Words, contig_words
 
 _FEATURE_BYTES = new_sums(1).nbytes
 _FEATURES_AT_ONCE = 4096

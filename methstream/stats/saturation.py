@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from methstream.hmm import ImputeOptions, impute
+from methstream.cohort.agreement import CORRELATIONS, Agreement
+from methstream.cohort.shelf import Rows, Shelf, as_rows, fields, recut
+from methstream.impute.imputation import impute
+from methstream.impute.options import ImputeOptions
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.stats.agreement import CORRELATIONS, Agreement
-from methstream.stats.shelf import Rows, Shelf, as_rows, fields, recut
 from methstream.stats.sums import tapped
-from methstream.stats.table import Table, stack, where
 from methstream.stats.totals import Totals
+from methstream.tables.results import Table, stack, where
 
 _BATCH = 1 << 15  # rows
 _STRETCH = 4096  # sites

@@ -1,4 +1,4 @@
-"""Sums over ranges of sites, as in c/stats.h, and the measures that follow from them."""
+"""Sums over ranges of sites, as in c/stats/sums.h, and the measures that follow from them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from methstream.contexts import CLASS_NAMES
 from methstream.core import check, lib, pointer
 from methstream.sites import Sites
-from methstream.stats.table import Table, ratio
+from methstream.tables.results import Table, ratio
 
 Sums = NDArray[np.int64]  # the last axis is indexed by the constants below
 

@@ -10,7 +10,7 @@ from methstream.errors import DataError
 from methstream.sites import Contigs, Sites
 from methstream.stats import sums as cell
 from methstream.stats.sums import COVERAGE_CLASSES, add_ranges, by_context, measures, new_sums, recalibrated_level
-from methstream.stats.table import Table, from_rows, ratio
+from methstream.tables.results import Table, from_rows, ratio
 
 
 @dataclass(frozen=True)

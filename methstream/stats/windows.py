@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
+from methstream.keys import make_keys, run_starts, split_keys
 from methstream.sites import Contigs, Sites
-from methstream.stats.keys import make_keys, run_starts, split_keys
 from methstream.stats.sums import SITES, Sums, measures, sums_between
-from methstream.stats.table import Column, Words, contig_words
+from methstream.tables.results import Column, Words, contig_words
 
 _BATCH = 8192  # windows
 

@@ -6,8 +6,8 @@ from methstream.errors import DataError
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
-from methstream.tables.annotation import annotate
 from methstream.tables.detection import Reading
+from methstream.tables.reference_check import annotate
 
 # So many sites do not all lie on one strand, or all fit the reference, by chance.
 CONVINCING_ROWS = 30

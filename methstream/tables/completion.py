@@ -10,7 +10,7 @@ from methstream.core import check, lib, pointer
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.stretches import Batch, Stretch, batches, contig_length
+from methstream.tables.reference_windows import Batch, Stretch, batches, contig_length
 from methstream.tables.tally import TableTally
 
 

@@ -12,10 +12,10 @@ from methstream.contexts import NO_STRAND
 from methstream.core import lib
 from methstream.errors import DataError
 from methstream.sites import Contigs
+from methstream.tables.column_mapping import placings, required_columns
 from methstream.tables.faults import CUT_SHORT, describe_fault, excerpt
 from methstream.tables.layouts import LAYOUTS, Layout
 from methstream.tables.parser import Parsed, Parser, split_fields
-from methstream.tables.placing import placings, required_columns
 from methstream.tables.text import Head
 
 _SEPARATORS = "\t,;| "

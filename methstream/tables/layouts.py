@@ -1,4 +1,4 @@
-"""Every layout of table, as data for the one parser in c/table.c."""
+"""Every layout of table, as data for the one parser in c/tables/parse.c."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ CLASS_CONTEXTS = {"cg": "CGN", "cpg": "CGN", "chg": "CHG", "chh": "CHH"}
 @dataclass(frozen=True)
 class Layout:
     name: str  # for --input-format
-    # What each column holds: the end of a name in c/table.h, in lower case. `-` is a column that is not read.
+    # What each column holds: the end of a name in c/tables/parse.h, in lower case. `-` is a column that is not read.
     columns: str
     # Names by which a header gives these columns in any order. A name that ends in `?` may be missing.
     header: str = ""

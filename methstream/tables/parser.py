@@ -83,7 +83,7 @@ class Parser:
             runs = np.empty((run_room, 4), np.int64)
             out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), run_room, progress
             fault = lib.ms_table_parse(self._struct, start, size, pointer(self.header), len(self.header), *out)
-            if fault != lib.MS_NO_ROOM:
+            if fault != lib.MS_BUFFER_FULL:
                 break
         if fault > lib.MS_TABLE_BAD_FIELD:
             check(fault)

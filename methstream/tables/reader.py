@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 
 from methstream.contexts import NO_CLASS
 from methstream.errors import DataError, UsageError
-from methstream.input_formats import INPUT_FORMATS
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables.annotation import annotated
 from methstream.tables.choice import choose
 from methstream.tables.completion import completed
 from methstream.tables.detection import find_readings
+from methstream.tables.input_formats import INPUT_FORMATS
+from methstream.tables.reference_check import annotated
 from methstream.tables.rows import RowStream
 from methstream.tables.scope import find_scope
 from methstream.tables.tally import TableTally

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from methstream.contexts import CLASS_OF_CONTEXT, NO_STRAND
+from methstream.contexts import NO_STRAND
 from methstream.core import lib
 from methstream.errors import DataError
+from methstream.io.lines import whole_lines
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites
+from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites
 from methstream.tables.detection import Reading
-from methstream.tables.ending import fixed_decimals, is_cut
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, sort_command
 from methstream.tables.parser import Parsed
-from methstream.tables.text import Block, whole_lines
+from methstream.tables.text import Block
+from methstream.tables.truncation import fixed_decimals, is_cut
 
 
 class RowStream:
@@ -30,7 +31,7 @@ class RowStream:
 
     def read(self, blocks: Iterable[Block], runtime: Runtime) -> Iterator[Sites]:
         parse = partial(self.parser.parse, contigs=self._contigs)
-        for parsed in runtime.map(parse, whole_lines(blocks, runtime.block_bytes)):
+        for parsed in runtime.map(parse, whole_lines(blocks, runtime.block_bytes, lib.MS_TABLE_MAX_LINE)):
             if not parsed.text.endswith(b"\n") and is_cut(self.parser, parsed, self._decimals):
                 raise self._error(0, CUT_SHORT)
             if len(parsed.sites):

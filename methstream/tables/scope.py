@@ -11,11 +11,11 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CG, CHG, CLASS_NAMES, CLASS_OF_CONTEXT, MINUS, NO_CLASS, TRINUCLEOTIDES
+from methstream.contexts import CG, CHG, CLASS_NAMES, MINUS, NO_CLASS, TRINUCLEOTIDES
 from methstream.runtime import Runtime
-from methstream.sites import Sites
+from methstream.runtime.site_store import SiteStore
+from methstream.sites import CLASS_OF_CONTEXT, Sites
 from methstream.tables.choice import CONVINCING_ROWS
-from methstream.tables.shelf import Shelf
 
 _FIRST_ROWS = 10_000
 # Fewer rows than this can lack a context by chance.
@@ -62,11 +62,10 @@ def find_scope(
     if counts[MINUS, CG] and _scope_of(counts, stated, merged) == _EVERYTHING:
         return _EVERYTHING, rest
     counts[:] = 0
-    shelf = Shelf(held[0], runtime)
-    for chunk in rest:
+    store = SiteStore(runtime)
+    for chunk in store.storing(rest):
         counts += _count(chunk)
-        shelf.put(chunk)
-    return _scope_of(counts, stated, merged), shelf.take_all()
+    return _scope_of(counts, stated, merged), iter(store)
 
 
 def _count(chunk: Sites) -> NDArray[np.int64]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from methstream.summary import Summary
+
 
 @dataclass
 class TableTally:
@@ -15,7 +17,7 @@ class TableTally:
     added: int = 0  # from the reference
     added_contexts: str = ""
 
-    def summary_lines(self) -> list[str]:
+    def summary(self) -> Summary:
         lines = [f"read {self.rows:,} rows ({self.layout})"]
         if self.unknown_context:
             lines.append(f"skipped {self.unknown_context:,} rows of unknown context")
@@ -25,10 +27,7 @@ class TableTally:
             lines.append(f"{self.disagreeing:,} rows disagree with the reference; those that give a context were kept")
         if self.added_contexts:
             lines.append(f"added {self.added:,} cytosines from the reference, in {self.added_contexts}")
-        return lines
-
-    def figures(self) -> dict[str, int | float | str | None]:
-        return {
+        figures: dict[str, int | float | str | None] = {
             "input_format": self.layout,
             "rows_read": self.rows,
             "rows_of_unknown_context": self.unknown_context,
@@ -36,3 +35,4 @@ class TableTally:
             "rows_disagreeing_with_reference": self.disagreeing,
             "cytosines_added": self.added,
         }
+        return Summary(lines, figures)

@@ -85,23 +85,3 @@ def preceded(first: Block, blocks: Iterator[Block]) -> Iterator[Block]:
     yield first
     del first
     yield from blocks
-
-
-def whole_lines(blocks: Iterable[Block], size: int) -> Iterator[bytes]:
-    """Pieces of about `size` bytes that end in LF. A last line that has none, or an endless one, comes last, alone."""
-    rest = b""
-    for block in blocks:
-        view = memoryview(block)
-        # A block somewhat over the size stays whole.
-        step = -(-len(block) // max(len(block) // size, 1)) or 1
-        for start in range(0, len(block), step):
-            cut = block.rfind(b"\n", start, start + step) + 1
-            if cut:
-                yield b"".join((rest, view[start:cut]))
-                rest = b""
-            rest += view[cut or start : start + step]
-            if len(rest) > lib.MS_TABLE_MAX_LINE:
-                yield rest
-                return
-    if rest:
-        yield rest

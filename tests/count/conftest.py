@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from methstream.contexts import TRINUCLEOTIDES
-from methstream.count import CountOptions, CountTally, count_cytosines, counter
+from methstream.count import counter
+from methstream.count.counter import count_cytosines
+from methstream.count.options import CountOptions
+from methstream.count.tally import CountTally
 from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 from tests.count.reads import BOTTOM, TOP, reverse_complement
 
 

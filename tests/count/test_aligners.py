@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 from methstream.errors import DataError
 from tests.count.oracle import expected_mbias, expected_rows
 from tests.count.reads import ALIGNERS, BOTTOM, Read, random_genome, random_reads, sequenced, write_inputs

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 from methstream.errors import DataError
 from tests.count.oracle import expected_mbias, expected_rows
 from tests.count.reads import BOTTOM, Read, paired, random_genome, random_reads, sequenced

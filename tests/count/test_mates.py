@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 from tests.count.reads import Read, paired
 
 ONE_SITE = "AACGAA"

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pysam
 import pytest
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 
 EVERYTHING = CountOptions(min_mapq=0, min_base_quality=0)
 DRAGEN = "aligners/non-directional/dragen"

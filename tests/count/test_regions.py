@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from methstream.count import CountOptions
+from methstream.count.options import CountOptions
 from methstream.errors import DataError, UsageError
 from tests.count.oracle import expected_rows
 from tests.count.reads import random_genome, random_reads

@@ -7,23 +7,26 @@ from collections import deque
 from dataclasses import replace
 from types import SimpleNamespace
 
-from methstream.count import CountOptions, CountTally, count_cytosines
+from methstream.count.counter import count_cytosines
+from methstream.count.options import CountOptions
+from methstream.count.tally import CountTally
 from methstream.errors import DataError
-from methstream.input_formats import INPUT_FORMATS
 from methstream.io.alignments import open_alignments
 from methstream.io.bam_header import BamHeader
 from methstream.io.output import write_output
 from methstream.io.reference import LETTERS, Reference
-from methstream.io.table_writer import write_table
-from methstream.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
-from methstream.rescue import RescueOptions, rescue_reads
 from methstream.rescue.bismark.bowtie2 import Search
 from methstream.rescue.bismark.reads import Reads
 from methstream.rescue.bismark.records import RecordMaker
 from methstream.rescue.bismark.settings import settings_of
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
-from methstream.tables import read_table
+from methstream.tables.input_formats import INPUT_FORMATS
+from methstream.tables.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
+from methstream.tables.reader import read_table
+from methstream.tables.writer import write_table
 
 GENOME = {"contigs": (9000, 3000), "repeat_share": 0.8, "identical_share": 1, "read_length": 40, "fragment_length": 70}
 PROGRAMS = [

@@ -8,7 +8,10 @@ import pytest
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
 from methstream.io.reference import Reference
-from methstream.rescue import RescueOptions, RescueTally, pipeline, rescue_reads
+from methstream.rescue import pipeline
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
+from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 
 CANDIDATE_FIELDS = [name for name, _ in ffi.typeof("ms_candidate").fields]

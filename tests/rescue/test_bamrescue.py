@@ -10,7 +10,8 @@ from methstream.cli.bamrescue import main
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
-from methstream.rescue import RescueOptions, rescue_reads
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
 

@@ -9,7 +9,10 @@ import pysam
 
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
-from methstream.rescue import RescueOptions, RescueTally, pipeline, rescue_reads
+from methstream.rescue import pipeline
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
+from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from methstream.contexts import CG, CHG, CHH, PLUS
-from methstream.count import CountOptions, count_cytosines
+from methstream.count.counter import count_cytosines
+from methstream.count.options import CountOptions
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference

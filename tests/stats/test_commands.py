@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from methstream import plotting
 from methstream.cli import hmmimpute, mstats
+from methstream.io import figures as plotting
 
 ODD = "<b>$x^$&amp;"
 

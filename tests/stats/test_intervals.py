@@ -8,7 +8,7 @@ import pytest
 from methstream.runtime import Runtime
 from methstream.stats import features, windows
 from methstream.stats.overview import Overview
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
 
 
 @pytest.fixture(autouse=True)

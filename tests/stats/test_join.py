@@ -7,7 +7,7 @@ from statistics import correlation, mean
 
 import pytest
 
-from methstream.stats import join, population
+from methstream.cohort import join, population
 
 ORDERS = [("a", "b", "c", "d"), ("d", "b", "a"), ("e", "c", "a", "b"), ("b",)]
 

@@ -6,8 +6,8 @@ from methstream.simulate import Design, Simulation
 from methstream.sites import Sites
 from methstream.stats import saturation
 from methstream.stats.saturation import StretchSample, saturate, thinned
-from methstream.stats.table import to_rows, where
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
+from methstream.tables.results import to_rows, where
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from methstream.runtime import Runtime
-from methstream.stats import summarize
 from methstream.stats.sums import add_ranges, new_sums
-from methstream.tables import read_table
+from methstream.stats.totals import summarize
+from methstream.tables.reader import read_table
 
 
 def test_summary_equals_plain_sums(bench, runtime):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from methstream.contexts import TRINUCLEOTIDES
 from methstream.runtime import Runtime
-from methstream.tables import read_table
+from methstream.tables.reader import read_table
 
 
 class Row(NamedTuple):

@@ -7,8 +7,8 @@ import pytest
 
 from methstream.core import lib
 from methstream.errors import DataError
-from methstream.io.table_writer import ending_mid_row
 from methstream.runtime import Runtime
+from methstream.tables.writer import ending_mid_row
 from tests.tables.samples import DIALECTS, ROWS, table
 
 

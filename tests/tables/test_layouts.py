@@ -3,13 +3,14 @@ import pytest
 
 from methstream.contexts import INTERMEDIATE, METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.errors import UsageError
-from methstream.input_formats import INPUT_FORMATS
-from methstream.io.table_writer import write_table
-from methstream.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
-from methstream.tables import TableTally, read_table
+from methstream.tables.input_formats import INPUT_FORMATS
 from methstream.tables.layouts import LAYOUTS
+from methstream.tables.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
+from methstream.tables.reader import read_table
+from methstream.tables.tally import TableTally
+from methstream.tables.writer import write_table
 from tests.tables.samples import (
     CALLED,
     CG_ROWS,
@@ -152,7 +153,7 @@ def test_rows_of_unknown_context_are_counted_and_skipped(read, runtime):
     text = "c 1 + 1 1 CHH CNN\nc 2 + 1 1 CG CGN\nc 3 + 0 0 CHG CNG\nc 4 - 0 0 CHH CAR\nc 5 - 0 2 CHH CAT\n"
     assert [row.position for row in read(text, runtime, tally=tally)] == [2, 5]
     assert (tally.rows, tally.unknown_context) == (5, 3)
-    assert "skipped 3 rows of unknown context" in tally.summary_lines()
+    assert "skipped 3 rows of unknown context" in tally.summary().lines
 
 
 def test_calls_are_read_by_their_column_names(save):

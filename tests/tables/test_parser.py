@@ -8,9 +8,9 @@ import pytest
 from methstream.contexts import STATUS_NAMES
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables import read_table
 from methstream.tables.layouts import LAYOUTS
 from methstream.tables.parser import Parser
+from methstream.tables.reader import read_table
 from tests.tables.samples import CYTOSINES, DIALECTS, Row, as_rows, by_class, called, table
 
 

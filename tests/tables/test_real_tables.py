@@ -10,7 +10,8 @@ from methstream.errors import DataError
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables import TableTally, read_table
+from methstream.tables.reader import read_table
+from methstream.tables.tally import TableTally
 from tests.tables.samples import read_path
 
 

@@ -3,7 +3,10 @@ import pytest
 from methstream.contexts import METHYLATED, UNDEFINED
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables import TableTally, annotation, read_table, scope
+from methstream.tables import reference_check as annotation
+from methstream.tables import scope
+from methstream.tables.reader import read_table
+from methstream.tables.tally import TableTally
 from tests.tables.samples import CG_ROWS, CYTOSINES, GENOME, ROWS, Row, cytosines, random_genome, table, with_reads
 
 LARGE = random_genome(2, {"a": 6000, "b": 3000})
@@ -31,7 +34,7 @@ def test_every_cytosine_is_added(dialect, read, reference, runtime):
     assert read(table(dialect, rows), runtime, reference=reference, complete=True, tally=tally) == completion(
         rows, CYTOSINES
     )
-    assert tally.figures()["cytosines_added"] == len(CYTOSINES) - len(rows)
+    assert tally.summary().figures["cytosines_added"] == len(CYTOSINES) - len(rows)
 
 
 def test_many_small_scaffolds(read, reference_of, runtime):

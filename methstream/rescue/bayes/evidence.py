@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.rescue.bayes.pileup import Window, windows
 from methstream.rescue.job import Candidates, Job
-from methstream.scratch import ScratchFile
+from methstream.runtime.scratch import ScratchFile
 
 # ms_bayes_site and ms_bayes_place
 SITE = np.dtype([(name, np.uint8) for name in ("context", "gap", "unmethylated", "methylated", "starts")])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.rescue.bayes.evidence import Evidence, Packet, read_rows
-from methstream.rescue.spool import Permutation, Rows
 from methstream.runtime import Runtime
+from methstream.runtime.spool import Permutation, Rows
 
 # A read votes in a check if its listed places hold this share of it.
 _NEARLY_WHOLE = 0.95

@@ -14,8 +14,8 @@ from methstream.rescue.bayes.evidence import Evidence, Packet, read_rows
 from methstream.rescue.bayes.reads import VERDICT, Reads, ReadScores
 from methstream.rescue.bayes.regions import Regions
 from methstream.rescue.job import Job, Scores
-from methstream.rescue.spool import Permutation, Rows
 from methstream.runtime import Runtime
+from methstream.runtime.spool import Permutation, Rows
 
 # In a vote, only reads of the given posterior inform the others. They are picked by their methylation, so alone they
 # can make two copies seem to differ. In a check every read does, from a place drawn at random, and can only lessen

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, ffi, lib, pointer
+from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.io.bgzf import Bytes
 from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import MAX_PLACES, Bowtie2, Search
 from methstream.rescue.bismark.reads import Reads
@@ -71,8 +70,8 @@ class RecordMaker:
             "last_tags_size": len(self._settings.last_tags),
         }
         batch = ffi.new("ms_bismark_batch *", fields)
-        size, room = lib.MS_NO_ROOM, 300 * len(hits)
-        while size == lib.MS_NO_ROOM:
+        size, room = lib.MS_BUFFER_FULL, 300 * len(hits)
+        while size == lib.MS_BUFFER_FULL:
             out = np.empty(room := 2 * room, np.uint8)
             size = lib.ms_bismark_records(batch, _hit_pointer(hits), len(hits), pointer(out), room)
         if size == lib.MS_BISMARK_OTHER_GENOME:

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import zip_longest
 
+from methstream.aligners.libraries import READ1_IS_COMPLEMENTARY
+from methstream.core import Bytes
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.io.bgzf import Bytes
 from methstream.io.reference import Reference
-from methstream.libraries import READ1_IS_COMPLEMENTARY
 from methstream.rescue.bismark.bowtie2 import Bowtie2, Search
 from methstream.rescue.bismark.reads import Reads, batch_size, read_batches
 from methstream.rescue.bismark.records import RecordMaker
 from methstream.rescue.bismark.settings import settings_of
-from methstream.rescue.spool import Spool
 from methstream.runtime import Runtime
+from methstream.runtime.spool import Spool
 
 
 def candidate_records(

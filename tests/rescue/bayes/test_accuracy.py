@@ -7,11 +7,12 @@ from methstream.cli import bamrescue
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
-from methstream.rescue import RescueOptions, rescue_reads
 from methstream.rescue.bayes import evidence, reads
 from methstream.rescue.bayes.coverage import Rates
 from methstream.rescue.bayes.evidence import SITE
 from methstream.rescue.bayes.regions import LEVELS, Regions
+from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation, scoring
 

@@ -11,7 +11,7 @@ from methstream.rescue.bayes import evidence, rounds
 from methstream.rescue.bayes.evidence import PLACE, SITE, Evidence
 from methstream.rescue.bayes.reads import VERDICT
 from methstream.rescue.bayes.regions import Regions
-from methstream.rescue.spool import Permutation
+from methstream.runtime.spool import Permutation
 from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain
 
 CIGARS = ["30M", "30M", "4S26M", "10M2D20M", "12M3I15M", "8=1X18=3S", "2S10M9N18M"]

@@ -1,0 +1,119 @@
+/* The bases that a read shows at the reference's cytosines. */
+#include "context.h"
+#include "count/private.h"
+
+enum { BITS_PER_LOAD = 56 }; /* of the 64 loaded, up to 7 lie before the first one wanted */
+
+#define R MS_SHOWS_RETAINED
+#define V MS_SHOWS_CONVERTED
+#define X MS_SHOWS_MISFIT
+#define Y MS_SHOWS_OTHER_MISFIT
+#define _ MS_SHOWS_NOTHING
+static const uint8_t SHOWN_BY_NIBBLE[2][16] = {
+    /*            =  A  C     G           T                    N */
+    [MS_PLUS] =  {R, X, R, _, Y, _, _, _, V, _, _, _, _, _, _, _},
+    [MS_MINUS] = {R, V, X, _, R, _, _, _, Y, _, _, _, _, _, _, _},
+};
+#undef R
+#undef V
+#undef X
+#undef Y
+#undef _
+
+/* The lowest bits of eight bytes, as one byte. */
+static uint8_t lowest_bits(uint64_t bytes) {
+    return (uint8_t)((bytes & 0x0101010101010101u) * 0x0102040810204080u >> 56);
+}
+
+void ms_count_mark_cytosines(ms_counter *counter) {
+    _Static_assert(MS_C == 1 && MS_G == 2 && MS_T == 3 && MS_N == 4, "C and G are told by their two lowest bits");
+    const uint8_t *bases = counter->bases + MS_COUNT_FLANK;
+    uint8_t *plus = counter->cytosines[MS_PLUS], *minus = counter->cytosines[MS_MINUS];
+    for (int64_t byte = 0, bytes = (counter->span + 7) / 8; byte < bytes; byte++) {
+        uint64_t codes;
+        memcpy(&codes, bases + 8 * byte, sizeof codes);
+        plus[byte] = lowest_bits(codes & ~(codes >> 1));
+        minus[byte] = lowest_bits(codes >> 1 & ~codes);
+    }
+}
+
+int ms_count_class_at(const ms_counter *counter, ms_call call, int strand) {
+    return ms_context_class(ms_context_at(counter->bases + MS_COUNT_FLANK + ms_call_offset(call), strand));
+}
+
+/* Offsets `from` up to `to` of the window, where the read's base for an offset is at offset + shift.
+ * The hottest loop of the count: apart from its caller, all that it needs fits in registers. */
+static __attribute__((noinline)) void gather_block(const ms_counter *counter, const ms_record *record, int strand,
+                                                   int64_t from, int64_t to, int64_t shift, ms_call_list *list) {
+    const uint8_t *shown = SHOWN_BY_NIBBLE[strand], *sequence = record->sequence, *qualities = record->quality;
+    ms_call *next = list->calls + list->count;
+    /* BS-Seeker2 marks a missing QUAL in its first byte alone, which is also all that htslib looks at. */
+    unsigned no_quality = qualities[0] == MS_NO_QUALITY ? MS_NO_QUALITY : 0;
+    unsigned min_quality = (unsigned)counter->rules.min_base_quality, converted = 0;
+    for (; from < to; from += BITS_PER_LOAD) {
+        uint64_t bits;
+        memcpy(&bits, counter->cytosines[strand] + (from >> 3), sizeof bits);
+        bits = bits >> (from & 7) & (((uint64_t)1 << ms_count_min(to - from, BITS_PER_LOAD)) - 1);
+        for (; bits; bits &= bits - 1) {
+            uint32_t offset = (uint32_t)from + (uint32_t)__builtin_ctzll(bits), index = offset + (uint32_t)shift;
+            unsigned pair = sequence[index >> 1], shows = shown[pair << 4 * (index & 1) >> 4 & 15];
+            unsigned quality = qualities[index] | no_quality;
+            if (__builtin_expect(quality < min_quality, 0)) {
+                list->low_quality++;
+                continue;
+            }
+            if (__builtin_expect(shows <= MS_SHOWS_CONVERTED, 1)) converted += shows;
+            else if (shows == MS_SHOWS_NOTHING) continue;
+            else list->misfits++;
+            *next++ = offset << 10 | quality << 2 | shows;
+        }
+    }
+    list->count = (int)(next - list->calls);
+    list->converted += (int)converted;
+}
+
+void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int strand, int64_t from, int64_t to,
+                     ms_call_list *list) {
+    const ms_record *record = &read->record;
+    int64_t trim_5prime = counter->rules.trim_5prime[read->is_second];
+    int64_t trim_3prime = counter->rules.trim_3prime[read->is_second];
+    int64_t first_index = (read->runs_leftward ? trim_3prime : trim_5prime) - read->left_clip;
+    int64_t end_index = record->length + read->right_clip - (read->runs_leftward ? trim_5prime : trim_3prime);
+    from = ms_count_max(from - counter->start, 0);
+    to = ms_count_min(ms_count_min(to, read->end) - counter->start, counter->span);
+
+    *list = (ms_call_list){.calls = list->calls};
+    int64_t offset = read->start - counter->start, index = 0;
+    for (int i = 0; i < record->cigar_count && offset < to; i++) {
+        uint32_t entry = ms_load32(record->cigar + 4 * i), length = entry >> 4;
+        int takes_read = ms_cigar_takes_read(entry & 15), takes_reference = ms_cigar_takes_reference(entry & 15);
+        if (takes_read && takes_reference) {
+            int64_t shift = index - offset;
+            gather_block(counter, record, strand, ms_count_max(ms_count_max(index, first_index) - shift, from),
+                         ms_count_min(ms_count_min(index + length, end_index) - shift, to), shift, list);
+        }
+        if (takes_read) index += length;
+        if (takes_reference) offset += length;
+    }
+}
+
+void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read) {
+    const ms_record *record = &read->record;
+    const ms_call *call = counter->own.calls, *end = call + counter->own.count;
+    int64_t offset = read->start - counter->start, index = read->left_clip;
+    int64_t last_index = read->left_clip + record->length + read->right_clip - 1;
+    for (int i = 0; i < record->cigar_count; i++) {
+        uint32_t entry = ms_load32(record->cigar + 4 * i), length = entry >> 4;
+        int64_t shift = index - offset;
+        if (ms_cigar_takes_read(entry & 15)) index += length;
+        if (ms_cigar_takes_reference(entry & 15)) offset += length;
+        for (; call < end && ms_call_offset(*call) < offset; call++) {
+            int context_class = ms_count_class_at(counter, *call, read->strand), shows = ms_call_shows(*call);
+            if (context_class == MS_NO_CLASS || shows >= MS_SHOWS_MISFIT) continue;
+            int64_t from_left = ms_call_offset(*call) + shift;
+            int64_t position = read->runs_leftward ? last_index - from_left : from_left;
+            position = ms_count_min(position, MS_MBIAS_POSITIONS - 1);
+            counter->tally->mbias[read->is_second][context_class][position][shows]++;
+        }
+    }
+}

@@ -1,0 +1,171 @@
+/* The window, and the way of a read through it. */
+#include <stdlib.h>
+
+#include "count/private.h"
+
+enum { SLACK = 16 }; /* bases and bitmaps are read eight bytes at a time */
+
+struct ms_carried_read {
+    ms_carried_read *next;
+    ms_count_read read;
+    uint8_t bytes[]; /* the name, CIGAR, SEQ and QUAL that `read` points to */
+};
+
+ms_counter *ms_counter_new(const ms_count_rules *rules, const ms_count_layout *layout, ms_count_tally *tally) {
+    if (layout->contig_count < 1 || layout->window < 1 || layout->reach < 1) return NULL;
+    if (layout->window >= MS_COUNT_MAX_SPAN - layout->reach) return NULL;
+    ms_counter *counter = calloc(1, sizeof *counter);
+    if (!counter) return NULL;
+    counter->rules = *rules;
+    counter->layout = *layout;
+    counter->tally = tally;
+    counter->start = -layout->window;
+    counter->span = layout->window + layout->reach;
+    counter->place = -1;
+    counter->carried_end = &counter->carried;
+
+    size_t span = (size_t)counter->span;
+    int checks_variants = rules->max_variant_share < 1;
+    counter->bases = calloc(span + SLACK, 1);
+    counter->cytosines[MS_PLUS] = calloc(span / 8 + SLACK, 1);
+    counter->cytosines[MS_MINUS] = calloc(span / 8 + SLACK, 1);
+    counter->votes = calloc(span, sizeof(ms_votes));
+    counter->opposite_votes = checks_variants ? calloc(span, sizeof(ms_votes)) : NULL;
+    counter->own.calls = calloc(span, sizeof(ms_call));
+    counter->opposite.calls = calloc(span, sizeof(ms_call));
+    if (counter->bases && counter->cytosines[MS_PLUS] && counter->cytosines[MS_MINUS] && counter->votes &&
+        (counter->opposite_votes || !checks_variants) && counter->own.calls && counter->opposite.calls)
+        return counter;
+    ms_counter_free(counter);
+    return NULL;
+}
+
+void ms_counter_free(ms_counter *counter) {
+    for (ms_carried_read *next; counter->carried; counter->carried = next) {
+        next = counter->carried->next;
+        free(counter->carried);
+    }
+    ms_count_free_mates(&counter->waiting);
+    free(counter->bases);
+    free(counter->cytosines[MS_PLUS]);
+    free(counter->cytosines[MS_MINUS]);
+    free(counter->votes);
+    free(counter->opposite_votes);
+    free(counter->own.calls);
+    free(counter->opposite.calls);
+    free(counter->turned);
+    free(counter);
+}
+
+static void add_votes(ms_votes *restrict votes, const ms_call_list *list) {
+    for (int i = 0; i < list->count; i++) votes[ms_call_offset(list->calls[i])] += ms_call_vote(list->calls[i]);
+}
+
+/* Vote with counter->own, which holds the read's calls from `from` to the end of the reach. */
+static int vote(ms_counter *counter, const ms_count_read *read, int64_t from) {
+    counter->tally->bases += counter->own.count;
+    counter->tally->low_quality_bases += counter->own.low_quality;
+    counter->tally->converted_bases += counter->own.converted;
+    counter->tally->misfit_bases += counter->own.misfits;
+    if (counter->rules.wants_mbias) ms_count_add_to_mbias(counter, read);
+    add_votes(counter->votes, &counter->own);
+    int status = ms_count_settle(counter, read, read->strand, &counter->own);
+    if (status < 0 || !counter->opposite_votes) return status;
+    ms_count_gather(counter, read, !read->strand, from, read->end, &counter->opposite);
+    add_votes(counter->opposite_votes, &counter->opposite);
+    return ms_count_settle(counter, read, !read->strand, &counter->opposite);
+}
+
+static const uint8_t *append(uint8_t **cursor, const void *bytes, size_t size) {
+    const uint8_t *copy = memcpy(*cursor, bytes, size);
+    *cursor += size;
+    return copy;
+}
+
+static int carry(ms_counter *counter, const ms_count_read *read) {
+    const ms_record *record = &read->record;
+    size_t length = (size_t)record->length, packed_bytes = (length + 1) / 2, cigar_bytes = 4u * record->cigar_count;
+    ms_carried_read *carried = malloc(sizeof *carried + record->name_length + cigar_bytes + packed_bytes + length);
+    if (!carried) return MS_NO_MEMORY;
+    carried->next = NULL;
+    carried->read = *read;
+    ms_record *copy = &carried->read.record;
+    uint8_t *cursor = carried->bytes;
+    copy->start = copy->end = copy->tags = NULL;
+    copy->name = (const char *)append(&cursor, record->name, record->name_length);
+    copy->cigar = append(&cursor, record->cigar, cigar_bytes);
+    copy->sequence = append(&cursor, record->sequence, packed_bytes);
+    copy->quality = append(&cursor, record->quality, length);
+    *counter->carried_end = carried;
+    counter->carried_end = &carried->next;
+    return MS_OK;
+}
+
+static int resume_carried(ms_counter *counter) {
+    int64_t from = counter->start + counter->layout.reach;
+    ms_carried_read **link = &counter->carried;
+    for (ms_carried_read *carried; (carried = *link);) {
+        ms_count_gather(counter, &carried->read, carried->read.strand, from, carried->read.end, &counter->own);
+        int status = vote(counter, &carried->read, from);
+        if (status < 0) return status;
+        if (carried->read.end > counter->start + counter->span) {
+            link = &carried->next;
+            continue;
+        }
+        *link = carried->next;
+        free(carried);
+    }
+    counter->carried_end = link;
+    return MS_OK;
+}
+
+static void slide(ms_votes *votes, const ms_count_layout *layout) {
+    memmove(votes, votes + layout->window, (size_t)layout->reach * sizeof *votes);
+    memset(votes + layout->reach, 0, (size_t)layout->window * sizeof *votes);
+}
+
+int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) {
+    if (size != counter->span + 2 * MS_COUNT_FLANK) return MS_BAD_ARGUMENT;
+    counter->start += counter->layout.window;
+    counter->place = ms_count_max(counter->place, counter->start - 1);
+    memcpy(counter->bases, bases, (size_t)size);
+    ms_count_mark_cytosines(counter);
+    slide(counter->votes, &counter->layout);
+    if (counter->opposite_votes) slide(counter->opposite_votes, &counter->layout);
+    return resume_carried(counter);
+}
+
+static int count_read(ms_counter *counter, const ms_count_read *read) {
+    counter->tally->counted++;
+    counter->tally->rescued += read->is_rescued;
+    counter->tally->unknown_mates += read->may_be_swapped;
+    if (read->end > read->start + counter->layout.reach)
+        ms_count_gather(counter, read, read->strand, read->start, read->end, &counter->own);
+    int status = vote(counter, read, read->start);
+    return status == MS_OK && read->end > counter->start + counter->span ? carry(counter, read) : status;
+}
+
+static int take_record(ms_counter *counter, ms_count_read *read) {
+    int verdict = ms_count_describe(counter, read);
+    if (verdict == MS_COUNT_KEEP) {
+        if (read->start < counter->place) return MS_BAM_UNSORTED;
+        /* The base after the window is finished too, since a merged CG at its end needs it. */
+        if (counter->start < 0 || read->start > counter->start + counter->layout.window) return MS_COUNT_WINDOW_DONE;
+        verdict = ms_count_judge(counter, read);
+        counter->place = read->start;
+    }
+    if (verdict < 0) return verdict;
+    if (verdict == MS_COUNT_KEEP) return count_read(counter, read);
+    counter->tally->dropped[verdict]++;
+    return MS_OK;
+}
+
+int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int64_t *used) {
+    ms_count_read read;
+    for (*used = 0; *used < size; *used = read.record.end - data) {
+        int status = ms_record_parse(data + *used, data + size, &read.record);
+        if (status == MS_OK) status = take_record(counter, &read);
+        if (status != MS_OK) return status;
+    }
+    return MS_OK;
+}

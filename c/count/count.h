@@ -1,0 +1,97 @@
+/* Count methylation calls from sorted BAM records, over a window that slides along the genome.
+ *
+ * The contigs lie end to end on one line, so that a window may hold many of them. A read is taken while it starts in
+ * the window. The reference is known for `reach` bases beyond the window, and a read that runs further is carried over.
+ */
+#ifndef MS_COUNT_H
+#define MS_COUNT_H
+
+#include "io/bam.h"
+#include "sites.h"
+
+enum {
+    MS_COUNT_WINDOW_DONE = 1, /* the next record starts beyond the window */
+    MS_COUNT_WRONG_REFERENCE = -20,
+    MS_COUNT_AMBIG_BAM = -21,
+    MS_COUNT_LONG_CIGAR = -22,
+    MS_COUNT_MATES_UNKNOWN = -23 /* the mates are to be trimmed differently, but cannot be told apart */
+};
+
+/* Why a record is not counted. The first reason that applies is given. */
+enum {
+    MS_DROP_UNMAPPED,
+    MS_DROP_SECONDARY,
+    MS_DROP_SUPPLEMENTARY,
+    MS_DROP_DUPLICATE,
+    MS_DROP_QC_FAIL,
+    MS_DROP_IMPROPER,
+    MS_DROP_RESCUED,
+    MS_DROP_MULTIMAPPED,
+    MS_DROP_LOW_MAPQ,
+    MS_DROP_NO_BASES,
+    MS_DROP_NO_STRAND,
+    MS_DROP_OTHER_STRAND,
+    MS_DROP_UNCONVERTED,
+    MS_DROP_REASONS
+};
+
+enum { MS_LIBRARY_NOT_GIVEN, MS_LIBRARY_DIRECTIONAL, MS_LIBRARY_PBAT, MS_LIBRARY_NON_DIRECTIONAL };
+
+#define MS_COUNT_FLANK 2 /* the bases that a context needs: at each end of a window, and as N between contigs */
+#define MS_COUNT_MAX_SPAN 4194304 /* window and reach together */
+#define MS_MBIAS_POSITIONS 1000
+
+typedef struct {
+    uint32_t kept_reasons; /* a bit for each reason up to MS_DROP_MULTIMAPPED that is switched off */
+    int32_t min_mapq, min_rescued_mapq, min_base_quality;
+    int32_t library;
+    int32_t is_bismark;
+    int64_t trim_5prime[2], trim_3prime[2]; /* for read 1 and read 2 */
+    double min_conversion;                  /* 0 keeps every read */
+    double max_variant_share;               /* 1 keeps every site */
+    int64_t min_opposite_depth;
+    int32_t wants_mbias;
+    int32_t merges_cg;
+    uint32_t classes; /* a bit for each context class that gets rows */
+    int64_t min_depth;
+} ms_count_rules;
+
+/* The BAM header's contigs come first, in its order. The arrays must outlive the counter. */
+typedef struct {
+    int32_t contig_count;
+    const int64_t *starts, *lengths;
+    const int32_t *labels; /* what a row gives as its contig */
+    int64_t window, reach;
+} ms_count_layout;
+
+/* Reads whose conversions plainly lie on the strand that they were taken for, or on the other. */
+typedef struct {
+    int64_t agreeing, opposing;
+} ms_count_strand_check;
+
+typedef struct {
+    int64_t counted, rescued, dropped[MS_DROP_REASONS];
+    /* Bases at cytosines. A misfit is neither the cytosine nor its converted form. */
+    int64_t bases, low_quality_bases, converted_bases, misfit_bases, overlap_bases, disputed_bases;
+    int64_t sampled_bases, sampled_misfits; /* of one read for each start */
+    int64_t variant_sites, unknown_mates;
+    ms_count_strand_check tagged, untagged;
+    int64_t mbias[2][3][MS_MBIAS_POSITIONS][2]; /* read, context class, position; methylated, then unmethylated */
+} ms_count_tally;
+
+typedef struct ms_counter ms_counter;
+
+/* NULL if memory is short or the layout is not valid. The tally must outlive the counter. */
+ms_counter *ms_counter_new(const ms_count_rules *rules, const ms_count_layout *layout, ms_count_tally *tally);
+void ms_counter_free(ms_counter *counter);
+
+/* Move to the next window, or the first. `bases` holds codes for the window and the reach, with both flanks. */
+int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size);
+
+/* Count whole records. *used is the bytes taken: all on MS_OK, else those before the record that stopped it. */
+int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int64_t *used);
+
+/* Write the rows of a finished window, and return their number. sites->count is the room, at least the window. */
+int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);
+
+#endif

@@ -1,0 +1,104 @@
+/* What the parts of the counter share. */
+#ifndef MS_COUNT_PRIVATE_H
+#define MS_COUNT_PRIVATE_H
+
+#include "count/count.h"
+#include "aligners/strand.h"
+
+#define MS_COUNT_KEEP MS_DROP_REASONS
+
+/* A record and what its tags say of it. */
+typedef struct {
+    ms_record record;
+    int64_t start, end; /* on the line of contigs */
+    ms_strand_evidence evidence;
+    int strand;
+    int is_rescued;
+    int is_undecided; /* BISCUIT's YD:A:u */
+    /* As sequenced, whatever the flags say. */
+    int is_second, runs_leftward;
+    int may_be_swapped;            /* nothing says which mate was sequenced first */
+    int64_t left_clip, right_clip; /* hard clips */
+} ms_count_read;
+
+/* What a read shows at a cytosine. */
+enum { MS_SHOWS_RETAINED, MS_SHOWS_CONVERTED, MS_SHOWS_MISFIT, MS_SHOWS_OTHER_MISFIT, MS_SHOWS_NOTHING };
+
+/* 22 bits of offset in the window, 8 of base quality and 2 of MS_SHOWS_. */
+typedef uint32_t ms_call;
+
+static inline int64_t ms_call_offset(ms_call call) { return call >> 10; }
+static inline int ms_call_quality(ms_call call) { return call >> 2 & 255; }
+static inline int ms_call_shows(ms_call call) { return call & 3; }
+
+/* One read's calls at the cytosines of one strand, from left to right. */
+typedef struct {
+    ms_call *calls;
+    int count, converted, misfits, low_quality;
+} ms_call_list;
+
+/* A site's votes: the total in the high half and the retained in the low, so that a vote is one addition. */
+typedef uint64_t ms_votes;
+
+static inline ms_votes ms_call_vote(ms_call call) {
+    static const ms_votes votes[4] = {(ms_votes)1 << 32 | 1, (ms_votes)1 << 32, 0, 0};
+    return votes[ms_call_shows(call)];
+}
+
+typedef struct ms_waiting_mate ms_waiting_mate;
+typedef struct ms_carried_read ms_carried_read;
+
+typedef struct {
+    ms_waiting_mate *first, *last;
+} ms_mate_queue;
+
+typedef struct {
+    ms_mate_queue *queues;
+    size_t queue_count, mates;
+} ms_mate_table;
+
+struct ms_counter {
+    ms_count_rules rules;
+    ms_count_layout layout;
+    ms_count_tally *tally;
+
+    int64_t start, span;   /* where the window starts, and its size with the reach */
+    uint8_t *bases;        /* bases[MS_COUNT_FLANK] is at `start` */
+    uint8_t *cytosines[2]; /* for each strand, a bit for each offset */
+    ms_votes *votes;
+    ms_votes *opposite_votes; /* by reads of the other strand; NULL without the variant filter */
+    int32_t row_contig;
+
+    int64_t place; /* no read that is yet to come starts before it */
+    ms_call_list own, opposite;
+    ms_mate_table waiting;
+    ms_carried_read *carried, **carried_end;
+
+    int64_t stretch_bases, stretch_misfits;
+    ms_count_strand_check flags_by_yd;
+    uint8_t *turned; /* room for one SEQ and QUAL */
+    int last_was_turned;
+};
+
+static inline int64_t ms_count_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t ms_count_max(int64_t a, int64_t b) { return a > b ? a : b; }
+
+/* filters.c: fill `read` from read->record. Returns MS_COUNT_KEEP, a reason to drop it or an error. */
+int ms_count_describe(const ms_counter *counter, ms_count_read *read);
+
+/* read_checks.c: settle the strand, and leave in counter->own the calls within reach of the read's start.
+ * Returns as ms_count_describe does. */
+int ms_count_judge(ms_counter *counter, ms_count_read *read);
+
+/* calls.c */
+void ms_count_mark_cytosines(ms_counter *counter);
+void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int strand, int64_t from, int64_t to,
+                     ms_call_list *list);
+int ms_count_class_at(const ms_counter *counter, ms_call call, int strand);
+void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read); /* the calls in counter->own */
+
+/* mates.c: after a read has voted at the cytosines of `strand`, leave its fragment one vote at each. */
+int ms_count_settle(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
+void ms_count_free_mates(ms_mate_table *table);
+
+#endif

@@ -1,0 +1,10 @@
+/* The loops on 32-byte vectors. hmm.c calls them only where the processor has AVX2. */
+#include "hmm/private.h"
+
+#ifdef __x86_64__
+#define VECTOR_BYTES 32
+#define TARGET __attribute__((target("avx2")))
+#include "hmm/shapes.h"
+
+int ms_hmm_run_avx2(const ms_hmm_job *job) { return run(job); }
+#endif

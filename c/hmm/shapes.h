@@ -1,0 +1,61 @@
+/* The loops in each shape of message, for one VECTOR_BYTES and TARGET. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hmm/private.h"
+
+#define LEAST_TRANSITION 1e-9
+#define LEAST_EMISSION 1e-30
+#define RAISE 0x1p40f
+#define FORGOTTEN 1e-7       /* the relative change that anything beyond a span can still make to a message */
+#define STEPS_TO_A_CHECK 16  /* too few for a span's product to underflow */
+#define STEPS_TO_A_SUM 16384 /* before single-precision sums move into double precision */
+
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNROLLED _Pragma("GCC unroll 8")
+
+/* From the total of the last forward message, and the number of times that it was raised. */
+static double log_likelihood(const ms_hmm_job *job, double total, int64_t raises) {
+    const uint32_t *row = job->steps.row;
+    double even = 0, odd = 0;
+    int64_t site = 0;
+    for (; site + 1 < job->steps.count; site += 2) {
+        even += job->tables.log_scale[row[site]];
+        odd += job->tables.log_scale[row[site + 1]];
+    }
+    if (site < job->steps.count) even += job->tables.log_scale[row[site]];
+    return even + odd + log(total) - (double)raises * log(RAISE);
+}
+
+#define REAL double
+#define REAL_BYTES 8
+
+#define WIDTH 2
+#define NAME(name) name##_2
+#include "hmm/loops.h"
+
+#define WIDTH 4
+#define NAME(name) name##_4
+#include "hmm/loops.h"
+
+#define WIDTH 8
+#define NAME(name) name##_8
+#include "hmm/loops.h"
+
+#undef REAL
+#undef REAL_BYTES
+#define REAL float
+#define REAL_BYTES 4
+
+#define WIDTH 8
+#define NAME(name) name##_8_single
+#include "hmm/loops.h"
+
+/* Single precision drifts past 1e-5 over a long stretch with no reads. That is too much for a posterior, but
+ * nothing to the sums of an E-step, which it makes twice as fast. */
+static int run(const ms_hmm_job *job) {
+    if (job->tables.states <= 2) return run_2(job);
+    if (job->tables.states <= 4) return run_4(job);
+    return job->task == MS_HMM_EXPECT ? run_8_single(job) : run_8(job);
+}

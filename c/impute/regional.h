@@ -1,0 +1,76 @@
+/* The regional model's side of the HMM: the keys of sites, and the tables and sums that hang on those keys.
+ *
+ * A unit is a lone cytosine, or the two cytosines of a CG or CWG. Its row key packs its context with the counts of each
+ * strand. The second site of a unit has the key MS_REGIONAL_PARTNER, which emits nothing, and a gap of zero. */
+#ifndef MS_IMPUTE_REGIONAL_H
+#define MS_IMPUTE_REGIONAL_H
+
+#include "sites.h"
+#include "status.h"
+
+#define MS_REGIONAL_TYPES 8
+#define MS_REGIONAL_LEVELS 24
+
+/* Deeper counts are scaled down to this. A unit's likelihood is then about 2^-510 or more, and needs no scaling. */
+#define MS_REGIONAL_DEPTH 255
+
+/* CG sites are told apart by their distance from the site before. */
+enum {
+    MS_REGIONAL_CG_DENSE,
+    MS_REGIONAL_CG_NEAR,
+    MS_REGIONAL_CG_FAR,
+    MS_REGIONAL_CG_ALONE,
+    MS_REGIONAL_CCG,
+    MS_REGIONAL_CWG,
+    MS_REGIONAL_CAA,
+    MS_REGIONAL_CTA,
+    MS_REGIONAL_OTHER_CHH,
+    MS_REGIONAL_CONTEXTS
+};
+
+/* A row key has a byte for each of these, from the lowest up. */
+enum {
+    MS_REGIONAL_PLUS_METHYLATED,
+    MS_REGIONAL_PLUS_TOTAL,
+    MS_REGIONAL_MINUS_METHYLATED,
+    MS_REGIONAL_MINUS_TOTAL,
+    MS_REGIONAL_CONTEXT
+};
+#define MS_REGIONAL_PARTNER 0x10000000000
+
+/* An entry key is a bin of gaps: one for each gap under 8, then four for each doubling. The last bin starts afresh. */
+#define MS_REGIONAL_GAP_BINS 93
+
+/* Tables by type are those of the plus strand. With patches, the minus strand has the last two types swapped. */
+typedef struct {
+    int has_patches;
+    const double *rates;      /* [level]: the chance that a read shows C */
+    const double *weights;    /* [context][level][type] */
+    const double *ties;       /* [context][type]: the chance that both strands share one level; zero for a patch */
+    const double *methylated; /* [level][type]: the chance that such a site counts as methylated */
+} ms_regional_model;
+
+/* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
+void ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
+
+/* Write the entry key of each gap. A negative one starts afresh. */
+void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries);
+
+/* Write emissions[row][type], without the binomial coefficients. */
+int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions);
+
+typedef struct {
+    double *draws;      /* [context][level][type]: how often each level was drawn for a site with reads */
+    double *zero_reads; /* [C, T]: the reads of sites at level zero */
+    double *pairs;      /* [context][tied, apart][type]: the units with reads on both strands */
+} ms_regional_tally;
+
+/* Add the expected counts that follow from visits[row][type]. */
+int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const double *visits,
+                      const ms_regional_tally *tally);
+
+/* Fill in the calls of `sites`, given each site's index into `rows` and its posterior[site][type]. */
+int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
+                      const float *posterior, const ms_sites *sites);
+
+#endif

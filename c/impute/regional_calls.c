@@ -1,0 +1,109 @@
+/* From the posterior over region types to each site's level and status. */
+#include "impute/regional_cells.h"
+
+enum { RATE, METHYLATED, OUTPUTS };
+
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* The expected outputs at one strand of a row, given the type. */
+typedef struct {
+    float given[OUTPUTS][TYPES];
+} means;
+
+/* A cell's sum with each level's term multiplied by its rate, and by its chance to count as methylated. */
+static void weigh_cell(const cell_table *cells, cell c, by_type *out) {
+    const by_type *weights = weights_of(cells, c), *methylated = (const by_type *)cells->model->methylated;
+    by_type rate = {0}, counted = {0};
+    double likelihood[LEVELS];
+    likelihoods(cells, c, likelihood);
+    EACH_LEVEL EACH_DUO {
+        duo term = likelihood[level] * weights[level].part[i];
+        rate.part[i] += term * cells->model->rates[level];
+        counted.part[i] += term * methylated[level].part[i];
+    }
+    out[RATE] = rate;
+    out[METHYLATED] = counted;
+}
+
+static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t row, means *by_strand) {
+    unit u = unit_of(cells, row);
+    const uint32_t *index = cells->of_row[row];
+    by_type inverse;
+    EACH_DUO inverse.part[i] = 1 / (u.tied.part[i] + u.apart.part[i]);
+    for (int output = 0; output < OUTPUTS; output++) {
+        by_type tied = weighed[(size_t)index[BOTH] * OUTPUTS + output];
+        by_type plus = weighed[(size_t)index[PLUS] * OUTPUTS + output];
+        by_type minus = mirrored(cells, weighed[(size_t)index[MINUS] * OUTPUTS + output]);
+        double sums[2][TYPES];
+        EACH_DUO {
+            duo shared = u.slope[BOTH].part[i] * tied.part[i];
+            ((duo *)sums[PLUS])[i] = (shared + u.slope[PLUS].part[i] * plus.part[i]) * inverse.part[i];
+            ((duo *)sums[MINUS])[i] = (shared + u.slope[MINUS].part[i] * minus.part[i]) * inverse.part[i];
+        }
+        for (int type = 0; type < TYPES; type++) by_strand[PLUS].given[output][type] = (float)sums[PLUS][type];
+        for (int type = 0; type < TYPES; type++) by_strand[MINUS].given[output][type] = (float)sums[MINUS][type];
+    }
+}
+
+static int weigh_batch(const cell_table *cells, means *out) {
+    by_type *weighed = malloc((size_t)cells->count * OUTPUTS * sizeof *weighed);
+    if (!weighed) return MS_NO_MEMORY;
+    for (int64_t index = 0; index < cells->count; index++) {
+        weigh_cell(cells, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
+    }
+    for (int64_t row = 0; row < cells->row_count; row++) weigh_row(cells, weighed, row, out + 2 * row);
+    free(weighed);
+    return MS_OK;
+}
+
+static int find_means(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, means *out) {
+    int status = MS_OK;
+    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
+        cell_table cells;
+        status = find_cells(&cells, model, rows + first, row_count - first);
+        if (status == MS_OK) status = weigh_batch(&cells, out + 2 * first);
+        free_cells(&cells);
+    }
+    return status;
+}
+
+static inline float expected(const float *posterior, const float *given) {
+    const quad *chances = (const quad *)posterior, *values = (const quad *)given;
+    quad sums = chances[0] * values[0] + chances[1] * values[1];
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+}
+
+static int write_means(const means *by_row, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
+                       const float *posterior, ms_sites sites) {
+    for (int64_t site = 0; site < sites.count; site++) {
+        if (row_of[site] >= row_count) return MS_BAD_ARGUMENT;
+        int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
+        const means *own = by_row + 2 * (size_t)row_of[first] + (sites.strand[site] == MS_MINUS);
+        sites.level[site] = expected(posterior + first * TYPES, own->given[RATE]);
+        sites.posterior_meth[site] = expected(posterior + first * TYPES, own->given[METHYLATED]);
+    }
+    return MS_OK;
+}
+
+/* A loop of its own, which the compiler can vectorise. */
+static void write_status(int64_t count, float *restrict meth, float *restrict unmeth, float *restrict larger,
+                         uint8_t *restrict status) {
+    for (int64_t site = 0; site < count; site++) meth[site] = meth[site] < 1 ? meth[site] : 1;
+    for (int64_t site = 0; site < count; site++) {
+        unmeth[site] = 1 - meth[site];
+        larger[site] = meth[site] > unmeth[site] ? meth[site] : unmeth[site];
+        status[site] = meth[site] > unmeth[site] ? MS_METHYLATED : MS_UNMETHYLATED;
+    }
+}
+
+int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
+                      const float *posterior, const ms_sites *sites) {
+    means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
+    int status = by_row ? find_means(model, rows, row_count, by_row) : MS_NO_MEMORY;
+    if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
+    if (status == MS_OK) {
+        write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);
+    }
+    free(by_row);
+    return status;
+}

@@ -1,0 +1,172 @@
+/* The cells behind the regional model's rows.
+ *
+ * A unit's emission is tie * S(both strands' counts) + (1 - tie) * S(plus counts) * S(minus counts), where S sums the
+ * binomial likelihood over the levels. Many units share such a cell of context and counts, so the sums over levels are
+ * taken once for each distinct cell. */
+#ifndef MS_IMPUTE_REGIONAL_CELLS_H
+#define MS_IMPUTE_REGIONAL_CELLS_H
+
+#include <stdlib.h>
+
+#include "hmm/hmm.h"
+#include "impute/regional.h"
+
+#define TYPES MS_REGIONAL_TYPES
+#define LEVELS MS_REGIONAL_LEVELS
+
+/* Values by type are held two to a vector, which every processor has. The patches are the last two. */
+typedef double duo __attribute__((vector_size(16), aligned(8), may_alias));
+enum { DUOS = TYPES / 2, PATCHES = DUOS - 1 };
+#define EACH_DUO _Pragma("GCC unroll 4") for (int i = 0; i < DUOS; i++)
+#define EACH_LEVEL for (int level = 0; level < LEVELS; level++)
+
+typedef struct {
+    duo part[DUOS];
+} by_type;
+
+/* In deep data nearly every unit is a row of its own. Batches keep the cells small. */
+enum { BATCH_ROWS = 8192 };
+
+enum { PLUS = MS_PLUS, MINUS = MS_MINUS, BOTH, CELLS_OF_A_ROW };
+
+/* Powers of a chance at each level, for the low and the high digit of an exponent. */
+enum { RADIX = 23 };
+_Static_assert(RADIX * RADIX > 2 * MS_REGIONAL_DEPTH, "two digits must hold the reads of both strands");
+typedef struct {
+    double low[RADIX][LEVELS], high[RADIX][LEVELS];
+} powers;
+
+typedef struct {
+    int context, methylated, total;
+} cell;
+
+typedef struct {
+    const ms_regional_model *model;
+    const uint64_t *rows;
+    powers shows_c, shows_t;
+    int64_t row_count, count;
+    uint64_t *keys;
+    uint32_t (*of_row)[CELLS_OF_A_ROW];
+    by_type *sums; /* S of each cell */
+} cell_table;
+
+static inline int field(uint64_t key, int byte) { return (int)(key >> 8 * byte & 255); }
+
+static inline uint64_t cell_key(int context, int methylated, int total) {
+    return (uint64_t)(methylated | total << 9 | context << 18);
+}
+
+static inline cell cell_of_key(uint64_t key) {
+    return (cell){(int)(key >> 18), (int)(key & 511), (int)(key >> 9 & 511)};
+}
+
+static inline const by_type *weights_of(const cell_table *cells, cell c) {
+    return (const by_type *)cells->model->weights + c.context * LEVELS;
+}
+
+/* Turn values of the plus strand into those of the minus strand, or back. */
+static inline by_type mirrored(const cell_table *cells, by_type values) {
+    duo patches = values.part[PATCHES];
+    values.part[PATCHES] = cells->model->has_patches ? (duo){patches[1], patches[0]} : patches;
+    return values;
+}
+
+static inline void fill_powers(powers *table, const double *chances) {
+    EACH_LEVEL table->low[0][level] = table->high[0][level] = 1;
+    for (int digit = 1; digit < RADIX; digit++) {
+        EACH_LEVEL table->low[digit][level] = table->low[digit - 1][level] * chances[level];
+    }
+    for (int digit = 1; digit < RADIX; digit++) {
+        const double *lower = table->high[digit - 1];
+        EACH_LEVEL table->high[digit][level] = lower[level] * table->low[RADIX - 1][level] * chances[level];
+    }
+}
+
+static inline void likelihoods(const cell_table *cells, cell c, double *restrict out) {
+    unsigned cs = (unsigned)c.methylated, ts = (unsigned)(c.total - c.methylated);
+    const double *low_c = cells->shows_c.low[cs % RADIX], *low_t = cells->shows_t.low[ts % RADIX];
+    const double *high_c = cells->shows_c.high[cs / RADIX], *high_t = cells->shows_t.high[ts / RADIX];
+    EACH_LEVEL out[level] = (low_c[level] * high_c[level]) * (low_t[level] * high_t[level]);
+}
+
+static inline by_type sum_over_levels(const double *likelihood, const by_type *weights) {
+    by_type even = {0}, odd = {0}; /* two sums, so that neither waits on the other */
+    for (int level = 0; level < LEVELS; level += 2) {
+        EACH_DUO even.part[i] += likelihood[level] * weights[level].part[i];
+        EACH_DUO odd.part[i] += likelihood[level + 1] * weights[level + 1].part[i];
+    }
+    EACH_DUO even.part[i] += odd.part[i];
+    return even;
+}
+
+static inline int write_cell_keys(const uint64_t *rows, int64_t row_count, uint64_t *keys) {
+    for (int64_t row = 0; row < row_count; row++, keys += CELLS_OF_A_ROW) {
+        uint64_t key = rows[row];
+        int context = field(key, MS_REGIONAL_CONTEXT);
+        int plus_c = field(key, MS_REGIONAL_PLUS_METHYLATED), plus = field(key, MS_REGIONAL_PLUS_TOTAL);
+        int minus_c = field(key, MS_REGIONAL_MINUS_METHYLATED), minus = field(key, MS_REGIONAL_MINUS_TOTAL);
+        if (context >= MS_REGIONAL_CONTEXTS || plus_c > plus || minus_c > minus) return MS_BAD_ARGUMENT;
+        keys[PLUS] = cell_key(context, plus_c, plus);
+        keys[MINUS] = cell_key(context, minus_c, minus);
+        keys[BOTH] = cell_key(context, plus_c + minus_c, plus + minus);
+    }
+    return MS_OK;
+}
+
+/* Find the distinct cells of the first rows, up to a batch of them, with their sums.
+ * The caller frees the table, on failure too. */
+static inline int find_cells(cell_table *cells, const ms_regional_model *model, const uint64_t *rows,
+                             int64_t row_count) {
+    if (row_count > BATCH_ROWS) row_count = BATCH_ROWS;
+    size_t room = (size_t)row_count * CELLS_OF_A_ROW;
+    uint64_t *keys = malloc(room * sizeof *keys);
+    uint32_t *numbers = malloc(room * sizeof *numbers);
+    *cells = (cell_table){.model = model, .rows = rows, .row_count = row_count, .of_row = (void *)numbers};
+    cells->keys = malloc(room * sizeof *keys);
+    int64_t found = keys && numbers && cells->keys ? write_cell_keys(rows, row_count, keys) : MS_NO_MEMORY;
+    if (found == MS_OK) found = ms_hmm_intern(keys, row_count * CELLS_OF_A_ROW, numbers, cells->keys);
+    free(keys);
+    if (found < 0) return (int)found;
+    cells->count = found;
+    cells->sums = malloc((size_t)found * sizeof *cells->sums);
+    if (!cells->sums) return MS_NO_MEMORY;
+
+    double likelihood[LEVELS], converted[LEVELS];
+    EACH_LEVEL converted[level] = 1 - model->rates[level];
+    fill_powers(&cells->shows_c, model->rates);
+    fill_powers(&cells->shows_t, converted);
+    for (int64_t index = 0; index < found; index++) {
+        cell c = cell_of_key(cells->keys[index]);
+        likelihoods(cells, c, likelihood);
+        cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
+    }
+    return MS_OK;
+}
+
+static inline void free_cells(cell_table *cells) {
+    free(cells->keys);
+    free(cells->of_row);
+    free(cells->sums);
+}
+
+/* A row's emission in its two parts, and the emission's derivative with respect to the sum of each of its cells. */
+typedef struct {
+    by_type tied, apart, slope[CELLS_OF_A_ROW];
+} unit;
+
+static inline unit unit_of(const cell_table *cells, int64_t row) {
+    const by_type *ties = (const by_type *)cells->model->ties + field(cells->rows[row], MS_REGIONAL_CONTEXT);
+    const uint32_t *index = cells->of_row[row];
+    by_type plus = cells->sums[index[PLUS]], minus = mirrored(cells, cells->sums[index[MINUS]]);
+    unit u;
+    EACH_DUO {
+        u.slope[BOTH].part[i] = ties->part[i];
+        u.slope[PLUS].part[i] = (1 - ties->part[i]) * minus.part[i];
+        u.slope[MINUS].part[i] = (1 - ties->part[i]) * plus.part[i];
+        u.tied.part[i] = ties->part[i] * cells->sums[index[BOTH]].part[i];
+        u.apart.part[i] = u.slope[PLUS].part[i] * plus.part[i];
+    }
+    return u;
+}
+
+#endif

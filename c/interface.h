@@ -1,0 +1,32 @@
+/* The headers that cffi sees, each after those that it includes. They hold only declarations and integer constants. */
+#include "status.h"
+#include "sites.h"
+
+#include "runtime/site_store.h"
+#include "runtime/sort.h"
+
+#include "io/bam.h"
+#include "io/fasta.h"
+
+#include "tables/parse.h"
+#include "tables/reference.h"
+#include "tables/results.h"
+#include "tables/write.h"
+
+#include "hmm/hmm.h"
+
+#include "impute/methimpute.h"
+#include "impute/regional.h"
+
+#include "rescue/candidate.h"
+#include "rescue/bam_abs.h"
+#include "rescue/bayes/bayes.h"
+#include "rescue/bismark.h"
+#include "rescue/place.h"
+#include "rescue/scan.h"
+
+#include "count/count.h"
+
+#include "stats/sums.h"
+
+#include "simulate/simulate.h"

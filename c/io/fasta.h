@@ -1,0 +1,30 @@
+/* Reference sequence, packed two bases to a byte in BAM's 4-bit codes, which keep the IUPAC letters. */
+#ifndef MS_IO_FASTA_H
+#define MS_IO_FASTA_H
+
+#include "sites.h"
+#include "status.h"
+
+enum { MS_FASTA_BAD_LETTER = -20 };
+
+/* Zero it at the start of each contig. */
+typedef struct {
+    int64_t bases;
+    int64_t lines;     /* line ends passed */
+    uint8_t half_byte; /* the last base, while their number is odd */
+    uint8_t bad_letter;
+} ms_fasta_packer;
+
+/* Pack sequence text, skipping white space. Returns the whole bytes written; `room` must exceed size / 2. */
+int64_t ms_fasta_pack(ms_fasta_packer *packer, const uint8_t *text, int64_t size, uint8_t *packed, int64_t room);
+
+/* Write alphabet[code] for `count` bases, from base `first` of `packed`. The alphabet has 16 entries. */
+int ms_fasta_unpack(const uint8_t *packed, int64_t size, int64_t first, const uint8_t *alphabet, uint8_t *out,
+                    int64_t count);
+
+/* Fill position, strand and context for the cytosines of known context, and return how many there are.
+ * `bases` has two bases of margin at each end; the first after the margin is at `first_position`.
+ * sites->count is the room, at least size - 4. */
+int64_t ms_list_cytosines(const uint8_t *bases, int64_t size, int64_t first_position, ms_sites *sites);
+
+#endif

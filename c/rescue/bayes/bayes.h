@@ -1,0 +1,112 @@
+/* The likelihood of a multiread at each of its places. docs/rescue-model.md describes the model.
+ *
+ * The cytosines near any candidate make one chain of sites, numbered from 0 over all contigs. A candidate is then a
+ * stretch of that chain, with a call for each site. */
+#ifndef MS_RESCUE_BAYES_H
+#define MS_RESCUE_BAYES_H
+
+#include <stdint.h>
+
+#include "rescue/candidate.h"
+#include "status.h"
+
+#define MS_BAYES_STATES 8
+/* Sites are kept this many bases to each side of a candidate. */
+#define MS_BAYES_FLANK 2000
+/* A unique read counts for this many bases from its start. */
+#define MS_BAYES_REACH 2048
+/* Bases below this quality are evidence for no other read. */
+#define MS_BAYES_MIN_QUALITY 15
+/* A site with more reads is scaled down to this many. */
+#define MS_BAYES_MAX_DEPTH 31
+/* The gap that starts the chain afresh; no gap is larger. */
+#define MS_BAYES_RESTART 127
+
+/* What unique reads show at one position. */
+typedef struct {
+    uint32_t bases[8]; /* [strand][base] */
+    uint32_t starts;   /* fragments whose leftmost base this is */
+} ms_bayes_column;
+
+/* A stretch of one contig, which may overhang its ends. */
+typedef struct {
+    int32_t contig;
+    int64_t start, end;
+    const uint8_t *bases;  /* from start - 2 up to end + 2 */
+    ms_bayes_column *pile; /* from start up to end + MS_BAYES_REACH */
+} ms_bayes_window;
+
+/* Add to the pile the sorted records that start before the window's end. Return the bytes that they take. */
+int64_t ms_bayes_pile(const uint8_t *records, int64_t size, const ms_bayes_window *window);
+
+/* Plants methylate these differently. The last is the rest of CHH, and any context with an N. */
+enum { MS_BAYES_CG, MS_BAYES_CWG, MS_BAYES_CCG, MS_BAYES_CWA, MS_BAYES_CHH };
+
+typedef struct {
+    uint8_t context;
+    uint8_t gap; /* bases from the site before */
+    uint8_t unmethylated, methylated;
+    uint8_t starts; /* of unique fragments since the site before, up to 255 */
+} ms_bayes_site;
+
+/* Its calls are a byte for each site: quality << 1 | methylated, or 0 where it shows nothing. */
+typedef struct {
+    int64_t serial, first_site;
+    float fixed; /* the log likelihood of its sequence, alignment and length */
+    uint32_t fragment;
+    uint16_t site_count, places, missing, duplicate;
+} ms_bayes_place;
+
+/* Carried from each call of ms_bayes_encode to the next. Start with a contig of -1. */
+typedef struct {
+    int32_t contig;
+    int tied; /* whether the two strands of a CG are one site */
+    int64_t listed_until, last_position, starts, site_count;
+    /* Over the CGs with two reads on each strand: how much more often two reads differ across strands than on one. */
+    int64_t compared;
+    double discord;
+} ms_bayes_chain;
+
+typedef struct {
+    ms_bayes_site *sites;
+    ms_bayes_place *places;
+    uint8_t *calls;
+    int64_t site_room, place_room, call_room;
+    int64_t site_count, place_count, call_count;
+} ms_bayes_encoded;
+
+/* Add to the chain the sites around some candidates, and express the candidates in it. The window must hold their
+ * flanks and one base more, and end beyond chain->listed_until. The last of the log likelihoods of fragment lengths
+ * serves all longer ones. Return the bytes of the candidates for which there was room. */
+int64_t ms_bayes_encode(const uint8_t *candidates, int64_t size, const ms_bayes_window *window,
+                        const double *length_scores, int64_t length_count, ms_bayes_chain *chain,
+                        ms_bayes_encoded *out);
+
+/* Places, with their calls end to end, and a stretch of the chain that holds them. */
+typedef struct {
+    const ms_bayes_place *places;
+    const uint8_t *trusted; /* for each place, whether its calls are among the votes */
+    const uint8_t *calls;
+    uint8_t *votes; /* [site][unmethylated, methylated], up to 255 */
+    int64_t place_count, call_count, first_site, site_count;
+} ms_bayes_stretch;
+
+/* Add the calls of the trusted places to the votes. */
+int ms_bayes_vote(const ms_bayes_stretch *stretch);
+
+/* Each site's row of the tables below, which have the shape [context][methylated][unmethylated], and its gap. */
+int ms_bayes_steps(const ms_bayes_site *sites, const uint8_t *votes, int64_t count, uint32_t *rows, uint32_t *gaps);
+
+typedef struct {
+    const float *emission; /* [row][state], from 1e-4 to 1 */
+    const float *level;    /* [row][state]: the chance that one more read is methylated */
+    const float *stay;     /* [gap][state]: the chance that the state is not drawn anew */
+    const float *jump;     /* [state]: what it is drawn from */
+} ms_bayes_model;
+
+/* Write the log likelihood of each place's calls given all other reads, from the stretch's sites, rows and messages.
+ * It is 0 for a read's only place. */
+int ms_bayes_score(const ms_bayes_stretch *stretch, const ms_bayes_model *model, const ms_bayes_site *sites,
+                   const uint32_t *rows, const float *forward, const float *backward, float *scores);
+
+#endif

@@ -1,0 +1,295 @@
+#include "rescue/bismark.h"
+
+#include "io/bam_record.h"
+#include "digits.h"
+#include "io/bam_bin.h"
+
+enum { SAM_NAME, SAM_FLAG, SAM_CONTIG, SAM_POSITION, SAM_CIGAR = 5, SAM_TAGS = 11 };
+enum { SUFFIX_BYTES = sizeof "_CT_converted" - 1, MAX_OPERATIONS = 512, NO_BASE = 'X' };
+
+typedef struct {
+    const uint8_t *start, *end;
+} slice;
+
+static slice string_at(const ms_bismark_strings *strings, int64_t index) {
+    return (slice){strings->bytes + strings->starts[index], strings->bytes + strings->starts[index + 1]};
+}
+
+/* Cut off the text before the next `separator`, and step past that. */
+static slice take_until(slice *text, int separator) {
+    const uint8_t *found = memchr(text->start, separator, (size_t)(text->end - text->start));
+    slice piece = {text->start, found ? found : text->end};
+    text->start = found ? found + 1 : text->end;
+    return piece;
+}
+
+/* Step past the digits at the start of `text`. Returns their value, or -1 if there are none. */
+static int64_t take_number(slice *text) {
+    const uint8_t *first = text->start;
+    int64_t number = 0;
+    for (; text->start < text->end && text->start - first < 18 && *text->start >= '0' && *text->start <= '9';
+         text->start++)
+        number = 10 * number + (*text->start - '0');
+    return text->start == first ? -1 : number;
+}
+
+typedef struct {
+    uint32_t entries[MAX_OPERATIONS];
+    int count, read_length, span;
+} cigar;
+
+static int parse_cigar(slice text, cigar *parsed) {
+    static const char letters[] = "MIDNS";
+    parsed->count = parsed->read_length = parsed->span = 0;
+    while (text.start < text.end && *text.start != '\t') {
+        int64_t length = take_number(&text);
+        const char *letter = text.start < text.end ? memchr(letters, *text.start++, sizeof letters - 1) : NULL;
+        if (!letter || *letter == 'N' || length < 1 || length > MS_BISMARK_MAX_SPAN || parsed->count == MAX_OPERATIONS)
+            return MS_BISMARK_BAD_SAM;
+        unsigned operation = (unsigned)(letter - letters);
+        parsed->entries[parsed->count++] = (uint32_t)length << 4 | operation;
+        parsed->read_length += ms_cigar_takes_read(operation) * (int)length;
+        parsed->span += ms_cigar_takes_reference(operation) * (int)length;
+    }
+    return parsed->span > 0 && parsed->span <= MS_BISMARK_MAX_SPAN ? MS_OK : MS_BISMARK_BAD_SAM;
+}
+
+static int32_t find_contig(const ms_bismark_strings *contigs, slice name) {
+    int64_t low = 0, high = contigs->count, size = name.end - name.start - SUFFIX_BYTES;
+    while (low < high && size > 0) {
+        int64_t middle = (low + high) / 2;
+        slice other = string_at(contigs, middle);
+        int64_t other_size = other.end - other.start;
+        int order = memcmp(name.start, other.start, (size_t)(size < other_size ? size : other_size));
+        if (order == 0 && size == other_size) return (int32_t)middle;
+        if (order ? order < 0 : size < other_size) high = middle;
+        else low = middle + 1;
+    }
+    return -1;
+}
+
+static int parse_line(slice line, const uint8_t *text, const ms_bismark_strings *contigs, ms_bismark_hit *hit) {
+    slice fields[SAM_TAGS];
+    for (int i = 0; i < SAM_TAGS; i++) fields[i] = take_until(&line, '\t');
+    int64_t read = take_number(&fields[SAM_NAME]), flag = take_number(&fields[SAM_FLAG]), edits = -1;
+    if (read < 0 || flag < 0) return MS_BISMARK_BAD_SAM;
+    *hit = (ms_bismark_hit){.read = read, .contig = -1, .position = -1, .second = !!(flag & MS_FLAG_READ2)};
+    if (flag & MS_FLAG_UNMAPPED) return MS_OK;
+    while (line.start < line.end && edits < 0) {
+        slice tag = take_until(&line, '\t');
+        if (tag.end - tag.start > 5 && !memcmp(tag.start, "NM:i:", 5))
+            edits = take_number(&(slice){tag.start + 5, tag.end});
+    }
+    cigar parsed;
+    int64_t position = take_number(&fields[SAM_POSITION]);
+    hit->contig = find_contig(contigs, fields[SAM_CONTIG]);
+    if (hit->contig < 0 || edits < 0 || edits > MS_BISMARK_MAX_SPAN || parse_cigar(fields[SAM_CIGAR], &parsed) ||
+        position < 1 || position + parsed.span > INT32_MAX)
+        return MS_BISMARK_BAD_SAM;
+    hit->cigar = fields[SAM_CIGAR].start - text;
+    hit->position = (int32_t)position - 1;
+    hit->span = parsed.span;
+    hit->edits = (int32_t)edits;
+    hit->reverse = !!(flag & MS_FLAG_REVERSE);
+    return MS_OK;
+}
+
+int64_t ms_bismark_parse(const uint8_t *text, int64_t size, const ms_bismark_strings *contigs, ms_bismark_hit *hits,
+                         int64_t room) {
+    int64_t count = 0;
+    for (slice rest = {text, text + size}; rest.start < rest.end; count++) {
+        if (count == room) return MS_BUFFER_FULL;
+        if (parse_line(take_until(&rest, '\n'), text, contigs, hits + count)) return MS_BISMARK_BAD_SAM;
+    }
+    return count;
+}
+
+/* A read along the reference's forward strand. */
+typedef struct {
+    cigar cigar;
+    int length;
+    uint8_t bases[MS_BISMARK_MAX_READ], qualities[MS_BISMARK_MAX_READ];
+    /* The reference letter under each base, or NO_BASE, between the flanks. Deleted bases are left out. */
+    uint8_t under[MS_BISMARK_MAX_READ + 2 * MS_BISMARK_FLANK];
+    int edits, converted_edits; /* NM as Bismark counts it, and the mismatches that conversion cannot explain */
+} oriented_read;
+
+static uint8_t complement(uint8_t letter) {
+    return letter == 'A' ? 'T' : letter == 'C' ? 'G' : letter == 'G' ? 'C' : letter == 'T' ? 'A' : letter;
+}
+
+static uint8_t nibble(uint8_t letter) {
+    return letter == 'A' ? 1 : letter == 'C' ? 2 : letter == 'G' ? 4 : letter == 'T' ? 8 : 15;
+}
+
+static int differs_after_conversion(uint8_t read, uint8_t reference, int bottom) {
+    int both = nibble(read) | nibble(reference);
+    return read != reference && both != 15 && both != (bottom ? 1 | 4 : 2 | 8);
+}
+
+static uint8_t *put(uint8_t *out, const void *bytes, size_t size) { return (uint8_t *)memcpy(out, bytes, size) + size; }
+
+/* Write the MD tag, and on the way fill in `under` and the edits. Conversions count as mismatches. */
+static uint8_t *put_md(oriented_read *read, const uint8_t *reference, int bottom, uint8_t *out) {
+    const uint8_t *base = read->bases;
+    uint8_t *under = put(read->under, reference, MS_BISMARK_FLANK);
+    uint64_t matches = 0;
+    reference += MS_BISMARK_FLANK;
+    read->edits = read->converted_edits = 0;
+    out = put(out, "MDZ", 3);
+    for (int i = 0; i < read->cigar.count; i++) {
+        uint32_t operation = read->cigar.entries[i] & 15, length = read->cigar.entries[i] >> 4;
+        if (operation == MS_CIGAR_MATCH) {
+            for (; length--; base++, reference++) {
+                *under++ = *reference;
+                matches += *base == *reference;
+                if (*base == *reference) continue;
+                out = put(ms_put_number(out, matches), reference, 1);
+                matches = 0;
+                read->edits++;
+                read->converted_edits += differs_after_conversion(*base, *reference, bottom);
+            }
+            continue;
+        }
+        read->edits += (int)length;
+        if (operation == MS_CIGAR_DELETE) {
+            out = put(put(ms_put_number(out, matches), "^", 1), reference, length);
+            matches = 0;
+            reference += length;
+        } else {
+            under = (uint8_t *)memset(under, NO_BASE, length) + length;
+            base += length;
+        }
+    }
+    put(under, reference, MS_BISMARK_FLANK);
+    return put(ms_put_number(out, matches), "", 1);
+}
+
+static uint8_t *put_xm(const oriented_read *read, int bottom, uint8_t *out) {
+    uint8_t cytosine = bottom ? 'G' : 'C', guanine = complement(cytosine), converted = bottom ? 'A' : 'T';
+    int step = bottom ? -1 : 1;
+    out = put(out, "XMZ", 3);
+    for (int i = 0; i < read->length; i++) {
+        const uint8_t *under = read->under + MS_BISMARK_FLANK + i;
+        const char *calls = "hH";
+        for (int distance = 2; distance > 0; distance--) {
+            uint8_t next = under[distance * step];
+            if (next == guanine) calls = distance == 1 ? "zZ" : "xX";
+            else if (next == 'N' || next == NO_BASE) calls = "uU";
+        }
+        int called = *under == cytosine && (read->bases[i] == cytosine || read->bases[i] == converted);
+        *out++ = called ? (uint8_t)calls[read->bases[i] == cytosine] : '.';
+    }
+    return put(out, "", 1);
+}
+
+static uint8_t *put_tags(oriented_read *read, const ms_bismark_hit *hit, const uint8_t *reference, uint8_t *out) {
+    uint8_t *edits = put(out, "NMS", 3);
+    out = put_xm(read, hit->bottom, put_md(read, reference, hit->bottom, edits + sizeof(uint16_t)));
+    put(edits, &(uint16_t){(uint16_t)read->edits}, sizeof(uint16_t));
+    out = put(out, hit->complementary != hit->second ? "XRZGA" : "XRZCT", 6);
+    out = put(out, hit->bottom ? "XGZGA" : "XGZCT", 6);
+    return hit->places ? put(put(out, "NHi", 3), &hit->places, sizeof hit->places) : out;
+}
+
+static uint8_t *put_strand_name(const ms_bismark_hit *hit, uint8_t *out) {
+    static const char *const tags[2][2] = {{"YSZOT", "YSZOB"}, {"YSZCTOT", "YSZCTOB"}};
+    const char *tag = tags[!!hit->complementary][!!hit->bottom];
+    return put(out, tag, strlen(tag) + 1);
+}
+
+/* On the complementary strands Bismark marks a single read by its converted strand, and swaps read 1 and read 2. */
+static uint32_t flag_of(const ms_bismark_hit *hit, const ms_bismark_hit *mate) {
+    if (!mate) return hit->contig < 0 ? MS_FLAG_UNMAPPED : hit->bottom ? MS_FLAG_REVERSE : 0;
+    if (hit->contig < 0)
+        return MS_FLAG_PAIRED | MS_FLAG_UNMAPPED | MS_FLAG_MATE_UNMAPPED |
+               (hit->second ? MS_FLAG_READ2 : MS_FLAG_READ1);
+    return MS_FLAG_PAIRED | MS_FLAG_PROPER_PAIR | (hit->reverse ? MS_FLAG_REVERSE : MS_FLAG_MATE_REVERSE) |
+           (hit->second != hit->complementary ? MS_FLAG_READ2 : MS_FLAG_READ1);
+}
+
+static int32_t template_length(const ms_bismark_hit *hit, const ms_bismark_hit *mate) {
+    int32_t end = hit->position + hit->span, mate_end = mate->position + mate->span;
+    int leftmost = hit->position < mate->position || (hit->position == mate->position && !hit->reverse);
+    int32_t last = end > mate_end ? end : mate_end;
+    return leftmost ? last - hit->position : mate->position - last;
+}
+
+static int orient(const ms_bismark_batch *batch, const ms_bismark_hit *hit, oriented_read *read) {
+    slice bases = string_at(&batch->bases[hit->second], hit->read),
+          qualities = string_at(&batch->qualities[hit->second], hit->read);
+    if (bases.end - bases.start > MS_BISMARK_MAX_READ || bases.end - bases.start != qualities.end - qualities.start)
+        return MS_BAD_ARGUMENT;
+    read->length = (int)(bases.end - bases.start);
+    for (int i = 0; i < read->length; i++) {
+        read->bases[i] = hit->reverse ? complement(bases.end[-1 - i]) : bases.start[i];
+        read->qualities[i] = (uint8_t)((hit->reverse ? qualities.end[-1 - i] : qualities.start[i]) - '!');
+    }
+    read->cigar.count = 0;
+    if (hit->contig < 0) return MS_OK;
+    if (hit->cigar < 0 || hit->cigar > batch->text_size) return MS_BAD_ARGUMENT;
+    int status = parse_cigar((slice){batch->text + hit->cigar, batch->text + batch->text_size}, &read->cigar);
+    return status || read->cigar.read_length != read->length || read->cigar.span != hit->span ? MS_BISMARK_BAD_SAM
+                                                                                              : MS_OK;
+}
+
+/* Returns the record's size. */
+static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *hit, const ms_bismark_hit *mate,
+                          int is_secondary, const uint8_t *reference, uint8_t *start, int64_t room) {
+    oriented_read read;
+    int status = orient(batch, hit, &read);
+    if (status) return status;
+    slice name = string_at(&batch->names, hit->read);
+    int64_t name_size = name.end - name.start;
+    if (name_size > MS_BISMARK_MAX_NAME) return MS_BAD_ARGUMENT;
+    if (room < 110 + name_size + 9 * read.cigar.count + 3 * read.length + 2 * hit->span + batch->last_tags_size)
+        return MS_BUFFER_FULL;
+
+    uint8_t *out = put(put(start + MS_BAM_FIXED_BYTES, name.start, (size_t)name_size), "", 1);
+    out = put(out, read.cigar.entries, 4 * (size_t)read.cigar.count);
+    for (int i = 0; i < read.length; i += 2)
+        *out++ = (uint8_t)(nibble(read.bases[i]) << 4 | (i + 1 < read.length ? nibble(read.bases[i + 1]) : 0));
+    out = put(out, read.qualities, (size_t)read.length);
+    if (hit->contig >= 0) {
+        out = put_tags(&read, hit, reference, out);
+        if (read.converted_edits > hit->edits) return MS_BISMARK_OTHER_GENOME;
+        if (batch->names_strand) out = put_strand_name(hit, out);
+    }
+    out = put(out, batch->last_tags, (size_t)batch->last_tags_size);
+
+    uint32_t bin = ms_index_bin(hit->position, (int64_t)hit->position + (hit->span ? hit->span : 1));
+    uint32_t flag = flag_of(hit, mate) | (is_secondary ? MS_FLAG_SECONDARY : 0);
+    int32_t fixed[9] = {(int32_t)(out - start - 4),
+                        hit->contig,
+                        hit->position,
+                        (int32_t)((uint32_t)(name_size + 1) | bin << 16),
+                        (int32_t)((uint32_t)read.cigar.count | flag << 16),
+                        read.length,
+                        mate ? mate->contig : -1,
+                        mate ? mate->position : -1,
+                        mate ? template_length(hit, mate) : 0};
+    memcpy(start, fixed, sizeof fixed);
+    return out - start;
+}
+
+int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, int64_t count, uint8_t *out,
+                           int64_t room) {
+    int64_t written = 0, offset = 0;
+    if (count % batch->mates) return MS_BISMARK_BAD_SAM;
+    for (int64_t i = 0; i < count; i++) {
+        const ms_bismark_hit *hit = hits + i, *mate = batch->mates == 2 ? hits + (i ^ 1) : NULL;
+        batch->failed_hit = i;
+        if (hit->read < 0 || hit->read >= batch->names.count || hit->second != i % batch->mates ||
+            (mate && (mate->read != hit->read || mate->contig != hit->contig)))
+            return MS_BISMARK_BAD_SAM;
+        int64_t needed = hit->contig < 0 ? 0 : hit->span + 2 * MS_BISMARK_FLANK;
+        if (offset + needed > batch->reference_size) return MS_BAD_ARGUMENT;
+        int is_secondary = i >= batch->mates && hit[-batch->mates].read == hit->read;
+        const uint8_t *reference = batch->reference + offset;
+        int64_t size = put_record(batch, hit, mate, is_secondary, reference, out + written, room - written);
+        if (size < 0) return size;
+        written += size;
+        offset += needed;
+    }
+    return written;
+}

@@ -1,0 +1,238 @@
+/* From the records of one name to the places where the fragment may belong. */
+#include <stdlib.h>
+
+#include "rescue/fragment.h"
+
+/* A place with more edits than this beyond the best one's is no rival to it. */
+#define RIVAL_EDITS 2
+
+ms_fragment *ms_fragment_new(void) { return malloc(sizeof(ms_fragment)); }
+void ms_fragment_free(ms_fragment *fragment) { free(fragment); }
+
+static void clear(ms_fragment *fragment) {
+    for (ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
+        end->member_count = end->hit_count = end->ambiguous = end->listed = end->lost = end->from_gem = 0;
+        end->primary = NULL;
+        end->extra_edits = 0;
+    }
+    fragment->from_outside = fragment->name_shared = fragment->multireads = fragment->repeated_reads = 0;
+    fragment->place_count = fragment->missing = fragment->cigars_used = 0;
+}
+
+static const ms_member *first_member(const ms_fragment *fragment) {
+    return fragment->ends[!fragment->ends[0].member_count].members;
+}
+
+static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, const ms_record_item *item) {
+    ms_member member = {.serial = item->serial};
+    const ms_record *record = &member.record;
+    fragment->faulty_record = (const uint8_t *)(item + 1);
+    int status = ms_record_parse(fragment->faulty_record, (const uint8_t *)item + item->item.size, &member.record);
+    if (status < 0 || (status = ms_read_marks(record, &member.marks)) < 0) return status;
+    int outside = item->item.note == MS_FROM_OUTSIDE;
+    int counts[2] = {fragment->ends[0].member_count, fragment->ends[1].member_count};
+    if (counts[0] || counts[1]) {
+        const ms_record *first = &first_member(fragment)->record;
+        fragment->name_shared |= strcmp(first->name, record->name) || (first->flag ^ record->flag) & MS_FLAG_PAIRED;
+    }
+    /* Mates from outside take turns, since Bismark swaps their flags on some strands. */
+    int second = record->flag & MS_FLAG_PAIRED && (outside ? counts[0] > counts[1] : record->flag & MS_FLAG_READ2);
+    ms_end *end = &fragment->ends[second];
+    if (end->member_count == MS_MAX_PLACES) return MS_RESCUE_TOO_MANY_PLACES;
+    end->members[end->member_count++] = member;
+    if (outside) {
+        fragment->name_shared |= end->ambiguous && ms_is_primary(record);
+        fragment->from_outside = end->ambiguous = 1;
+    } else if (ms_is_primary(record)) {
+        int ambiguous = ms_is_ambiguous(record, &member.marks, rules->unique_mapq);
+        end->ambiguous = ambiguous || (end->primary && end->ambiguous);
+        if (end->primary) fragment->name_shared = 1;
+        end->primary = &end->members[end->member_count - 1];
+    } else if (!end->primary && ms_lacks_primary(&member.marks)) {
+        end->ambiguous = 1;
+    }
+    return MS_GO_ON;
+}
+
+/* A read from outside that the stream has already is no further read. */
+static int note_repeated(ms_fragment *fragment, const ms_record_item *item) {
+    ms_record record;
+    fragment->faulty_record = (const uint8_t *)(item + 1);
+    int status = ms_record_parse(fragment->faulty_record, (const uint8_t *)item + item->item.size, &record);
+    if (status == MS_OK) fragment->repeated_reads += ms_is_primary(&record);
+    return status;
+}
+
+static int is_mapped(const ms_end *end) { return end->member_count && !(end->members->record.flag & MS_FLAG_UNMAPPED); }
+
+static int check_records(const ms_fragment *fragment) {
+    if (fragment->name_shared) return MS_LEFT_NAME_SHARED;
+    for (int i = 0; i < 2; i++) {
+        const ms_end *end = &fragment->ends[i], *mate = &fragment->ends[!i];
+        /* The other pieces would be left describing a place that the read no longer has. */
+        if (end->primary && end->primary->marks.chimeric) return MS_LEFT_CHIMERIC;
+        if (end->primary && end->primary->record.flag & MS_FLAG_QC_FAIL) return MS_LEFT_FAILED_QC;
+        if (!end->ambiguous) continue;
+        if (!is_mapped(end)) return MS_LEFT_UNALIGNED;
+        uint16_t flag = (end->primary ? end->primary : end->members)->record.flag;
+        int wants_mate = (flag & (MS_FLAG_PAIRED | MS_FLAG_MATE_UNMAPPED)) == MS_FLAG_PAIRED;
+        if ((wants_mate || mate->member_count) && !mate->primary && !mate->ambiguous) return MS_LEFT_MATE_ABSENT;
+        if (wants_mate && !is_mapped(mate)) return MS_LEFT_MATE_ABSENT;
+    }
+    return MS_GO_ON;
+}
+
+static int compare_places(const ms_hit *a, const ms_hit *b) {
+    if (a->contig != b->contig) return a->contig < b->contig ? -1 : 1;
+    if (a->position != b->position) return a->position < b->position ? -1 : 1;
+    return a->reverse != b->reverse ? a->reverse - b->reverse : a->strand - b->strand;
+}
+
+/* Of equal places, the primary record's comes first. */
+static int compare_hits(const void *left, const void *right) {
+    const ms_hit *a = left, *b = right;
+    int order = compare_places(a, b);
+    return order ? order : a->turn - b->turn;
+}
+
+static void sort_distinct(ms_end *end) {
+    qsort(end->hits, (size_t)end->hit_count, sizeof *end->hits, compare_hits);
+    int count = 0;
+    for (int i = 0; i < end->hit_count; i++)
+        if (!count || compare_places(&end->hits[count - 1], &end->hits[i])) end->hits[count++] = end->hits[i];
+    end->hit_count = count;
+}
+
+static int add_place(ms_fragment *fragment, const ms_placing_rules *rules, const ms_hit *first, const ms_hit *second) {
+    const ms_hit *lead = first ? first : second;
+    int strand = lead->strand == MS_NO_STRAND && second ? second->strand : lead->strand, strands = 1;
+    if (strand == MS_NO_STRAND) {
+        strand = lead->reverse ^ (lead == second) ^ (rules->untagged_strand == MS_STRAND_AGAINST_FLAGS);
+        strands += rules->untagged_strand == MS_STRAND_EITHER;
+    }
+    if (fragment->place_count + strands > MS_MAX_PLACES) return MS_LEFT_TOO_LARGE;
+    for (int i = 0; i < strands; i++)
+        fragment->places[fragment->place_count++] = (ms_placement){{first, second}, strand ^ i};
+    return MS_GO_ON;
+}
+
+/* BSBolt's flag gives the strand, and a G-to-A read runs against its strand. */
+static int runs_backward(const ms_hit *hit) {
+    const char *bsbolt_strand = hit->bases->marks.bsbolt_strand;
+    return hit->reverse ^ (bsbolt_strand && bsbolt_strand[2] == 'G');
+}
+
+static int fits_one_candidate(const ms_hit *a, const ms_hit *b) {
+    return a->contig == b->contig && ms_pair_length(a, b) <= MS_MAX_CANDIDATE_SPAN;
+}
+
+static int can_pair(const ms_placing_rules *rules, const ms_hit *a, const ms_hit *b) {
+    if (!fits_one_candidate(a, b)) return 0;
+    if (ms_paired_by_aligner(a, b)) return 1;
+    if (a->strand != b->strand && a->strand != MS_NO_STRAND && b->strand != MS_NO_STRAND) return 0;
+    if (runs_backward(a) == runs_backward(b) || ms_pair_length(a, b) > rules->longest_fragment) return 0;
+    return runs_backward(b) ? a->position < ms_hit_end(b) : b->position < ms_hit_end(a);
+}
+
+static const ms_hit *first_hit_from(const ms_end *end, int32_t contig, int64_t position) {
+    const ms_hit *low = end->hits, *high = low + end->hit_count;
+    while (low < high) {
+        const ms_hit *middle = low + (high - low) / 2;
+        if (middle->contig < contig || (middle->contig == contig && middle->position < position)) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+/* The two ends' lists come in unrelated orders, so they are paired by where they lie. */
+static int pair_hits(ms_fragment *fragment, const ms_placing_rules *rules) {
+    const ms_end *first = &fragment->ends[0], *second = &fragment->ends[1];
+    for (const ms_hit *a = first->hits; a < first->hits + first->hit_count; a++) {
+        int64_t reach = rules->longest_fragment;
+        if (a->own && a->own->record.mate_contig == a->contig)
+            reach = ms_max64(reach, llabs((int64_t)a->own->record.mate_position - a->position));
+        const ms_hit *beyond = first_hit_from(second, a->contig, a->position + reach + 1);
+        for (const ms_hit *b = first_hit_from(second, a->contig, a->position - reach); b < beyond; b++)
+            if (can_pair(rules, a, b) && add_place(fragment, rules, a, b) != MS_GO_ON) return MS_LEFT_TOO_LARGE;
+    }
+    return MS_GO_ON;
+}
+
+static int pair_in_turn(ms_fragment *fragment, const ms_placing_rules *rules) {
+    const ms_end *first = &fragment->ends[0], *second = &fragment->ends[1];
+    const ms_hit *b = second->hits, *beyond = b + second->hit_count;
+    for (const ms_hit *a = first->hits; a < first->hits + first->hit_count; a++) {
+        while (b < beyond && b->turn < a->turn) b++;
+        if (b == beyond || b->turn != a->turn || !fits_one_candidate(a, b)) continue;
+        if (add_place(fragment, rules, a, b) != MS_GO_ON) return MS_LEFT_TOO_LARGE;
+    }
+    return MS_GO_ON;
+}
+
+static int find_places(ms_fragment *fragment, const ms_placing_rules *rules) {
+    ms_end *ends = fragment->ends;
+    if (is_mapped(&ends[0]) && is_mapped(&ends[1])) {
+        int gem_pairs = ends[0].from_gem && ends[1].from_gem && ends[0].listed == ends[1].listed &&
+                        ends[0].primary->record.flag & MS_FLAG_PROPER_PAIR;
+        if (fragment->from_outside || gem_pairs) return pair_in_turn(fragment, rules);
+        sort_distinct(&ends[0]);
+        sort_distinct(&ends[1]);
+        return pair_hits(fragment, rules);
+    }
+    int second = !is_mapped(&ends[0]), status = MS_GO_ON;
+    sort_distinct(&ends[second]);
+    for (const ms_hit *hit = ends[second].hits; hit < ends[second].hits + ends[second].hit_count; hit++)
+        if (status == MS_GO_ON) status = add_place(fragment, rules, second ? NULL : hit, second ? hit : NULL);
+    return status;
+}
+
+/* A list as long as the aligner allows may have been cut. One in order of edits lacks no rival once they have risen. */
+static int reaches_limit(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    const ms_end *ends = fragment->ends;
+    if (ms_max64(ends[0].listed, ends[1].listed) != rules->list_limit) return 0;
+    return ends[0].extra_edits + ends[1].extra_edits <= RIVAL_EDITS;
+}
+
+static int count_missing(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    int64_t missing = 0, places = fragment->place_count;
+    int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
+        if (!end->ambiguous) continue;
+        const ms_marks *marks = &(end->primary ? end->primary : end->members)->marks;
+        int64_t lacking = marks->stated_places - ms_max64(listed, places);
+        lacking = ms_max64(marks->counted_others + 1 - end->listed, lacking);
+        if (!fragment->from_outside) {
+            /* NH counts pairs, and a mate that they share is written once. Without it, bwa's list is all or nothing. */
+            if (end->listed == 1 && !marks->stated_places) lacking = ms_max64(ms_max64(listed - places, 1), lacking);
+            if (reaches_limit(fragment, rules)) lacking = ms_max64(places, lacking);
+        }
+        missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost);
+    }
+    return (int)ms_min64(missing, UINT16_MAX);
+}
+
+int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const uint8_t *start, const uint8_t *end) {
+    clear(fragment);
+    int status, name_in_stream = 0;
+    for (const ms_item *item; start < end; start += item->size) {
+        item = (const ms_item *)start;
+        /* The sort is stable, so the stream's items come first. */
+        name_in_stream |= item->note != MS_FROM_OUTSIDE;
+        if (item->note == MS_NAME_ONLY) continue;
+        const ms_record_item *held = (const ms_record_item *)item;
+        if (item->note == MS_FROM_OUTSIDE && name_in_stream) status = note_repeated(fragment, held);
+        else status = add_member(fragment, rules, held);
+        if (status < 0) return status;
+    }
+    ms_end *ends = fragment->ends;
+    fragment->multireads = ends[0].ambiguous + ends[1].ambiguous;
+    if (!fragment->multireads) return MS_GO_ON;
+    if ((status = check_records(fragment)) != MS_GO_ON) return status;
+    for (int i = 0; i < 2; i++)
+        if (is_mapped(&ends[i]) && (status = ms_find_hits(fragment, &ends[i], rules)) != MS_GO_ON) return status;
+    if (!fragment->from_outside && ends[0].listed < 2 && ends[1].listed < 2) return MS_LEFT_NO_LIST;
+    if ((status = find_places(fragment, rules)) != MS_GO_ON) return status;
+    if (!fragment->place_count) return ends[0].lost || ends[1].lost ? MS_LEFT_CUT_LIST : MS_LEFT_MATES_APART;
+    fragment->missing = count_missing(fragment, rules);
+    return MS_GO_ON;
+}

@@ -1,0 +1,96 @@
+/* A read or pair with all its records, the alignments of each end, and the places that they form together. */
+#ifndef MS_RESCUE_FRAGMENT_H
+#define MS_RESCUE_FRAGMENT_H
+
+#include "rescue/tags.h"
+#include "rescue/place.h"
+
+#define MS_MAX_CIGAR_ENTRIES (1 << 20) /* in all alignments of a fragment */
+
+typedef struct {
+    ms_record record;
+    ms_marks marks;
+    int64_t serial; /* in the stream, or -1 */
+} ms_member;
+
+/* One alignment of one end. */
+typedef struct {
+    const ms_member *own;   /* its record; NULL for an entry of XA */
+    const ms_member *bases; /* the record that holds its SEQ and QUAL */
+    const uint32_t *cigar;  /* fitted to those bases */
+    int32_t cigar_count, contig, position, span, edits;
+    int32_t turn;    /* its number in the list of its end */
+    uint8_t reverse; /* flag 0x10, which for BSBolt is not the orientation */
+    uint8_t strand;
+} ms_hit;
+
+typedef struct {
+    ms_member members[MS_MAX_PLACES];
+    ms_hit hits[MS_MAX_PLACES];
+    int member_count, hit_count;
+    const ms_member *primary; /* NULL if the aligner chose none */
+    const ms_member *fullest; /* the record with most of the read */
+    int ambiguous;
+    int listed; /* places named, usable or not */
+    int lost;   /* of those, the ones that cannot be scored */
+    int from_gem;       /* XA is in the dialect of gemBS, where the mates' lists pair up in turn, the best first */
+    int64_t extra_edits; /* of the last entry of XA over the primary record */
+} ms_end;
+
+typedef struct {
+    const ms_hit *hits[2]; /* NULL for an end that is absent or unmapped */
+    int strand;
+} ms_placement;
+
+struct ms_fragment {
+    ms_end ends[2];
+    int from_outside, name_shared;
+    int multireads;     /* its ambiguous ends */
+    int repeated_reads; /* from outside, with a name that the stream has */
+    ms_placement places[MS_MAX_PLACES];
+    int place_count, missing;
+    uint32_t cigars[MS_MAX_CIGAR_ENTRIES];
+    int cigars_used;
+    const uint8_t *faulty_record;
+};
+
+/* Each step below returns MS_GO_ON, or the fate of a read that it cannot take further, or a negative fault. */
+#define MS_GO_ON MS_PLACED
+
+/* Read the items from `start` to `end`, and find the places. No multiread is there if fragment->multireads is 0. */
+int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const uint8_t *start, const uint8_t *end);
+
+/* List the alignments of an end: all of them if it is ambiguous, else its primary one. */
+int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules);
+
+/* Write a place as a candidate, and return it with the fields that concern the whole fragment unset; or NULL. */
+ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out);
+
+/* Write the records of a fragment at one place. */
+int ms_write_placed(const ms_fragment *fragment, const ms_placement *place, double posterior, ms_buffer *out);
+
+static inline int ms_is_reverse(const ms_member *member) { return !!(member->record.flag & MS_FLAG_REVERSE); }
+
+/* Whether the bases must be reverse-complemented to lie along the hit. */
+static inline int ms_is_flipped(const ms_hit *hit) { return hit->reverse != ms_is_reverse(hit->bases); }
+
+/* Whether a hit's record names the other hit as its proper mate. */
+static inline int ms_names_mate(const ms_hit *hit, const ms_hit *mate) {
+    const ms_record *record = hit->own ? &hit->own->record : NULL;
+    return record && record->flag & MS_FLAG_PROPER_PAIR && record->mate_contig == mate->contig &&
+           record->mate_position == mate->position;
+}
+
+static inline int ms_paired_by_aligner(const ms_hit *a, const ms_hit *b) {
+    return ms_names_mate(a, b) && ms_names_mate(b, a);
+}
+
+static inline int64_t ms_min64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t ms_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t ms_hit_end(const ms_hit *hit) { return (int64_t)hit->position + hit->span; }
+
+static inline int64_t ms_pair_length(const ms_hit *a, const ms_hit *b) {
+    return ms_max64(ms_hit_end(a), ms_hit_end(b)) - ms_min64(a->position, b->position);
+}
+
+#endif

@@ -1,0 +1,147 @@
+#include <math.h>
+
+#include "rescue/fragment.h"
+
+static const uint8_t *group_end(const ms_buffer *groups) {
+    const uint8_t *at = ms_cursor(groups), *end = groups->data + groups->size;
+    uint64_t key = ((const ms_item *)at)->key;
+    while (at < end && ((const ms_item *)at)->key == key) at += ((const ms_item *)at)->size;
+    return at;
+}
+
+static int is_duplicate(const ms_fragment *fragment) {
+    const ms_end *end = &fragment->ends[!fragment->ends[0].ambiguous];
+    return !!((end->primary ? end->primary : end->members)->record.flag & MS_FLAG_DUPLICATE);
+}
+
+static int write_candidates(const ms_fragment *fragment, const ms_placing_tally *tally, ms_buffer *out) {
+    int64_t start = out->used;
+    for (int i = 0; i < fragment->place_count; i++) {
+        ms_candidate *candidate = ms_write_candidate(&fragment->places[i], out);
+        if (!candidate) return MS_BUFFER_FULL;
+        if (out->used - start > MS_MAX_GROUP_BYTES) return MS_LEFT_TOO_LARGE;
+        candidate->fragment = (uint32_t)tally->fragments;
+        candidate->serial = tally->candidates + i;
+        candidate->places = (uint16_t)fragment->place_count;
+        candidate->missing = (uint16_t)fragment->missing;
+        candidate->duplicate = (uint8_t)is_duplicate(fragment);
+    }
+    return MS_GO_ON;
+}
+
+/* Writes to all three outputs, or to none. */
+static int list_fragment(const ms_fragment *fragment, const uint8_t *start, const uint8_t *end, ms_buffer *candidates,
+                         ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally) {
+    if (ms_room(kept) < end - start || ms_room(anchors) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
+    int64_t before = candidates->used;
+    int status = write_candidates(fragment, tally, candidates);
+    if (status != MS_GO_ON) {
+        candidates->used = before;
+        return status;
+    }
+    ms_append(kept, start, end);
+    for (const ms_end *read = fragment->ends; read < fragment->ends + 2; read++)
+        if (read->primary && !read->ambiguous)
+            ms_new_item(anchors, (uint64_t)read->primary->serial, sizeof(ms_item), 0);
+    tally->fragments++;
+    tally->candidates += fragment->place_count;
+    return MS_GO_ON;
+}
+
+int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *groups, int final,
+                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally) {
+    while (ms_room(groups)) {
+        const uint8_t *start = ms_cursor(groups), *end = group_end(groups);
+        if (end - start > MS_MAX_GROUP_BYTES) {
+            int has_record = ((const ms_item *)start)->note != MS_NAME_ONLY;
+            tally->faulty_record = has_record ? start + sizeof(ms_record_item) : NULL;
+            return MS_RESCUE_TOO_MANY_PLACES;
+        }
+        if (end - start == ms_room(groups) && !final) break;
+        int status = ms_fragment_load(fragment, rules, start, end);
+        if (status == MS_GO_ON && fragment->multireads)
+            status = list_fragment(fragment, start, end, candidates, kept, anchors, tally);
+        if (status < 0) {
+            tally->faulty_record = fragment->faulty_record;
+            return status;
+        }
+        if (status != MS_GO_ON) tally->fates[status] += fragment->multireads;
+        for (const ms_end *read = fragment->ends; read < fragment->ends + 2; read++)
+            tally->without_primary += read->ambiguous && !read->primary;
+        tally->repeated_reads += fragment->repeated_reads;
+        groups->used += end - start;
+    }
+    return MS_OK;
+}
+
+typedef struct {
+    int best;
+    double posterior, lead;
+} choice;
+
+/* Ties go by `seed`, so that no copy of a repeat is favoured. A missing place counts as an average listed one. */
+static choice choose(const float *scores, int count, int missing, uint64_t seed) {
+    choice chosen = {.best = -1};
+    double best = -INFINITY, second = -INFINITY, sum = 0;
+    uint64_t ties = 0;
+    for (int i = 0; i < count; i++) {
+        if (scores[i] > best) {
+            second = best;
+            best = scores[i];
+            ties = 1;
+        } else {
+            ties += scores[i] == best;
+            if (scores[i] > second) second = scores[i];
+        }
+    }
+    if (!isfinite(best)) return chosen;
+    uint64_t pick = (seed >> 16) % ties;
+    for (int i = 0; i < count; i++) {
+        if (scores[i] == best && pick-- == 0) chosen.best = i;
+        if (isfinite(scores[i])) sum += exp(scores[i] - best);
+    }
+    chosen.posterior = count / (sum * (count + missing));
+    chosen.lead = missing ? 0 : best - second;
+    return chosen;
+}
+
+static int drop_records(const ms_fragment *fragment, ms_buffer *dropped) {
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2 && !fragment->from_outside; end++)
+        for (int i = 0; i < end->member_count; i++)
+            if (!ms_new_item(dropped, (uint64_t)end->members[i].serial, sizeof(ms_item), 0)) return MS_BUFFER_FULL;
+    return MS_OK;
+}
+
+int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
+                       ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally) {
+    while (ms_room(kept)) {
+        const uint8_t *start = ms_cursor(kept), *end = group_end(kept);
+        if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON) return MS_BAD_ARGUMENT;
+        int64_t score_bytes = fragment->place_count * (int64_t)sizeof(float);
+        if (score_bytes > ms_room(scores)) return MS_BAD_ARGUMENT;
+        uint64_t name_hash = ((const ms_item *)start)->key;
+        choice chosen = choose((const float *)ms_cursor(scores), fragment->place_count, fragment->missing, name_hash);
+        int fate = MS_PLACED;
+        if (chosen.best < 0) {
+            fate = MS_LEFT_NO_EVIDENCE;
+        } else if (chosen.posterior < rules->min_posterior || chosen.lead < rules->min_lead) {
+            fate = fragment->missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
+        } else {
+            const ms_placement *place = &fragment->places[chosen.best];
+            int64_t added_before = added->used, dropped_before = dropped->used;
+            if (ms_write_placed(fragment, place, chosen.posterior, added) < 0 || drop_records(fragment, dropped) < 0) {
+                added->used = added_before;
+                dropped->used = dropped_before;
+                return MS_BUFFER_FULL;
+            }
+            for (int i = 0; i < 2; i++) {
+                const ms_member *primary = fragment->ends[i].primary;
+                tally->moved += place->hits[i] && primary && place->hits[i]->own != primary;
+            }
+        }
+        tally->fates[fate] += fragment->multireads;
+        scores->used += score_bytes;
+        kept->used += end - start;
+    }
+    return MS_OK;
+}

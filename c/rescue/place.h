@@ -1,0 +1,77 @@
+/* Passes over the records grouped by name: list each fragment's candidates, and place it once they are scored.
+ * Buffers advance by whole groups, and MS_BUFFER_FULL means that an output is full. */
+#ifndef MS_RESCUE_PLACE_H
+#define MS_RESCUE_PLACE_H
+
+#include "io/bam.h"
+#include "rescue/candidate.h"
+#include "runtime/sort.h"
+
+enum { MS_RESCUE_BAD_LIST = -21, MS_RESCUE_TOO_MANY_PLACES = -22 };
+
+/* The most bytes that one read's records, or its candidates, may take. */
+#define MS_MAX_GROUP_BYTES 16777216
+
+/* What became of a multiread. */
+enum {
+    MS_PLACED,
+    MS_LEFT_UNCERTAIN,
+    MS_LEFT_NO_EVIDENCE,
+    MS_LEFT_NO_LIST,
+    MS_LEFT_CUT_LIST,
+    MS_LEFT_MATES_APART,
+    MS_LEFT_MATE_ABSENT,
+    MS_LEFT_CHIMERIC,
+    MS_LEFT_FAILED_QC,
+    MS_LEFT_NO_BASES,
+    MS_LEFT_NAME_SHARED,
+    MS_LEFT_TOO_LARGE,
+    MS_LEFT_UNALIGNED,
+    MS_FATES
+};
+
+/* How a read's strand follows from its flags, where no tag gives it. */
+enum { MS_STRAND_AS_FLAGS, MS_STRAND_AGAINST_FLAGS, MS_STRAND_EITHER };
+
+typedef struct {
+    int32_t contig_count;
+    const int64_t *contig_lengths;
+    const uint8_t *names;        /* each with a NUL */
+    const int64_t *name_starts;  /* in the order of strcmp */
+    const int32_t *name_contigs; /* likewise */
+    int32_t unique_mapq;
+    int32_t longest_fragment; /* of a pair that the aligner did not make itself */
+    int32_t list_limit;       /* the length at which the aligner stops a list without saying so, or 0 */
+    int32_t untagged_strand;
+    double min_posterior;
+    double min_lead; /* of the best score over the second */
+} ms_placing_rules;
+
+/* Reads are counted, so a pair of multireads is two. */
+typedef struct {
+    int64_t fates[MS_FATES];
+    int64_t without_primary; /* multireads with no primary record in the stream */
+    int64_t repeated_reads;  /* from outside, and ignored since the stream has their names */
+    int64_t moved;           /* placed elsewhere than at their primary record */
+    int64_t fragments, candidates;
+    const uint8_t *faulty_record;
+} ms_placing_tally;
+
+typedef struct ms_fragment ms_fragment;
+
+/* Working space for one fragment at a time. Returns NULL if memory is short. */
+ms_fragment *ms_fragment_new(void);
+void ms_fragment_free(ms_fragment *fragment);
+
+/* Write the candidates, and copy the groups that have any to `kept`. The serial of a unique mate that is part of a
+ * candidate goes to `anchors` as a bare key.
+ * Unless `final`, the last group may be incomplete, and is left. */
+int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *groups, int final,
+                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally);
+
+/* `scores` holds a float for each candidate of the kept groups. For each placed fragment, write its new records as
+ * items keyed by place, and the serials of its old ones as bare keys. */
+int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
+                       ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally);
+
+#endif

@@ -1,0 +1,42 @@
+/* Passes over the sorted records: pick out the multireads and their mates, and later splice the placed ones back in.
+ * Each function advances its buffers, and returns MS_BUFFER_FULL when an output is full. After a fault, the input's
+ * `used` is at the record that caused it. */
+#ifndef MS_RESCUE_SCAN_H
+#define MS_RESCUE_SCAN_H
+
+#include "io/bam.h"
+#include "rescue/candidate.h"
+#include "runtime/sort.h"
+
+enum { MS_RESCUE_CONVERTED_READS = -20 }; /* Bismark's --ambig_bam */
+
+/* Zero it, then set the first three fields. */
+typedef struct {
+    int32_t unique_mapq;  /* a lower MAPQ marks a multiread */
+    uint8_t from_bismark; /* the header says so */
+    uint8_t list_names;   /* places come from outside too, so every read's name is needed to keep it from doubling */
+    int64_t records, reads, unique_reads;
+    int64_t tagged, tagged_as_flags; /* unique reads with a strand tag, and those whose flags imply the same strand */
+    int64_t fragment_lengths[MS_MAX_CANDIDATE_SPAN];
+} ms_scanner;
+
+/* Write the records that may belong to a multiread as items keyed by name, and their mates' places as bare keys. */
+int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name, ms_buffer *mate_places);
+
+/* Write records from outside the stream as items keyed by name. */
+int ms_scan_outside(ms_buffer *records, ms_buffer *by_name);
+
+/* Write the other paired records that lie at `mate_places`. *serial numbers the records of the stream.
+ * Returns when either input is used up. */
+int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records, ms_buffer *mate_places,
+                  ms_buffer *by_name);
+
+/* Copy the records that are evidence of the methylation where they lie. */
+int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out);
+
+/* Copy records, leaving out those whose serials are the keys of `dropped`, and merging in those held by `added`.
+ * Both must end with an item of the highest key. Returns when any input is used up; or, if `records` is NULL,
+ * when `added` is used up or at that item. */
+int ms_splice_records(int64_t *serial, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *out);
+
+#endif

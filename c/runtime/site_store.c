@@ -1,0 +1,161 @@
+/* A block is a header, a bit-packed record for each site, and then the escapes. A record is, from its lowest bit:
+ * the site's kind (an index into the header's strands and contexts), the gap from the last position, and both counts.
+ * The widths are chosen for each block. A site that does not fit them, or that starts a contig, has a gap of all
+ * ones, and takes its contig, position and counts from the next escape. */
+#include "runtime/site_store.h"
+
+#include <string.h>
+
+enum { KINDS = (MS_NO_STRAND + 1) * MS_CONTEXT_CODES, WIDEST = 16, ESCAPE_BITS = 56, SURVEY_STEP = 7 };
+
+typedef struct {
+    int64_t count;
+    uint8_t kind_bits, gap_bits, count_bits, kind_count;
+    uint8_t kind[KINDS];
+} header;
+
+static int bit_length(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
+
+static uint64_t ones(int bits) { return ((uint64_t)1 << bits) - 1; }
+
+static int record_bits(const header *h) { return h->kind_bits + h->gap_bits + 2 * h->count_bits; }
+
+/* Records are read and written as 8-byte words, so a word's room follows the last. */
+static int64_t escapes_offset(const header *h) { return (int64_t)sizeof *h + h->count * record_bits(h) / 8 + 8; }
+
+/* The width that spends least on fields and escapes together, given how many values need each number of bits. */
+static uint8_t cheapest_width(const int64_t needing[65], int fields) {
+    int64_t all = 0, best_cost = INT64_MAX;
+    for (int bits = 0; bits <= 64; bits++) all += needing[bits];
+    uint8_t best = 0;
+    int64_t wider = all;
+    for (uint8_t bits = 0; bits <= WIDEST; bits++) {
+        wider -= needing[bits];
+        int64_t cost = all * bits * fields + wider * ESCAPE_BITS;
+        if (cost < best_cost) best_cost = cost, best = bits;
+    }
+    return best;
+}
+
+static void choose_widths(const ms_sites *sites, header *h) {
+    int64_t gaps[65] = {0}, totals[65] = {0};
+    for (int64_t row = 1; row < sites->count; row += SURVEY_STEP) {
+        gaps[bit_length((uint64_t)sites->position[row] - (uint64_t)sites->position[row - 1] + 1)]++;
+        totals[bit_length(sites->total[row])]++;
+    }
+    h->gap_bits = cheapest_width(gaps, 1);
+    h->count_bits = cheapest_width(totals, 2);
+}
+
+static int list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
+    uint8_t present[KINDS] = {0};
+    for (int64_t row = 0; row < sites->count; row++) {
+        if (sites->strand[row] > MS_NO_STRAND || sites->context[row] >= MS_CONTEXT_CODES) return MS_BAD_ARGUMENT;
+        present[sites->strand[row] * MS_CONTEXT_CODES + sites->context[row]] = 1;
+    }
+    for (uint8_t kind = 0; kind < KINDS; kind++) {
+        if (present[kind]) h->kind[index_of[kind] = h->kind_count++] = kind;
+    }
+    h->kind_bits = (uint8_t)bit_length(h->kind_count ? h->kind_count - 1u : 0);
+    return MS_OK;
+}
+
+static uint8_t *put_varint(uint8_t *out, uint64_t value) {
+    for (; value > 127; value >>= 7) *out++ = (uint8_t)(value | 128);
+    *out = (uint8_t)value;
+    return out + 1;
+}
+
+static const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; in < end && shift < 64; shift += 7) {
+        *value |= (uint64_t)(*in & 127) << shift;
+        if (*in++ < 128) return in;
+    }
+    return NULL;
+}
+
+int64_t ms_sites_pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
+    const ms_sites sites = *given;
+    if (sites.count < 0) return MS_BAD_ARGUMENT;
+    if (capacity < MS_PACKED_HEADER_BYTES + sites.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
+    header h = {.count = sites.count};
+    uint8_t index_of[KINDS];
+    if (list_kinds(&sites, &h, index_of)) return MS_BAD_ARGUMENT;
+    choose_widths(&sites, &h);
+    memcpy(out, &h, sizeof h);
+
+    const int gap_shift = h.kind_bits, counts_shift = gap_shift + h.gap_bits, count_bits = h.count_bits;
+    const int width = record_bits(&h);
+    const uint64_t escaped = ones(h.gap_bits), most_reads = ones(count_bits);
+    uint8_t *records = out + sizeof h, *escapes = out + escapes_offset(&h);
+    memset(escapes - 8, 0, 8);
+    uint64_t pending = 0, position = 0;
+    uint32_t contig = 0;
+    for (int64_t row = 0, pending_bits = 0; row < sites.count; row++) {
+        uint64_t methylated = sites.methylated[row], total = sites.total[row];
+        uint64_t gap = (uint64_t)sites.position[row] - position;
+        uint32_t contig_step = (uint32_t)sites.contig[row] - contig;
+        if (methylated > total) return MS_BAD_ARGUMENT;
+        position += gap;
+        if (__builtin_expect(gap >= escaped || total > most_reads || contig_step, 0)) {
+            escapes = put_varint(put_varint(escapes, contig_step), contig_step ? position : gap);
+            escapes = put_varint(put_varint(escapes, methylated), total);
+            contig += contig_step;
+            gap = escaped, methylated = total = 0;
+        }
+        uint64_t kind = index_of[sites.strand[row] * MS_CONTEXT_CODES + sites.context[row]];
+        pending |= (kind | gap << gap_shift | (methylated | total << count_bits) << counts_shift) << pending_bits;
+        memcpy(records, &pending, 8);
+        pending_bits += width;
+        records += pending_bits >> 3;
+        pending >>= pending_bits & 56;
+        pending_bits &= 7;
+    }
+    return escapes - out;
+}
+
+int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *given) {
+    const ms_sites sites = *given;
+    header h;
+    if (size < (int64_t)sizeof h) return MS_BAD_ARGUMENT;
+    memcpy(&h, block, sizeof h);
+    if (h.kind_bits > 7 || h.gap_bits > WIDEST || h.count_bits > WIDEST) return MS_BAD_ARGUMENT;
+    if (h.count < sites.count || h.count < 0 || h.count > INT32_MAX) return MS_BAD_ARGUMENT;
+    if (escapes_offset(&h) > size) return MS_BAD_ARGUMENT;
+    uint8_t strand_of[128] = {0}, context_of[128] = {0};
+    for (int index = 0; index < KINDS; index++) {
+        strand_of[index] = h.kind[index] / MS_CONTEXT_CODES;
+        context_of[index] = h.kind[index] % MS_CONTEXT_CODES;
+    }
+
+    const int gap_shift = h.kind_bits, counts_shift = gap_shift + h.gap_bits, count_bits = h.count_bits;
+    const uint64_t width = (uint64_t)record_bits(&h);
+    const uint64_t kind_mask = ones(h.kind_bits), escaped = ones(h.gap_bits), count_mask = ones(count_bits);
+    const uint8_t *records = block + sizeof h, *escapes = block + escapes_offset(&h);
+    uint64_t position = 0, bit = 0;
+    uint32_t contig = 0;
+    for (int64_t row = 0; row < sites.count; row++, bit += width) {
+        uint64_t record;
+        memcpy(&record, records + (bit >> 3), 8);
+        record >>= bit & 7;
+        uint64_t gap = record >> gap_shift & escaped, counts = record >> counts_shift;
+        uint64_t methylated = counts & count_mask, total = counts >> count_bits & count_mask;
+        if (__builtin_expect(gap == escaped, 0)) {
+            uint64_t field[4];
+            for (int at = 0; at < 4; at++) {
+                if (!(escapes = get_varint(escapes, block + size, &field[at]))) return MS_BAD_ARGUMENT;
+            }
+            if (field[0]) position = 0;
+            contig += (uint32_t)field[0];
+            gap = field[1], methylated = field[2], total = field[3];
+        }
+        sites.contig[row] = (int32_t)contig;
+        sites.position[row] = (int64_t)(position += gap);
+        sites.strand[row] = strand_of[record & kind_mask];
+        sites.context[row] = context_of[record & kind_mask];
+        sites.methylated[row] = (uint32_t)methylated;
+        sites.total[row] = (uint32_t)total;
+    }
+    return MS_OK;
+}

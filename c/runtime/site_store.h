@@ -1,0 +1,18 @@
+/* A block of counted sites in a few bytes each, without loss. The bytes serve only the process that made them. */
+#ifndef MS_RUNTIME_SITE_STORE_H
+#define MS_RUNTIME_SITE_STORE_H
+
+#include "sites.h"
+#include "status.h"
+
+/* Packing needs MS_PACKED_HEADER_BYTES bytes, and MS_PACKED_SITE_BYTES more for each site. */
+#define MS_PACKED_HEADER_BYTES 256
+#define MS_PACKED_SITE_BYTES 32
+
+/* Return the bytes written. A site that no reader could have made is a bad argument. */
+int64_t ms_sites_pack(const ms_sites *sites, uint8_t *out, int64_t capacity);
+
+/* Fill `sites` from the start of a block, which may hold more than sites->count. */
+int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *sites);
+
+#endif

@@ -1,0 +1,152 @@
+/* Simulated fragments: where they lie, their conversion and their sequencing. */
+#include <math.h>
+#include <string.h>
+
+#include "digits.h"
+#include "simulate/private.h"
+
+enum { DEPTH_SCALE_BASES = 512 };
+
+int32_t ms_sim_longest_fragment(const ms_sim *sim) {
+    if (sim->mates == 1) return sim->read_length;
+    return (int32_t)ms_sim_max(sim->read_length,
+                               ms_sim_min(sim->fragment_mean + 4 * sim->fragment_sd, MS_SIM_MAX_FRAGMENT));
+}
+
+/* Poisson, around a depth that drifts along the genome as amplification makes it. */
+static int64_t fragments_in_bin(const ms_sim *sim, int64_t bin) {
+    float spread = (float)sim->depth_spread, drift[2] = {-spread * spread / 2, 0};
+    ms_sim_add_smooth(sim, MS_SIM_DEPTHS, bin * MS_SIM_BIN_BASES, DEPTH_SCALE_BASES, spread, drift);
+    double mean = sim->fragments_per_base * MS_SIM_BIN_BASES * expf(drift[0]);
+    uint64_t random = ms_sim_bits(sim, MS_SIM_BINS, (uint64_t)bin);
+    if (mean > 200) return llround(mean + sqrt(mean) * ms_sim_normal(sim, random));
+    double term = exp(-mean), left = ms_sim_uniform(&random) - term;
+    int64_t count = 0;
+    while (left > 0 && term > 0) left -= term *= mean / (double)++count;
+    return count;
+}
+
+ms_sim_walk ms_sim_walk_over(const ms_sim *sim, int64_t start, int64_t end) {
+    int64_t bin = start / MS_SIM_BIN_BASES;
+    double most = 2 * sim->fragments_per_base * MS_SIM_BIN_BASES * exp(4 * sim->depth_spread) + 20;
+    return (ms_sim_walk){.start = start,
+                         .end = end,
+                         .bin = bin - 1,
+                         .capacity = (int64_t)most,
+                         .contig = ms_sim_contig_at(sim, bin * MS_SIM_BIN_BASES),
+                         .segment = ms_sim_segment_at(sim, bin * MS_SIM_BIN_BASES)};
+}
+
+int ms_sim_walk_next(const ms_sim *sim, ms_sim_walk *walk, ms_sim_fragment *fragment) {
+    for (;;) {
+        while (walk->index == walk->count) {
+            int64_t place = ++walk->bin * MS_SIM_BIN_BASES;
+            if (place >= walk->end) return 0;
+            walk->index = 0;
+            walk->count = ms_sim_min(fragments_in_bin(sim, walk->bin), walk->capacity);
+            while (sim->contig_starts[walk->contig + 1] <= place) walk->contig++;
+            while (walk->segment[1].start <= place) walk->segment++;
+        }
+        uint64_t serial = (uint64_t)(walk->bin * walk->capacity + walk->index++);
+        uint64_t bits = ms_sim_bits(sim, MS_SIM_FRAGMENTS, serial);
+        int64_t start = walk->bin * MS_SIM_BIN_BASES + (int64_t)(bits % MS_SIM_BIN_BASES);
+        if (start < walk->start || start >= walk->end) continue;
+        int64_t length = sim->fragment_mean + (int64_t)((float)sim->fragment_sd * ms_sim_normal(sim, bits >> 8));
+        length = ms_sim_max(sim->read_length, ms_sim_min(length, ms_sim_longest_fragment(sim)));
+        *fragment = (ms_sim_fragment){
+            serial,       bits,          start,         (int32_t)length,
+            walk->contig, walk->segment, bits >> 7 & 1, (double)(bits >> 48) < sim->complementary_share * 0x1p16};
+        while (sim->contig_starts[fragment->contig + 1] <= start) fragment->contig++;
+        while (fragment->segment[1].start <= start) fragment->segment++;
+        if (start + length <= sim->contig_starts[fragment->contig + 1]) return 1;
+    }
+}
+
+void ms_sim_sequence(const ms_sim *sim, const ms_sim_stretch *stretch, ms_sim_fragment *fragment, ms_sim_reads *reads) {
+    int length = sim->read_length;
+    uint64_t *random = &fragment->random;
+    for (int mate = 0; mate < sim->mates; mate++) {
+        uint8_t *bases = reads->bases[mate];
+        memcpy(bases, stretch->sample + (ms_sim_mate_start(sim, fragment, mate) - stretch->start), (size_t)length);
+        size_t row = ms_sim_next(random) % MS_SIM_QUALITY_ROWS * (size_t)length;
+        reads->quality[mate] = sim->qualities + row;
+        const double *error_free = sim->error_free + row;
+        /* One draw finds the next error, and for most reads shows that there is none. */
+        double draw = ms_sim_uniform(random);
+        for (int i = 0; draw > error_free[length - 1]; draw = error_free[i] * ms_sim_uniform(random)) {
+            while (error_free[i] >= draw) i++;
+            int place = ms_sim_mate_is_reverse(fragment, mate) ? length - 1 - i : i;
+            bases[place] ^= (uint8_t)(1 + ms_sim_next(random) % 3);
+        }
+    }
+}
+
+void ms_sim_convert(const ms_sim *sim, const ms_sim_stretch *stretch, const ms_sim_fragment *fragment,
+                    ms_sim_reads *reads) {
+    const uint8_t *sample = stretch->sample + (fragment->start - stretch->start);
+    float *level = stretch->level + (fragment->start - stretch->start);
+    uint8_t cytosine = fragment->bottom ? MS_G : MS_C, transitions[MS_SIM_MAX_FRAGMENT];
+    uint16_t sites[MS_SIM_MAX_FRAGMENT + 1];
+    int count = 0, length = fragment->length, read_length = sim->read_length;
+    memset(transitions, 0, (size_t)length);
+    for (int i = 0; i < length; i++) {
+        sites[count] = (uint16_t)i;
+        count += sample[i] == cytosine;
+    }
+    uint32_t linked = (uint32_t)(sim->linkage * 0x1p16), draw = 0;
+    uint32_t converts[2] = {(uint32_t)((1 - sim->non_conversion) * 0x1p24), (uint32_t)(sim->over_conversion * 0x1p24)};
+    uint64_t random = fragment->random;
+    for (int i = 0; i < count; i++) {
+        int site = sites[i];
+        if (level[site] < 0) level[site] = ms_sim_level(sim, fragment->segment, stretch, fragment->start + site);
+        uint64_t bits = ms_sim_next(&random);
+        uint32_t keep = -(uint32_t)((i > 0) & ((bits & 0xFFFF) < linked));
+        draw = (draw & keep) | ((uint32_t)(bits >> 40) & ~keep);
+        int methylated = (float)draw < level[site] * 0x1p24f;
+        transitions[site] = (bits >> 16 & 0xFFFFFF) < converts[methylated];
+    }
+    for (int mate = 0; mate < sim->mates; mate++) {
+        const uint8_t *transition = transitions + (ms_sim_mate_start(sim, fragment, mate) - fragment->start);
+        uint8_t *bases = reads->bases[mate];
+        /* A base that was misread as a transversion stays as it is. */
+        for (int i = 0; i < read_length; i++) bases[i] ^= (uint8_t)((transition[i] & ~(bases[i] ^ cytosine)) * 2);
+    }
+}
+
+uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out) {
+    out = ms_put_number(out, fragment->serial);
+    *out++ = ':';
+    out = ms_sim_put_contig(sim, fragment->contig, out);
+    *out++ = ':';
+    out =
+        ms_put_number(out, (uint64_t)(ms_sim_mate_start(sim, fragment, 0) - sim->contig_starts[fragment->contig] + 1));
+    *out++ = ':';
+    *out++ = ms_sim_mate_is_reverse(fragment, 0) ? '-' : '+';
+    return out;
+}
+
+int64_t ms_sim_fastq(const ms_sim *sim, int64_t start, int64_t end, int mate, uint8_t *out, int64_t room) {
+    ms_sim_stretch stretch;
+    if (mate < 0 || mate >= sim->mates) return MS_BAD_ARGUMENT;
+    if (ms_sim_stretch_make(sim, start, end + ms_sim_longest_fragment(sim), &stretch)) return MS_NO_MEMORY;
+    uint8_t *cursor = out;
+    int length = sim->read_length, more;
+    ms_sim_fragment fragment;
+    ms_sim_reads reads;
+    ms_sim_walk walk = ms_sim_walk_over(sim, start, end);
+    while ((more = ms_sim_walk_next(sim, &walk, &fragment)) && out + room - cursor >= MS_SIM_NAME_ROOM + 2 * length) {
+        ms_sim_sequence(sim, &stretch, &fragment, &reads);
+        ms_sim_convert(sim, &stretch, &fragment, &reads);
+        *cursor++ = '@';
+        cursor = ms_sim_put_name(sim, &fragment, cursor);
+        *cursor++ = '\n';
+        int reverse = ms_sim_mate_is_reverse(&fragment, mate);
+        for (int i = 0; i < length; i++)
+            *cursor++ = (uint8_t)(reverse ? "TGCA"[reads.bases[mate][length - 1 - i]] : "ACGT"[reads.bases[mate][i]]);
+        cursor = (uint8_t *)memcpy(cursor, "\n+\n", 3) + 3;
+        for (int i = 0; i < length; i++) *cursor++ = reads.quality[mate][i] + '!';
+        *cursor++ = '\n';
+    }
+    ms_sim_stretch_free(&stretch);
+    return more ? MS_BUFFER_FULL : cursor - out;
+}

@@ -1,0 +1,277 @@
+/* Quick paths for clean lines: single separators, no quotes, and the contig of the row before.
+ *
+ * One follows any layout. Two more know the exact shape of the rows that our own filters pass to each other.
+ * None has a branch on a field's length or content, which could not be predicted. */
+#include "tables/parse_private.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+enum {
+    SCAN_BYTES = 48,
+    /* What the general path may read of a line: a scan for each field at most, and a word beyond. */
+    GENERAL_REACH = (MS_TABLE_MAX_COLUMNS + 1) * SCAN_BYTES,
+    ROWS_BETWEEN_TRIES = 16, /* of a shape, which one odd row should not end for good */
+    MAX_PREFIX = 256,
+    SHAPED_REACH = MAX_PREFIX + 128
+};
+
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+
+INLINE sixteen_bytes load_sixteen(const uint8_t *text) {
+    sixteen_bytes bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    return bytes;
+}
+
+INLINE uint64_t top_bits(sixteen_bytes bytes) {
+#ifdef __SSE2__
+    return (uint32_t)_mm_movemask_epi8((__m128i)bytes);
+#else
+    uint64_t halves[2];
+    memcpy(halves, &bytes, sizeof halves);
+    for (int i = 0; i < 2; i++) halves[i] = (halves[i] & EACH_BYTE(0x80)) * 0x0002040810204081 >> 56;
+    return halves[0] | halves[1] << 8;
+#endif
+}
+
+/* A bit for each of 16 bytes that is `letter`. */
+INLINE uint64_t find(const uint8_t *text, uint8_t letter) {
+    return top_bits((sixteen_bytes)(load_sixteen(text) == letter));
+}
+
+INLINE size_t first_bit(uint64_t bits) { return (size_t)(unsigned)__builtin_ctzll(bits); }
+
+/* Whether `length` bytes are the same, where 16 more can be read. */
+INLINE bool same_start(const uint8_t *a, const uint8_t *b, size_t length) {
+    for (; UNLIKELY(length > 16); a += 16, b += 16, length -= 16)
+        if (top_bits((sixteen_bytes)(load_sixteen(a) != load_sixteen(b)))) return false;
+    return !(top_bits((sixteen_bytes)(load_sixteen(a) != load_sixteen(b))) & ((1u << length) - 1));
+}
+
+INLINE void advance(parser *p, const uint8_t *at, int64_t rows) {
+    p->at = at;
+    p->position = (uint64_t)p->sites.position[rows - 1];
+    p->done.lines += rows - p->done.rows;
+    p->done.rows = rows;
+}
+
+/* Any layout */
+
+INLINE uint64_t find_field_ends(const uint8_t *text, uint8_t separator) {
+    uint64_t ends = 0;
+    for (int i = 0; i < SCAN_BYTES; i += 16) {
+        sixteen_bytes bytes = load_sixteen(text + i);
+        ends |= top_bits((sixteen_bytes)((bytes <= ' ') | (bytes == separator))) << i;
+    }
+    return ends;
+}
+
+/* Returns the start of the next line, or NULL if this one is not clean. */
+INLINE const uint8_t *read_general_line(const parser *p, const ms_table_layout *layout, const uint8_t *at,
+                                        table_row *row) {
+    const uint8_t *scanned = at;
+    uint64_t ends = 0;
+    if (*at == '#') return NULL;
+    /* Unrolled, each column has a jump of its own to its kind of field, which is always predicted. */
+#pragma GCC unroll 8
+    for (int column = 0; column < layout->columns; column++) {
+        if (!ends && !(ends = find_field_ends(scanned = at, layout->separator))) return NULL;
+        const uint8_t *end = scanned + first_bit(ends);
+        field f = {at, (size_t)(end - at)};
+        ends &= ends - 1;
+        uint8_t kind = layout->fields[column];
+        if (column + 1 < layout->columns) {
+            if (*end != layout->separator) return NULL;
+        } else if (*(end += *end == '\r') != '\n') {
+            return NULL;
+        }
+        if (kind == MS_FIELD_CONTIG && (f.length != p->contig.length || !same_start(at, p->contig.text, f.length)))
+            return NULL;
+        if (UNLIKELY(!f.length || !read_field(layout, &p->words, kind, f, row))) return NULL;
+        at = end + 1;
+    }
+    return at;
+}
+
+static void read_general_lines(parser *p, int64_t most) {
+    const ms_table_layout layout = *p->layout;
+    const ms_sites sites = p->sites;
+    const uint8_t *at = p->at;
+    int64_t rows = p->done.rows;
+    while (p->end - at >= GENERAL_REACH && rows < sites.count && most--) {
+        table_row row = blank_row(&layout);
+        const uint8_t *next = read_general_line(p, &layout, at, &row);
+        if (!next || row.ignored || settle_row(&layout, &p->words, &row)) break;
+        if ((int64_t)row.position <= sites.position[rows - 1]) break;
+        store_row(&sites, rows++, &row);
+        p->done.unknown += p->words.class_of[row.context] == MS_NO_CLASS;
+        at = next;
+    }
+    advance(p, at, rows);
+}
+
+/* The two shapes */
+
+/* How lines start until the position's last four digits overflow: the contig, a tab and the other digits. */
+typedef struct {
+    const uint8_t *text;
+    size_t length, last_digits;
+    uint64_t position; /* less those digits */
+} line_prefix;
+
+INLINE bool find_prefix(const parser *p, line_prefix *prefix) {
+    size_t start = p->contig.length + 1;
+    if (start + 16 > MAX_PREFIX || !same_start(p->at, p->contig.text, start - 1) || p->at[start - 1] != '\t')
+        return false;
+    size_t digits = first_bit(find(p->at + start, '\t') | 1 << 16), last_digits = digits < 4 ? digits : 4;
+    uint64_t position = 0;
+    for (const uint8_t *at = p->at + start; at < p->at + start + digits - last_digits; at++) {
+        if (!is_digit(*at)) return false;
+        position = 10 * position + (*at - '0');
+    }
+    *prefix = (line_prefix){p->at, start + digits - last_digits, last_digits, 10000 * position};
+    return digits && digits < 16;
+}
+
+/* The contig, position and strand. Returns the start of the fourth field, or NULL. */
+INLINE const uint8_t *read_site(const uint8_t *at, const line_prefix *prefix, table_row *row) {
+    const uint8_t *digits = at + prefix->length, *after = digits + prefix->last_digits;
+    if (UNLIKELY(!same_start(at, prefix->text, prefix->length))) return NULL;
+    if (UNLIKELY(!four_digits((uint32_t)load_word(digits), prefix->last_digits, &row->position))) return NULL;
+    row->position += prefix->position;
+    /* '-' is '+' and 2. */
+    uint32_t difference = ((uint32_t)load_word(after) & 0xFFFFFF) - ('\t' | '+' << 8 | '\t' << 16);
+    row->strand = (uint8_t)(difference >> 9);
+    return UNLIKELY(difference & ~0x200u) ? NULL : after + 3;
+}
+
+/* Two counts of up to four digits, which with the tab between them fill `at` to `end`. */
+INLINE bool read_two_counts(const uint8_t *at, const uint8_t *end, uint64_t *first, uint64_t *second) {
+    size_t first_length = first_bit(find(at, '\t') | 1 << 16), second_length = (size_t)(end - at) - first_length - 1;
+    return LIKELY(((first_length - 1) | (second_length - 1)) < 4) &&
+           four_digits((uint32_t)load_word(at), first_length, first) &&
+           four_digits((uint32_t)load_word(at + first_length + 1), second_length, second);
+}
+
+/* Distinct for the last two letters of each trinucleotide, and of CGN. */
+INLINE size_t ending_index(uint64_t last_word) { return (last_word >> 49 & 3) | (last_word >> 55 & 0x1C); }
+
+INLINE const uint8_t *read_cx_rest(const parser *p, const uint8_t *at, table_row *row) {
+    const uint8_t *end = at + first_bit(find(at, '\n') | find(at + 16, '\n') << 16 | 1ull << 32);
+    if (UNLIKELY(*end != '\n' || end - at < 8)) return NULL;
+    uint64_t last_word = load_word(end - 8), unmethylated;
+    const context_ending *ending = &p->endings[ending_index(last_word)];
+    if (UNLIKELY((last_word & ending->mask) != ending->text)) return NULL;
+    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &unmethylated))) return NULL;
+    row->total = row->methylated + unmethylated;
+    row->context = ending->context;
+    return end + 1;
+}
+
+/* A probability as "\td.dddd". */
+INLINE bool read_posterior(const uint8_t *at, double *value) {
+    uint64_t word = load_word(at), digits;
+    if (UNLIKELY((word & 0xFFFEFF) != ('\t' | '0' << 8 | '.' << 16))) return false;
+    if (UNLIKELY(!four_digits((uint32_t)(word >> 24), 4, &digits))) return false;
+    digits += 10000 * (word >> 8 & 1);
+    *value = (double)(int64_t)digits / 1e4;
+    return digits <= 10000;
+}
+
+INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
+    enum { POSTERIOR = 7, LEVEL = 8, SHORTEST = 47 };
+    static const struct {
+        char text[4];
+        uint32_t mask;
+        uint8_t length, context;
+    } classes[] = {{"CG\t", 0xFFFFFF, 3, ANY_CG}, {"CHG\t", ~0u, 4, ANY_CHG}, {"CHH\t", ~0u, 4, ANY_CHH}};
+    static const char statuses[][16] = {"\tUnmethylated\t", "\tIntermediate\t", "\tMethylated\t"};
+
+    const uint8_t *end = at + SHORTEST + first_bit(find(at + SHORTEST, '\n') | 1 << 16);
+    if (UNLIKELY(*end != '\n')) return NULL;
+    size_t class = (size_t)(at[1] == 'H') + (at[2] == 'H');
+    uint32_t class_text;
+    memcpy(&class_text, classes[class].text, sizeof class_text);
+    if (UNLIKELY(((uint32_t)load_word(at) & classes[class].mask) != class_text)) return NULL;
+    row->context = classes[class].context;
+
+    const uint8_t *level = end - LEVEL;
+    row->status = (uint8_t)((level[-11] == 'M') * MS_METHYLATED + (level[-11] == 't') * MS_INTERMEDIATE);
+    size_t status_length = 14 - (row->status & MS_METHYLATED);
+    const uint8_t *status = level - status_length, *posteriors = status - 3 * POSTERIOR;
+    bool clean = same_start(status, (const uint8_t *)statuses[row->status], status_length) &&
+                 read_two_counts(at + classes[class].length, posteriors, &row->methylated, &row->total) &&
+                 row->methylated <= row->total && read_posterior(posteriors, &row->posterior_max) &&
+                 read_posterior(posteriors + POSTERIOR, &row->posterior_meth) &&
+                 read_posterior(posteriors + 2 * POSTERIOR, &row->posterior_unmeth) &&
+                 read_fixed_point((field){level, LEVEL}, &row->level) && row->level <= 1;
+    return LIKELY(clean) ? end + 1 : NULL;
+}
+
+INLINE void read_shaped_lines(parser *p, int shape) {
+    const ms_sites sites = p->sites;
+    line_prefix prefix;
+    for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_REACH && find_prefix(p, &prefix);) {
+        const uint8_t *at = p->at, *last_start = p->end - SHAPED_REACH;
+        int64_t rows = before = p->done.rows;
+        for (uint64_t position = p->position; at <= last_start && rows < sites.count;) {
+            table_row row;
+            const uint8_t *next = read_site(at, &prefix, &row);
+            if (UNLIKELY(!next || row.position <= position)) break;
+            next = shape == SHAPE_CX ? read_cx_rest(p, next, &row) : read_methylome_rest(next, &row);
+            if (UNLIKELY(!next)) break;
+            if (shape == SHAPE_CX) store_counts(&sites, rows++, &row);
+            else store_row(&sites, rows++, &row);
+            position = row.position;
+            at = next;
+        }
+        advance(p, at, rows);
+    }
+}
+
+static void read_cx_lines(parser *p) { read_shaped_lines(p, SHAPE_CX); }
+
+static void read_methylome_lines(parser *p) { read_shaped_lines(p, SHAPE_METHYLOME); }
+
+void ms_table_read_clean_lines(parser *p) {
+    int64_t before;
+    do {
+        before = p->done.rows;
+        if (p->shape == SHAPE_CX) read_cx_lines(p);
+        if (p->shape == SHAPE_METHYLOME) read_methylome_lines(p);
+        read_general_lines(p, ROWS_BETWEEN_TRIES);
+    } while (p->done.rows > before);
+}
+
+static bool has_fields(const ms_table_layout *layout, const uint8_t *fields, size_t count) {
+    return layout->separator == '\t' && !layout->zero_based && !layout->upstream && layout->columns == count &&
+           !memcmp(layout->fields, fields, count);
+}
+
+static void spell_endings(context_ending *endings) {
+    for (int i = 0; i < ENDINGS; i++) endings[i] = (context_ending){.text = 1};
+    for (uint8_t second = 0; second < MS_N; second++)
+        for (uint8_t third = 0; third < MS_N + (second == MS_G); third++) {
+            uint8_t text[8];
+            memcpy(text, second == MS_G ? "\0\tCG\tC" : third == MS_G ? "\tCHG\tC" : "\tCHH\tC", 6);
+            text[6] = (uint8_t)"ACGT"[second];
+            text[7] = (uint8_t)"ACGTN"[third];
+            endings[ending_index(load_word(text))] = (context_ending){
+                load_word(text), UINT64_MAX << 8 * (second == MS_G), 8 - (second == MS_G), ms_context(second, third)};
+        }
+}
+
+void ms_table_recognise_shape(parser *p) {
+    static const uint8_t cx[] = {MS_FIELD_CONTIG,       MS_FIELD_POSITION, MS_FIELD_STRAND, MS_FIELD_METHYLATED,
+                                 MS_FIELD_UNMETHYLATED, MS_FIELD_CONTEXT,  MS_FIELD_BASES};
+    static const uint8_t methylome[] = {MS_FIELD_CONTIG,         MS_FIELD_POSITION,         MS_FIELD_STRAND,
+                                        MS_FIELD_CONTEXT,        MS_FIELD_METHYLATED,       MS_FIELD_TOTAL,
+                                        MS_FIELD_POSTERIOR_MAX,  MS_FIELD_POSTERIOR_METH,   MS_FIELD_POSTERIOR_UNMETH,
+                                        MS_FIELD_STATUS,         MS_FIELD_LEVEL};
+    p->shape = SHAPE_OTHER;
+    if (p->sites.level && has_fields(p->layout, methylome, sizeof methylome)) p->shape = SHAPE_METHYLOME;
+    if (!p->sites.level && has_fields(p->layout, cx, sizeof cx)) p->shape = SHAPE_CX;
+    if (p->shape == SHAPE_CX) spell_endings(p->endings);
+}

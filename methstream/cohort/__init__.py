@@ -1,0 +1,1 @@
+"""Analyses of several samples at the same sites."""

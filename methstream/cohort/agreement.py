@@ -1,0 +1,134 @@
+"""How far one methylome agrees with another that is taken as the truth: in its calls, and in its levels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.cohort.join import Join
+from methstream.cohort.shelf import places
+from methstream.contexts import NO_CLASS, STATUS_NAMES, UNDEFINED
+from methstream.keys import make_keys
+from methstream.sites import CLASS_OF_CONTEXT
+from methstream.stats.sums import CONTEXT_ROWS, with_total
+from methstream.tables.results import Table, ratio, stack
+
+WINDOW = 100  # bases
+CORRELATIONS = (
+    "site_correlation",
+    "window_correlation",
+    "site_recalibrated_correlation",
+    "window_recalibrated_correlation",
+)
+
+_STATUSES = len(STATUS_NAMES)
+_ALL = NO_CLASS  # the row of CONTEXT_ROWS
+
+
+class _Pearson:
+    """One correlation for each of CONTEXT_ROWS."""
+
+    def __init__(self) -> None:
+        self._moments = np.zeros((len(CONTEXT_ROWS), 6))
+
+    def add(self, row: int, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+        known = np.flatnonzero(~np.isnan(x + y))
+        x, y = x[known], y[known]
+        self._moments[row] += [len(x), x.sum(), y.sum(), (x * x).sum(), (y * y).sum(), (x * y).sum()]
+
+    def pool(self) -> None:
+        self._moments[_ALL] = self._moments[:_ALL].sum(0)
+
+    def values(self) -> NDArray[np.float64]:
+        n, x, y, xx, yy, xy = self._moments.T
+        # Of a constant level, rounding alone is left.
+        spread_x, spread_y = (np.where(s > 1e-12 * n * n, s, 0) for s in (n * xx - x * x, n * yy - y * y))
+        return ratio(n * xy - x * y, np.sqrt(spread_x * spread_y))
+
+
+class Agreement:
+    """Its sums are floating point, so the caller cuts the batches in a way that depends on the data alone."""
+
+    def __init__(self) -> None:
+        self._confusion = np.zeros((NO_CLASS, _STATUSES, _STATUSES), np.int64)
+        self._by_site, self._by_window = [_Pearson(), _Pearson()], [_Pearson(), _Pearson()]  # raw, recalibrated
+        self._open_window = -1
+        self._open_sums: NDArray[np.float64] = np.zeros((8, 1, NO_CLASS))
+
+    def add(self, truth: NDArray[Any], other: NDArray[Any]) -> None:
+        """Records of the same sites, in order."""
+        if not len(truth):
+            return
+        context = CLASS_OF_CONTEXT.take(truth["context"])
+        pairs = (context * _STATUSES + truth["status"]) * _STATUSES + other["status"]
+        self._confusion += np.bincount(pairs, minlength=self._confusion.size).reshape(self._confusion.shape)
+        terms = [*_level_terms(truth), *_level_terms(other)]
+        levels = _levels(terms)
+        for row in range(NO_CLASS):
+            sites = np.flatnonzero(context == row)
+            for pearson, (x, y) in zip(self._by_site, levels, strict=True):
+                pearson.add(row, x[sites], y[sites])
+        self._add_to_windows(truth["key"], context, terms)
+
+    def table(self) -> Table:
+        """Call this once, after the last batch."""
+        self._close_windows(self._open_sums)
+        for pearson in self._by_site:
+            pearson.pool()
+        sources = [self._by_site[0], self._by_window[0], self._by_site[1], self._by_window[1]]
+        correlations = np.array([pearson.values() for pearson in sources])
+        parts = []
+        # Where the truth has no call there is nothing to get right. Where only the other has none, it missed one.
+        for row, confusion in enumerate(with_total(self._confusion[:, :UNDEFINED])):
+            true, called, right = map(
+                with_total, (confusion.sum(1), confusion.sum(0)[:UNDEFINED], confusion.diagonal())
+            )
+            scores = {"sites_a": true, "sites_b": called, "sites_agreeing": right}
+            scores |= {
+                "precision": ratio(right, called),
+                "recall": ratio(right, true),
+                "f1": ratio(2 * right, true + called),
+            }
+            names = {"context": CONTEXT_ROWS[row], "state": [*STATUS_NAMES[:UNDEFINED], "all"]}
+            parts.append(names | scores | dict(zip(CORRELATIONS, correlations[:, row], strict=True)))
+        table = stack(parts)
+        in_use = (table["state"] != "Intermediate") | self._confusion[:, 1].any() | self._confusion[:, :, 1].any()
+        return {name: column[in_use] for name, column in table.items()}
+
+    def _add_to_windows(self, keys: NDArray[np.int64], context: NDArray[np.uint8], terms: list[NDArray[Any]]) -> None:
+        contig, position = places(keys)
+        window = make_keys(contig, (position - 1) // WINDOW)
+        slot = np.cumsum(np.diff(window, prepend=self._open_window) != 0)
+        cell, cells = slot * NO_CLASS + context, (slot[-1] + 1) * NO_CLASS
+        sums = np.array([np.bincount(cell, term, cells) for term in terms], np.float64)
+        sums = sums.reshape(len(terms), -1, NO_CLASS)
+        sums[:, :1] += self._open_sums
+        self._close_windows(sums[:, :-1])
+        self._open_window, self._open_sums = window[-1], sums[:, -1:]
+
+    def _close_windows(self, sums: NDArray[np.float64]) -> None:
+        for row, terms in enumerate(with_total(np.moveaxis(sums, 2, 0))):
+            for pearson, (x, y) in zip(self._by_window, _levels(terms), strict=True):
+                pearson.add(row, x, y)
+
+
+def compare(join: Join) -> Table:
+    """The second of two joined tables against the first, at the sites that both have."""
+    agreement = Agreement()
+    for batch in join:
+        first = batch.starts[np.diff(batch.starts, append=len(batch.records)) == 2]
+        agreement.add(batch.records[first], batch.records[first + 1])
+    return agreement.table()
+
+
+def _level_terms(records: NDArray[Any]) -> list[NDArray[Any]]:
+    """The numerator and denominator of the raw level, then those of the recalibrated level."""
+    known = records["called"] & ~np.isnan(records["level"])
+    terms = records["methylated"], records["total"], np.where(known, records["level"], 0), known
+    return [term.astype(np.float64) for term in terms]
+
+
+def _levels(terms: Any) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    """Both tables' raw levels, and both tables' recalibrated levels."""
+    raw, recalibrated, other_raw, other_recalibrated = (ratio(*terms[at : at + 2]) for at in range(0, 8, 2))
+    return [(raw, other_raw), (recalibrated, other_recalibrated)]

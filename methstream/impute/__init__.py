@@ -1,0 +1,1 @@
+"""Counts in, a complete methylome out, in bounded memory."""

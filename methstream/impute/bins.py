@@ -1,0 +1,44 @@
+"""Windows in place of cytosines. The models see a bin as one site for each context, at the bin's number."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from methstream.contexts import CLASS_NAMES, NO_STRAND
+from methstream.errors import DataError
+from methstream.impute.groups import CONTEXT_OF_CLASS
+from methstream.sites import Sites
+
+
+def binned(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:
+    """A row for each bin and context that has sites."""
+    unfinished: list[Sites] = []
+    for sites in filter(len, chunks):
+        numbered = replace(sites, position=(sites.position - 1) // size + 1, calls=None)
+        bins = _summed(Sites.join([*unfinished, numbered]))
+        in_last = np.count_nonzero((bins.position == bins.position[-1]) & (bins.contig == bins.contig[-1]))
+        yield bins[:-in_last]
+        unfinished = [bins[-in_last:]]
+    yield from unfinished
+
+
+def at_first_base(bins: Sites, size: int) -> Sites:
+    if size == 1:
+        return bins
+    return replace(bins, position=(bins.position - 1) * size + 1, info=replace(bins.info, bin_width=size))
+
+
+def _summed(sites: Sites) -> Sites:
+    starts = np.append(True, (np.diff(sites.position) != 0) | (np.diff(sites.contig) != 0))
+    cells = (np.cumsum(starts) - 1) * len(CLASS_NAMES) + sites.context_class
+    used = np.flatnonzero(np.bincount(cells))
+    methylated, total = (np.bincount(cells, reads)[used] for reads in (sites.methylated, sites.total))
+    if total.max() > (most := np.iinfo(np.uint32).max):
+        raise DataError(f"a bin holds more than the limit of {most:,} reads; choose a smaller --bin-size")
+    bins, classes = np.divmod(used, len(CLASS_NAMES))
+    firsts = np.flatnonzero(starts)[bins]
+    place = sites.contig[firsts], sites.position[firsts], np.full(len(used), NO_STRAND, np.uint8)
+    return Sites(
+        sites.contigs, *place, CONTEXT_OF_CLASS[classes], methylated.astype(np.uint32), total.astype(np.uint32)
+    )

@@ -1,0 +1,91 @@
+"""A first model, scaled to the sample. It is also the prior, so it is what a tiny input falls back on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from methstream.contexts import CG
+from methstream.hmm.model import Floats
+from methstream.impute.regional.levels import IS_FAINT, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, UNMETHYLATED_TYPE
+from methstream.impute.regional.model import LEAST_WEIGHT, RegionalModel
+from methstream.impute.regional.sample import Shard
+from methstream.impute.regional.switching import Switching
+from methstream.impute.regional.units import CLASS_OF, unpack
+
+TYPICAL_FLOOR = 0.005
+TYPICAL_LENGTH = 300  # of a region, in bases
+TYPICAL_TIE = 0.8
+
+# Each type's mean in CG, CHG and CHH, as a multiple of the level that the sample has where it is methylated.
+_LADDER = np.array(
+    [
+        [0, 0, 0],
+        [0.3, 0.005, 0.01],
+        [0.95, 0.005, 0.01],
+        [0.6, 0.15, 0.1],
+        [0.85, 0.75, 0.35],
+        [1.1, 1, 1],
+        [0.05, 0.05, 0.05],
+        [1.03, 0.05, 0.05],
+    ]
+)
+_PATCH_LEVEL = 0.1
+# A class with a lower mean than this may be unmethylated throughout, and poorly converted.
+_HIGHEST_FLOOR = 0.15
+# Where every class is well methylated, a higher floor than this is methylation.
+_HIGHEST_FLOOR_IF_METHYLATED = 0.05
+
+
+class Start(NamedTuple):
+    model: RegionalModel
+    highest_floor: float
+
+
+def start_from(shard: Shard) -> Start:
+    units = unpack(shard.row_keys)
+    copies = np.bincount(shard.steps.rows, minlength=len(shard.row_keys))
+    methylated, total = units.methylated.sum(axis=1), units.total.sum(axis=1)
+
+    def by_class(values: Floats) -> Floats:
+        return np.bincount(CLASS_OF[units.context], copies * values, 3).astype(float)
+
+    counted = by_class(np.ones(len(copies)))
+    classes = tuple(np.flatnonzero(counted).tolist())
+    means = (by_class(methylated / total) + TYPICAL_FLOOR) / (counted + 1)
+    # The chance that a read shows C, given that another read of the same site does.
+    both = by_class(methylated * (methylated - 1) / np.maximum(total * (total - 1), 1))
+    where_methylated = (both + means) / (by_class(methylated / total * (total > 1)) + 1)
+
+    # EM comes down to the floor quickly from above. From below, faint levels would take its place.
+    lowest = float(means[counted > 0].min())
+    floor = lowest if lowest < _HIGHEST_FLOOR else TYPICAL_FLOOR
+    has_patches = classes != (CG,) and bool(units.total.any(axis=0).all())
+    type_means = _LADDER * (where_methylated - floor) / (1 - floor)
+    if has_patches:
+        type_means[MINUS_PATCH], type_means[PLUS_PATCH] = 0, _PATCH_LEVEL
+
+    weights = _mixtures(type_means.T)[CLASS_OF].transpose(0, 2, 1).copy()
+    switching = Switching(np.full(TYPES, 1 / TYPES), (1 - np.eye(TYPES)) / (TYPES**2 * TYPICAL_LENGTH))
+    model = RegionalModel(as_weights(weights), np.full(2, TYPICAL_TIE), floor, switching, has_patches, classes)
+    return Start(model, max(1.5 * floor, _HIGHEST_FLOOR_IF_METHYLATED))
+
+
+def as_weights(counts: Floats) -> Floats:
+    """From amounts by [context, level, type] to valid weights."""
+    allowed = counts.copy()
+    allowed[np.ix_(CLASS_OF == CG, IS_FAINT, [UNMETHYLATED_TYPE])] = 0
+    return np.maximum(allowed / allowed.sum(axis=1, keepdims=True), LEAST_WEIGHT)
+
+
+def _mixtures(means: Floats) -> Floats:
+    """For each mean, the broadest mixture of levels with about that mean, along a new last axis."""
+    flat = np.gradient(np.arcsin(np.sqrt(LEVELS)))
+    # Shallow reads cannot tell many faint sites from a few methylated ones. Leaning to the latter keeps calls modest.
+    flat[0] *= 4
+    flat[IS_FAINT] /= 5
+    tilts = np.sinh(np.linspace(-6.2, 4.2, 200))
+    mixtures = flat * np.exp(np.outer(tilts, LEVELS))
+    mixtures /= mixtures.sum(axis=1, keepdims=True)
+    nearest = np.searchsorted(mixtures @ LEVELS, means).clip(0, len(tilts) - 1)
+    # EM multiplies weights, so every level needs some.
+    return 0.995 * mixtures[nearest] + 0.005 * flat / flat.sum()

@@ -1,0 +1,57 @@
+"""The keys of c/impute/regional.h: a unit is a lone cytosine or both strands of a CG or CWG."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.contexts import CG, CHG, CHH
+from methstream.core import lib, pointer
+from methstream.hmm.model import START, Block, Keys
+
+CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
+CLASS_OF = np.array([CG, CG, CG, CG, CHG, CHG, CHH, CHH, CHH])
+AFRESH: int = lib.MS_REGIONAL_GAP_BINS - 1
+
+_bins = np.arange(AFRESH)
+_widths = 2 ** np.maximum(_bins // 4 - 1, 0)
+GAP_OF_BIN = np.where(_bins < 4, _bins, (4 + _bins % 4) * _widths + (_widths - 1) / 2)
+
+
+class Unpacked(NamedTuple):
+    context: NDArray[np.uint8]
+    methylated: NDArray[np.int64]  # [unit, strand]
+    total: NDArray[np.int64]
+
+
+def site_keys(block: Block) -> tuple[Keys, Keys]:
+    sites, before = block.sites, block.before
+    rows, entries = np.empty(len(sites), np.uint64), np.empty(len(sites), np.uint64)
+    continues = len(sites) and sites.contig[0] == before.contig
+    first_gap = sites.position[0] - before.position if continues else START
+    lib.ms_regional_keys(sites.as_struct(), first_gap, pointer(rows), pointer(entries))
+    return rows, entries
+
+
+def gap_bins(gaps: NDArray[np.int64]) -> Keys:
+    entries = np.empty(len(gaps), np.uint64)
+    lib.ms_regional_gap_bins(pointer(gaps), len(gaps), pointer(entries))
+    return entries
+
+
+def has_reads(row_keys: Keys) -> NDArray[np.bool_]:
+    return row_keys.astype(np.uint32) != 0
+
+
+def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
+    """At each unit's first site, the reads of its deeper strand. Keys alone would hide a pile-up, as they cap reads."""
+    depths = np.minimum(totals, np.iinfo(np.uint16).max).astype(np.uint16)
+    depths[:-1] = np.maximum(depths[:-1], depths[1:] * (row_keys[1:] == lib.MS_REGIONAL_PARTNER))
+    return depths
+
+
+def unpack(row_keys: Keys) -> Unpacked:
+    fields = row_keys.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)
+    methylated = fields[:, [lib.MS_REGIONAL_PLUS_METHYLATED, lib.MS_REGIONAL_MINUS_METHYLATED]]
+    total = fields[:, [lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL]]
+    return Unpacked(fields[:, lib.MS_REGIONAL_CONTEXT], methylated.astype(np.int64), total.astype(np.int64))

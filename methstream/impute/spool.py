@@ -1,0 +1,81 @@
+"""A stream of sites kept on disk, so that it can be read again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from methstream.hmm.model import NOWHERE, Block, Place
+from methstream.runtime import Runtime
+from methstream.runtime.site_store import SiteStore
+from methstream.sites import Contigs, Sites
+
+# Sums are rounded block by block, so blocks must not depend on how the stream arrives.
+BLOCK_SITES = 1 << 16
+_CUT_SEARCH_SITES = 1024
+_DEEP = 12  # reads a site, from which a block is halved: its counts seldom repeat, so its tables are large
+
+
+class Spool:
+    """A Chain of every site that was written to it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._store = SiteStore(runtime)
+        self._befores = [NOWHERE]
+        self.contigs = Contigs()
+        self.site_count = 0
+        self.covered_count = 0
+
+    @classmethod
+    def of(cls, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> Self:
+        spool = cls(runtime)
+        for sites in spool._store.storing(_blocks(chunks, block_sites)):
+            spool.contigs = sites.contigs
+            spool.site_count += len(sites)
+            spool.covered_count += int(np.count_nonzero(sites.total))
+            spool._befores.append(Place.of_last(sites))
+        return spool
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._store.close()
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._store.size
+
+    def read(self, index: int, most: int | None = None) -> Block:
+        return Block(self._store.read(index, most), self._befores[index])
+
+
+def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:
+    waiting: list[Sites] = []
+    held = 0
+    for chunk in chunks:
+        waiting.append(replace(chunk, calls=None))
+        held += len(chunk)
+        if held > most:
+            sites = Sites.join(waiting)
+            while len(sites) > most:
+                is_deep = sites.total[:most].mean() > _DEEP
+                cut = _cut(sites, (most + 1) // 2 if is_deep else most)
+                yield sites[:cut]
+                sites = sites[cut:]
+            waiting, held = [sites], len(sites)
+    if held:
+        yield Sites.join(waiting)
+
+
+def _cut(sites: Sites, most: int) -> int:
+    """The last row up to `most` that is too far from the row before it to be its partner on the other strand."""
+    first = max(most - _CUT_SEARCH_SITES, 0)
+    near = slice(first, most + 1)
+    apart = np.flatnonzero((np.diff(sites.position[near]) > 2) | (np.diff(sites.contig[near]) != 0))
+    return first + 1 + int(apart[-1]) if len(apart) else most

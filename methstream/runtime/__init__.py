@@ -1,0 +1,120 @@
+"""What a run may use: threads, temporary space, buffers and the terminal. None of it changes a result."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from methstream.errors import UsageError
+from methstream.runtime.scratch import ScratchFile
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# More threads than this only add buffers: some stage of every filter is serial.
+MAX_THREADS = 16
+
+
+def default_threads() -> int:
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(usable, 4)
+
+
+class _Task(Generic[Result]):
+    """Work for the pool, which a thread that would otherwise wait can take back and do itself."""
+
+    def __init__(self, pool: ThreadPoolExecutor, function: Callable[..., Result], *arguments: object) -> None:
+        self._function, self._arguments = function, arguments
+        self.future = pool.submit(self._run)
+
+    def _run(self) -> Result:
+        # A cancelled future stays in the pool's queue, and must not keep a buffer alive there.
+        arguments, self._arguments = self._arguments, ()
+        return self._function(*arguments)
+
+    def take_back(self) -> bool:
+        if not self.future.cancel():
+            return False
+        self.future = Future()
+        try:
+            self.future.set_result(self._run())
+        except Exception as error:
+            self.future.set_exception(error)
+        return True
+
+
+@dataclass
+class Runtime:
+    threads: int = 1  # in all, the calling thread included
+    tmp_dir: str | None = None
+    progress_label: str | None = None  # None shows no progress bar
+    chunk_sites: int = 1 << 16
+    block_bytes: int = 1 << 20
+
+    def __post_init__(self) -> None:
+        if self.threads < 1:
+            raise UsageError("threads counts the calling thread too, so it must be 1 or more")
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(min(self.threads, MAX_THREADS) - 1)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like the built-in map, in the same order, a few items ahead on the run's threads. Maps may be chained."""
+        if self.threads == 1:
+            yield from map(function, items)
+            return
+        pending: deque[_Task[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(_Task(self._pool, function, item))
+                if len(pending) > min(self.threads, MAX_THREADS):
+                    yield _first_result(pending)
+            while pending:
+                yield _first_result(pending)
+        finally:
+            for task in pending:
+                task.future.cancel()
+
+    def prefetch(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Let a serial producer work on its next item while the caller uses the last."""
+        if self.threads == 1:
+            yield from items
+            return
+        iterator = iter(items)
+
+        def advance() -> list[Item]:
+            return next(([item] for item in iterator), [])
+
+        pending = deque([_Task(self._pool, advance)])
+        while found := _first_result(pending):
+            pending.append(_Task(self._pool, advance))
+            yield found.pop()
+
+    def scratch_file(self) -> ScratchFile:
+        return ScratchFile(self.tmp_dir)
+
+    @contextmanager
+    def progress(self, activity: str, total: int | None = None, unit: str = "B") -> Iterator[Callable[[int], object]]:
+        """Yield a function that advances a progress bar."""
+        if self.progress_label is None:
+            yield lambda _: None
+            return
+        from tqdm import tqdm
+
+        label = f"{self.progress_label}: {activity}"
+        with tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False, delay=1) as bar:
+            yield bar.update
+
+
+def _first_result(pending: deque[_Task[Result]]) -> Result:
+    for task in pending:
+        if pending[0].future.done():
+            break
+        task.take_back()
+    return pending.popleft().future.result()

@@ -1,0 +1,139 @@
+"""Blocks of bytes and columns of numbers, kept in temporary files."""
+
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from methstream.core import Bytes
+from methstream.runtime import Runtime
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_LENGTH = struct.Struct("<I")
+# Shuffled reads shrink little at any level of zstd, so the default is a quick one.
+_QUICK_LEVEL = -5
+_ROWS_PER_SITE = 2
+_MOST_PARTS = 256
+
+
+class Spool:
+    """Compressed blocks that come back as they went in, any number of times."""
+
+    def __init__(self, runtime: Runtime, level: int = _QUICK_LEVEL) -> None:
+        self._runtime, self._level, self._file = runtime, level, runtime.scratch_file()
+
+    @property
+    def size(self) -> int:
+        return self._file.size
+
+    def extend(self, blocks: Iterable[Bytes | NDArray[np.uint8]]) -> None:
+        """The blocks are compressed on other threads, so their buffers must not be reused."""
+        for packed in self._runtime.map(self._compress, filter(len, blocks)):
+            self._file.append(_LENGTH.pack(len(packed)) + packed)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._runtime.map(zstd.decompress, self._packed(0, self.size))
+
+    def between(self, start: int, end: int) -> Iterator[bytes]:
+        """The blocks added between two readings of `size`, with none read ahead."""
+        return map(zstd.decompress, self._packed(start, end))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _compress(self, block: Any) -> bytes:
+        return zstd.compress(block, self._level)
+
+    def _packed(self, start: int, end: int) -> Iterator[bytes]:
+        while start < end:
+            (length,) = _LENGTH.unpack(self._file.read(start, _LENGTH.size))
+            yield self._file.read(start + _LENGTH.size, length)
+            start += _LENGTH.size + length
+
+
+class Permutation:
+    """Puts rows in the order of their indexes, which are 0 to count - 1, each once.
+
+    Each row goes straight to the part of the file that holds its range of indexes, so nothing is compared or merged.
+    A part too large for memory is put in order the same way.
+    """
+
+    def __init__(self, count: int, dtype: DTypeLike, runtime: Runtime) -> None:
+        self._count, self._dtype, self._runtime, self._file = count, dtype, runtime, runtime.scratch_file()
+        self._row = np.dtype([("offset", np.uint32), ("value", dtype)])
+        self._rows_in_memory = _ROWS_PER_SITE * runtime.chunk_sites
+        self._part_rows = max(self._rows_in_memory, -(-count // _MOST_PARTS))
+        self._ends = np.arange(0, count, self._part_rows)  # of what each part holds so far
+        self._held: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
+        self._held_rows = 0
+
+    def add(self, indexes: NDArray[np.int64], values: NDArray[Any]) -> None:
+        self._held.append((indexes.copy(), values.copy()))
+        self._held_rows += len(indexes)
+        if 2 * self._held_rows >= self._rows_in_memory:
+            self._flush()
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        """The values in order, in chunks. It can be read again."""
+        self._flush()
+        for first in range(0, self._count, self._part_rows):
+            end = min(first + self._part_rows, self._count)
+            if end - first <= self._rows_in_memory:
+                yield _in_order(self._read(first, end))
+                continue
+            part = Permutation(end - first, self._dtype, self._runtime)
+            for start in range(first, end, self._rows_in_memory):
+                rows = self._read(start, min(start + self._rows_in_memory, end))
+                part.add(rows["offset"].astype(np.int64), rows["value"])
+            yield from part
+
+    def _read(self, first: int, end: int) -> NDArray[np.void]:
+        rows = np.empty(end - first, self._row)
+        self._file.read_into(first * self._row.itemsize, rows.view(np.uint8))
+        return rows
+
+    def _flush(self) -> None:
+        if not self._held:
+            return
+        indexes, values = map(np.concatenate, zip(*self._held, strict=True))
+        self._held, self._held_rows = [], 0
+        parts = (indexes // self._part_rows).astype(np.uint8)
+        order = np.argsort(parts, kind="stable")
+        rows = np.empty(len(order), self._row)
+        rows["offset"], rows["value"] = indexes[order] % self._part_rows, values[order]
+        counts = np.bincount(parts)
+        for part in np.flatnonzero(counts):
+            self._file.write(int(self._ends[part]) * self._row.itemsize, rows[: counts[part]].view(np.uint8))
+            self._ends[part] += counts[part]
+            rows = rows[counts[part] :]
+
+
+def _in_order(rows: NDArray[np.void]) -> NDArray[Any]:
+    values = np.empty_like(rows["value"])
+    values[rows["offset"]] = rows["value"]
+    return values
+
+
+class Rows:
+    """Cuts a stream of arrays anew."""
+
+    def __init__(self, chunks: Iterable[NDArray[Any]]) -> None:
+        self._chunks = iter(chunks)
+        self._rest: NDArray[Any] = next(self._chunks, np.empty(0))
+
+    def take(self, count: int) -> NDArray[Any]:
+        pieces = []
+        while count > len(self._rest):
+            pieces.append(self._rest)
+            count -= len(self._rest)
+            self._rest = next(self._chunks)
+        pieces.append(self._rest[:count])
+        self._rest = self._rest[count:]
+        return np.concatenate(pieces)

@@ -1,0 +1,131 @@
+"""Write chunks of sites as a table or a track."""
+
+import mmap
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.core import Bytes, check, lib, pointer
+from methstream.errors import DataError, UsageError
+from methstream.io.output import write_output
+from methstream.runtime import Runtime
+from methstream.sites import Sites
+from methstream.tables.output_formats import METHYLOME_FORMATS, OUTPUT_FORMATS, TRACK_FORMATS, OutputFormat
+
+# Only the part of a buffer that text reaches becomes resident.
+_BUFFER_BYTES = 8 << 20
+
+
+def write_table(
+    path: str | os.PathLike[str], chunks: Iterable[Sites], name: str, runtime: Runtime, *, write_index: bool = False
+) -> None:
+    """Open `path`, then draw on `chunks` and write them in the format `name`. The caller picks a track's context."""
+    if name not in OUTPUT_FORMATS:
+        raise UsageError(f"no output format is named {name}; choose from {', '.join(OUTPUT_FORMATS)}")
+    layout = OUTPUT_FORMATS[name]
+    chunks = (_rows_to_write(chunk, name) for chunk in chunks)
+    if name == "bigwig":
+        from methstream.tables.bigwig import write_bigwig
+
+        if write_index:
+            raise UsageError("a bigWig holds its own index; leave out --write-index")
+        write_bigwig(path, chunks, runtime)
+        return
+    header = (layout.header.replace(" ", "\t") + "\n").encode() if layout.header else b""
+    text = ending_mid_row(_rows_after(header, _formatted(chunks, name, runtime)))
+    indexer = partial(tabix_index, layout) if write_index else None
+    write_output(path, text, runtime, indexer=indexer)
+
+
+def _rows_to_write(chunk: Sites, name: str) -> Sites:
+    if name in METHYLOME_FORMATS and chunk.calls is None:
+        raise UsageError(f"the {name} format needs calls, and these sites have only counts")
+    if name in TRACK_FORMATS and chunk.calls:
+        return chunk[~np.isnan(chunk.calls.level)]
+    return chunk if OUTPUT_FORMATS[name].keeps_uncovered else chunk[np.flatnonzero(chunk.total)]
+
+
+def _rows_after(header: bytes, text: Iterator[Bytes]) -> Iterator[Bytes]:
+    """Hold the header back until there are rows, so that a run which fails before them prints nothing."""
+    first = next(text, b"")
+    yield from filter(None, chain([header, first], text))
+
+
+def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator[Bytes]:
+    """Whole lines, each piece valid until the next is asked for."""
+    code = getattr(lib, f"MS_ROWS_{name.upper()}")
+    spare: list[NDArray[np.uint8]] = []
+
+    def jobs() -> Iterator[tuple[Sites, NDArray[np.uint8]]]:
+        for chunk in filter(len, chunks):
+            longest = max(map(len, _run_names(chunk)))
+            row_bytes = lib.MS_ROW_ROOM + 2 * longest
+            pieces = -(-len(chunk) // max(_BUFFER_BYTES // row_bytes, 1))
+            rows = -(-len(chunk) // pieces)
+            for start in range(0, len(chunk), rows):
+                buffer = spare.pop() if spare and row_bytes <= _BUFFER_BYTES else None
+                yield chunk[start : start + rows], _new_buffer(row_bytes) if buffer is None else buffer
+
+    def format_rows(job: tuple[Sites, NDArray[np.uint8]]) -> tuple[NDArray[np.uint8], int]:
+        sites, buffer = job
+        names = _run_names(sites)
+        text, ends = pointer(b"".join(names)), pointer(np.cumsum([len(name) for name in names], dtype=np.int64))
+        rows = sites.as_struct(), pointer(sites.ends())
+        size = lib.ms_format_rows(*rows, code, text, ends, len(names), pointer(buffer), len(buffer))
+        return buffer, check(size)
+
+    for buffer, size in runtime.map(format_rows, jobs()):
+        yield buffer.data[:size]
+        spare.append(buffer)
+
+
+def _new_buffer(row_bytes: int) -> NDArray[np.uint8]:
+    # Not np.empty, which asks for huge pages and so makes the whole buffer resident.
+    return np.frombuffer(mmap.mmap(-1, max(_BUFFER_BYTES, row_bytes), mmap.MAP_PRIVATE), np.uint8)
+
+
+def _run_names(sites: Sites) -> list[bytes]:
+    single = sites.contig[0] == sites.contig[-1]
+    indexes = sites.contig[:1] if single else sites.contig[sites.contig_runs()[:-1]]
+    return [os.fsencode(sites.contigs.names[index]) for index in indexes.tolist()]
+
+
+def ending_mid_row(pieces: Iterable[Bytes]) -> Iterator[Bytes]:
+    """The same text, cut so that only the last piece ends a row.
+
+    A table has no end marker. If we fail or are stopped, the next filter then meets a cut row and fails too,
+    where a whole row would let it take part of a genome for all of it.
+    """
+    held = b""
+    for piece in pieces:
+        tail = bytes(piece[-4096:])
+        cut = len(piece) - len(tail) + tail.rfind(b"\n", 0, -1) + 2
+        yield held + piece[:1]
+        yield piece[1:cut]
+        held = bytes(piece[cut:])
+    yield held
+
+
+def tabix_index(layout: OutputFormat, data: str, index: str) -> None:
+    """Write a CSI index, which unlike TBI holds contigs over 2^29 bases."""
+    import pysam
+
+    contig, start, end = layout.index_columns
+    try:
+        pysam.tabix_index(
+            data,
+            index=index,
+            force=True,
+            csi=True,
+            seq_col=contig,
+            start_col=start,
+            end_col=end,
+            zerobased=start != end,
+            line_skip=int(bool(layout.header)),
+        )
+    except OSError as error:
+        raise DataError("cannot write the index; is the disk full?") from error

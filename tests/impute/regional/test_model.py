@@ -1,0 +1,171 @@
+"""The regional model's tables and C code against the oracle."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from methstream.contexts import CG, CHH, METHYLATED, NO_STRAND
+from methstream.hmm import passes
+from methstream.hmm.kernel import Steps, Tables, intern
+from methstream.hmm.model import Block, Decoded
+from methstream.impute.regional import RegionalModel
+from methstream.impute.regional.levels import LEVELS
+from methstream.impute.regional.model import WEIGHTS_SHAPE
+from methstream.impute.regional.switching import Switching
+from methstream.impute.regional.units import AFRESH, CLASS_OF, GAP_OF_BIN, gap_bins
+from methstream.impute.spool import Spool
+from methstream.sites import Contigs, Sites
+from tests.impute.regional import oracle
+from tests.impute.regional.samples import cytosines, sequenced
+
+PATCHES = ("none", "unconverted", "methylated")
+
+
+def random_model(patches="none"):
+    random = np.random.default_rng(3)
+    weights = random.random(WEIGHTS_SHAPE) ** 4 + 1e-6
+    # The minus patch is quiet. The plus patch is so in CHH too, if it stands for methylation.
+    weights[:, 0, 6] = 100
+    weights[CLASS_OF == CHH, 0, 7] = 100 if patches == "methylated" else 1e-3
+    borders = np.triu(random.random((8, 8)), 1) / 2000
+    switching = Switching(random.dirichlet(np.full(8, 5)), borders + borders.T)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return RegionalModel(weights, np.array([0.9, 0.6]), 0.007, switching, patches != "none", (0, 1, 2))
+
+
+@pytest.fixture(scope="module")
+def sites():
+    """Three contigs, with rows left out, gaps of all sizes, rows without a strand, and depths up to a pile-up."""
+    random = np.random.default_rng(4)
+    sites = cytosines(1000)
+    sites = sites[np.flatnonzero(random.random(len(sites)) < 0.9)][:300]
+    total = random.choice([0, 0, 1, 2, 5, 30, 255, 256, 100_000], len(sites))
+    jumps = random.choice([7, 19, 60, 900, 2**24, 2**33], len(sites)) * (random.random(len(sites)) < 0.1)
+    return Sites(
+        Contigs("abc"),
+        np.digitize(np.arange(len(sites)), [120, 121]).astype(np.int32),
+        sites.position + jumps.cumsum(),
+        np.where(random.random(len(sites)) < 0.05, NO_STRAND, sites.strand).astype(np.uint8),
+        sites.context,
+        random.binomial(total, random.choice([0, 0.1, 0.6, 1], len(sites))).astype(np.uint32),
+        total.astype(np.uint32),
+    )
+
+
+@pytest.mark.parametrize("patches", PATCHES)
+def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime, forward_backward):
+    model, units = random_model(patches), oracle.units_of(sites)
+    assert {unit.context[:3] for unit in units if len(unit.rows) == 2} == {"CG ", "CWG"}
+    posterior = forward_backward(*oracle.chain_of(model, units))[0]
+    level, methylated = oracle.calls(model, units, posterior, patches == "unconverted")
+    with Spool.of([sites], runtime, block_sites=runtime.chunk_sites + 20) as spool:
+        blocks = passes.decode(model, spool, runtime, lambda block: replace(block.sites, calls=model.calls(block)))
+        calls = Sites.join(list(blocks)).calls
+    assert calls.level == pytest.approx(level, abs=1e-5)
+    assert calls.posterior_meth == pytest.approx(methylated, abs=1e-5)
+    assert calls.posterior_unmeth == pytest.approx(1 - methylated, abs=1e-5)
+    assert calls.posterior_max == pytest.approx(np.maximum(methylated, 1 - methylated), abs=1e-5)
+    assert ((calls.status == METHYLATED) == (methylated > 0.5)).all()
+
+
+@pytest.mark.parametrize("patches", PATCHES[:2])
+def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
+    model, units = random_model(patches), oracle.units_of(sites)
+    posterior, _, log_likelihood = forward_backward(*oracle.chain_of(model, units))
+    (row_keys, rows), (entry_keys, entries) = map(intern, model.keys(Block(sites)))
+    sums = Tables(model.log_emissions(row_keys), model.transitions(entry_keys)).expect(Steps(rows, entries))
+    assert sums.log_likelihood == pytest.approx(log_likelihood, abs=0.01)
+    expected = oracle.level_counts(model, units, posterior)
+    for ours, theirs in zip(model.level_counts(row_keys, sums.visits), expected, strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
+
+
+def test_rows_past_the_first_batch_get_the_same_results():
+    model, sites = random_model("unconverted"), sequenced(cytosines(150_000), 0.5, 100)
+    row_keys, rows = intern(model.keys(Block(sites))[0])
+    assert len(row_keys) > 2 * 8192
+    posterior = np.random.default_rng(6).dirichlet(np.ones(8), len(sites)).astype(np.float32)
+    backwards = row_keys[::-1].copy()
+    assert (model.log_emissions(row_keys) == model.log_emissions(backwards)[::-1]).all()
+    ahead = model.calls(Decoded(sites, row_keys, rows, posterior))
+    behind = model.calls(Decoded(sites, backwards, np.uint32(len(row_keys) - 1) - rows, posterior))
+    assert (ahead.level == behind.level).all()
+    visits = posterior[: len(row_keys)].astype(float)
+    draws = model.level_counts(backwards, visits[::-1].copy()).draws
+    assert model.level_counts(row_keys, visits).draws == pytest.approx(draws)
+
+
+def test_every_gap_falls_in_the_bin_around_it():
+    gaps = np.unique([2**power + offset for power in range(3, 24) for offset in (-8, -5, -1, 0, 1, 2**power - 1)])
+    assert GAP_OF_BIN[gap_bins(gaps)].tolist() == [oracle.binned(int(gap)) for gap in gaps]
+    assert gap_bins(np.array([-1, -(2**63), 2**24, 2**63 - 1])).tolist() == [AFRESH] * 4
+
+
+def test_expected_paths_are_the_integrals_over_the_gap():
+    switching, gap_bin = random_model().switching, 25
+    gap, moves = GAP_OF_BIN[gap_bin], np.zeros((AFRESH + 1, 8, 8))
+    moves[gap_bin] = np.random.default_rng(5).random((8, 8))
+    moves[AFRESH] = 1000
+    ends = moves[gap_bin] / oracle.transition(switching, gap)
+    points = (np.arange(200) + 0.5) / 200 * gap
+    parts = [oracle.transition(switching, x).T @ ends @ oracle.transition(switching, gap - x).T for x in points]
+    occupancy = np.mean(parts, axis=0) * gap
+    bases, borders = switching.expected_paths(moves)
+    assert bases.sum() == pytest.approx(gap * moves[gap_bin].sum())
+    assert bases == pytest.approx(occupancy.diagonal(), rel=1e-3)
+    assert borders == pytest.approx(occupancy * switching.borders / switching.shares[:, None], rel=1e-3)
+
+
+def test_read_distribution_has_each_types_mean():
+    model = random_model()
+    distribution = model.read_distribution(CG, 12)
+    assert distribution.sum(axis=1) == pytest.approx(1)
+    assert distribution @ np.arange(13) / 12 == pytest.approx(oracle.rates_of(model) @ model.weights[:4].mean(axis=0))
+
+
+def test_region_names_tell_the_types_apart():
+    model = random_model("unconverted")
+    percent = round(100 * LEVELS @ model.weights[:4, :, 0].mean(axis=0))
+    assert model.region_names[0].startswith(f"type1_CG{percent}_CHG")
+    assert model.region_names[6:] == ("unconverted_minus", "unconverted_plus")
+    assert random_model("methylated").region_names[6:] == ("one_strand_minus", "one_strand_plus")
+
+
+def test_a_saved_model_gives_the_same_tables(sites):
+    model = random_model("unconverted")
+    loaded = RegionalModel.from_json(json.loads(json.dumps(model.as_json())))
+    rows, entries = model.keys(Block(sites))
+    assert (loaded.log_emissions(rows) == model.log_emissions(rows)).all()
+    assert (loaded.transitions(entries) == model.transitions(entries)).all()
+    assert (loaded.conversion, loaded.region_names) == (model.conversion, model.region_names)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"floor": 0},
+        {"floor": float("nan")},
+        {"ties": {"CG": 2, "CWG": 0.5}},
+        {"shares": [1, 0, 0, 0, 0, 0, 0, 0]},
+        {"shares": [0.5, 0.5]},
+        {"borders": np.triu(np.full((8, 8), 1e-4), 1).tolist()},
+        {"borders": np.zeros((8, 8)).tolist()},
+        {"levels": [0, 1]},
+        {"weights": {}},
+        {"classes": []},
+        {"classes": ["CpG"]},
+        {"has_patches": "no"},
+    ],
+    ids=lambda damage: next(iter(damage)),
+)
+def test_a_damaged_model_is_refused(damage):
+    with pytest.raises((KeyError, ValueError)):
+        RegionalModel.from_json(random_model().as_json() | damage)
+
+
+def test_keys_that_no_site_can_have_are_refused():
+    for key in (200 << 32, 5 | 4 << 8):
+        with pytest.raises(RuntimeError):
+            random_model().log_emissions(np.array([key], np.uint64))

@@ -1,0 +1,49 @@
+import math
+
+import numpy as np
+import pytest
+
+from methstream.contexts import METHYLATED, UNDEFINED, UNMETHYLATED
+from methstream.impute.binomial import binomial_calls, upper_tails
+from methstream.impute.spool import Spool
+from methstream.sites import Sites
+
+
+def tail(methylated, total, rate):
+    return sum(math.comb(total, k) * rate**k * (1 - rate) ** (total - k) for k in range(methylated, total + 1))
+
+
+def test_tails_equal_the_sum_of_their_terms():
+    counts = [(1, 3), (3, 3), (2, 40), (12, 600), (90, 600)]
+    wanted = [tail(*pair, 0.01) for pair in counts]
+    np.testing.assert_allclose(upper_tails(*np.transpose(counts), 0.01), wanted, rtol=1e-9)
+
+
+def test_a_pile_up_is_tested_at_its_full_depth():
+    tails = upper_tails(np.array([990, 1100, 100_000]), np.full(3, 100_000), 0.01)
+    assert tails.tolist() == [1, pytest.approx(0.00091, rel=0.05), 0]
+
+
+@pytest.mark.parametrize("block_sites", [5, 1000])
+def test_calls_follow_the_test_and_the_vote(counts, runtime, block_sites):
+    sites = counts(600, depth=2.2, mean_gap=20)
+    tested = np.flatnonzero(sites.total >= 3)
+    p_values = np.array([tail(int(sites.methylated[row]), int(sites.total[row]), 0.01) for row in tested])
+    ranks = np.arange(1, len(tested) + 1)
+    adjusted = np.sort(p_values) * len(tested) * (1 / ranks).sum() / ranks
+    passed = p_values <= np.sort(p_values)[adjusted <= 0.05].max()
+    statuses, levels = [], []
+    for row in range(len(sites)):
+        alike = sites.context_class == sites.context_class[row]
+        near = alike & (sites.contig == sites.contig[row]) & (abs(sites.position - sites.position[row]) <= 200)
+        votes = passed[tested == row] if row in tested else passed[near[tested]]
+        statuses.append(UNDEFINED if not len(votes) else METHYLATED if votes.mean() > 0.5 else UNMETHYLATED)
+        pooled = [row] if row in tested else [row, *tested[near[tested]]]
+        pooled = pooled if sites.total[pooled].any() else alike
+        levels.append(sites.methylated[pooled].sum() / sites.total[pooled].sum())
+    assert set(statuses) == {UNDEFINED, METHYLATED, UNMETHYLATED}
+
+    calls = Sites.join(list(binomial_calls(Spool.of([sites], runtime, block_sites), 0.01, 200, runtime))).calls
+    assert calls.status.tolist() == statuses
+    np.testing.assert_allclose(calls.level, levels, atol=1e-6)
+    np.testing.assert_array_equal(np.isnan(calls.posterior_max), calls.status == UNDEFINED)
