@@ -4,17 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.job import Job, Scores
 from methstream.rescue.options import RescueOptions
+from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime.buffers import Buffer
 
 
-def score(job: Job, options: RescueOptions) -> Scores:
+def score(inputs: ScoringInput, options: RescueOptions) -> Scores:
     trust = 1 - 10 ** (-np.arange(64) / 10)
     scorer = ffi.new("ms_abs_scorer *", {"priors": _priors(options).tolist(), "trust": trust.tolist()})
-    reads, read_blocks = Buffer(), job.unique_reads()
-    for batch in job.candidates():
-        bases = job.reference.fetch(int(job.reference_index[batch.contig]), batch.start, batch.end)
+    reads, read_blocks = Buffer(), inputs.unique_reads()
+    for batch in inputs.candidates():
+        bases = inputs.reference.fetch(int(inputs.reference_index[batch.contig]), batch.start, batch.end)
         stretch = ffi.new("ms_extent *", (batch.contig, batch.start, batch.end))
         scores = np.empty(len(batch.serials), np.float32)
         candidates, out = Buffer(batch.data), Buffer(scores.data)

@@ -16,13 +16,13 @@ from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
 from methstream.rescue import bam_abs, bayes
 from methstream.rescue.bismark import candidate_records
-from methstream.rescue.job import Job, Scores
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.placing import Placer
+from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.rescue.stream import Stream
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
-from methstream.runtime.spool import Permutation
+from methstream.runtime.index_sorter import IndexSorter
 
 
 def rescue_reads(
@@ -41,8 +41,8 @@ def rescue_reads(
     by_name.close()
 
     count = placer.tally.candidates
-    scores = Permutation(count, np.float32, runtime)
-    job = Job(
+    scores = IndexSorter(count, np.float32, runtime)
+    inputs = ScoringInput(
         alignments.header,
         reference,
         alignments.reference_index,
@@ -53,7 +53,7 @@ def rescue_reads(
         placer.candidates,
     )
     with runtime.progress("scoring", count, " places") as advance:
-        for serials, values in _score(job, options) if count else ():
+        for serials, values in _score(inputs, options) if count else ():
             scores.add(serials, values)
             advance(len(serials))
     dropped, added = placer.place(scores)
@@ -79,5 +79,5 @@ def _outside_records(
     return candidate_records(options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime)
 
 
-def _score(job: Job, options: RescueOptions) -> Scores:
-    return bayes.score(job) if options.method == "bayes" else bam_abs.score(job, options)
+def _score(inputs: ScoringInput, options: RescueOptions) -> Scores:
+    return bayes.score(inputs) if options.method == "bayes" else bam_abs.score(inputs, options)

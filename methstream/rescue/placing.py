@@ -13,13 +13,13 @@ from methstream.aligners.table import Aligner
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.job import Candidates
 from methstream.rescue.options import RescueOptions
+from methstream.rescue.scorer import CandidateBatch
 from methstream.rescue.stream import KEY_RUN_BLOCKS, Stream
 from methstream.runtime import Runtime
-from methstream.runtime.buffers import Block, Buffer, Outputs, transform
+from methstream.runtime.block_file import BlockFile
+from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, Rechunker, transform
 from methstream.runtime.sorter import Sorter
-from methstream.runtime.spool import Rows, Spool
 
 _LEAST_FRAGMENT_LIMIT = 1000
 _STRAND_MAJORITY = 0.9
@@ -54,14 +54,14 @@ class Placer:
         if not self._fragment:
             raise MemoryError
         self.tally = ffi.new("ms_placing_tally *")
-        self._groups = Spool(runtime)  # each block ends with the number of its candidates
+        self._groups = BlockFile(runtime)  # each block ends with the number of its candidates
         self._candidates = Sorter(runtime)
         self.anchors = Sorter(runtime, KEY_RUN_BLOCKS)  # the serials of unique mates that are part of candidates
 
-    def list_candidates(self, by_name: Iterable[Block]) -> None:
+    def list_candidates(self, by_name: Iterable[ByteArray]) -> None:
         self._groups.extend(self._listed(by_name))
 
-    def candidates(self) -> Iterator[Candidates]:
+    def candidates(self) -> Iterator[CandidateBatch]:
         stretch, reach = ffi.new("ms_extent *"), self._runtime.chunk_sites
         recent = ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
         for block in self._candidates:
@@ -69,14 +69,14 @@ class Placer:
             while source:
                 start = source.struct.used
                 count = lib.ms_cut_candidates(source.struct, reach, recent, pointer(serials), len(serials), stretch)
-                yield Candidates(source.passed[start:], serials[:count], stretch.contig, stretch.start, stretch.end)
+                yield CandidateBatch(source.passed[start:], serials[:count], stretch.contig, stretch.start, stretch.end)
                 serials = serials[count:]
 
     def place(self, scores: Iterable[NDArray[np.float32]]) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         self._candidates.close()
         dropped, added = Sorter(self._runtime, KEY_RUN_BLOCKS), Sorter(self._runtime)
-        rows, block_scores = Rows(scores), Buffer()
+        rows, block_scores = Rechunker(scores), Buffer()
 
         def groups() -> Iterator[memoryview]:
             for block in self._groups:
@@ -86,19 +86,19 @@ class Placer:
         def step(kept: object, *out: object) -> int:
             return lib.ms_place_fragments(self._rules, self._fragment, kept, block_scores.struct, *out, self.tally)
 
-        for records, serials in transform(step, groups(), Outputs(2, self._runtime.block_bytes)):
+        for records, serials in transform(step, groups(), OutputBuffers(2, self._runtime.block_bytes)):
             added.add(records)
             dropped.add(serials)
         self._groups.close()
         return dropped, added
 
-    def _listed(self, by_name: Iterable[Block]) -> Iterator[bytes]:
-        groups, outputs, counted = Buffer(), Outputs(3, self._runtime.block_bytes), 0
+    def _listed(self, by_name: Iterable[ByteArray]) -> Iterator[bytes]:
+        groups, outputs, counted = Buffer(), OutputBuffers(3, self._runtime.block_bytes), 0
 
         def step(final: bool, *out: object) -> int:
             return lib.ms_list_candidates(self._rules, self._fragment, groups.struct, final, *out, self.tally)
 
-        def filled() -> Iterator[list[Block]]:
+        def filled() -> Iterator[list[ByteArray]]:
             for block in by_name:
                 groups.load(np.concatenate((groups.rest, block)))
                 yield from outputs.fill(partial(step, False), self._fault)

@@ -12,9 +12,9 @@ from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.runtime import Runtime
-from methstream.runtime.buffers import Block, Buffer, Outputs, transform
+from methstream.runtime.block_file import BlockFile
+from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transform
 from methstream.runtime.sorter import Sorter
-from methstream.runtime.spool import Spool
 
 KEY_RUN_BLOCKS = 2  # for a sort of bare keys, whose order takes more memory than they do
 _LEVEL = 1  # most of the temporary space goes here, and this shrinks it to a third
@@ -24,7 +24,7 @@ _LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeo
 class Stream:
     def __init__(self, alignments: Alignments, aligner: Aligner, runtime: Runtime) -> None:
         self._alignments, self._runtime = alignments, runtime
-        self._records = Spool(runtime, _LEVEL)
+        self._records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
         self.scanner.unique_mapq, self.scanner.from_bismark = aligner.unique_mapq, aligner.name == "Bismark"
 
@@ -40,7 +40,7 @@ class Stream:
             by_name.add(items)
         return by_name
 
-    def unique_reads(self, anchors: Sorter) -> Iterator[Block]:
+    def unique_reads(self, anchors: Sorter) -> Iterator[ByteArray]:
         """Without `anchors`, which would be evidence for the candidates that they are part of."""
         blocks = self.spliced(anchors, ()) if anchors else self._records
         found = transform(partial(lib.ms_scan_unique, self.scanner), blocks, self._outputs(1))
@@ -49,7 +49,7 @@ class Stream:
     def fragment_lengths(self) -> NDArray[np.int64]:
         return np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64).copy()
 
-    def spliced(self, dropped: Iterable[Block], added: Iterable[Block]) -> Iterator[Block]:
+    def spliced(self, dropped: Iterable[ByteArray], added: Iterable[ByteArray]) -> Iterator[ByteArray]:
         """The records without those `dropped`, and with those `added`."""
         record_blocks = iter(self._records)
         dropped_blocks, added_blocks = chain(dropped, [_LAST_ITEM]), chain(added, [_LAST_ITEM])
@@ -86,10 +86,10 @@ class Stream:
                 by_name.add(items)
         by_name.add(*outputs.take())
 
-    def _outputs(self, count: int) -> Outputs:
-        return Outputs(count, self._runtime.block_bytes)
+    def _outputs(self, count: int) -> OutputBuffers:
+        return OutputBuffers(count, self._runtime.block_bytes)
 
-    def _fault(self, record: Block, code: int) -> DataError:
+    def _fault(self, record: ByteArray, code: int) -> DataError:
         if code == lib.MS_RESCUE_CONVERTED_READS:
             return DataError(
                 f"{self._alignments.label}: this is Bismark's --ambig_bam file, whose reads are fully converted and "

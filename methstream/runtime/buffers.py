@@ -8,46 +8,48 @@ from numpy.typing import NDArray
 
 from methstream.core import Bytes, ffi, lib, pointer
 
-Block = NDArray[np.uint8]
+ByteArray = NDArray[np.uint8]
 
 
 class Buffer:
     """An ms_buffer, and the bytes that it points to."""
 
-    def __init__(self, data: Bytes | Block = b"", struct: Any = None) -> None:
+    def __init__(self, data: Bytes | ByteArray = b"", struct: Any = None) -> None:
         self.struct = ffi.new("ms_buffer *") if struct is None else struct
         self.load(data)
 
-    def load(self, data: Bytes | Block) -> None:
+    def load(self, data: Bytes | ByteArray) -> None:
         self._data = np.frombuffer(data, np.uint8)
         self.struct.data, self.struct.size, self.struct.used = pointer(self._data), len(self._data), 0
 
     @property
-    def passed(self) -> Block:
+    def passed(self) -> ByteArray:
         return self._data[: self.struct.used]
 
     @property
-    def rest(self) -> Block:
+    def rest(self) -> ByteArray:
         return self._data[self.struct.used :]
 
     def __bool__(self) -> bool:
         return bool(self.struct.used < self.struct.size)
 
-    def refill(self, blocks: Iterator[Bytes | Block]) -> bool:
+    def refill(self, blocks: Iterator[Bytes | ByteArray]) -> bool:
         """Load the next block if this one is used up. Returns whether there is anything left to read."""
         while not self and (block := next(blocks, None)) is not None:
             self.load(block)
         return bool(self)
 
 
-class Outputs:
+class OutputBuffers:
     """The buffers that one pass fills. Each block that it yields is new, so the taker may keep it."""
 
     def __init__(self, count: int, size: int) -> None:
         self._size = size
         self._buffers = [Buffer(np.empty(size, np.uint8)) for _ in range(count)]
 
-    def fill(self, step: Callable[..., int], fail: Callable[[int], Exception] | None = None) -> Iterator[list[Block]]:
+    def fill(
+        self, step: Callable[..., int], fail: Callable[[int], Exception] | None = None
+    ) -> Iterator[list[ByteArray]]:
         """Call `step` with the buffers until it stops for another reason than room, and yield them when one is full."""
         size = self._size
         while (status := step(*(buffer.struct for buffer in self._buffers))) == lib.MS_BUFFER_FULL:
@@ -60,7 +62,7 @@ class Outputs:
         if status < 0:
             raise fail(status) if fail else RuntimeError(f"the C core failed with code {status}")
 
-    def take(self) -> list[Block]:
+    def take(self) -> list[ByteArray]:
         blocks = [buffer.passed for buffer in self._buffers]
         self._renew(self._size)
         return blocks
@@ -72,13 +74,31 @@ class Outputs:
 
 def transform(
     step: Callable[..., int],
-    blocks: Iterable[Bytes | Block],
-    outputs: Outputs,
-    fail: Callable[[Block, int], Exception] | None = None,
-) -> Iterator[list[Block]]:
+    blocks: Iterable[Bytes | ByteArray],
+    outputs: OutputBuffers,
+    fail: Callable[[ByteArray, int], Exception] | None = None,
+) -> Iterator[list[ByteArray]]:
     """Run a pass that takes one input over all of `blocks`. `fail` gets the unread input and the fault."""
     source = Buffer()
     for block in blocks:
         source.load(block)
         yield from outputs.fill(lambda *out: step(source.struct, *out), fail and (lambda code: fail(source.rest, code)))
     yield outputs.take()
+
+
+class Rechunker:
+    """Hands out the rows of a stream of arrays in chunks of any size."""
+
+    def __init__(self, chunks: Iterable[NDArray[Any]]) -> None:
+        self._chunks = iter(chunks)
+        self._rest: NDArray[Any] = next(self._chunks, np.empty(0))
+
+    def take(self, count: int) -> NDArray[Any]:
+        pieces = []
+        while count > len(self._rest):
+            pieces.append(self._rest)
+            count -= len(self._rest)
+            self._rest = next(self._chunks)
+        pieces.append(self._rest[:count])
+        self._rest = self._rest[count:]
+        return np.concatenate(pieces)

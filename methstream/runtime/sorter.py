@@ -6,8 +6,8 @@ import numpy as np
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.runtime import Runtime
-from methstream.runtime.buffers import Block, Buffer, Outputs
-from methstream.runtime.spool import Spool
+from methstream.runtime.block_file import BlockFile
+from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 
 # A merge holds a piece of each run, so the pieces are small.
 _PIECES_PER_BLOCK = 32
@@ -18,11 +18,11 @@ class Sorter:
         """It holds `run_blocks` times Runtime.block_bytes, and 36 bytes for each item in them while it sorts."""
         self._runtime, self._run_bytes = runtime, run_blocks * runtime.block_bytes
         self._piece_bytes = runtime.block_bytes // _PIECES_PER_BLOCK + 1
-        self._spool = Spool(runtime)
+        self._file = BlockFile(runtime)
         self._runs: list[tuple[int, int]] = []
         self._held = bytearray()
 
-    def add(self, items: Block) -> None:
+    def add(self, items: ByteArray) -> None:
         self._held += items.data
         if len(self._held) >= self._run_bytes:
             self._write_held()
@@ -30,33 +30,33 @@ class Sorter:
     def __bool__(self) -> bool:
         return bool(self._held or self._runs)
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[ByteArray]:
         """Blocks of whole items, in order of key. It can be read again."""
         self._write_held()
         most = lib.MS_MAX_MERGED_RUNS
         while len(self._runs) > most:
-            spool, runs = self._spool, self._runs
-            self._spool, self._runs = Spool(self._runtime), []
+            file, runs = self._file, self._runs
+            self._file, self._runs = BlockFile(self._runtime), []
             for first in range(0, len(runs), most):
-                self._write_run(_merge(spool, runs[first : first + most], self._piece_bytes))
-            spool.close()
-        return _merge(self._spool, self._runs, self._runtime.block_bytes)
+                self._write_run(_merge(file, runs[first : first + most], self._piece_bytes))
+            file.close()
+        return _merge(self._file, self._runs, self._runtime.block_bytes)
 
     def close(self) -> None:
-        self._spool.close()
+        self._file.close()
 
     def _write_held(self) -> None:
         if self._held:
             items, self._held = self._held, bytearray()
             self._write_run(_in_order(items, self._piece_bytes))
 
-    def _write_run(self, pieces: Iterable[Block]) -> None:
-        start = self._spool.size
-        self._spool.extend(pieces)
-        self._runs.append((start, self._spool.size))
+    def _write_run(self, pieces: Iterable[ByteArray]) -> None:
+        start = self._file.size
+        self._file.extend(pieces)
+        self._runs.append((start, self._file.size))
 
 
-def _in_order(items: bytearray, piece_bytes: int) -> Iterator[Block]:
+def _in_order(items: bytearray, piece_bytes: int) -> Iterator[ByteArray]:
     offsets = np.empty(len(items) // ffi.sizeof("ms_item"), np.uint32)
     rest = offsets[: check(lib.ms_items_order(pointer(items), len(items), pointer(offsets), len(offsets)))]
 
@@ -65,14 +65,14 @@ def _in_order(items: bytearray, piece_bytes: int) -> Iterator[Block]:
         rest = rest[lib.ms_items_gather(pointer(items), pointer(rest), len(rest), out) :]
         return lib.MS_BUFFER_FULL if len(rest) else lib.MS_OK
 
-    outputs = Outputs(1, piece_bytes)
+    outputs = OutputBuffers(1, piece_bytes)
     for (piece,) in outputs.fill(gather):
         yield piece
     yield from outputs.take()
 
 
-def _merge(spool: Spool, runs: list[tuple[int, int]], block_bytes: int) -> Iterator[Block]:
-    sources = [spool.between(start, end) for start, end in runs]
+def _merge(file: BlockFile, runs: list[tuple[int, int]], block_bytes: int) -> Iterator[ByteArray]:
+    sources = [file.between(start, end) for start, end in runs]
     structs = ffi.new("ms_buffer[]", len(runs))
     buffers = [Buffer(next(source), structs + number) for number, source in enumerate(sources)]
 
@@ -88,7 +88,7 @@ def _merge(spool: Spool, runs: list[tuple[int, int]], block_bytes: int) -> Itera
                 del buffers[-1], sources[spent]
         return lib.MS_OK
 
-    outputs = Outputs(1, block_bytes)
+    outputs = OutputBuffers(1, block_bytes)
     for (block,) in outputs.fill(merge):
         yield block
     yield from filter(len, outputs.take())

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from methstream.core import lib
+from methstream.runtime.block_file import BlockFile
+from methstream.runtime.buffers import Rechunker
+from methstream.runtime.index_sorter import IndexSorter
 from methstream.runtime.sorter import Sorter
-from methstream.runtime.spool import Permutation, Rows, Spool
 
 
 def item(key, number, extra_words=0):
@@ -35,7 +37,7 @@ def test_an_empty_sort_yields_nothing(runtime):
 
 def test_a_spool_gives_back_its_blocks(runtime):
     blocks = [b"one", bytes(100_000), b"three"]
-    spool = Spool(runtime)
+    spool = BlockFile(runtime)
     spool.extend(blocks[:1])
     middle = spool.size
     spool.extend([b"", *blocks[1:]])
@@ -45,8 +47,8 @@ def test_a_spool_gives_back_its_blocks(runtime):
 
 def test_a_permutation_restores_the_order(runtime):
     values = np.arange(5000, dtype=np.float32) / 4
-    permutation = Permutation(len(values), np.float32, runtime)
+    permutation = IndexSorter(len(values), np.float32, runtime)
     for indexes in np.array_split(np.random.default_rng(1).permutation(len(values)), 90):
         permutation.add(indexes, values[indexes])
-    rows = Rows(permutation)
+    rows = Rechunker(permutation)
     assert np.concatenate([rows.take(count) for count in (0, 1, 700, 0, 4299)]).tolist() == values.tolist()

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.rescue.bayes.pileup import Window, windows
-from methstream.rescue.job import Candidates, Job
+from methstream.rescue.scorer import CandidateBatch, ScoringInput
 from methstream.runtime.scratch import ScratchFile
 
 # ms_bayes_site and ms_bayes_place
@@ -48,27 +48,27 @@ class Packet:
 
 
 class Evidence:
-    def __init__(self, job: Job, *, tied: bool) -> None:
+    def __init__(self, inputs: ScoringInput, *, tied: bool) -> None:
         """With `tied`, the two strands of a CG are one site."""
-        self._sites, self._places, self._calls = (job.runtime.scratch_file() for _ in range(3))
+        self._sites, self._places, self._calls = (inputs.runtime.scratch_file() for _ in range(3))
         self._chain = ffi.new("ms_bayes_chain *", {"contig": -1, "tied": tied})
-        self._length_scores = length_scores(job.fragment_lengths)
+        self._length_scores = length_scores(inputs.fragment_lengths)
         self._longest = 0
-        with job.runtime.progress("unique reads", job.candidate_count, " places") as advance:
-            for candidates, window in job.runtime.prefetch(windows(job)):
+        with inputs.runtime.progress("unique reads", inputs.candidate_count, " places") as advance:
+            for candidates, window in inputs.runtime.prefetch(windows(inputs)):
                 self._add(candidates, window)
                 advance(len(candidates.serials))
         # A place with no cytosine from there to the end of the chain points at this one.
         self._sites.append(np.array([(lib.MS_BAYES_CHH, lib.MS_BAYES_RESTART, 0, 0, 0)], SITE).view(np.uint8))
 
     @classmethod
-    def gathered(cls, job: Job) -> Self:
+    def gathered(cls, inputs: ScoringInput) -> Self:
         """The strands of a CG are tied, as in nature, unless the sample shows that they differ."""
-        evidence = cls(job, tied=True)
+        evidence = cls(inputs, tied=True)
         if evidence._chain.discord <= _MOST_DISCORD * (evidence._chain.compared + _DOUBTFUL_SITES):
             return evidence
         del evidence  # and its files
-        return cls(job, tied=False)
+        return cls(inputs, tied=False)
 
     @property
     def site_count(self) -> int:
@@ -102,7 +102,7 @@ class Evidence:
             yield Packet(first_place, places[:taken], calls, max(tile - MARGIN_SITES, 0), end_site)
             first_place, first_call = first_place + int(taken), end_call
 
-    def _add(self, candidates: Candidates, window: Window) -> None:
+    def _add(self, candidates: CandidateBatch, window: Window) -> None:
         sites, places = np.empty(window.end - window.start, SITE), np.empty(len(candidates.serials), PLACE)
         calls = np.empty(PACKET_CALLS, np.uint8)
         buffers = ffi.from_buffer("ms_bayes_site[]", sites), ffi.from_buffer("ms_bayes_place[]", places), pointer(calls)

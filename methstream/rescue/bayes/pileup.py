@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.job import Candidates, Job
+from methstream.rescue.scorer import CandidateBatch, ScoringInput
 
 _COLUMN_COUNTS = ffi.sizeof("ms_bayes_column") // 4
 
@@ -28,15 +28,15 @@ class Window:
         return ffi.new("ms_bayes_window *", (self.contig, self.start, self.end, *arrays))
 
 
-def windows(job: Job) -> Iterator[tuple[Candidates, Window]]:
+def windows(inputs: ScoringInput) -> Iterator[tuple[CandidateBatch, Window]]:
     """One sweep over the unique reads. Each window takes over what the last one had piled up beyond its start."""
-    batches = job.unique_reads()
+    batches = inputs.unique_reads()
     records = next(batches, None)
     last = None
-    for candidates in job.candidates():
+    for candidates in inputs.candidates():
         if last is not None and last.contig != candidates.contig:
             last = None
-        window = _window_after(last, candidates, job)
+        window = _window_after(last, candidates, inputs)
         while records is not None:
             used = check(lib.ms_bayes_pile(pointer(records), len(records), window.as_struct()))
             if used < len(records):
@@ -47,12 +47,12 @@ def windows(job: Job) -> Iterator[tuple[Candidates, Window]]:
         last = window
 
 
-def _window_after(last: Window | None, candidates: Candidates, job: Job) -> Window:
+def _window_after(last: Window | None, candidates: CandidateBatch, inputs: ScoringInput) -> Window:
     start = candidates.start - lib.MS_BAYES_FLANK
     end = max(candidates.end + lib.MS_BAYES_FLANK + 1, last.end if last else 0)
     pile = np.zeros((end - start + lib.MS_BAYES_REACH, _COLUMN_COUNTS), np.uint32)
     if last:
         carried = last.pile[start - last.start :]
         pile[: len(carried)] = carried
-    bases = job.reference.fetch(int(job.reference_index[candidates.contig]), start - 2, end + 2)
+    bases = inputs.reference.fetch(int(inputs.reference_index[candidates.contig]), start - 2, end + 2)
     return Window(candidates.contig, start, end, bases, pile)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from methstream.rescue.bayes.evidence import Evidence, Packet, read_rows
 from methstream.runtime import Runtime
-from methstream.runtime.spool import Permutation, Rows
+from methstream.runtime.buffers import Rechunker
+from methstream.runtime.index_sorter import IndexSorter
 
 # A read votes in a check if its listed places hold this share of it.
 _NEARLY_WHOLE = 0.95
@@ -41,15 +42,15 @@ class Reads:
 
     def __init__(self, evidence: Evidence, count: int, runtime: Runtime) -> None:
         self._count, self._runtime, self._file = count, runtime, runtime.scratch_file()
-        listed = Permutation(count, _LISTED_BYTES, runtime)
+        listed = IndexSorter(count, _LISTED_BYTES, runtime)
         for packet in evidence.packets():
             listed.add(packet.places["serial"], _listed(packet).view(_LISTED_BYTES))
         for rows in listed:
             self._file.append(rows.view(np.uint8))
 
-    def verdicts(self, scores: ReadScores, cutoff: float | None) -> Permutation:
+    def verdicts(self, scores: ReadScores, cutoff: float | None) -> IndexSorter:
         """The VERDICT of each place, as a uint32, along the chain. With no cutoff, every read votes."""
-        verdicts = Permutation(self._count, np.uint32, self._runtime)
+        verdicts = IndexSorter(self._count, np.uint32, self._runtime)
         for _, batch in self._batches(scores):
             verdicts.add(batch.places["number"], batch.verdicts(cutoff).view(np.uint32))
         return verdicts
@@ -63,7 +64,7 @@ class Reads:
             yield np.arange(first, first + len(batch.places)), batch.pooled_scores()
 
     def _batches(self, scores: ReadScores) -> Iterator[tuple[int, "_Batch"]]:
-        first, take = 0, Rows(scores).take
+        first, take = 0, Rechunker(scores).take
         while first < self._count:
             places = read_rows(self._file, _LISTED, first, min(first + BATCH_PLACES, self._count))
             starts = np.flatnonzero(np.append(True, places["read"][1:] != places["read"][:-1]))

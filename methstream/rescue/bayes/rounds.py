@@ -13,9 +13,10 @@ from methstream.rescue.bayes.coverage import BIN_SITES, Rates, starts_around
 from methstream.rescue.bayes.evidence import Evidence, Packet, read_rows
 from methstream.rescue.bayes.reads import VERDICT, Reads, ReadScores
 from methstream.rescue.bayes.regions import Regions
-from methstream.rescue.job import Job, Scores
+from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime import Runtime
-from methstream.runtime.spool import Permutation, Rows
+from methstream.runtime.buffers import Rechunker
+from methstream.runtime.index_sorter import IndexSorter
 
 # In a vote, only reads of the given posterior inform the others. They are picked by their methylation, so alone they
 # can make two copies seem to differ. In a check every read does, from a place drawn at random, and can only lessen
@@ -30,14 +31,14 @@ _VOTES = np.dtype((np.uint8, 2))
 _SHARED = np.dtype(np.float64)
 
 
-def score(job: Job) -> Scores:
-    evidence, count, runtime = Evidence.gathered(job), job.candidate_count, job.runtime
+def score(inputs: ScoringInput) -> Scores:
+    evidence, count, runtime = Evidence.gathered(inputs), inputs.candidate_count, inputs.runtime
     regions = Regions.fitted(evidence.sample())
     reads = Reads(evidence, count, runtime)
     with runtime.progress("rounds", (1 + len(LATER_ROUNDS)) * count, " places") as advance:
 
-        def scored(verdicts: Permutation | None) -> Permutation:
-            in_read_order = Permutation(count, np.float32, runtime)
+        def scored(verdicts: IndexSorter | None) -> IndexSorter:
+            in_read_order = IndexSorter(count, np.float32, runtime)
             for serials, values in Round(evidence, regions, verdicts, runtime).scores():
                 in_read_order.add(serials, values)
                 advance(len(values))
@@ -53,7 +54,7 @@ def score(job: Job) -> Scores:
 class Round:
     """One scoring of all places, given the last round's verdicts in the order of the places. The first has none."""
 
-    def __init__(self, evidence: Evidence, regions: Regions, verdicts: Permutation | None, runtime: Runtime) -> None:
+    def __init__(self, evidence: Evidence, regions: Regions, verdicts: IndexSorter | None, runtime: Runtime) -> None:
         self._evidence, self._regions, self._verdicts, self._runtime = evidence, regions, verdicts, runtime
         # Each site's votes, and the multireads that start in each bin of sites. What is not written reads as zeros.
         self._votes, self._shared = runtime.scratch_file(), runtime.scratch_file()
@@ -70,7 +71,7 @@ class Round:
         return self._runtime.map(lambda item: self._score(*item), self._packets())
 
     def _packets(self) -> Iterator[tuple[Packet, NDArray[np.void]]]:
-        take = partial(np.zeros, dtype=np.uint32) if self._verdicts is None else Rows(self._verdicts).take
+        take = partial(np.zeros, dtype=np.uint32) if self._verdicts is None else Rechunker(self._verdicts).take
         return ((packet, take(len(packet.places)).view(VERDICT)) for packet in self._evidence.packets())
 
     def _add_verdicts(self, packet: Packet, verdicts: NDArray[np.void]) -> None:

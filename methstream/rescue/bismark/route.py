@@ -14,7 +14,7 @@ from methstream.rescue.bismark.reads import Reads, batch_size, read_batches
 from methstream.rescue.bismark.records import RecordMaker
 from methstream.rescue.bismark.settings import settings_of
 from methstream.runtime import Runtime
-from methstream.runtime.spool import Spool
+from methstream.runtime.block_file import BlockFile
 
 
 def candidate_records(
@@ -40,7 +40,7 @@ def candidate_records(
         Search(bottom, kind) for kind in READ1_IS_COMPLEMENTARY[library or settings.library] for bottom in (False, True)
     ]
     with ExitStack() as stack:
-        reads, *hits = (stack.enter_context(closing(Spool(runtime))) for _ in range(1 + len(searches)))
+        reads, *hits = (stack.enter_context(closing(BlockFile(runtime))) for _ in range(1 + len(searches)))
         reads.extend(batch.pack() for batch in read_batches(fastqs, settings, runtime))
         if not reads.size:
             return

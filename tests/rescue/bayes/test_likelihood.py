@@ -11,7 +11,7 @@ from methstream.rescue.bayes import evidence, rounds
 from methstream.rescue.bayes.evidence import PLACE, SITE, Evidence
 from methstream.rescue.bayes.reads import VERDICT
 from methstream.rescue.bayes.regions import Regions
-from methstream.runtime.spool import Permutation
+from methstream.runtime.index_sorter import IndexSorter
 from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain
 
 CIGARS = ["30M", "30M", "4S26M", "10M2D20M", "12M3I15M", "8=1X18=3S", "2S10M9N18M"]
@@ -60,7 +60,7 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
     monkeypatch.setattr(rounds.Round, "_fit_rates", lambda _: None)
 
     def score_with_every_third_place_voting(job):
-        chosen, verdicts = np.zeros(job.candidate_count, VERDICT), Permutation(job.candidate_count, np.uint32, runtime)
+        chosen, verdicts = np.zeros(job.candidate_count, VERDICT), IndexSorter(job.candidate_count, np.uint32, runtime)
         chosen["trusted"][::3] = 1
         verdicts.add(np.arange(len(chosen)), chosen.view(np.uint32))
         return rounds.Round(Evidence(job, tied=tied), regions, verdicts, runtime).scores()

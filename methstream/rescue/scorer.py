@@ -13,7 +13,7 @@ from methstream.runtime import Runtime
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateBatch:
     """Places on one contig, in order of position. They start within Runtime.chunk_sites bases of the first."""
 
     data: NDArray[np.uint8]  # ms_candidate structs, each followed by its calls
@@ -24,7 +24,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringInput:
     header: BamHeader
     reference: Reference
     reference_index: NDArray[np.int32]  # for each contig of the header
@@ -33,10 +33,9 @@ class Job:
     fragment_lengths: NDArray[np.int64]  # how many unique proper pairs have each length
     # Each call of these starts again from the first.
     unique_reads: Callable[[], Iterator[NDArray[np.uint8]]]  # sorted raw BAM records: counted reads with one place
-    candidates: Callable[[], Iterator[Candidates]]
+    candidates: Callable[[], Iterator[CandidateBatch]]
 
 
 # A scorer yields the serial and the natural-log likelihood of every candidate once, in any order and any chunks.
 # Minus infinity rules a place out.
 Scores = Iterable[tuple[NDArray[np.int64], NDArray[np.floating[Any]]]]
-Scorer = Callable[[Job], Scores]

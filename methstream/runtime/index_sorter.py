@@ -1,64 +1,18 @@
-"""Blocks of bytes and columns of numbers, kept in temporary files."""
+"""An external sort of rows whose final positions are known."""
 
-import struct
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from methstream.core import Bytes
 from methstream.runtime import Runtime
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_LENGTH = struct.Struct("<I")
-# Shuffled reads shrink little at any level of zstd, so the default is a quick one.
-_QUICK_LEVEL = -5
-_ROWS_PER_SITE = 2
-_MOST_PARTS = 256
+_ROWS_PER_SITE = 2  # a row is a few numbers, so twice Runtime.chunk_sites of them take a few megabytes
+_MOST_PARTS = 256  # a part's number fits in a byte, which numpy sorts in linear time
 
 
-class Spool:
-    """Compressed blocks that come back as they went in, any number of times."""
-
-    def __init__(self, runtime: Runtime, level: int = _QUICK_LEVEL) -> None:
-        self._runtime, self._level, self._file = runtime, level, runtime.scratch_file()
-
-    @property
-    def size(self) -> int:
-        return self._file.size
-
-    def extend(self, blocks: Iterable[Bytes | NDArray[np.uint8]]) -> None:
-        """The blocks are compressed on other threads, so their buffers must not be reused."""
-        for packed in self._runtime.map(self._compress, filter(len, blocks)):
-            self._file.append(_LENGTH.pack(len(packed)) + packed)
-
-    def __iter__(self) -> Iterator[bytes]:
-        return self._runtime.map(zstd.decompress, self._packed(0, self.size))
-
-    def between(self, start: int, end: int) -> Iterator[bytes]:
-        """The blocks added between two readings of `size`, with none read ahead."""
-        return map(zstd.decompress, self._packed(start, end))
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _compress(self, block: Any) -> bytes:
-        return zstd.compress(block, self._level)
-
-    def _packed(self, start: int, end: int) -> Iterator[bytes]:
-        while start < end:
-            (length,) = _LENGTH.unpack(self._file.read(start, _LENGTH.size))
-            yield self._file.read(start + _LENGTH.size, length)
-            start += _LENGTH.size + length
-
-
-class Permutation:
+class IndexSorter:
     """Puts rows in the order of their indexes, which are 0 to count - 1, each once.
 
     Each row goes straight to the part of the file that holds its range of indexes, so nothing is compared or merged.
@@ -88,7 +42,7 @@ class Permutation:
             if end - first <= self._rows_in_memory:
                 yield _in_order(self._read(first, end))
                 continue
-            part = Permutation(end - first, self._dtype, self._runtime)
+            part = IndexSorter(end - first, self._dtype, self._runtime)
             for start in range(first, end, self._rows_in_memory):
                 rows = self._read(start, min(start + self._rows_in_memory, end))
                 part.add(rows["offset"].astype(np.int64), rows["value"])
@@ -119,21 +73,3 @@ def _in_order(rows: NDArray[np.void]) -> NDArray[Any]:
     values = np.empty_like(rows["value"])
     values[rows["offset"]] = rows["value"]
     return values
-
-
-class Rows:
-    """Cuts a stream of arrays anew."""
-
-    def __init__(self, chunks: Iterable[NDArray[Any]]) -> None:
-        self._chunks = iter(chunks)
-        self._rest: NDArray[Any] = next(self._chunks, np.empty(0))
-
-    def take(self, count: int) -> NDArray[Any]:
-        pieces = []
-        while count > len(self._rest):
-            pieces.append(self._rest)
-            count -= len(self._rest)
-            self._rest = next(self._chunks)
-        pieces.append(self._rest[:count])
-        self._rest = self._rest[count:]
-        return np.concatenate(pieces)
