@@ -74,7 +74,7 @@ int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, ui
         uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
         if (!slots) return MS_NO_MEMORY;
         for (uint32_t known = 0; known < found; known++) *slot_of(distinct[known], slots, bits, distinct) = known + 1;
-        for (uint64_t room = (uint64_t)1 << (bits - 2); site < count && found < room; site++) {
+        for (uint64_t capacity = (uint64_t)1 << (bits - 2); site < count && found < capacity; site++) {
             uint32_t *slot = slot_of(keys[site], slots, bits, distinct);
             if (__builtin_expect(!*slot, 0)) {
                 distinct[found] = keys[site];

@@ -92,22 +92,22 @@ INLINE message NAME(step_back)(model m, ms_hmm_steps steps, int64_t site, messag
     return NAME(through)(NAME(times)(beta, m.emission[steps.row[site]]), &m.backward[steps.entry[site]]);
 }
 
-/* Messages only shrink. One that sinks below 1 is raised by a power of two, which is exact, and `raises` counts how
- * often. As a rare branch this leaves the sum out of the path from one step to the next. */
-INLINE message NAME(kept_up)(message a, int64_t *raises) {
+/* Messages only shrink. One that sinks below 1 is rescaled by a power of two, which is exact.
+ * As a rare branch this leaves the sum out of the path from one step to the next. */
+INLINE message NAME(rescaled)(message a, int64_t *rescalings) {
     while (__builtin_expect(NAME(total)(a)[0] < 1 && NAME(total)(a)[0] > 0, 0)) {
-        a = NAME(scaled)(a, NAME(in_every_lane)(RAISE));
-        ++*raises;
+        a = NAME(scaled)(a, NAME(in_every_lane)(RESCALE));
+        ++*rescalings;
     }
     return a;
 }
 
-INLINE message NAME(advance)(model m, ms_hmm_steps steps, int64_t site, message alpha, int64_t *raises) {
-    return NAME(kept_up)(NAME(step_forward)(m, steps, site, alpha), raises);
+INLINE message NAME(advance)(model m, ms_hmm_steps steps, int64_t site, message alpha, int64_t *rescalings) {
+    return NAME(rescaled)(NAME(step_forward)(m, steps, site, alpha), rescalings);
 }
 
 INLINE message NAME(retreat)(model m, ms_hmm_steps steps, int64_t site, message beta) {
-    return NAME(kept_up)(NAME(step_back)(m, steps, site, beta), &(int64_t){0});
+    return NAME(rescaled)(NAME(step_back)(m, steps, site, beta), &(int64_t){0});
 }
 
 INLINE message NAME(from_doubles)(const double *values, int states, double least) {
@@ -147,33 +147,33 @@ INLINE void NAME(posterior)(model m, const ms_hmm_job *job) {
     message alpha = NAME(end_message)(job->before, job->tables.states);
     message beta = NAME(end_message)(job->after, job->tables.states);
     float(*out)[MS_HMM_MAX_STATES] = (float(*)[MS_HMM_MAX_STATES])job->posterior;
-    int64_t raises = 0, ahead = 0, back = steps.count - 1;
+    int64_t rescalings = 0, ahead = 0, back = steps.count - 1;
     for (; ahead < back; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &raises);
+        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
         NAME(store)(out[ahead], alpha);
         NAME(store)(out[back], beta);
         beta = NAME(retreat)(m, steps, back, beta);
     }
     if (ahead == back) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &raises);
+        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
         NAME(store)(out[ahead++], NAME(normalised)(NAME(times)(alpha, beta)));
         beta = NAME(retreat)(m, steps, back--, beta);
     }
     for (; back >= 0; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &raises);
+        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
         NAME(store)(out[ahead], NAME(normalised)(NAME(times)(alpha, NAME(load)(out[ahead]))));
         NAME(store)(out[back], NAME(normalised)(NAME(times)(NAME(load)(out[back]), beta)));
         beta = NAME(retreat)(m, steps, back, beta);
     }
-    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], raises);
+    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], rescalings);
 }
 
 INLINE void NAME(messages)(model m, const ms_hmm_job *job) {
     ms_hmm_steps steps = job->steps;
     message alpha = NAME(end_message)(job->before, job->tables.states);
     message beta = NAME(end_message)(job->after, job->tables.states);
-    for (int64_t raises = 0, ahead = 0, back = steps.count - 1; back >= 0; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &raises);
+    for (int64_t rescalings = 0, ahead = 0, back = steps.count - 1; back >= 0; ahead++, back--) {
+        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
         NAME(store)(job->forward + ahead * MS_HMM_MAX_STATES, NAME(normalised)(alpha));
         NAME(store)(job->backward + back * MS_HMM_MAX_STATES, NAME(normalised)(beta));
         beta = NAME(retreat)(m, steps, back, beta);
@@ -239,11 +239,11 @@ INLINE int NAME(expect)(model m, const ms_hmm_job *job) {
     message *alphas = visits + sum_count, *betas = alphas + 1;
     message alpha = NAME(end_message)(job->before, job->tables.states);
     message beta = NAME(end_message)(job->after, job->tables.states);
-    int64_t raises = 0;
+    int64_t rescalings = 0;
 
     alphas[0] = alpha;
     for (int64_t ahead = 0, back = steps.count - 1; back >= middle; ahead++, back--) {
-        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, steps, ahead, alpha, &raises);
+        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
         betas[back] = beta;
         beta = NAME(retreat)(m, steps, back, beta);
     }
@@ -252,13 +252,14 @@ INLINE int NAME(expect)(model m, const ms_hmm_job *job) {
         memset(visits, 0, (size_t)sum_count * sizeof(message));
         if (ahead == middle && middle) visits[steps.row[back]] = NAME(normalised)(NAME(times)(alpha, beta));
         for (; ahead < stop; ahead++, back--) {
-            alpha = NAME(kept_up)(NAME(count_forward)(m, steps, ahead, alpha, betas[ahead], visits, moves), &raises);
+            alpha = NAME(count_forward)(m, steps, ahead, alpha, betas[ahead], visits, moves);
+            alpha = NAME(rescaled)(alpha, &rescalings);
             if (back < 0) continue;
-            beta = NAME(kept_up)(NAME(count_back)(m, steps, back, alphas[back], beta, visits, moves), &(int64_t){0});
+            beta = NAME(rescaled)(NAME(count_back)(m, steps, back, alphas[back], beta, visits, moves), &(int64_t){0});
         }
         NAME(move_sums_out)(m, job, visits, moves);
     }
-    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], raises);
+    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], rescalings);
     free(visits);
     return MS_OK;
 }

@@ -5,9 +5,9 @@
 
 #include "hmm/private.h"
 
-#define LEAST_TRANSITION 1e-9
+#define LEAST_TRANSITION 1e-9 /* these two keep every state reachable, so that no message becomes all zeros */
 #define LEAST_EMISSION 1e-30
-#define RAISE 0x1p40f
+#define RESCALE 0x1p40f      /* rarely needed, yet the product of two messages fits single precision */
 #define FORGOTTEN 1e-7       /* the relative change that anything beyond a span can still make to a message */
 #define STEPS_TO_A_CHECK 16  /* too few for a span's product to underflow */
 #define STEPS_TO_A_SUM 16384 /* before single-precision sums move into double precision */
@@ -15,8 +15,8 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 8")
 
-/* From the total of the last forward message, and the number of times that it was raised. */
-static double log_likelihood(const ms_hmm_job *job, double total, int64_t raises) {
+/* From the total of the last forward message, and the number of times that it was rescaled. */
+static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescalings) {
     const uint32_t *row = job->steps.row;
     double even = 0, odd = 0;
     int64_t site = 0;
@@ -25,7 +25,7 @@ static double log_likelihood(const ms_hmm_job *job, double total, int64_t raises
         odd += job->tables.log_scale[row[site + 1]];
     }
     if (site < job->steps.count) even += job->tables.log_scale[row[site]];
-    return even + odd + log(total) - (double)raises * log(RAISE);
+    return even + odd + log(total) - (double)rescalings * log(RESCALE);
 }
 
 #define REAL double

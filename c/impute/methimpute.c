@@ -3,7 +3,7 @@
 #include "hmm/hmm.h"
 
 static inline int group_at(const ms_sites *sites, int64_t row, const uint8_t *group_of) {
-    return sites->context[row] < MS_CONTEXT_CODES ? group_of[sites->context[row]] : MS_PAPER_MAX_GROUPS;
+    return sites->context[row] < MS_CONTEXT_CODES ? group_of[sites->context[row]] : MS_METHIMPUTE_MAX_GROUPS;
 }
 
 /* The bases between two sites, which is 0 too for bins that share a position. */
@@ -12,24 +12,24 @@ static inline uint64_t distance_between(int64_t first, int64_t second) {
     return gap - (gap > 0);
 }
 
-int ms_paper_keys(const ms_sites *given, const uint8_t *group_of, int groups, const uint64_t *farthest,
-                  const ms_paper_neighbour *before, uint64_t *row_keys, uint64_t *entry_keys) {
+int ms_methimpute_keys(const ms_sites *given, const uint8_t *group_of, int groups, const uint64_t *farthest,
+                       const ms_methimpute_neighbour *before, uint64_t *row_keys, uint64_t *entry_keys) {
     const ms_sites sites = *given;
-    ms_paper_neighbour last = *before;
-    if (groups > MS_PAPER_MAX_GROUPS || last.group < 0 || last.group >= groups) return MS_PAPER_NO_GROUP;
+    ms_methimpute_neighbour last = *before;
+    if (groups > MS_METHIMPUTE_MAX_GROUPS || last.group < 0 || last.group >= groups) return MS_METHIMPUTE_NO_GROUP;
     for (int64_t row = 0; row < sites.count; row++) {
         int group = group_at(&sites, row, group_of);
-        if (group >= groups) return MS_PAPER_NO_GROUP;
+        if (group >= groups) return MS_METHIMPUTE_NO_GROUP;
         uint64_t methylated = sites.methylated[row], total = sites.total[row];
         if (methylated > total) return MS_BAD_ARGUMENT;
-        if (total > MS_PAPER_MAX_READS) {
-            methylated = (methylated * MS_PAPER_MAX_READS + total / 2) / total;
-            total = MS_PAPER_MAX_READS;
+        if (total > MS_METHIMPUTE_MAX_READS) {
+            methylated = (methylated * MS_METHIMPUTE_MAX_READS + total / 2) / total;
+            total = MS_METHIMPUTE_MAX_READS;
         }
         int64_t contig = sites.contig[row], position = sites.position[row];
         uint64_t distance = distance_between(last.position, position);
         uint64_t pair = (uint64_t)(groups * last.group + group);
-        uint64_t entry = pair << MS_PAPER_PAIR_SHIFT | (distance < farthest[pair] ? distance : farthest[pair]);
+        uint64_t entry = pair << MS_METHIMPUTE_PAIR_SHIFT | (distance < farthest[pair] ? distance : farthest[pair]);
         row_keys[row] = (uint64_t)group << 32 | methylated << 16 | total;
         entry_keys[row] = contig == last.contig ? entry : UINT64_MAX;
         last.contig = contig, last.position = position, last.group = group;
@@ -37,21 +37,21 @@ int ms_paper_keys(const ms_sites *given, const uint8_t *group_of, int groups, co
     return MS_OK;
 }
 
-int ms_paper_correlate(const ms_sites *given, const uint8_t *group_of, int separate, ms_paper_neighbour *last,
-                       double *sums) {
+int ms_methimpute_correlate(const ms_sites *given, const uint8_t *group_of, int separate, ms_methimpute_neighbour *last,
+                            double *sums) {
     const ms_sites sites = *given;
     for (int64_t row = 0; row < sites.count; row++) {
         int group = group_at(&sites, row, group_of);
-        if (group >= MS_PAPER_MAX_GROUPS) return MS_PAPER_NO_GROUP;
-        ms_paper_neighbour *neighbour = &last[separate ? group : 0];
+        if (group >= MS_METHIMPUTE_MAX_GROUPS) return MS_METHIMPUTE_NO_GROUP;
+        ms_methimpute_neighbour *neighbour = &last[separate ? group : 0];
         uint64_t distance = distance_between(neighbour->position, sites.position[row]);
         double x = neighbour->level, y = sites.total[row] ? (double)sites.methylated[row] / sites.total[row] : -1;
-        if (neighbour->contig == sites.contig[row] && distance < MS_PAPER_DISTANCES && x >= 0 && y >= 0) {
-            int pair = MS_PAPER_MAX_GROUPS * neighbour->group + group;
-            double *sum = sums + 6 * (pair * MS_PAPER_DISTANCES + (int)distance);
+        if (neighbour->contig == sites.contig[row] && distance < MS_METHIMPUTE_DISTANCES && x >= 0 && y >= 0) {
+            int pair = MS_METHIMPUTE_MAX_GROUPS * neighbour->group + group;
+            double *sum = sums + 6 * (pair * MS_METHIMPUTE_DISTANCES + (int)distance);
             sum[0] += 1, sum[1] += x, sum[2] += y, sum[3] += x * x, sum[4] += y * y, sum[5] += x * y;
         }
-        *neighbour = (ms_paper_neighbour){sites.contig[row], sites.position[row], group, y};
+        *neighbour = (ms_methimpute_neighbour){sites.contig[row], sites.position[row], group, y};
     }
     return MS_OK;
 }
@@ -73,8 +73,8 @@ static inline int fill_calls(const float *posterior, const uint32_t *row, const 
     return MS_OK;
 }
 
-int ms_paper_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count, int states,
-                   ms_sites *sites) {
+int ms_methimpute_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count, int states,
+                        ms_sites *sites) {
     if (!sites->level) return MS_BAD_ARGUMENT;
     if (states == 2) return fill_calls(posterior, row, rates, row_count, 2, *sites);
     return states == 3 ? fill_calls(posterior, row, rates, row_count, 3, *sites) : MS_BAD_ARGUMENT;

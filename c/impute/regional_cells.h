@@ -118,11 +118,11 @@ static inline int write_cell_keys(const uint64_t *rows, int64_t row_count, uint6
 static inline int find_cells(cell_table *cells, const ms_regional_model *model, const uint64_t *rows,
                              int64_t row_count) {
     if (row_count > BATCH_ROWS) row_count = BATCH_ROWS;
-    size_t room = (size_t)row_count * CELLS_OF_A_ROW;
-    uint64_t *keys = malloc(room * sizeof *keys);
-    uint32_t *numbers = malloc(room * sizeof *numbers);
+    size_t capacity = (size_t)row_count * CELLS_OF_A_ROW;
+    uint64_t *keys = malloc(capacity * sizeof *keys);
+    uint32_t *numbers = malloc(capacity * sizeof *numbers);
     *cells = (cell_table){.model = model, .rows = rows, .row_count = row_count, .of_row = (void *)numbers};
-    cells->keys = malloc(room * sizeof *keys);
+    cells->keys = malloc(capacity * sizeof *keys);
     int64_t found = keys && numbers && cells->keys ? write_cell_keys(rows, row_count, keys) : MS_NO_MEMORY;
     if (found == MS_OK) found = ms_hmm_intern(keys, row_count * CELLS_OF_A_ROW, numbers, cells->keys);
     free(keys);

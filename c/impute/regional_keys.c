@@ -2,11 +2,11 @@
 #include "context.h"
 #include "impute/regional.h"
 
-enum { EXACT_GAPS = 8, AFRESH = MS_REGIONAL_GAP_BINS - 1, SPACINGS = 61 };
+enum { EXACT_GAPS = 8, RESTART_BIN = MS_REGIONAL_GAP_BINS - 1, SPACINGS = 61 };
 #define ENDLESS_GAP ((int64_t)1 << 24)
 
 static inline uint64_t gap_bin(int64_t gap) {
-    if (gap < 0 || gap >= ENDLESS_GAP) return AFRESH;
+    if (gap < 0 || gap >= ENDLESS_GAP) return RESTART_BIN;
     int dropped_bits = 61 - __builtin_clzll((uint64_t)gap | EXACT_GAPS / 2);
     return (uint64_t)(4 * dropped_bits + (gap >> dropped_bits));
 }

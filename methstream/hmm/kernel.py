@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.model import Floats, Keys
+from methstream.hmm.model import Floats, Keys, Model
 
 MAX_STATES: int = lib.MS_HMM_MAX_STATES
 
@@ -107,3 +107,22 @@ class Tables:
         if any(len(end) != self.states for end in ends):
             raise ValueError("a message needs one value for each state")
         return ends
+
+
+@dataclass(frozen=True, slots=True)
+class KeyedSteps:
+    """Steps with the distinct keys that they index, from which any model can make its tables."""
+
+    row_keys: Keys
+    entry_keys: Keys
+    steps: Steps
+
+    @classmethod
+    def of(cls, row_keys: Keys, entry_keys: Keys) -> Self:
+        """From each site's two keys."""
+        row_keys, rows = intern(row_keys)
+        entry_keys, entries = intern(entry_keys)
+        return cls(row_keys, entry_keys, Steps(rows, entries))
+
+    def tables(self, model: Model) -> Tables:
+        return Tables(model.log_emissions(self.row_keys), model.transitions(self.entry_keys))

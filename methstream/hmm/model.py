@@ -11,33 +11,33 @@ from methstream.sites import Sites
 Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 
-START = -1  # in place of a gap, where the chain starts afresh
+NO_GAP = -1  # in place of a gap, where the chain restarts from the initial distribution
 
 
-class Place(NamedTuple):
+class Locus(NamedTuple):
     contig: int
     position: int
     context: int
 
     @staticmethod
-    def of_last(sites: Sites) -> "Place":
-        return Place(int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1]))
+    def of_last(sites: Sites) -> "Locus":
+        return Locus(int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1]))
 
 
-NOWHERE = Place(-1, 0, 0)
+NO_LOCUS = Locus(-1, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class ChainBlock:
     """Consecutive sites of a chain. A cut between blocks spares the two strands of a CG or CHG."""
 
     sites: Sites
-    before: Place = NOWHERE  # the chain's site before these
+    before: Locus = NO_LOCUS  # the chain's site before these
 
     def gaps(self) -> NDArray[np.int64]:
-        """Each site's position less that of the site before it, or START for the first of a contig."""
+        """Each site's position less that of the site before it, or NO_GAP for the first of a contig."""
         gaps = np.diff(self.sites.position, prepend=self.before.position)
-        gaps[np.diff(self.sites.contig, prepend=self.before.contig) != 0] = START
+        gaps[np.diff(self.sites.contig, prepend=self.before.contig) != 0] = NO_GAP
         return gaps
 
 
@@ -50,12 +50,12 @@ class Chain(Protocol):
     def __len__(self) -> int:
         """The number of blocks."""
 
-    def read(self, index: int, most: int | None = None) -> Block:
+    def read(self, index: int, most: int | None = None) -> ChainBlock:
         """A block, or its first `most` sites."""
 
 
 @dataclass(frozen=True, slots=True)
-class Counts:
+class ExpectedCounts:
     """The E-step sums of some sites, for each distinct key among them."""
 
     row_keys: Keys
@@ -67,11 +67,11 @@ class Counts:
 class Model(Protocol):
     """An immutable hidden Markov model. Its methods run on several threads at once.
 
-    A key is any 64-bit number that settles a site's emission, or the transition into it. Tables are asked for only
+    A key is any 64-bit number that determines a site's emission, or the transition into it. Tables are asked for only
     at the distinct keys of a block, so keys can hold exact counts and distances.
     """
 
-    def keys(self, block: Block) -> tuple[Keys, Keys]:
+    def keys(self, block: ChainBlock) -> tuple[Keys, Keys]:
         """Each site's row key and entry key. Neither may depend on a fitted parameter."""
 
     def log_emissions(self, row_keys: Keys) -> Floats:
@@ -84,18 +84,18 @@ class Model(Protocol):
 class Adjustable(Protocol):
     """What EM can move."""
 
-    def maximised(self, tally: Floats) -> Self:
+    def maximised(self, statistics: Floats) -> Self:
         """The M-step."""
 
     def parameters(self) -> Floats:
-        """The fitted parameters as a flat array on a scale with no bounds, along which the fit may leap."""
+        """The fitted parameters as a flat array on a scale with no bounds, along which the fit may extrapolate."""
 
     def with_parameters(self, parameters: Floats) -> Self:
         """The inverse of `parameters`, which must give a valid model for any finite array."""
 
 
 class Trainable(Model, Adjustable, Protocol):
-    def tally(self, counts: Counts) -> Floats:
+    def statistics(self, counts: ExpectedCounts) -> Floats:
         """Sufficient statistics: a flat array of fixed size, never negative, that adds up over blocks."""
 
 

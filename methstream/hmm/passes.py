@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from methstream.hmm.kernel import Span, Steps, Tables, intern
-from methstream.hmm.model import Block, Chain, Counts, Decoded, Floats, Keys, Model, Trainable
+from methstream.hmm.kernel import KeyedSteps, Span, Tables
+from methstream.hmm.model import Chain, Decoded, ExpectedCounts, Floats, Model, Trainable
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 
@@ -22,17 +22,15 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
-class _Ready:
+class _PreparedBlock:
     sites: Sites
-    row_keys: Keys
-    entry_keys: Keys
-    steps: Steps
+    keyed: KeyedSteps
     tables: Tables
     head: Span
     tail: Span
 
 
-_Job = tuple[_Ready, Floats, Floats]  # a block, with the messages before and after it
+_BlockWithMessages = tuple[_PreparedBlock, Floats, Floats]  # the forward one before it, the backward one after
 
 
 def decode(
@@ -44,42 +42,40 @@ def decode(
 ) -> Iterator[Result]:
     """The result of `finish` for each block in turn. Log-likelihoods are listed in any order."""
 
-    def work(job: _Job) -> Result:
+    def work(job: _BlockWithMessages) -> Result:
         ready, before, after = job
-        posterior, log_likelihood = ready.tables.decode(ready.steps, before, after)
+        posterior, log_likelihood = ready.tables.decode(ready.keyed.steps, before, after)
         if log_likelihoods is not None:
             log_likelihoods.append(log_likelihood)
-        return finish(Decoded(ready.sites, ready.row_keys, ready.steps.rows, posterior))
+        return finish(Decoded(ready.sites, ready.keyed.row_keys, ready.keyed.steps.rows, posterior))
 
-    return runtime.map(work, _jobs(model, chain, runtime))
+    return runtime.map(work, _with_messages(model, chain, runtime))
 
 
 def expect(model: Trainable, chain: Chain, runtime: Runtime) -> tuple[Floats, float]:
-    """The E-step: the model's tally of the chain, and the log-likelihood."""
+    """The E-step: the model's statistics of the chain, and the log-likelihood."""
 
-    def work(job: _Job) -> tuple[Floats, float]:
+    def work(job: _BlockWithMessages) -> tuple[Floats, float]:
         ready, before, after = job
-        sums = ready.tables.expect(ready.steps, before, after)
-        return model.tally(Counts(ready.row_keys, sums.visits, ready.entry_keys, sums.moves)), sums.log_likelihood
+        sums = ready.tables.expect(ready.keyed.steps, before, after)
+        counts = ExpectedCounts(ready.keyed.row_keys, sums.visits, ready.keyed.entry_keys, sums.moves)
+        return model.statistics(counts), sums.log_likelihood
 
-    tally, log_likelihood = np.zeros(1), 0.0
+    statistics, log_likelihood = np.zeros(1), 0.0
     with runtime.progress("fitting", len(chain), "block") as advance:
-        for block_tally, block_likelihood in runtime.map(work, _jobs(model, chain, runtime)):
-            tally, log_likelihood = tally + block_tally, log_likelihood + block_likelihood
+        for block_statistics, block_likelihood in runtime.map(work, _with_messages(model, chain, runtime)):
+            statistics, log_likelihood = statistics + block_statistics, log_likelihood + block_likelihood
             advance(1)
-    return tally, log_likelihood
+    return statistics, log_likelihood
 
 
-def _prepared(model: Model, block: Block) -> _Ready:
-    (row_keys, rows), (entry_keys, entries) = map(intern, model.keys(block))
-    steps, tables = Steps(rows, entries), Tables(model.log_emissions(row_keys), model.transitions(entry_keys))
-    head, tail = tables.span(steps, from_last=False), tables.span(steps, from_last=True)
-    return _Ready(block.sites, row_keys, entry_keys, steps, tables, head, tail)
-
-
-def _jobs(model: Model, chain: Chain, runtime: Runtime) -> Iterator[_Job]:
-    def prepare(index: int) -> _Ready:
-        return _prepared(model, chain.read(index))
+def _with_messages(model: Model, chain: Chain, runtime: Runtime) -> Iterator[_BlockWithMessages]:
+    def prepare(index: int) -> _PreparedBlock:
+        block = chain.read(index)
+        keyed = KeyedSteps.of(*model.keys(block))
+        tables = keyed.tables(model)
+        head, tail = tables.span(keyed.steps, from_last=False), tables.span(keyed.steps, from_last=True)
+        return _PreparedBlock(block.sites, keyed, tables, head, tail)
 
     def messages_from(head: Span, index: int) -> list[Floats]:
         """The backward messages out of this block and each later one up to the first that forgets, last first."""
@@ -97,7 +93,8 @@ def _jobs(model: Model, chain: Chain, runtime: Runtime) -> Iterator[_Job]:
         assert ready
         if index == 0:
             before = flat = np.ones(ready.tables.states)
-        afters = afters or (messages_from(following.head, index + 1) if following else [flat])
+        if not afters:
+            afters = messages_from(following.head, index + 1) if following else [flat]
         yield ready, before, afters.pop()
         before = _normalised((before[:, None] * ready.tail.product).sum(axis=0))
 

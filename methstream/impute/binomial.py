@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES, METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.hmm.chains import each_block, reads_by_class
-from methstream.hmm.model import Block, Chain, Floats, Keys
+from methstream.hmm.model import Chain, ChainBlock, Floats, Keys
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
 
@@ -59,7 +59,7 @@ def _count_keys(sites: Sites) -> Keys:
 def _significant(chain: Chain, rate: float, runtime: Runtime) -> Keys:
     """The pairs of counts that pass Benjamini and Yekutieli's procedure."""
 
-    def histogram(block: Block) -> dict[int, int]:
+    def histogram(block: ChainBlock) -> dict[int, int]:
         keys, counts = np.unique(_count_keys(block.sites)[block.sites.total >= FEWEST_READS], return_counts=True)
         return dict(zip(keys.tolist(), counts.tolist(), strict=True))
 
@@ -97,7 +97,7 @@ def _calls(sites: Sites, significant: Keys, background: Floats, reach: int) -> C
     candidates = np.flatnonzero(tested & (sites.methylated > 0))
     passed[candidates] = np.isin(_count_keys(sites)[candidates], significant)
     # Places along one line, with the contigs out of each other's reach.
-    gaps = Block(sites).gaps()
+    gaps = ChainBlock(sites).gaps()
     places = np.cumsum(np.where((gaps < 0) | (gaps > reach), reach + 1, gaps))
 
     # A tested site is its own only voter. The rest add the tested sites around them to their own reads.

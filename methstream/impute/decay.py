@@ -13,7 +13,7 @@ from methstream.sites import Sites
 
 # Closer neighbours are often the two strands of one site, which agree for another reason.
 NEAREST = 2
-DISTANCES = np.arange(NEAREST, lib.MS_PAPER_DISTANCES)
+DISTANCES = np.arange(NEAREST, lib.MS_METHIMPUTE_DISTANCES)
 
 _LOG_DECAYS = np.linspace(np.log(2), np.log(1e5), 1001)
 _SHAPES = np.exp(-DISTANCES / np.exp(_LOG_DECAYS)[:, None])
@@ -24,7 +24,7 @@ _MOST_BLOCKS = 32
 
 
 @dataclass(frozen=True)
-class Curve:
+class DecayCurve:
     """The neighbours of two contexts, in either order, at each of DISTANCES: the number of bases between them."""
 
     first: str
@@ -44,24 +44,26 @@ class NeighbourCorrelation:
 
     def __init__(self, contexts: str = "three", *, separate: bool = False) -> None:
         self._groups, self._separate = GROUPS[contexts], separate
-        self._last = ffi.new("ms_paper_neighbour[]", [{"contig": -1}] * MAX_GROUPS)
-        self.sums = np.zeros((MAX_GROUPS, MAX_GROUPS, lib.MS_PAPER_DISTANCES, 6))
+        self._last = ffi.new("ms_methimpute_neighbour[]", [{"contig": -1}] * MAX_GROUPS)
+        self.sums = np.zeros((MAX_GROUPS, MAX_GROUPS, lib.MS_METHIMPUTE_DISTANCES, 6))
 
     def add(self, sites: Sites) -> None:
         of_context, sums = pointer(self._groups.of_context), pointer(self.sums)
-        check_groups(lib.ms_paper_correlate(sites.as_struct(), of_context, self._separate, self._last, sums))
+        check_groups(lib.ms_methimpute_correlate(sites.as_struct(), of_context, self._separate, self._last, sums))
 
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[DecayCurve]:
         """A curve for every pair of contexts that can be neighbours, with data or without."""
         names = self._groups.names
         pairs = [(a, b) for a, b in combinations_with_replacement(range(len(names)), 2) if a == b or not self._separate]
         points = [self._points(*pair) for pair in pairs]
         fits = [_fits(*point) for point in points]
-        shared = _best(sum(misfit for _, misfit in fits), np.log(_USUAL_DECAY), _SHARED_SPREAD)
+        shared = _best(sum(chi_square for _, chi_square in fits), np.log(_USUAL_DECAY), _SHARED_SPREAD)
         curves = []
-        for (a, b), point, (amplitudes, misfit) in zip(pairs, points, fits, strict=True):
-            own = _best(misfit, _LOG_DECAYS[shared], _OWN_SPREAD)
-            curves.append(Curve(names[a], names[b], *point, float(amplitudes[own]), float(np.exp(_LOG_DECAYS[own]))))
+        for (a, b), point, (amplitudes, chi_square) in zip(pairs, points, fits, strict=True):
+            own = _best(chi_square, _LOG_DECAYS[shared], _OWN_SPREAD)
+            curves.append(
+                DecayCurve(names[a], names[b], *point, float(amplitudes[own]), float(np.exp(_LOG_DECAYS[own])))
+            )
         return curves
 
     def _points(self, first: int, second: int) -> tuple[Floats, Floats]:
@@ -75,17 +77,17 @@ class NeighbourCorrelation:
 
 
 def _fits(pairs: Floats, correlation: Floats) -> tuple[Floats, Floats]:
-    """For each decay of the grid, the least-squares amplitude and its misfit, as a chi-square."""
+    """For each decay of the grid, the least-squares amplitude and its chi_square, as a chi-square."""
     known = ~np.isnan(correlation)
     weights, values, shapes = pairs[known], correlation[known], _SHAPES[:, known]
     amplitudes = np.clip((shapes * weights * values).sum(1) / ((shapes**2 * weights).sum(1) + 1e-300), 0, 1)
-    misfit = ((amplitudes[:, None] * shapes - values) ** 2 * weights).sum(1)
+    chi_square = ((amplitudes[:, None] * shapes - values) ** 2 * weights).sum(1)
     # A correlation of n pairs has a variance of about 1/n, or more if the points scatter more than that.
-    return amplitudes, misfit / max(misfit.min() / max(len(values) - 2, 1), 1)
+    return amplitudes, chi_square / max(chi_square.min() / max(len(values) - 2, 1), 1)
 
 
-def _best(misfit: Floats | int, log_centre: float, spread: float) -> int:
-    return int(np.argmin(misfit + ((_LOG_DECAYS - log_centre) / spread) ** 2))
+def _best(chi_square: Floats | int, log_centre: float, spread: float) -> int:
+    return int(np.argmin(chi_square + ((_LOG_DECAYS - log_centre) / spread) ** 2))
 
 
 def fit_decays(chain: Chain, contexts: str, runtime: Runtime, *, separate: bool) -> Floats:

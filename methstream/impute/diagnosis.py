@@ -7,8 +7,8 @@ import numpy as np
 
 from methstream.contexts import NO_STRAND
 from methstream.hmm.chains import sample
-from methstream.hmm.kernel import Steps, Tables, intern
-from methstream.hmm.model import Block, Chain, Floats
+from methstream.hmm.kernel import KeyedSteps
+from methstream.hmm.model import Chain, ChainBlock, Floats
 from methstream.impute.methods import Method
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
@@ -44,13 +44,12 @@ def emissions(method: Method, whole: Chain, runtime: Runtime) -> list[Emissions]
     visits = np.zeros((len(groups), _DEEPEST + 1, states))
     for chain in method.chains(whole, runtime).values():
         for block in sample(chain, _SAMPLE_SITES, runtime):
-            (row_keys, rows), (entry_keys, entries) = map(intern, method.model.keys(block))
-            tables = Tables(method.model.log_emissions(row_keys), method.model.transitions(entry_keys))
+            keyed = KeyedSteps.of(*method.model.keys(block))
             kept = np.flatnonzero(block.sites.total <= _DEEPEST)
             sites = block.sites[kept]
             cells = groups.of(sites), sites.total
             np.add.at(observed, (*cells, sites.methylated), 1)
-            np.add.at(visits, cells, tables.posterior(Steps(rows, entries))[kept, :states])
+            np.add.at(visits, cells, keyed.tables(method.model).posterior(keyed.steps)[kept, :states])
     found = []
     for group, name in enumerate(groups.names):
         if total := int(np.argmax(observed[group].sum(axis=1) * np.arange(_DEEPEST + 1))):
@@ -71,5 +70,5 @@ def transitions(method: Method) -> list[Transitions]:
         none, one = np.zeros(2, np.uint32), np.ones(2, np.uint32)
         places = np.zeros(2, np.int32), np.array([1, distance + 2]), np.full(2, NO_STRAND, np.uint8)
         sites = Sites(Contigs([""]), *places, method.groups.examples[pair], none, one)
-        found.append(Transitions(name, distance, method.model.transitions(method.model.keys(Block(sites))[1])[1]))
+        found.append(Transitions(name, distance, method.model.transitions(method.model.keys(ChainBlock(sites))[1])[1]))
     return found

@@ -10,14 +10,14 @@ from methstream.core import check, lib
 from methstream.errors import DataError
 from methstream.sites import CLASS_OF_CONTEXT, Sites
 
-MAX_GROUPS: int = lib.MS_PAPER_MAX_GROUPS
+MAX_GROUPS: int = lib.MS_METHIMPUTE_MAX_GROUPS
 
 # For each class, the context code that says no more than the class.
 CONTEXT_OF_CLASS = np.array([TRINUCLEOTIDES.index(name) for name in ("CGN", "CHG", "CHH")], np.uint8)
 
 
 @dataclass(frozen=True)
-class Groups:
+class ContextGroups:
     names: tuple[str, ...]
     of_context: NDArray[np.uint8]  # MAX_GROUPS where the context code does not settle the group
     examples: NDArray[np.uint8]  # a context code of each group
@@ -29,9 +29,9 @@ class Groups:
         return np.frombuffer(sites.context.tobytes().translate(self.of_context.tobytes().ljust(256)), np.uint8)
 
 
-def _groups(names: tuple[str, ...], name_of_context: list[str | None]) -> Groups:
+def _groups(names: tuple[str, ...], name_of_context: list[str | None]) -> ContextGroups:
     of_context = np.array([names.index(name) if name else MAX_GROUPS for name in name_of_context], np.uint8)
-    return Groups(names, of_context, np.array([name_of_context.index(name) for name in names], np.uint8))
+    return ContextGroups(names, of_context, np.array([name_of_context.index(name) for name in names], np.uint8))
 
 
 def _one_of_six(trinucleotide: str, context_class: int) -> str | None:
@@ -57,6 +57,6 @@ def no_group() -> DataError:
 
 
 def check_groups(code: int) -> None:
-    if code == lib.MS_PAPER_NO_GROUP:
+    if code == lib.MS_METHIMPUTE_NO_GROUP:
         raise no_group()
     check(code)

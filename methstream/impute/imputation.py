@@ -1,4 +1,4 @@
-"""Counts in, a methylome out: spool the sites, fit or load a model, and call them."""
+"""Counts in, a methylome out: store the sites, fit or load a model, and call them."""
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from methstream.impute.methods import Method, fit_method
 from methstream.impute.options import ImputeOptions, flag
 from methstream.impute.outcome import Outcome
 from methstream.impute.saved import SavedModel, load_model
-from methstream.impute.spool import Spool
+from methstream.impute.stored_chain import StoredChain
 from methstream.io.output import atomic_file
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
@@ -31,21 +31,21 @@ _LEAST_NON_CONVERSION = 1e-9
 class Imputation:
     """Sites that are ready to be called. Positions count bins until `finished` has seen them."""
 
-    spool: Spool
+    stored: StoredChain
     method: Method | None  # None for the binomial test
     outcome: Outcome
     runtime: Runtime
 
     def calls(self) -> Iterator[Sites]:
         if self.method:
-            return self.method.call(self.spool, self.runtime, self.outcome.block_log_likelihoods)
+            return self.method.call(self.stored, self.runtime, self.outcome.block_log_likelihoods)
         rate = max(1 - (self.outcome.conversion_rate or 1), _LEAST_NON_CONVERSION)
-        return binomial.binomial_calls(self.spool, rate, binomial.NEIGHBOURHOOD // self.outcome.bin_size, self.runtime)
+        return binomial.binomial_calls(self.stored, rate, binomial.NEIGHBOURHOOD // self.outcome.bin_size, self.runtime)
 
     @contextmanager
     def finishing(self) -> Iterator[Callable[[Sites], Sites]]:
         """Yield a function that counts a called block, and gives it its positions in bases."""
-        with self.runtime.progress("calling", self.spool.site_count, "site") as advance:
+        with self.runtime.progress("calling", self.stored.site_count, "site") as advance:
 
             def finished(sites: Sites) -> Sites:
                 assert sites.calls
@@ -83,29 +83,29 @@ def prepared(
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
         outcome.method = saved.method.name if saved else options.method_to_fit
         outcome.bin_size = size = saved.bin_size if saved else options.bin_size
-        spool = stack.enter_context(Spool.of(binned(chunks, size) if size > 1 else chunks, runtime))
-        outcome.sites, outcome.covered, outcome.spool_bytes = spool.site_count, spool.covered_count, spool.size
-        if not spool.covered_count:
-            raise DataError(f"{label}: no coverage: none of its {spool.site_count:,} cytosines has a read to call from")
+        stored = stack.enter_context(StoredChain.of(binned(chunks, size) if size > 1 else chunks, runtime))
+        outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
+        if not stored.covered_count:
+            raise DataError(f"{label}: no coverage: none of its {outcome.sites:,} cytosines has a read to call from")
 
-        controls = _named(spool.contigs, options.control, "--control", label)
+        controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:
-            _measure_controls(on_contigs(spool, controls, runtime), outcome, runtime)
+            _measure_controls(on_contigs(stored, controls, runtime), outcome, runtime)
         if not saved:
-            chosen = _named(spool.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
-            genome = on_contigs(spool, chosen & ~controls, runtime)
+            chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
+            genome = on_contigs(stored, chosen & ~controls, runtime)
             if outcome.method == "binomial":
                 outcome.conversion_rate = _conversion_to_test(genome, options, outcome, runtime, label)
-                yield Imputation(spool, None, outcome, runtime)
+                yield Imputation(stored, None, outcome, runtime)
                 return
             saved = _fitted(genome, options, outcome, runtime, label)
         if options.model or options.fit_on:
-            _warn_of_unfitted_contexts(saved, spool, outcome, runtime)
+            _warn_of_unfitted_contexts(saved, stored, outcome, runtime)
         if model_file:
             model_file.write(saved.as_bytes())
         outcome.conversion_rate = saved.method.model.conversion
         outcome.over_conversion_rate = saved.method.model.over_conversion
-        yield Imputation(spool, saved.method, outcome, runtime)
+        yield Imputation(stored, saved.method, outcome, runtime)
 
 
 def _loaded(path: str | os.PathLike[str], options: ImputeOptions) -> SavedModel:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CG, STATUS_NAMES
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.model import Block, Counts, Decoded, Floats, Keys
-from methstream.impute.groups import GROUPS, Groups, check_groups
+from methstream.hmm.model import ChainBlock, Decoded, ExpectedCounts, Floats, Keys
+from methstream.impute.groups import GROUPS, ContextGroups, check_groups
 from methstream.impute.options import UPDATES
 from methstream.sites import Calls
 
 _LEAST = 1e-9  # of any probability
-_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(lib.MS_PAPER_MAX_READS + 1)])
+_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(lib.MS_METHIMPUTE_MAX_READS + 1)])
 _STARTING_RATES = (0.01, 0.9)
 _TIED_ROUNDS = 10
 _FORGOTTEN_AFTER = 21  # decay lengths, by when memory is below _LEAST
@@ -38,7 +38,7 @@ class MethimputeModel:
         return cls(contexts, update, rates, np.tile(sticky, (groups, groups, 1, 1)), decays)
 
     @property
-    def groups(self) -> Groups:
+    def groups(self) -> ContextGroups:
         return GROUPS[self.contexts]
 
     @property
@@ -58,16 +58,16 @@ class MethimputeModel:
         """An upper bound, since methylated sites are not so in every cell."""
         return self._unmethylated_share(-1)
 
-    def keys(self, block: Block) -> tuple[Keys, Keys]:
+    def keys(self, block: ChainBlock) -> tuple[Keys, Keys]:
         row_keys, entry_keys = np.empty((2, len(block.sites)), np.uint64)
         contig, position, context = block.before
         of_context = self.groups.of_context
-        before = ffi.new("ms_paper_neighbour *", (contig, position, of_context[context]))
+        before = ffi.new("ms_methimpute_neighbour *", (contig, position, of_context[context]))
         # Distances that give the same matrix share a key, or a sparse table would have an entry for each site.
         farthest = np.where(np.isinf(self.decays), 0, np.ceil(_FORGOTTEN_AFTER * self.decays.clip(max=1e15)))
         groups = pointer(of_context), len(self.groups), pointer(farthest.astype(np.uint64))
         keys = pointer(row_keys), pointer(entry_keys)
-        check_groups(lib.ms_paper_keys(block.sites.as_struct(), *groups, before, *keys))
+        check_groups(lib.ms_methimpute_keys(block.sites.as_struct(), *groups, before, *keys))
         return row_keys, entry_keys
 
     def log_emissions(self, row_keys: Keys) -> Floats:
@@ -81,17 +81,17 @@ class MethimputeModel:
         _, near, far = self._routes(entry_keys)
         return (near + far).T.reshape(-1, self.states, self.states)
 
-    def tally(self, counts: Counts) -> Floats:
+    def statistics(self, counts: ExpectedCounts) -> Floats:
         group, *reads = _unpack_rows(counts.row_keys)
         read_sums = _sums_by(group, len(self.groups), (visits * part for visits in counts.visits.T for part in reads))
         pair, near, far = self._routes(counts.entry_keys)
         remembered = counts.moves.reshape(-1, self.states**2).T * (near / (near + far))
         return np.concatenate([read_sums, _sums_by(pair, self.decays.size, remembered)], axis=None)
 
-    def maximised(self, tally: Floats) -> Self:
+    def maximised(self, statistics: Floats) -> Self:
         """What the data do not touch keeps its value."""
-        reads = tally[: 2 * self.rates.size].reshape(*self.rates.shape, 2)
-        moves = tally[2 * self.rates.size :].reshape(self.adjacent.shape)
+        reads = statistics[: 2 * self.rates.size].reshape(*self.rates.shape, 2)
+        moves = statistics[2 * self.rates.size :].reshape(self.adjacent.shape)
         chances = np.stack([self.rates, 1 - self.rates], axis=-1)
         if self.update == "independent":
             return self._with(_shares(reads, chances)[..., 0], _shares(moves, self.adjacent))
@@ -113,7 +113,7 @@ class MethimputeModel:
         called = replace(decoded.sites, calls=Calls.empty(len(decoded.sites)))
         rates = self.rates[_unpack_rows(decoded.row_keys)[0]].astype(np.float32)
         sites = pointer(decoded.posterior), pointer(decoded.rows)
-        check(lib.ms_paper_calls(*sites, pointer(rates), len(rates), self.states, called.as_struct()))
+        check(lib.ms_methimpute_calls(*sites, pointer(rates), len(rates), self.states, called.as_struct()))
         assert called.calls
         return called.calls
 
@@ -157,7 +157,10 @@ class MethimputeModel:
     def _routes(self, entry_keys: Keys) -> tuple[NDArray[np.int64], Floats, Floats]:
         """Each entry's pair of groups, and the two terms of its matrix, [cell, entry]: memory and chance."""
         keys = entry_keys.view(np.int64)
-        pair, distance = np.maximum(keys >> lib.MS_PAPER_PAIR_SHIFT, 0), keys & (1 << lib.MS_PAPER_PAIR_SHIFT) - 1
+        pair, distance = (
+            np.maximum(keys >> lib.MS_METHIMPUTE_PAIR_SHIFT, 0),
+            keys & (1 << lib.MS_METHIMPUTE_PAIR_SHIFT) - 1,
+        )
         memory = np.exp(distance / -self.decays.take(pair)) * (keys >= 0)
         adjacent = self.adjacent.reshape(self.decays.size, -1).T.take(pair, axis=1)
         return pair, memory * adjacent, (1 - memory) / self.states

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.hmm import em, passes
-from methstream.hmm.chains import Selection
+from methstream.hmm.chains import SubChain
 from methstream.hmm.model import Chain, Decoded
 from methstream.impute.decay import fit_decays
-from methstream.impute.groups import GROUPS, Groups, no_group
+from methstream.impute.groups import GROUPS, ContextGroups, no_group
 from methstream.impute.methimpute import MethimputeModel
 from methstream.impute.options import ImputeOptions
 from methstream.impute.regional import RegionalModel, fit_regional
@@ -31,7 +31,7 @@ class Method:
     model: MethimputeModel | RegionalModel
 
     @property
-    def groups(self) -> Groups:
+    def groups(self) -> ContextGroups:
         return self.model.groups if isinstance(self.model, MethimputeModel) else GROUPS["three"]
 
     @property
@@ -48,7 +48,7 @@ class Method:
         if self.name != "separate":
             return passes.decode(self.model, whole, runtime, self.called, log_likelihoods)
 
-        def parts(group: int, chain: Selection) -> Iterator[tuple[int, int, Calls]]:
+        def parts(group: int, chain: SubChain) -> Iterator[tuple[int, int, Calls]]:
             calls = passes.decode(self.model, chain, runtime, self.model.calls, log_likelihoods)
             return ((source, group, part) for source, part in zip(chain.sources, calls, strict=True))
 
@@ -67,10 +67,8 @@ class Method:
     def called(self, decoded: Decoded) -> Sites:
         return replace(decoded.sites, calls=self.model.calls(decoded))
 
-    def _by_group(self, whole: Chain, runtime: Runtime) -> dict[int, Selection]:
-        chains = [
-            Selection(whole, partial(_in_group, self.groups, group), runtime) for group in range(len(self.groups))
-        ]
+    def _by_group(self, whole: Chain, runtime: Runtime) -> dict[int, SubChain]:
+        chains = [SubChain(whole, partial(_in_group, self.groups, group), runtime) for group in range(len(self.groups))]
         if sum(chain.site_count for chain in chains) < whole.site_count:
             raise no_group()
         return {group: chain for group, chain in enumerate(chains) if chain.site_count}
@@ -105,5 +103,5 @@ def method_from_json(name: str, parameters: dict[str, Any]) -> Method:
     return Method(name, classes[name](parameters))
 
 
-def _in_group(groups: Groups, group: int, sites: Sites) -> NDArray[np.bool_]:
+def _in_group(groups: ContextGroups, group: int, sites: Sites) -> NDArray[np.bool_]:
     return groups.of(sites) == group

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, fields
 
 from methstream.errors import UsageError
+from methstream.hmm.stop_rule import StopRule
 
 METHODS = ("regional", "joint", "separate", "binomial")
 PAPER_METHODS = ("joint", "separate")
@@ -21,12 +22,6 @@ _METHODS_WITH_OPTION = {
     "save_model": _HIDDEN_MARKOV_METHODS,
     "conversion_rate": ("binomial",),
 }
-
-
-@dataclass(frozen=True)
-class StopRule:
-    tolerance: float | None = None  # the gain in log-likelihood at which EM stops; None scales with the input
-    max_iter: int = 500
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def segments(
                 yield from _lines({name: column[:-1] for name, column in runs.items()}, names, sites.contigs)
                 held = {name: column[-1:] for name, column in runs.items()}
         if held:
-            yield from _lines(held, names, imputation.spool.contigs)
+            yield from _lines(held, names, imputation.stored.contigs)
 
 
 def _labelled(imputation: Imputation, by: str) -> tuple[Sequence[str], Iterator[tuple[Sites, NDArray[Any]]]]:
@@ -57,8 +57,8 @@ def _labelled(imputation: Imputation, by: str) -> tuple[Sequence[str], Iterator[
     def with_regions(decoded: Decoded) -> tuple[Sites, NDArray[Any]]:
         return method.called(decoded), decoded.posterior.argmax(axis=1)
 
-    spool, runtime, likelihoods = imputation.spool, imputation.runtime, imputation.outcome.block_log_likelihoods
-    return method.state_names, passes.decode(method.model, spool, runtime, with_regions, likelihoods)
+    stored, runtime, likelihoods = imputation.stored, imputation.runtime, imputation.outcome.block_log_likelihoods
+    return method.state_names, passes.decode(method.model, stored, runtime, with_regions, likelihoods)
 
 
 def _single_runs(sites: Sites, labels: NDArray[Any]) -> Runs:

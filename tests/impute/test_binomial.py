@@ -5,7 +5,7 @@ import pytest
 
 from methstream.contexts import METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.impute.binomial import binomial_calls, upper_tails
-from methstream.impute.spool import Spool
+from methstream.impute.stored_chain import StoredChain
 from methstream.sites import Sites
 
 
@@ -43,7 +43,7 @@ def test_calls_follow_the_test_and_the_vote(counts, runtime, block_sites):
         levels.append(sites.methylated[pooled].sum() / sites.total[pooled].sum())
     assert set(statuses) == {UNDEFINED, METHYLATED, UNMETHYLATED}
 
-    calls = Sites.join(list(binomial_calls(Spool.of([sites], runtime, block_sites), 0.01, 200, runtime))).calls
+    calls = Sites.join(list(binomial_calls(StoredChain.of([sites], runtime, block_sites), 0.01, 200, runtime))).calls
     assert calls.status.tolist() == statuses
     np.testing.assert_allclose(calls.level, levels, atol=1e-6)
     np.testing.assert_array_equal(np.isnan(calls.posterior_max), calls.status == UNDEFINED)

@@ -13,7 +13,7 @@ from methstream.impute.methimpute import MethimputeModel
 from methstream.impute.methods import Method
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.impute.spool import Spool
+from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.reader import read_table
@@ -44,8 +44,8 @@ def by_the_paper(model, sites):
 
 def called(method, sites, runtime, block_sites):
     likelihoods = []
-    spool = Spool.of([sites], runtime, block_sites)
-    return Sites.join(list(method.call(spool, runtime, likelihoods))).calls, sum(likelihoods)
+    stored = StoredChain.of([sites], runtime, block_sites)
+    return Sites.join(list(method.call(stored, runtime, likelihoods))).calls, sum(likelihoods)
 
 
 @pytest.mark.parametrize("block_sites", [3, 150])
@@ -88,7 +88,7 @@ def test_an_em_step_equals_equations_5_and_6(counts, forward_backward, runtime):
     sites, model = counts(400), random_model("three", 3, 10)
     emissions, transitions, remembered = by_the_paper(model, sites)
     posterior, moves, likelihood = forward_backward(emissions, transitions)
-    tally, found_likelihood = passes.expect(model, Spool.of([sites], runtime, 33), runtime)
+    tally, found_likelihood = passes.expect(model, StoredChain.of([sites], runtime, 33), runtime)
     stepped, groups = model.maximised(tally), sites.context_class
 
     assert found_likelihood == pytest.approx(likelihood)

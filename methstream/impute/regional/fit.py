@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 
 from methstream.contexts import CG, CHG
-from methstream.hmm.em import Fit, Iteration, Point, climb
-from methstream.hmm.kernel import Tables
+from methstream.hmm.em import Fit, Iterate, Iteration, run_em
+from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
-from methstream.impute.options import StopRule
+from methstream.hmm.stop_rule import StopRule
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
-from methstream.impute.regional.sample import Shard, draw_sample
+from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
 from methstream.impute.regional.start import TYPICAL_FLOOR, TYPICAL_LENGTH, TYPICAL_TIE, Start, as_weights, start_from
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import AFRESH, CLASS_OF
+from methstream.impute.regional.units import CLASS_OF, RESTART_BIN
 from methstream.runtime import Runtime
 
 # The priors, as counts.
@@ -39,48 +39,50 @@ _TOLERANCE_FOR_A_UNIT = 3e-5
 # By default a stage of the fit visits this many units at most, or half as many as the chain has sites if that is more.
 _STAGE_VISITS = 4_000_000
 
-_TALLY = np.dtype(
+_STATISTICS = np.dtype(
     [
         ("draws", float, WEIGHTS_SHAPE),
         ("zero_reads", float, 2),
         ("pairs", float, (len(CLASS_OF), 2, TYPES)),
-        ("moves", float, (AFRESH + 1, TYPES, TYPES)),
+        ("moves", float, (RESTART_BIN + 1, TYPES, TYPES)),
     ]
 )
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
 
 
-def fit_regional(chain: Chain, stop: StopRule, runtime: Runtime) -> Fit[RegionalModel]:
+def fit_regional(
+    chain: Chain, stop: StopRule, runtime: Runtime, sample_sites: int = SAMPLE_SITES
+) -> Fit[RegionalModel]:
     """Fit on a chain in which some site has reads."""
-    shards = draw_sample(chain, runtime)
+    shards = draw_sample(chain, sample_sites, runtime)
     start = start_from(shards[0])
     history: list[Iteration] = []
 
-    def converge(candidate: _Candidate, shards: Sequence[Shard]) -> tuple[Point[_Candidate], bool]:
+    def converge(candidate: _Candidate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Candidate], bool]:
         units = sum(len(shard.steps) for shard in shards)
         tolerance, most = stop.tolerance, stop.max_iter
         if tolerance is None:
             tolerance = _TOLERANCE_FOR_A_UNIT * units
             most = min(most, max(_STAGE_VISITS, chain.site_count // 2) // units)
 
-        def record(point: Point[_Candidate]) -> None:
+        def record(point: Iterate[_Candidate]) -> None:
             history.append(Iteration(units, point.log_likelihood))
 
         evaluate = partial(_evaluated, shards, runtime)
-        point, converged = climb(evaluate(candidate), evaluate, tolerance, most, record)
+        point, converged = run_em(evaluate(candidate), evaluate, tolerance, most, record)
         return point, converged or most < stop.max_iter
 
     candidate = _Candidate(start.model, start)
     for count in _stages(len(shards)):
         point, converged = converge(candidate, shards[:count])
-        candidate = point.stepped()
+        candidate = point.m_step()
     if start.model.classes != (CG,):
-        even = replace(candidate, has_even_ch=True).maximised(point.tally)
+        even = replace(candidate, has_even_ch=True).maximised(point.statistics)
         if point.log_likelihood - _evaluated(shards, runtime, even).log_likelihood < _GAIN_BY_CHANCE:
             point, converged = converge(even, shards)
             # The floor takes a step to rise to the reads that the other levels had explained.
-            bare = _evaluated(shards, runtime, replace(even, has_bare_ch=True).maximised(point.tally)).stepped()
+            bare = _evaluated(shards, runtime, replace(even, has_bare_ch=True).maximised(point.statistics)).m_step()
             if point.log_likelihood - _evaluated(shards, runtime, bare).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
                 point, converged = converge(bare, shards)
     return Fit(replace(_with_strays(point.model.model), floor_is_seen=_sees_floor(point)), history, converged)
@@ -92,8 +94,8 @@ def _with_strays(model: RegionalModel) -> RegionalModel:
     return replace(model, weights=(1 - _STRAY_SHARE) * model.weights + _STRAY_SHARE * background)
 
 
-def _sees_floor(point: "Point[_Candidate]") -> bool:
-    sums, candidate = point.tally.view(_TALLY)[0], point.model
+def _sees_floor(point: "Iterate[_Candidate]") -> bool:
+    sums, candidate = point.statistics.view(_STATISTICS)[0], point.model
     zero_share = sums["draws"][:, 0].sum() / sums["draws"].sum()
     enough = sums["zero_reads"].sum() >= _FEWEST_ZERO_READS and zero_share >= _LEAST_ZERO_SHARE
     return bool(enough and candidate.model.floor < candidate.start.highest_floor)
@@ -112,8 +114,8 @@ class _Candidate:
     has_even_ch: bool = False  # all CHG and CHH sites share one mixture
     has_bare_ch: bool = False  # and that holds level zero alone, but for the prior
 
-    def maximised(self, tally: Floats) -> "_Candidate":
-        sums = tally.view(_TALLY)[0]
+    def maximised(self, statistics: Floats) -> "_Candidate":
+        sums = statistics.view(_STATISTICS)[0]
         order = mirror(self.model.has_patches)
         floor = (sums["zero_reads"][0] + _FLOOR_READS * TYPICAL_FLOOR) / (sums["zero_reads"].sum() + _FLOOR_READS)
         pairs = sums["pairs"][..., order == np.arange(TYPES)].sum(axis=2)
@@ -159,13 +161,13 @@ class _Candidate:
         return replace(self, model=model)
 
 
-def _evaluated(shards: Sequence[Shard], runtime: Runtime, candidate: _Candidate) -> Point[_Candidate]:
-    tallies, log_likelihoods = zip(*runtime.map(partial(_expect, candidate.model), shards), strict=True)
-    return Point(candidate, np.sum(tallies, axis=0), sum(log_likelihoods))
+def _evaluated(shards: Sequence[KeyedSteps], runtime: Runtime, candidate: _Candidate) -> Iterate[_Candidate]:
+    statistics, log_likelihoods = zip(*runtime.map(partial(_expect, candidate.model), shards), strict=True)
+    return Iterate(candidate, np.sum(statistics, axis=0), sum(log_likelihoods))
 
 
-def _expect(model: RegionalModel, shard: Shard) -> tuple[Floats, float]:
-    sums = Tables(model.log_emissions(shard.row_keys), model.transitions(shard.entry_keys)).expect(shard.steps)
-    moves = np.zeros(_TALLY["moves"].shape)
+def _expect(model: RegionalModel, shard: KeyedSteps) -> tuple[Floats, float]:
+    sums = shard.tables(model).expect(shard.steps)
+    moves = np.zeros(_STATISTICS["moves"].shape)
     moves[shard.entry_keys] = sums.moves
     return np.concatenate([*model.level_counts(shard.row_keys, sums.visits), moves], axis=None), sums.log_likelihood

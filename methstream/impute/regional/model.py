@@ -9,7 +9,7 @@ import numpy as np
 
 from methstream.contexts import CG, CHH, CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.model import Block, Decoded, Floats, Keys
+from methstream.hmm.model import ChainBlock, Decoded, Floats, Keys
 from methstream.impute.regional.levels import IS_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, mirror
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, site_keys
@@ -38,7 +38,7 @@ class RegionalModel:
     classes: tuple[int, ...]  # those that had reads in the fit
     floor_is_seen: bool = True  # False if the fit met no unmethylated sites
 
-    def keys(self, block: Block) -> tuple[Keys, Keys]:
+    def keys(self, block: ChainBlock) -> tuple[Keys, Keys]:
         return site_keys(block)
 
     def log_emissions(self, row_keys: Keys) -> Floats:

@@ -1,13 +1,13 @@
 """The units that the fit sees: those with reads, evenly spread over the chain, and held in memory."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.hmm.kernel import Steps, intern
-from methstream.hmm.model import START, Chain, Keys
+from methstream.hmm.chains import evenly_spread
+from methstream.hmm.kernel import KeyedSteps
+from methstream.hmm.model import NO_GAP, Chain, Keys
 from methstream.impute.regional.units import depth_of, gap_bins, has_reads, site_keys
 from methstream.runtime import Runtime
 
@@ -15,37 +15,27 @@ Places = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
 
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
-SHARD_UNITS = 1 << 16
-_STRETCHES = 256
-_RUN_UNITS = 4096
+_SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
+_FEWEST_RUNS = 256  # so that no one part of the genome stands for all
+_DEALT_UNITS = 4096  # go to each shard in turn: enough that few units follow a restart
 # EM would fill a longer gap with what it already believes, and so learn slowly.
 _LONGEST_GAP = 8192
 # A unit that is deep, and many times deeper than the median, is of an organelle or a collapsed repeat.
 _PILE_UP_DEPTH, _PILE_UP_RATIO = 100, 16
-_CONTIG_SPAN = 1 << 40
+_CONTIG_SPAN = 1 << 40  # longer than any contig
 
 
-@dataclass(frozen=True)
-class Shard:
-    """A part of the sample that is itself spread over the whole chain."""
+def draw_sample(chain: Chain, sample_sites: int, runtime: Runtime) -> list[KeyedSteps]:
+    """The sample in shards, each of which is itself spread over the whole chain."""
+    keys, places = _without_pile_ups(*_units(chain, sample_sites, runtime))
+    shard_count = math.ceil(len(keys) / _SHARD_UNITS)
+    runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
 
-    row_keys: Keys
-    entry_keys: Keys
-    steps: Steps
-
-
-def draw_sample(chain: Chain, runtime: Runtime) -> list[Shard]:
-    keys, places = _without_pile_ups(*_units(chain, runtime))
-    shard_count = math.ceil(len(keys) / SHARD_UNITS)
-    runs = [slice(start, start + _RUN_UNITS) for start in range(0, len(keys), _RUN_UNITS)]
-
-    def shard(number: int) -> Shard:
+    def shard(number: int) -> KeyedSteps:
         own_runs = runs[number::shard_count]
         gaps = np.diff(np.concatenate([places[run] for run in own_runs]), prepend=-_CONTIG_SPAN)
-        gaps[gaps > _LONGEST_GAP] = START
-        row_keys, rows = intern(np.concatenate([keys[run] for run in own_runs]))
-        entry_keys, entries = intern(gap_bins(gaps))
-        return Shard(row_keys, entry_keys, Steps(rows, entries))
+        gaps[gaps > _LONGEST_GAP] = NO_GAP
+        return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
 
     return list(runtime.map(shard, range(shard_count)))
 
@@ -56,18 +46,18 @@ def _without_pile_ups(keys: Keys, places: Places, depths: Depths) -> tuple[Keys,
     return (keys, places) if kept.all() else (keys[kept], places[kept])
 
 
-def _units(chain: Chain, runtime: Runtime) -> tuple[Keys, Places, Depths]:
-    """The units with reads in stretches that hold about SAMPLE_SITES such sites."""
-    share = min(SAMPLE_SITES / chain.covered_count, 1)
-    stretches = min(len(chain), max(_STRETCHES, math.ceil(share * len(chain))))
-    most = None if share == 1 else math.ceil(share * chain.site_count / stretches)
+def _units(chain: Chain, sample_sites: int, runtime: Runtime) -> tuple[Keys, Places, Depths]:
+    """The units with reads in runs that hold about `sample_sites` such sites."""
+    share = min(sample_sites / chain.covered_count, 1)
+    runs = min(len(chain), max(_FEWEST_RUNS, math.ceil(share * len(chain))))
+    most = None if share == 1 else math.ceil(share * chain.site_count / runs)
 
-    def read(stretch: int) -> tuple[Keys, Places, Depths]:
-        block = chain.read((2 * stretch + 1) * len(chain) // (2 * stretches), most)
+    def read(index: int) -> tuple[Keys, Places, Depths]:
+        block = chain.read(index, most)
         keys = site_keys(block)[0]
         kept = np.flatnonzero(has_reads(keys))
         places = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
         return keys[kept], places, depth_of(keys, block.sites.total)[kept]
 
-    keys, places, depths = zip(*runtime.map(read, range(stretches)), strict=True)
+    keys, places, depths = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
     return np.concatenate(keys), np.concatenate(places), np.concatenate(depths)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from methstream.contexts import CG
+from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Floats
 from methstream.impute.regional.levels import IS_FAINT, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, UNMETHYLATED_TYPE
 from methstream.impute.regional.model import LEAST_WEIGHT, RegionalModel
-from methstream.impute.regional.sample import Shard
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, unpack
 
@@ -41,7 +41,7 @@ class Start(NamedTuple):
     highest_floor: float
 
 
-def start_from(shard: Shard) -> Start:
+def start_from(shard: KeyedSteps) -> Start:
     units = unpack(shard.row_keys)
     copies = np.bincount(shard.steps.rows, minlength=len(shard.row_keys))
     methylated, total = units.methylated.sum(axis=1), units.total.sum(axis=1)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from methstream.hmm.model import Floats
-from methstream.impute.regional.units import AFRESH, GAP_OF_BIN
+from methstream.impute.regional.units import GAP_OF_BIN, RESTART_BIN
 
 _LEAST_TRANSITION = 1e-9  # the kernel's floor
 
@@ -35,7 +35,7 @@ class Switching:
         The integrals over a gap have a closed form in the eigenbasis of the rate matrix.
         """
         speeds, right, left, decays = self._spectrum
-        used = np.flatnonzero(moves[1:AFRESH].any(axis=(1, 2))) + 1
+        used = np.flatnonzero(moves[1:RESTART_BIN].any(axis=(1, 2))) + 1
         gaps, decays = GAP_OF_BIN[used, None, None], decays[used]
         apart = np.maximum(np.abs(speeds[:, None] - speeds), 1e-30)
         integrals = np.maximum(decays[:, :, None], decays[:, None, :]) * -np.expm1(-apart * gaps) / apart

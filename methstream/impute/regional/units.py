@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CG, CHG, CHH
 from methstream.core import lib, pointer
-from methstream.hmm.model import START, Block, Keys
+from methstream.hmm.model import NO_GAP, ChainBlock, Keys
 
 CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
 CLASS_OF = np.array([CG, CG, CG, CG, CHG, CHG, CHH, CHH, CHH])
-AFRESH: int = lib.MS_REGIONAL_GAP_BINS - 1
+RESTART_BIN: int = lib.MS_REGIONAL_GAP_BINS - 1
 
-_bins = np.arange(AFRESH)
+_bins = np.arange(RESTART_BIN)
 _widths = 2 ** np.maximum(_bins // 4 - 1, 0)
 GAP_OF_BIN = np.where(_bins < 4, _bins, (4 + _bins % 4) * _widths + (_widths - 1) / 2)
 
@@ -24,11 +24,11 @@ class Unpacked(NamedTuple):
     total: NDArray[np.int64]
 
 
-def site_keys(block: Block) -> tuple[Keys, Keys]:
+def site_keys(block: ChainBlock) -> tuple[Keys, Keys]:
     sites, before = block.sites, block.before
     rows, entries = np.empty(len(sites), np.uint64), np.empty(len(sites), np.uint64)
     continues = len(sites) and sites.contig[0] == before.contig
-    first_gap = sites.position[0] - before.position if continues else START
+    first_gap = sites.position[0] - before.position if continues else NO_GAP
     lib.ms_regional_keys(sites.as_struct(), first_gap, pointer(rows), pointer(entries))
     return rows, entries
 

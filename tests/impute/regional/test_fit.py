@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from methstream.contexts import CG, CHG, CHH, METHYLATED, MINUS, PLUS
+from methstream.hmm.stop_rule import StopRule
 from methstream.impute.imputation import impute
-from methstream.impute.options import ImputeOptions, StopRule
+from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.impute.regional import fit_regional, sample
-from methstream.impute.spool import Spool
+from methstream.impute.regional import fit_regional
+from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.tables.reader import read_table
@@ -28,8 +29,8 @@ def called(sites, runtime=None, **options):
 
 
 def fitted(sites, stop=None):
-    with Spool.of([sites], Runtime()) as spool:
-        return fit_regional(spool, stop or StopRule(), Runtime())
+    with StoredChain.of([sites], Runtime()) as stored:
+        return fit_regional(stored, stop or StopRule(), Runtime())
 
 
 def loss(rates, level):
@@ -163,15 +164,19 @@ def test_a_pile_up_or_a_control_leaves_the_fit_as_it_was(usual, depth, options):
     assert calls.level[len(odd) :] == pytest.approx(called(genome)[0].level, abs=1e-5)
 
 
-def test_the_fit_on_a_sample_is_the_same_for_any_threads_and_chunks(monkeypatch, runtime):
-    monkeypatch.setattr(sample, "SAMPLE_SITES", 40_000)
-    monkeypatch.setattr(sample, "SHARD_UNITS", 8192)
-    levels = in_regions(SITES, 0.3) * TWO_LEVELS
-    sites = sequenced(SITES, levels, 3)
-    calls, outcome = called(sites, runtime)
-    assert max(step.sites for step in outcome.fits["all"].history) <= 41_000
-    assert (calls.level == called(sites)[0].level).all()
-    assert_sure_calls_are_right(calls, levels)
+def test_the_fit_on_a_sample_is_the_same_for_any_threads():
+    sites = cytosines(500_000)
+    sites = sequenced(sites, 0.8 * in_regions(sites, 0.3), 3)
+    with StoredChain.of([sites], Runtime(), 4096) as chain:
+        one, three = (fit_regional(chain, StopRule(max_iter=6), Runtime(threads), 100_000) for threads in (1, 3))
+    assert chain.covered_count > 150_000
+    assert one.history[0].sites <= 65_536 < one.history[-1].sites <= 102_000
+    assert (one.history, one.model.as_json()) == (three.history, three.model.as_json())
+    assert one.model.conversion == pytest.approx(0.99, abs=0.002)
+
+
+def last_cycle_gain(fit):
+    return fit.history[-1].log_likelihood - fit.history[-4].log_likelihood
 
 
 def test_the_default_stop_is_close_to_convergence():
@@ -179,7 +184,15 @@ def test_the_default_stop_is_close_to_convergence():
     quick, full = fitted(sites), fitted(sites, StopRule(tolerance=1e-3, max_iter=600))
     assert len(quick.history) < len(full.history)
     assert quick.log_likelihood == pytest.approx(full.log_likelihood, rel=0.003)
-    assert quick.converged
+    # By default `converged` is also true of a fit that used up its budget, so the history must show it.
+    assert 0 <= last_cycle_gain(quick) < 3e-5 * quick.history[-1].sites
+
+
+def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
+    sites = simulated("plant", 50_000, depth=5)[0]
+    met, cut = fitted(sites, StopRule(tolerance=5)), fitted(sites, StopRule(tolerance=1e-3, max_iter=6))
+    assert (met.converged, cut.converged) == (True, False)
+    assert last_cycle_gain(met) < 5 < last_cycle_gain(cut)
     assert not fitted(sites, StopRule(max_iter=2)).converged
 
 

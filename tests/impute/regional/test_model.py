@@ -9,13 +9,13 @@ import pytest
 from methstream.contexts import CG, CHH, METHYLATED, NO_STRAND
 from methstream.hmm import passes
 from methstream.hmm.kernel import Steps, Tables, intern
-from methstream.hmm.model import Block, Decoded
+from methstream.hmm.model import ChainBlock, Decoded
 from methstream.impute.regional import RegionalModel
 from methstream.impute.regional.levels import LEVELS
 from methstream.impute.regional.model import WEIGHTS_SHAPE
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import AFRESH, CLASS_OF, GAP_OF_BIN, gap_bins
-from methstream.impute.spool import Spool
+from methstream.impute.regional.units import CLASS_OF, GAP_OF_BIN, RESTART_BIN, gap_bins
+from methstream.impute.stored_chain import StoredChain
 from methstream.sites import Contigs, Sites
 from tests.impute.regional import oracle
 from tests.impute.regional.samples import cytosines, sequenced
@@ -60,8 +60,8 @@ def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime,
     assert {unit.context[:3] for unit in units if len(unit.rows) == 2} == {"CG ", "CWG"}
     posterior = forward_backward(*oracle.chain_of(model, units))[0]
     level, methylated = oracle.calls(model, units, posterior, patches == "unconverted")
-    with Spool.of([sites], runtime, block_sites=runtime.chunk_sites + 20) as spool:
-        blocks = passes.decode(model, spool, runtime, lambda block: replace(block.sites, calls=model.calls(block)))
+    with StoredChain.of([sites], runtime, block_sites=runtime.chunk_sites + 20) as stored:
+        blocks = passes.decode(model, stored, runtime, lambda block: replace(block.sites, calls=model.calls(block)))
         calls = Sites.join(list(blocks)).calls
     assert calls.level == pytest.approx(level, abs=1e-5)
     assert calls.posterior_meth == pytest.approx(methylated, abs=1e-5)
@@ -74,7 +74,7 @@ def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime,
 def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
     model, units = random_model(patches), oracle.units_of(sites)
     posterior, _, log_likelihood = forward_backward(*oracle.chain_of(model, units))
-    (row_keys, rows), (entry_keys, entries) = map(intern, model.keys(Block(sites)))
+    (row_keys, rows), (entry_keys, entries) = map(intern, model.keys(ChainBlock(sites)))
     sums = Tables(model.log_emissions(row_keys), model.transitions(entry_keys)).expect(Steps(rows, entries))
     assert sums.log_likelihood == pytest.approx(log_likelihood, abs=0.01)
     expected = oracle.level_counts(model, units, posterior)
@@ -84,7 +84,7 @@ def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
 
 def test_rows_past_the_first_batch_get_the_same_results():
     model, sites = random_model("unconverted"), sequenced(cytosines(150_000), 0.5, 100)
-    row_keys, rows = intern(model.keys(Block(sites))[0])
+    row_keys, rows = intern(model.keys(ChainBlock(sites))[0])
     assert len(row_keys) > 2 * 8192
     posterior = np.random.default_rng(6).dirichlet(np.ones(8), len(sites)).astype(np.float32)
     backwards = row_keys[::-1].copy()
@@ -100,14 +100,14 @@ def test_rows_past_the_first_batch_get_the_same_results():
 def test_every_gap_falls_in_the_bin_around_it():
     gaps = np.unique([2**power + offset for power in range(3, 24) for offset in (-8, -5, -1, 0, 1, 2**power - 1)])
     assert GAP_OF_BIN[gap_bins(gaps)].tolist() == [oracle.binned(int(gap)) for gap in gaps]
-    assert gap_bins(np.array([-1, -(2**63), 2**24, 2**63 - 1])).tolist() == [AFRESH] * 4
+    assert gap_bins(np.array([-1, -(2**63), 2**24, 2**63 - 1])).tolist() == [RESTART_BIN] * 4
 
 
 def test_expected_paths_are_the_integrals_over_the_gap():
     switching, gap_bin = random_model().switching, 25
-    gap, moves = GAP_OF_BIN[gap_bin], np.zeros((AFRESH + 1, 8, 8))
+    gap, moves = GAP_OF_BIN[gap_bin], np.zeros((RESTART_BIN + 1, 8, 8))
     moves[gap_bin] = np.random.default_rng(5).random((8, 8))
-    moves[AFRESH] = 1000
+    moves[RESTART_BIN] = 1000
     ends = moves[gap_bin] / oracle.transition(switching, gap)
     points = (np.arange(200) + 0.5) / 200 * gap
     parts = [oracle.transition(switching, x).T @ ends @ oracle.transition(switching, gap - x).T for x in points]
@@ -136,7 +136,7 @@ def test_region_names_tell_the_types_apart():
 def test_a_saved_model_gives_the_same_tables(sites):
     model = random_model("unconverted")
     loaded = RegionalModel.from_json(json.loads(json.dumps(model.as_json())))
-    rows, entries = model.keys(Block(sites))
+    rows, entries = model.keys(ChainBlock(sites))
     assert (loaded.log_emissions(rows) == model.log_emissions(rows)).all()
     assert (loaded.transitions(entries) == model.transitions(entries)).all()
     assert (loaded.conversion, loaded.region_names) == (model.conversion, model.region_names)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from methstream.hmm.chains import Selection, sample
-from methstream.hmm.model import NOWHERE, Place
-from methstream.impute.spool import Spool
+from methstream.hmm.chains import SubChain, sample
+from methstream.hmm.model import NO_LOCUS, Locus
+from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 
@@ -39,27 +39,27 @@ def test_gives_back_what_it_was_given(runtime, block_sites, gap, depth):
     sites.strand[5] = 2
     sites.total[[7, 8]] = sites.methylated[8] = 2**32 - 1
     sites.position[-1] = 2**63 - 1
-    spool = Spool.of(in_chunks(sites, runtime.chunk_sites), runtime, block_sites)
-    blocks = [spool.read(index) for index in range(len(spool))]
+    stored = StoredChain.of(in_chunks(sites, runtime.chunk_sites), runtime, block_sites)
+    blocks = [stored.read(index) for index in range(len(stored))]
     assert_same(Sites.join([block.sites for block in blocks]), sites)
-    assert [block.before for block in blocks] == [NOWHERE] + [Place.of_last(block.sites) for block in blocks[:-1]]
-    assert (spool.site_count, spool.covered_count) == (300, np.count_nonzero(sites.total))
-    assert_same(spool.read(0, 1).sites, sites[:1])
+    assert [block.before for block in blocks] == [NO_LOCUS] + [Locus.of_last(block.sites) for block in blocks[:-1]]
+    assert (stored.site_count, stored.covered_count) == (300, np.count_nonzero(sites.total))
+    assert_same(stored.read(0, 1).sites, sites[:1])
 
 
 @pytest.mark.parametrize(
     "shape", [{"depth": 5}, {"depth": 100}, {"gap": 100, "depth": 100, "contexts": 4}, {"contigs": 2000}], ids=str
 )
 def test_takes_at_most_four_bytes_a_site(shape):
-    assert Spool.of([random_sites(100_000, **shape)], Runtime()).size <= 400_000
+    assert StoredChain.of([random_sites(100_000, **shape)], Runtime()).size <= 400_000
 
 
 def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
     sites = random_sites(2000)
     lengths = set()
     for size in 1, 64, 2000:
-        spool = Spool.of(in_chunks(sites, size), Runtime(), 64)
-        blocks = [spool.read(index) for index in range(len(spool))]
+        stored = StoredChain.of(in_chunks(sites, size), Runtime(), 64)
+        blocks = [stored.read(index) for index in range(len(stored))]
         assert all(block.gaps()[0] > 2 for block in blocks[1:])
         lengths.add(tuple(len(block.sites) for block in blocks))
     assert len(lengths) == 1
@@ -67,7 +67,7 @@ def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
 
 def test_a_selection_measures_gaps_across_blocks_that_it_skips(runtime):
     sites = random_sites(500)
-    chosen = Selection(Spool.of([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
+    chosen = SubChain(StoredChain.of([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
     gaps = np.concatenate([chosen.read(index).gaps() for index in range(len(chosen))])
     assert gaps.tolist() == [-1, *np.diff(sites.position[sites.context == 3])]
     assert chosen.site_count == len(gaps)
@@ -75,18 +75,18 @@ def test_a_selection_measures_gaps_across_blocks_that_it_skips(runtime):
 
 def test_a_sample_is_spread_over_the_chain(runtime):
     sites = random_sites(10_000, gap=1)
-    stretches = sample(Spool.of([sites], runtime, 100), 200, runtime, stretch_sites=20)
-    assert [(stretch.sites.position[0], len(stretch.sites)) for stretch in stretches] == [
+    runs = sample(StoredChain.of([sites], runtime, 100), 200, runtime, run_sites=20)
+    assert [(stretch.sites.position[0], len(stretch.sites)) for stretch in runs] == [
         (start, 20) for start in range(501, 10_000, 1000)
     ]
 
 
 def test_a_sample_finds_a_selection_that_is_a_small_part_of_the_whole(runtime):
-    spool = Spool.of([random_sites(10_000, gap=1)], runtime, 100)
-    stretches = sample(Selection(spool, lambda sites: sites.position <= 400, runtime), 40, runtime, stretch_sites=20)
-    assert [stretch.sites.position[0] for stretch in stretches] == [101, 301]
+    stored = StoredChain.of([random_sites(10_000, gap=1)], runtime, 100)
+    runs = sample(SubChain(stored, lambda sites: sites.position <= 400, runtime), 40, runtime, run_sites=20)
+    assert [stretch.sites.position[0] for stretch in runs] == [101, 301]
 
 
 def test_deep_blocks_are_half_as_long():
-    shallow, deep = (Spool.of([random_sites(1000, gap=1, depth=depth)], Runtime(), 100) for depth in (5, 30))
+    shallow, deep = (StoredChain.of([random_sites(1000, gap=1, depth=depth)], Runtime(), 100) for depth in (5, 30))
     assert (len(shallow.read(0).sites), len(deep.read(0).sites)) == (100, 50)

@@ -1,4 +1,4 @@
-"""A stream of sites kept on disk, so that it can be read again."""
+"""A stream of sites as the engine's Chain, kept in the site store so that it can be read again."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -6,36 +6,36 @@ from typing import Self
 
 import numpy as np
 
-from methstream.hmm.model import NOWHERE, Block, Place
+from methstream.hmm.model import NO_LOCUS, ChainBlock, Locus
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
 from methstream.sites import Contigs, Sites
 
 # Sums are rounded block by block, so blocks must not depend on how the stream arrives.
-BLOCK_SITES = 1 << 16
-_CUT_SEARCH_SITES = 1024
+BLOCK_SITES = 1 << 16  # its posterior takes 2 MB
+_CUT_SEARCH_SITES = 1024  # real sequence has a gap of over 2 bases well within this
 _DEEP = 12  # reads a site, from which a block is halved: its counts seldom repeat, so its tables are large
 
 
-class Spool:
+class StoredChain:
     """A Chain of every site that was written to it."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._store = SiteStore(runtime)
-        self._befores = [NOWHERE]
+        self._befores = [NO_LOCUS]
         self.contigs = Contigs()
         self.site_count = 0
         self.covered_count = 0
 
     @classmethod
     def of(cls, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> Self:
-        spool = cls(runtime)
-        for sites in spool._store.storing(_blocks(chunks, block_sites)):
-            spool.contigs = sites.contigs
-            spool.site_count += len(sites)
-            spool.covered_count += int(np.count_nonzero(sites.total))
-            spool._befores.append(Place.of_last(sites))
-        return spool
+        stored = cls(runtime)
+        for sites in stored._store.storing(_blocks(chunks, block_sites)):
+            stored.contigs = sites.contigs
+            stored.site_count += len(sites)
+            stored.covered_count += int(np.count_nonzero(sites.total))
+            stored._befores.append(Locus.of_last(sites))
+        return stored
 
     def __enter__(self) -> Self:
         return self
@@ -51,8 +51,8 @@ class Spool:
         """In bytes."""
         return self._store.size
 
-    def read(self, index: int, most: int | None = None) -> Block:
-        return Block(self._store.read(index, most), self._befores[index])
+    def read(self, index: int, most: int | None = None) -> ChainBlock:
+        return ChainBlock(self._store.read(index, most), self._befores[index])
 
 
 def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:
