@@ -69,7 +69,7 @@ static void restore_sequencing(const ms_count_rules *rules, const tag_facts *fac
     if (read1 == NOT_SAID && rules->library == MS_LIBRARY_PBAT) read1 = 1;
     if (!(read->record.flag & MS_FLAG_PAIRED)) return;
     if (read1 != NOT_SAID) read->is_second = facts->read_is_complementary != read1;
-    else read->may_be_swapped = rules->is_bismark && rules->library == MS_LIBRARY_NON_DIRECTIONAL;
+    else read->may_be_swapped = rules->swaps_mate_flags && rules->library == MS_LIBRARY_NON_DIRECTIONAL;
 }
 
 static int trims_mates_alike(const ms_count_rules *rules) {
@@ -114,7 +114,7 @@ int ms_count_describe(const ms_counter *counter, ms_count_read *read) {
         note_tag(&tag, read, &facts);
     }
     if (status < 0) return status;
-    if (rules->is_bismark && facts.has_gap_count && facts.has_pair_type) return MS_COUNT_AMBIG_BAM;
+    if (rules->may_be_ambig_bam && facts.has_gap_count && facts.has_pair_type) return MS_COUNT_AMBIG_BAM;
     if (facts.has_long_cigar) return MS_COUNT_LONG_CIGAR;
     if (read->is_rescued && drops(rules, MS_DROP_RESCUED)) return MS_DROP_RESCUED;
     if (facts.hits > 1 && drops(rules, MS_DROP_MULTIMAPPED)) return MS_DROP_MULTIMAPPED;

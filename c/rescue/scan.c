@@ -92,7 +92,7 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
         ms_marks marks;
         int status = read_next(records, &record, &marks);
         if (status < 0) return status;
-        if (scanner->from_bismark && marks.from_bowtie && marks.strand.strand == MS_NO_STRAND)
+        if (scanner->may_be_ambig_bam && marks.from_bowtie && marks.strand.strand == MS_NO_STRAND)
             return MS_RESCUE_CONVERTED_READS;
         int primary = ms_is_primary(&record);
         if (may_be_multiread(scanner, &record, &marks)) {

@@ -12,9 +12,9 @@ enum { MS_RESCUE_CONVERTED_READS = -20 }; /* Bismark's --ambig_bam */
 
 /* Zero it, then set the first three fields. */
 typedef struct {
-    int32_t unique_mapq;  /* a lower MAPQ marks a multiread */
-    uint8_t from_bismark; /* the header says so */
-    uint8_t list_names;   /* places come from outside too, so every read's name is needed to keep it from doubling */
+    int32_t unique_mapq; /* a lower MAPQ marks a multiread */
+    uint8_t may_be_ambig_bam;
+    uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
     int64_t records, reads, unique_reads;
     int64_t tagged, tagged_as_flags; /* unique reads with a strand tag, and those whose flags imply the same strand */
     int64_t fragment_lengths[MS_MAX_CANDIDATE_SPAN];

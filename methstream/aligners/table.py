@@ -1,50 +1,120 @@
-"""What the header says of the aligner, where its records alone do not."""
+"""The table of aligners: what the header says, where the records alone do not. c/aligners/ decodes the records."""
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from methstream.io.bam_header import BamHeader
+from methstream.errors import DataError
 
-# The least MAPQ that cgcount and MethylDackel count by default. Reads below it are worth rescuing.
+if TYPE_CHECKING:  # --help imports this module, and must not import numpy
+    from methstream.io.bam_header import BamHeader
+
+# MethylDackel's default. cgcount counts the reads from here up, and bamrescue takes those below for multireads.
 UNIQUE_MAPQ = 10
-BISMARK_RECIPE = (
-    "run bismark with --ambiguous, then give bamrescue the main BAM, sorted, with --ambiguous R1.fq.gz [R2.fq.gz] "
-    "--bismark-genome DIR"
-)
+
+
+@dataclass(frozen=True)
+class ListLimit:
+    """The length at which an aligner stops a read's list of places without saying so."""
+
+    option: str
+    default: int
+    only_with: str = ""  # the option that puts this limit in force
 
 
 @dataclass(frozen=True)
 class Aligner:
+    """Options are regular expressions. The defaults serve an aligner that is not in the table."""
+
     name: str = ""
+    signature: str = ""  # sought in "ID PN VN" of an @PG line, in any case
     recipe: str = "have the aligner list them in XA or as secondary records (bwameth.py -Mh200, biscuit align -g 200)"
-    list_limit: int = 0  # the length at which it stops a list of places without saying so
     unique_mapq: int = UNIQUE_MAPQ
+    list_limits: tuple[ListLimit, ...] = ()  # the first that is in force holds
+    library_options: tuple[tuple[str, str], ...] = ()  # a library, and the option that chooses it
+    base_change_option: str = ""  # where the same tags serve other chemistries
+    sets_multireads_aside: bool = False  # in a FASTQ, or fully converted in a BAM of their own
+    swaps_mate_flags: bool = False  # in pairs whose read 1 is complementary
 
 
-def aligner_of(header: BamHeader) -> Aligner:
+BISMARK = Aligner(
+    "Bismark",
+    "^bismark",
+    "run bismark with --ambiguous, then give bamrescue the main BAM, sorted, with --ambiguous R1.fq.gz [R2.fq.gz] "
+    "--bismark-genome DIR",
+    unique_mapq=0,  # it writes only reads with one best place, whatever their MAPQ
+    # It takes options with one dash or two, and cut to any unambiguous start.
+    library_options=(("pbat", r"--?pb\w*"), ("non-directional", r"--?non_d\w*")),
+    sets_multireads_aside=True,
+    swaps_mate_flags=True,
+)
+
+ALIGNERS = (
+    BISMARK,
+    Aligner("bwa-meth", "bwa-meth", "align with bwameth.py -Mh200, or a higher number"),
+    Aligner("BISCUIT", "biscuit", "align with biscuit align -g 200, or a higher number"),
+    Aligner("BSBolt", " BSB-", "align with a higher bsbolt Align -XA"),
+    Aligner("BSMAP", "bsmap", "align with bsmap -r 2", list_limits=(ListLimit("-w", 1000),)),
+    Aligner(
+        "HISAT-3N",
+        "hisat",
+        "align with a higher hisat-3n -k, and keep the secondary records",
+        list_limits=(ListLimit("--repeat-limit", 1000, only_with="--repeat"), ListLimit("-k", 5)),
+        base_change_option="--base-change",
+    ),
+    Aligner(
+        "GEM", "gem-mapper", "align with gem-mapper -M all", list_limits=(ListLimit("-M|--max-reported-matches", 5),)
+    ),
+    Aligner("abismal", "abismal", "abismal cannot list them, so align with bwameth.py -Mh200"),
+)
+
+
+@dataclass(frozen=True)
+class AlignerRun:
+    """One @PG line of an aligner. A merged BAM has several."""
+
+    aligner: Aligner = Aligner()
+    command: str = ""
+
+    def find(self, option: str) -> re.Match[str] | None:
+        """Whole words of the command line."""
+        return re.search(rf"\s(?:{option})(?!\S)", self.command)
+
+    @property
+    def library(self) -> str | None:
+        return next((library for library, option in self.aligner.library_options if self.find(option)), None)
+
+    @property
+    def list_limit(self) -> int:
+        """0 if there is none."""
+        for limit in self.aligner.list_limits:
+            if limit.only_with in self.command:
+                given = re.search(rf"\s(?:{limit.option})[\s=]*(all|\d{{1,9}})", self.command)
+                if not given:
+                    return limit.default
+                return 0 if given[1] == "all" else int(given[1])
+        return 0
+
+
+def aligner_runs(header: "BamHeader") -> list[AlignerRun]:
+    """In the header's order."""
+    runs = []
     for program in header.programs():
-        names, command = f"{program.get('ID')} {program.get('PN')}".lower(), program.get("CL", "")
-        if names.startswith("bismark"):
-            # It writes only reads with one best place, whatever their MAPQ.
-            return Aligner("Bismark", BISMARK_RECIPE, unique_mapq=0)
-        if "bwa-meth" in names:
-            return Aligner("bwa-meth", "align with bwameth.py -Mh200, or a higher number")
-        if "biscuit" in names:
-            return Aligner("BISCUIT", "align with biscuit align -g 200, or a higher number")
-        if program.get("VN", "").startswith("BSB-"):
-            return Aligner("BSBolt", "align with a higher bsbolt Align -XA")
-        if "bsmap" in names:
-            return Aligner("BSMAP", "align with bsmap -r 2", _limit(command, "-w", 1000))
-        if "hisat" in names:
-            limit = _limit(command, "--repeat-limit", 1000) if "--repeat" in command else _limit(command, "-k", 5)
-            return Aligner("HISAT-3N", "align with a higher hisat-3n -k, and keep the secondary records", limit)
-        if "gem-mapper" in names:
-            return Aligner("GEM", "align with gem-mapper -M all", _limit(command, "-M|--max-reported-matches", 5))
-        if "abismal" in names:
-            return Aligner("abismal", "abismal cannot list them, so align with bwameth.py -Mh200")
-    return Aligner()
+        identity = " ".join(program.get(field, "") for field in ("ID", "PN", "VN"))
+        known = [aligner for aligner in ALIGNERS if re.search(aligner.signature, identity, re.IGNORECASE)]
+        if known:
+            runs.append(AlignerRun(known[0], program.get("CL", "").strip('"')))
+    return runs
 
 
-def _limit(command: str, option: str, default: int) -> int:
-    found = re.search(rf"\s(?:{option})[\s=]*(all|\d{{1,9}})", command)
-    return default if not found else 0 if found[1] == "all" else int(found[1])
+def governing_run(runs: list[AlignerRun]) -> AlignerRun:
+    """The run whose MAPQ and list limit hold for every read."""
+    return runs[0] if runs else AlignerRun()
+
+
+def refuse_other_chemistry(runs: list[AlignerRun], label: str) -> None:
+    for run in runs:
+        option = run.aligner.base_change_option
+        change = run.find(rf"{option}[ =](\w,\w)") if option else None
+        if change and change[1].upper() != "C,T":
+            raise DataError(f"{label}: aligned with {option} {change[1]}; bisulfite reads need {option} C,T")

@@ -1,15 +1,12 @@
 """The options and the aligner's header line, as the rules of c/count/count.h."""
 
-import re
 from typing import Any
 
+from methstream.aligners.table import AlignerRun, aligner_runs, governing_run, refuse_other_chemistry
 from methstream.contexts import CLASS_NAMES
 from methstream.core import ffi, lib
 from methstream.count.options import CountOptions
-from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-
-DEFAULT_MIN_MAPQ = 10
 
 _LIBRARY_CODES = {
     None: lib.MS_LIBRARY_NOT_GIVEN,
@@ -21,11 +18,9 @@ _LIBRARY_CODES = {
 
 def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias: bool) -> Any:
     """An `ms_count_rules *`."""
-    programs = alignments.header.programs()
-    _refuse_other_chemistry(programs, alignments.label)
-    bismark = [program.get("CL", "") for program in programs if program.get("ID", "").startswith("Bismark")]
-    # Bismark writes only reads with one best place, whatever MAPQ it gives them.
-    default_mapq = 0 if bismark else DEFAULT_MIN_MAPQ
+    runs = aligner_runs(alignments.header)
+    refuse_other_chemistry(runs, alignments.label)
+    default_mapq = min((run.aligner.unique_mapq for run in runs), default=governing_run(runs).aligner.unique_mapq)
     kept = {
         lib.MS_DROP_UNMAPPED: options.keep_unmapped,
         lib.MS_DROP_SECONDARY: options.keep_secondary,
@@ -41,8 +36,9 @@ def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias
         "min_mapq": default_mapq if options.min_mapq is None else options.min_mapq,
         "min_rescued_mapq": options.min_mapq or 0,
         "min_base_quality": options.min_base_quality,
-        "library": _LIBRARY_CODES[options.library or _bismark_library(bismark)],
-        "is_bismark": bool(bismark),
+        "library": _LIBRARY_CODES[options.library or _stated_library(runs)],
+        "may_be_ambig_bam": any(run.aligner.sets_multireads_aside for run in runs),
+        "swaps_mate_flags": any(run.aligner.swaps_mate_flags for run in runs),
         "trim_5prime": [options.trim_r1_5prime, options.trim_r2_5prime],
         "trim_3prime": [options.trim_r1_3prime, options.trim_r2_3prime],
         "min_conversion": options.min_conversion,
@@ -56,15 +52,8 @@ def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias
     return ffi.new("ms_count_rules *", rules)
 
 
-def _bismark_library(commands: list[str]) -> str | None:
-    if commands and all(re.search(r"\s--?pbat\b", command) for command in commands):
+def _stated_library(runs: list[AlignerRun]) -> str | None:
+    libraries = {run.library for run in runs if run.aligner.library_options}
+    if libraries == {"pbat"}:
         return "pbat"
-    return "non-directional" if any(re.search(r"\s--?non_dir", command) for command in commands) else None
-
-
-def _refuse_other_chemistry(programs: list[dict[str, str]], label: str) -> None:
-    """HISAT-3N writes the same tags for any base change."""
-    for program in programs:
-        change = re.search(r"--base-change[ =](\w,\w)", program.get("CL", ""))
-        if change and change[1].upper() != "C,T":
-            raise DataError(f"{label}: aligned with --base-change {change[1]}; bisulfite reads need --base-change C,T")
+    return "non-directional" if "non-directional" in libraries else None

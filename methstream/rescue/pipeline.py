@@ -10,15 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from methstream.aligners.table import aligner_of
+from methstream.aligners.table import aligner_runs, governing_run
 from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
-from methstream.rescue import bam_abs, bayes
 from methstream.rescue.bismark import candidate_records
+from methstream.rescue.methods import ScoringMethod, scoring_method
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.placing import Placer
-from methstream.rescue.scorer import Scores, ScoringInput
+from methstream.rescue.scorer import ScoringInput
 from methstream.rescue.stream import Stream
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
@@ -31,12 +31,23 @@ def rescue_reads(
     options: RescueOptions,
     runtime: Runtime,
     tally: RescueTally | None = None,
+    *,
+    method: ScoringMethod | None = None,
+    realigned: Iterable[Bytes] | None = None,
 ) -> Iterator[memoryview]:
-    """Yield the sorted output as batches of raw BAM records. All the input is read before the first."""
-    aligner = aligner_of(alignments.header)
-    stream = Stream(alignments, aligner, runtime)
-    by_name = stream.read(_outside_records(alignments, reference, options, runtime))
-    placer = Placer(alignments, aligner, stream, options, runtime)
+    """Yield the sorted output as batches of raw BAM records. All the input is read before the first.
+
+    `method` stands in for the one that the options name, and `realigned` for the records that --ambiguous gives.
+    """
+    method = method or scoring_method(options)
+    run = governing_run(aligner_runs(alignments.header))
+    if realigned is None and options.bismark_genome:
+        realigned = candidate_records(
+            options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
+        )
+    stream = Stream(alignments, run.aligner, runtime)
+    by_name = stream.read(realigned)
+    placer = Placer(alignments, run, stream, method, runtime)
     placer.list_candidates(by_name)
     by_name.close()
 
@@ -53,13 +64,13 @@ def rescue_reads(
         placer.candidates,
     )
     with runtime.progress("scoring", count, " places") as advance:
-        for serials, values in _score(inputs, options) if count else ():
+        for serials, values in method.score(inputs) if count else ():
             scores.add(serials, values)
             advance(len(serials))
     dropped, added = placer.place(scores)
 
     if tally is not None:
-        tally.aligner, tally.candidates = aligner, count
+        tally.aligner, tally.candidates = run.aligner, count
         tally.reads = stream.scanner.reads + placer.tally.without_primary
         tally.unique_reads, tally.repeated_reads = stream.scanner.unique_reads, placer.tally.repeated_reads
         tally.placed, tally.moved = placer.tally.fates[lib.MS_PLACED], placer.tally.moved
@@ -69,15 +80,3 @@ def rescue_reads(
             advance(len(block))
             yield block.data
     stream.close()
-
-
-def _outside_records(
-    alignments: Alignments, reference: Reference, options: RescueOptions, runtime: Runtime
-) -> Iterable[Bytes] | None:
-    if not options.bismark_genome:
-        return None
-    return candidate_records(options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime)
-
-
-def _score(inputs: ScoringInput, options: RescueOptions) -> Scores:
-    return bayes.score(inputs) if options.method == "bayes" else bam_abs.score(inputs, options)

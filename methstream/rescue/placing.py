@@ -1,6 +1,5 @@
 """From records grouped by name to candidates, and from their scores to placed records."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.aligners.table import Aligner
+from methstream.aligners.table import AlignerRun
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.options import RescueOptions
+from methstream.rescue.methods import ScoringMethod
 from methstream.rescue.scorer import CandidateBatch
 from methstream.rescue.stream import KEY_RUN_BLOCKS, Stream
 from methstream.runtime import Runtime
@@ -34,7 +33,7 @@ _FAULTS = {
 
 class Placer:
     def __init__(
-        self, alignments: Alignments, aligner: Aligner, stream: Stream, options: RescueOptions, runtime: Runtime
+        self, alignments: Alignments, run: AlignerRun, stream: Stream, method: ScoringMethod, runtime: Runtime
     ) -> None:
         self._alignments, self._runtime = alignments, runtime
         contigs = alignments.header.contigs
@@ -42,12 +41,12 @@ class Placer:
         self._arrays = {"contig_lengths": pointer(contigs.lengths), **_name_index(contigs.names)}
         rules = {
             "contig_count": len(contigs),
-            "unique_mapq": aligner.unique_mapq,
+            "unique_mapq": run.aligner.unique_mapq,
             "longest_fragment": _longest_fragment(stream.fragment_lengths()),
-            "list_limit": aligner.list_limit,
+            "list_limit": run.list_limit,
             "untagged_strand": _untagged_strand(stream.scanner.tagged, stream.scanner.tagged_as_flags),
-            "min_posterior": options.posterior_needed,
-            "min_lead": options.cutoff * math.log(10) if options.method == "bam-abs" else 0,
+            "min_posterior": method.min_posterior,
+            "min_lead": method.min_lead,
         }
         self._rules = ffi.new("ms_placing_rules *", rules | self._arrays)
         self._fragment = ffi.gc(lib.ms_fragment_new(), lib.ms_fragment_free)

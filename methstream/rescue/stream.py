@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.aligners.table import BISMARK_RECIPE, Aligner
+from methstream.aligners.table import Aligner
 from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
@@ -23,10 +23,10 @@ _LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeo
 
 class Stream:
     def __init__(self, alignments: Alignments, aligner: Aligner, runtime: Runtime) -> None:
-        self._alignments, self._runtime = alignments, runtime
+        self._alignments, self._aligner, self._runtime = alignments, aligner, runtime
         self._records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
-        self.scanner.unique_mapq, self.scanner.from_bismark = aligner.unique_mapq, aligner.name == "Bismark"
+        self.scanner.unique_mapq, self.scanner.may_be_ambig_bam = aligner.unique_mapq, aligner.sets_multireads_aside
 
     def read(self, outside: Iterable[Bytes] | None) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `outside`, by name."""
@@ -93,6 +93,6 @@ class Stream:
         if code == lib.MS_RESCUE_CONVERTED_READS:
             return DataError(
                 f"{self._alignments.label}: this is Bismark's --ambig_bam file, whose reads are fully converted and "
-                f"have one place each; {BISMARK_RECIPE}"
+                f"have one place each; {self._aligner.recipe}"
             )
         return self._alignments.fault(record.data, code)

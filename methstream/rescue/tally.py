@@ -41,7 +41,7 @@ class RescueTally:
     def multireads(self) -> int:
         return self.placed + sum(self.left.values())
 
-    def figures(self) -> dict[str, int | float | str | None]:
+    def _figures(self) -> dict[str, int | float | str | None]:
         return {
             "reads": self.reads,
             "unique_reads": self.unique_reads,
@@ -65,11 +65,11 @@ class RescueTally:
             lines += [f"left {self.left[name]:,} {words}" for _, name, words in REASONS if self.left[name]]
             before, gain = self.unique_reads / self.reads, self.placed / self.reads
             lines.append(f"mapping efficiency {before:.2%} -> {before + gain:.2%} (+{100 * gain:.2f} points)")
-        return Summary(lines, self.figures(), list(self._warnings()))
+        return Summary(lines, self._figures(), list(self._warnings()))
 
     def _warnings(self) -> Iterator[str]:
-        if not self.multireads and not self.repeated_reads and self.aligner.name == "Bismark":
-            yield f"Bismark's BAM holds no multireads; to rescue them, {self.aligner.recipe}"
+        if not self.multireads and not self.repeated_reads and self.aligner.sets_multireads_aside:
+            yield f"{self.aligner.name}'s BAM holds no multireads; to rescue them, {self.aligner.recipe}"
         if count := self.left.get("no_list"):
             yield f"{count:,} multireads list no other places and pass through; {self.aligner.recipe}"
         if count := self.left.get("name_shared"):

@@ -7,6 +7,7 @@ from collections import deque
 from dataclasses import replace
 from types import SimpleNamespace
 
+from methstream.aligners.bismark import settings_of
 from methstream.count.counter import count_cytosines
 from methstream.count.options import CountOptions
 from methstream.count.tally import CountTally
@@ -18,7 +19,6 @@ from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import Search
 from methstream.rescue.bismark.reads import Reads
 from methstream.rescue.bismark.records import RecordMaker
-from methstream.rescue.bismark.settings import settings_of
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime

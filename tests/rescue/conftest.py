@@ -1,5 +1,5 @@
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pysam
@@ -8,7 +8,7 @@ import pytest
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
 from methstream.io.reference import Reference
-from methstream.rescue import pipeline
+from methstream.rescue.methods import scoring_method
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.rescue.tally import RescueTally
@@ -35,12 +35,11 @@ class Outcome:
 class Bench:
     """A small genome, and runs of the pipeline on records written as SAM with spaces for tabs."""
 
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, folder):
         generator = random.Random(1)
         self.genome = {name: "".join(generator.choices("ACGT", k=5000)) for name in ("one", "rDNA", "one2")}
         self.fasta, self.input, self.output = folder / "ref.fa", folder / "in.bam", folder / "out.bam"
         self.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in self.genome.items()))
-        self._monkeypatch, self._score = monkeypatch, pipeline._score
 
     def header(self, program=""):
         contigs = "".join(f"@SQ\tSN:{name}\tLN:{len(bases)}\n" for name, bases in self.genome.items())
@@ -56,23 +55,25 @@ class Bench:
                 file.write(record)
         return records
 
-    def run(self, lines, best=None, program="", runtime=None, **options):
+    def run(self, lines, best=None, program="", runtime=None, realigned=None, **options):
         """`best` maps the 1-based start of a candidate to its score, the others getting -20. None uses --method."""
         before, runtime = self.write(lines, program), runtime or Runtime()
         tally, candidates, evidence = RescueTally(), [], []
+        options = RescueOptions(**options)
+        method = scoring_method(options)
 
-        def score(job, options):
+        def score(job):
             evidence.extend(name for block in job.unique_reads() for name in names_in(block))
             candidates.extend(each for batch in job.candidates() for each in unpack(batch))
             if best is None:
-                scores = {s: v for chunk in self._score(job, options) for s, v in zip(*chunk, strict=True)}
+                scores = {s: v for chunk in method.score(job) for s, v in zip(*chunk, strict=True)}
             for each in candidates:
                 each["score"] = scores[each["serial"]] if best is None else best.get(each["position"] + 1, -20)
                 yield np.array([each["serial"]]), np.array([each["score"]], np.float32)
 
-        self._monkeypatch.setattr(pipeline, "_score", score)
+        watched = replace(method, score=score)
         with Reference(self.fasta, runtime) as reference, open_alignments(self.input, reference, runtime) as reads:
-            batches = rescue_reads(reads, reference, RescueOptions(**options), runtime, tally)
+            batches = rescue_reads(reads, reference, options, runtime, tally, method=watched, realigned=realigned)
             write_bam(self.output, reads.header, batches, runtime, level=0)
         after = list(pysam.AlignmentFile(self.output))
         unchanged = [record.to_string() for record in after] == [record.to_string() for record in before]
@@ -101,5 +102,5 @@ def unpack(batch):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    return Bench(tmp_path, monkeypatch)
+def bench(tmp_path):
+    return Bench(tmp_path)

@@ -4,8 +4,6 @@ import gzip
 
 import pytest
 
-from methstream.rescue import pipeline
-
 FIRST, SECOND = "AACCGTTAGA ABCDEFGHIJ", "GGGTTTACAC 0123456789"
 FIRST_TURNED, SECOND_TURNED = "TCTAACGGTT JIHGFEDCBA", "GTGTAAACCC 9876543210"
 
@@ -144,7 +142,7 @@ def test_too_many_pairings_leave_the_pair(bench):
     assert bench.run(pair(*lists), {}).left() == {"too_large": 2}
 
 
-def test_places_from_outside_join_only_if_placed_and_new(bench, runtime, monkeypatch):
+def test_places_of_realigned_reads_join_only_if_placed_and_new(bench, runtime):
     def places(name):
         # On the complementary strands Bismark swaps the flags of read 1 and read 2.
         return [
@@ -161,9 +159,8 @@ def test_places_from_outside_join_only_if_placed_and_new(bench, runtime, monkeyp
 
     tied = [line.replace(" 900 ", " 901 ") for line in places("tied")]
     lines = [*places("new"), *places("old"), *tied, *places("twins") * 2, f"lost 4 * 0 0 * * 0 0 {FIRST}"]
-    outside = [*map(raw, lines)]
-    monkeypatch.setattr(pipeline, "_outside_records", lambda *_: outside)
-    outcome = bench.run([f"old 0 one 5 42 10M * 0 0 {FIRST} RG:Z:a"], {900: 0}, runtime=runtime)
+    realigned = [*map(raw, lines)]
+    outcome = bench.run([f"old 0 one 5 42 10M * 0 0 {FIRST} RG:Z:a"], {900: 0}, runtime=runtime, realigned=realigned)
     assert texts(outcome)[1:] == [
         f"new 163 rDNA 900 40 10M = 950 60 {FIRST} XG:Z:GA rn:i:2",
         f"new 83 rDNA 950 40 10M = 900 -60 {SECOND} XG:Z:GA rn:i:2",

@@ -9,7 +9,7 @@ import pysam
 
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
-from methstream.rescue import pipeline
+from methstream.rescue.methods import ScoringMethod
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.rescue.tally import RescueTally
@@ -26,14 +26,14 @@ def reference_without_bases(path):
     )
 
 
-def rescue_to_true_places(path, folder, monkeypatch):
+def rescue_to_true_places(path, folder):
     pysam.sort("-o", str(folder / "in.bam"), str(path))
     true_starts = defaultdict(list)
     for record in pysam.AlignmentFile(path):
         contig, span = record.query_name.partition("_")[2].split(":")
         true_starts[contig].append(int(span.split("-")[0]))
 
-    def score(job, _):
+    def score(job):
         for batch in job.candidates():
             starts, at = np.array(true_starts[job.header.contigs.names[batch.contig]] or [0]), 0
             for serial in batch.serials:
@@ -41,10 +41,9 @@ def rescue_to_true_places(path, folder, monkeypatch):
                 at += candidate.size
                 yield np.array([serial]), np.array([0 if min(abs(starts - candidate.position)) < 100 else -np.inf])
 
-    monkeypatch.setattr(pipeline, "_score", score)
     tally, runtime, reference = RescueTally(), Runtime(), reference_without_bases(path)
     with open_alignments(folder / "in.bam", reference, runtime) as reads:
-        batches = rescue_reads(reads, reference, RescueOptions(), runtime, tally)
+        batches = rescue_reads(reads, reference, RescueOptions(), runtime, tally, method=ScoringMethod(score, 0.9))
         write_bam(folder / "out.bam", reads.header, batches, runtime, level=0)
     return tally, list(pysam.AlignmentFile(folder / "out.bam"))
 
@@ -53,10 +52,10 @@ def is_top(record):
     return any(tag in record.get_tags() for tag in (("YD", "f"), ("XG", "CT"), ("XB", "C")))
 
 
-def test_a_rescued_read_is_written_as_other_aligners_write_it_there(shared, tmp_path, monkeypatch):
+def test_a_rescued_read_is_written_as_other_aligners_write_it_there(shared, tmp_path):
     written, rescued = [], []
     for name in FILES:
-        tally, records = rescue_to_true_places(shared / f"aligners/five-aligners/{name}.bam", tmp_path, monkeypatch)
+        tally, records = rescue_to_true_places(shared / f"aligners/five-aligners/{name}.bam", tmp_path)
         assert tally.moved >= 2
         assert len([record for record in records if not record.flag & 0x900]) == tally.reads == 2000
         known = [record for record in records if not record.flag & 0x904 and ("YD", "u") not in record.get_tags()]

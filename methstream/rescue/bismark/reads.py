@@ -8,10 +8,10 @@ from operator import itemgetter
 
 import numpy as np
 
+from methstream.aligners.bismark import BismarkSettings
 from methstream.core import lib
 from methstream.errors import DataError
 from methstream.io.source import open_source
-from methstream.rescue.bismark.settings import BismarkSettings
 from methstream.runtime import Runtime
 
 _TO_BASES = bytes(ord(chr(code).upper()) if code in b"ACGTacgt\n" else ord("N") for code in range(256))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.aligners.bismark import BismarkSettings
 from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import MAX_PLACES, Bowtie2, Search
 from methstream.rescue.bismark.reads import Reads
-from methstream.rescue.bismark.settings import BismarkSettings
 
 # The layout of ms_bismark_hit.
 _HIT = np.dtype(

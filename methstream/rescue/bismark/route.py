@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import zip_longest
 
+from methstream.aligners.bismark import settings_of
 from methstream.aligners.libraries import READ1_IS_COMPLEMENTARY
 from methstream.core import Bytes
 from methstream.errors import DataError
@@ -12,7 +13,6 @@ from methstream.io.reference import Reference
 from methstream.rescue.bismark.bowtie2 import Bowtie2, Search
 from methstream.rescue.bismark.reads import Reads, batch_size, read_batches
 from methstream.rescue.bismark.records import RecordMaker
-from methstream.rescue.bismark.settings import settings_of
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 

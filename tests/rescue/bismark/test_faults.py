@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
+from methstream.aligners.bismark import settings_of
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.bam_header import BamHeader
-from methstream.rescue.bismark.settings import settings_of
 from methstream.sites import Contigs
 
 BASES = "".join(random.Random(1).choices("ACGT", k=300))

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
+from methstream.aligners.table import BISMARK, AlignerRun, aligner_runs
 from methstream.io.bam_header import BamHeader
 
-# Bismark takes options with one dash or two, and cut to any unambiguous start.
+# Bowtie 2's options, and how each is spelt to Bismark after its dashes.
 _PASSED_ON = {
     "--score-min": r"score[\w-]*[ =]([LGSC],[-\d.]+,[-\d.]+)",
     "--minins": r"(?:I|minins)[ =](\d+)",
@@ -32,23 +34,26 @@ class BismarkSettings:
 
 def settings_of(header: BamHeader, paired: bool) -> BismarkSettings:
     """Bismark's defaults stand in for what the header does not give."""
-    lines = (program.get("CL", "") for program in header.programs() if program.get("ID", "").startswith("Bismark"))
-    # A merged BAM may hold runs of both kinds.
-    commands = {bool(re.search(r" --?1[ =]", line)): line.strip('"') for line in filter(None, lines)}
-    command = commands.get(paired, "")
+    runs = [run for run in aligner_runs(header) if run.aligner is BISMARK and run.command]
+    # A merged BAM may hold runs of both pairs and single reads.
+    matching = [run for run in runs if bool(run.find(r"--?1[ =]\S*")) == paired]
+    run = matching[-1] if matching else AlignerRun(BISMARK)
 
     def given(option: str) -> re.Match[str] | None:
-        return re.search(rf" --?{option}(?!\S)", command)
+        return run.find(f"--?{option}")
 
     local = given("local")
     values = {"--score-min": "G,20,8" if local else "L,0,-0.2", "--maxins": "500"}
     values |= {name: match[1] for name, pattern in _PASSED_ON.items() if (match := given(pattern))}
-    options = ["--ignore-quals", "--no-mixed", "--no-discordant", *(word for item in values.items() for word in item)]
-    options += ["--local"] * bool(local) + ["--dovetail"] * (not given(r"no_dov\w*"))
+    options = ["--ignore-quals", "--no-mixed", "--no-discordant", *chain.from_iterable(values.items())]
+    if local:
+        options.append("--local")
+    if not given(r"no_dov\w*"):
+        options.append("--dovetail")
     groups = re.findall(rb"^@RG\b.*?\tID:([^\t\n]+)", header.text, re.MULTILINE)
     return BismarkSettings(
-        library="pbat" if given(r"pb\w*") else "non-directional" if given(r"non_d\w*") else "directional",
-        other_kind_of_run=bool(commands) and not command,
+        library=run.library or "directional",
+        other_kind_of_run=bool(runs) and not matching,
         phred64=bool(given(r"phred64\S*")),
         names_end_at_space=bool(given("icpc")),
         names_strand=paired and bool(given(r"(?i:strand)\w*")),
