@@ -27,6 +27,10 @@ static inline uint64_t ms_eight_digits(uint32_t value) {
     return ms_four_digits(value / 10000) | (uint64_t)ms_four_digits(value % 10000) << 32;
 }
 
+static inline uint8_t *ms_put_bytes(uint8_t *out, const void *bytes, size_t size) {
+    return (uint8_t *)memcpy(out, bytes, size) + size;
+}
+
 static inline uint8_t *ms_put_word(uint8_t *out, uint64_t word, int length) {
     memcpy(out, &word, sizeof word);
     return out + length;
@@ -52,10 +56,10 @@ static inline uint8_t *ms_put_number(uint8_t *out, uint64_t value) {
     return ms_put_padded(out, (uint32_t)(value % eight), 8);
 }
 
-/* The same for a read count, which nearly always has one digit or two, in no order that a branch could learn. */
+/* The same for a read count, which nearly always has one digit or two. A branch on which would mispredict. */
 static inline uint8_t *ms_put_count(uint8_t *out, uint32_t value) {
     if (value >= 100) return ms_put_number(out, value);
-    uint32_t tens = value * 103 >> 10, single = value < 10;
+    uint32_t tens = value * 103 >> 10, single = value < 10; /* 103 / 1024 divides by 10 exactly below 100 */
     return ms_put_word(out, (0x3030u | tens | (value - 10 * tens) << 8) >> 8 * single, 2 - (int)single);
 }
 

@@ -1,8 +1,6 @@
 #include "rescue/bismark.h"
 
-#include "io/bam_record.h"
-#include "digits.h"
-#include "io/bam_bin.h"
+#include "io/bam_write.h"
 
 enum { SAM_NAME, SAM_FLAG, SAM_CONTIG, SAM_POSITION, SAM_CIGAR = 5, SAM_TAGS = 11 };
 enum { SUFFIX_BYTES = sizeof "_CT_converted" - 1, MAX_OPERATIONS = 512, NO_BASE = 'X' };
@@ -95,10 +93,10 @@ static int parse_line(slice line, const uint8_t *text, const ms_bismark_strings 
 }
 
 int64_t ms_bismark_parse(const uint8_t *text, int64_t size, const ms_bismark_strings *contigs, ms_bismark_hit *hits,
-                         int64_t room) {
+                         int64_t capacity) {
     int64_t count = 0;
     for (slice rest = {text, text + size}; rest.start < rest.end; count++) {
-        if (count == room) return MS_BUFFER_FULL;
+        if (count == capacity) return MS_BUFFER_FULL;
         if (parse_line(take_until(&rest, '\n'), text, contigs, hits + count)) return MS_BISMARK_BAD_SAM;
     }
     return count;
@@ -110,7 +108,7 @@ typedef struct {
     int length;
     uint8_t bases[MS_BISMARK_MAX_READ], qualities[MS_BISMARK_MAX_READ];
     /* The reference letter under each base, or NO_BASE, between the flanks. Deleted bases are left out. */
-    uint8_t under[MS_BISMARK_MAX_READ + 2 * MS_BISMARK_FLANK];
+    uint8_t aligned[MS_BISMARK_MAX_READ + 2 * MS_BISMARK_FLANK];
     int edits, converted_edits; /* NM as Bismark counts it, and the mismatches that conversion cannot explain */
 } oriented_read;
 
@@ -127,24 +125,22 @@ static int differs_after_conversion(uint8_t read, uint8_t reference, int bottom)
     return read != reference && both != 15 && both != (bottom ? 1 | 4 : 2 | 8);
 }
 
-static uint8_t *put(uint8_t *out, const void *bytes, size_t size) { return (uint8_t *)memcpy(out, bytes, size) + size; }
-
-/* Write the MD tag, and on the way fill in `under` and the edits. Conversions count as mismatches. */
+/* Write the MD tag, and on the way fill in `aligned` and the edits. Conversions count as mismatches. */
 static uint8_t *put_md(oriented_read *read, const uint8_t *reference, int bottom, uint8_t *out) {
     const uint8_t *base = read->bases;
-    uint8_t *under = put(read->under, reference, MS_BISMARK_FLANK);
+    uint8_t *aligned = ms_put_bytes(read->aligned, reference, MS_BISMARK_FLANK);
     uint64_t matches = 0;
     reference += MS_BISMARK_FLANK;
     read->edits = read->converted_edits = 0;
-    out = put(out, "MDZ", 3);
+    out = ms_put_bytes(out, "MDZ", 3);
     for (int i = 0; i < read->cigar.count; i++) {
         uint32_t operation = read->cigar.entries[i] & 15, length = read->cigar.entries[i] >> 4;
         if (operation == MS_CIGAR_MATCH) {
             for (; length--; base++, reference++) {
-                *under++ = *reference;
+                *aligned++ = *reference;
                 matches += *base == *reference;
                 if (*base == *reference) continue;
-                out = put(ms_put_number(out, matches), reference, 1);
+                out = ms_put_bytes(ms_put_number(out, matches), reference, 1);
                 matches = 0;
                 read->edits++;
                 read->converted_edits += differs_after_conversion(*base, *reference, bottom);
@@ -153,52 +149,50 @@ static uint8_t *put_md(oriented_read *read, const uint8_t *reference, int bottom
         }
         read->edits += (int)length;
         if (operation == MS_CIGAR_DELETE) {
-            out = put(put(ms_put_number(out, matches), "^", 1), reference, length);
+            out = ms_put_bytes(ms_put_number(out, matches), "^", 1);
+            out = ms_put_bytes(out, reference, length);
             matches = 0;
             reference += length;
         } else {
-            under = (uint8_t *)memset(under, NO_BASE, length) + length;
+            aligned = (uint8_t *)memset(aligned, NO_BASE, length) + length;
             base += length;
         }
     }
-    put(under, reference, MS_BISMARK_FLANK);
-    return put(ms_put_number(out, matches), "", 1);
+    ms_put_bytes(aligned, reference, MS_BISMARK_FLANK);
+    return ms_put_bytes(ms_put_number(out, matches), "", 1);
 }
 
 static uint8_t *put_xm(const oriented_read *read, int bottom, uint8_t *out) {
     uint8_t cytosine = bottom ? 'G' : 'C', guanine = complement(cytosine), converted = bottom ? 'A' : 'T';
     int step = bottom ? -1 : 1;
-    out = put(out, "XMZ", 3);
+    out = ms_put_bytes(out, "XMZ", 3);
     for (int i = 0; i < read->length; i++) {
-        const uint8_t *under = read->under + MS_BISMARK_FLANK + i;
+        const uint8_t *aligned = read->aligned + MS_BISMARK_FLANK + i;
         const char *calls = "hH";
         for (int distance = 2; distance > 0; distance--) {
-            uint8_t next = under[distance * step];
+            uint8_t next = aligned[distance * step];
             if (next == guanine) calls = distance == 1 ? "zZ" : "xX";
             else if (next == 'N' || next == NO_BASE) calls = "uU";
         }
-        int called = *under == cytosine && (read->bases[i] == cytosine || read->bases[i] == converted);
+        int called = *aligned == cytosine && (read->bases[i] == cytosine || read->bases[i] == converted);
         *out++ = called ? (uint8_t)calls[read->bases[i] == cytosine] : '.';
     }
-    return put(out, "", 1);
+    return ms_put_bytes(out, "", 1);
 }
 
 static uint8_t *put_tags(oriented_read *read, const ms_bismark_hit *hit, const uint8_t *reference, uint8_t *out) {
-    uint8_t *edits = put(out, "NMS", 3);
+    uint8_t *edits = ms_put_bytes(out, "NMS", 3);
     out = put_xm(read, hit->bottom, put_md(read, reference, hit->bottom, edits + sizeof(uint16_t)));
-    put(edits, &(uint16_t){(uint16_t)read->edits}, sizeof(uint16_t));
-    out = put(out, hit->complementary != hit->second ? "XRZGA" : "XRZCT", 6);
-    out = put(out, hit->bottom ? "XGZGA" : "XGZCT", 6);
-    return hit->places ? put(put(out, "NHi", 3), &hit->places, sizeof hit->places) : out;
+    ms_put_bytes(edits, &(uint16_t){(uint16_t)read->edits}, sizeof(uint16_t));
+    out = ms_put_string_tag(out, "XR", hit->complementary != hit->second ? "GA" : "CT");
+    out = ms_put_string_tag(out, "XG", hit->bottom ? "GA" : "CT");
+    return hit->places ? ms_put_tag(out, "NH", 'i', &hit->places, sizeof hit->places) : out;
 }
 
-static uint8_t *put_strand_name(const ms_bismark_hit *hit, uint8_t *out) {
-    static const char *const tags[2][2] = {{"YSZOT", "YSZOB"}, {"YSZCTOT", "YSZCTOB"}};
-    const char *tag = tags[!!hit->complementary][!!hit->bottom];
-    return put(out, tag, strlen(tag) + 1);
-}
+/* [complementary][bottom] */
+static const char *const STRAND_NAMES[2][2] = {{"OT", "OB"}, {"CTOT", "CTOB"}};
 
-/* On the complementary strands Bismark marks a single read by its converted strand, and swaps read 1 and read 2. */
+/* On the complementary strands Bismark flags a single read by its converted strand, and swaps read 1 and read 2. */
 static uint32_t flag_of(const ms_bismark_hit *hit, const ms_bismark_hit *mate) {
     if (!mate) return hit->contig < 0 ? MS_FLAG_UNMAPPED : hit->bottom ? MS_FLAG_REVERSE : 0;
     if (hit->contig < 0)
@@ -229,51 +223,51 @@ static int orient(const ms_bismark_batch *batch, const ms_bismark_hit *hit, orie
     if (hit->contig < 0) return MS_OK;
     if (hit->cigar < 0 || hit->cigar > batch->text_size) return MS_BAD_ARGUMENT;
     int status = parse_cigar((slice){batch->text + hit->cigar, batch->text + batch->text_size}, &read->cigar);
-    return status || read->cigar.read_length != read->length || read->cigar.span != hit->span ? MS_BISMARK_BAD_SAM
-                                                                                              : MS_OK;
+    if (status || read->cigar.read_length != read->length || read->cigar.span != hit->span) return MS_BISMARK_BAD_SAM;
+    return MS_OK;
 }
 
 /* Returns the record's size. */
 static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *hit, const ms_bismark_hit *mate,
-                          int is_secondary, const uint8_t *reference, uint8_t *start, int64_t room) {
+                          int is_secondary, const uint8_t *reference, uint8_t *start, int64_t capacity) {
     oriented_read read;
     int status = orient(batch, hit, &read);
     if (status) return status;
     slice name = string_at(&batch->names, hit->read);
     int64_t name_size = name.end - name.start;
     if (name_size > MS_BISMARK_MAX_NAME) return MS_BAD_ARGUMENT;
-    if (room < 110 + name_size + 9 * read.cigar.count + 3 * read.length + 2 * hit->span + batch->last_tags_size)
-        return MS_BUFFER_FULL;
+    /* At most: the fixed fields and short tags; each operation in CIGAR and MD; SEQ, QUAL and XM; each base in MD. */
+    int64_t most = 110 + 9 * read.cigar.count + 3 * read.length + 2 * hit->span;
+    if (capacity < most + name_size + batch->last_tags_size) return MS_BUFFER_FULL;
 
-    uint8_t *out = put(put(start + MS_BAM_FIXED_BYTES, name.start, (size_t)name_size), "", 1);
-    out = put(out, read.cigar.entries, 4 * (size_t)read.cigar.count);
+    uint8_t *out = ms_put_bytes(start + MS_BAM_FIXED_BYTES, name.start, (size_t)name_size);
+    *out++ = 0;
+    out = ms_put_bytes(out, read.cigar.entries, 4 * (size_t)read.cigar.count);
     for (int i = 0; i < read.length; i += 2)
         *out++ = (uint8_t)(nibble(read.bases[i]) << 4 | (i + 1 < read.length ? nibble(read.bases[i + 1]) : 0));
-    out = put(out, read.qualities, (size_t)read.length);
+    out = ms_put_bytes(out, read.qualities, (size_t)read.length);
     if (hit->contig >= 0) {
         out = put_tags(&read, hit, reference, out);
         if (read.converted_edits > hit->edits) return MS_BISMARK_OTHER_GENOME;
-        if (batch->names_strand) out = put_strand_name(hit, out);
+        if (batch->names_strand) out = ms_put_string_tag(out, "YS", STRAND_NAMES[!!hit->complementary][!!hit->bottom]);
     }
-    out = put(out, batch->last_tags, (size_t)batch->last_tags_size);
+    out = ms_put_bytes(out, batch->last_tags, (size_t)batch->last_tags_size);
 
-    uint32_t bin = ms_index_bin(hit->position, (int64_t)hit->position + (hit->span ? hit->span : 1));
-    uint32_t flag = flag_of(hit, mate) | (is_secondary ? MS_FLAG_SECONDARY : 0);
-    int32_t fixed[9] = {(int32_t)(out - start - 4),
-                        hit->contig,
-                        hit->position,
-                        (int32_t)((uint32_t)(name_size + 1) | bin << 16),
-                        (int32_t)((uint32_t)read.cigar.count | flag << 16),
-                        read.length,
-                        mate ? mate->contig : -1,
-                        mate ? mate->position : -1,
-                        mate ? template_length(hit, mate) : 0};
-    memcpy(start, fixed, sizeof fixed);
+    ms_bam_fields fields = {.contig = hit->contig,
+                            .position = hit->position,
+                            .name_length = (uint8_t)(name_size + 1),
+                            .cigar_count = (uint16_t)read.cigar.count,
+                            .flag = (uint16_t)(flag_of(hit, mate) | (is_secondary ? MS_FLAG_SECONDARY : 0)),
+                            .length = read.length,
+                            .mate_contig = mate ? mate->contig : -1,
+                            .mate_position = mate ? mate->position : -1,
+                            .template_length = mate ? template_length(hit, mate) : 0};
+    ms_finish_record(start, out, fields, hit->span ? hit->span : 1);
     return out - start;
 }
 
 int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, int64_t count, uint8_t *out,
-                           int64_t room) {
+                           int64_t capacity) {
     int64_t written = 0, offset = 0;
     if (count % batch->mates) return MS_BISMARK_BAD_SAM;
     for (int64_t i = 0; i < count; i++) {
@@ -286,7 +280,7 @@ int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, 
         if (offset + needed > batch->reference_size) return MS_BAD_ARGUMENT;
         int is_secondary = i >= batch->mates && hit[-batch->mates].read == hit->read;
         const uint8_t *reference = batch->reference + offset;
-        int64_t size = put_record(batch, hit, mate, is_secondary, reference, out + written, room - written);
+        int64_t size = put_record(batch, hit, mate, is_secondary, reference, out + written, capacity - written);
         if (size < 0) return size;
         written += size;
         offset += needed;

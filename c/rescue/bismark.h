@@ -6,8 +6,9 @@
 
 #include "status.h"
 
+/* The limits on a read and its span keep their buffers small, and are far beyond short reads. */
 #define MS_BISMARK_MAX_READ 1000
-#define MS_BISMARK_MAX_NAME 254
+#define MS_BISMARK_MAX_NAME 254 /* BAM's limit */
 #define MS_BISMARK_MAX_SPAN 4000
 /* The reference bases needed on each side of a hit, for contexts. */
 #define MS_BISMARK_FLANK 2
@@ -34,7 +35,7 @@ typedef struct {
 
 /* Parse whole lines of SAM. `contigs` are in byte order and lack the _CT_converted ending. Returns the hits. */
 int64_t ms_bismark_parse(const uint8_t *text, int64_t size, const ms_bismark_strings *contigs, ms_bismark_hit *hits,
-                         int64_t room);
+                         int64_t capacity);
 
 typedef struct {
     int32_t mates;
@@ -49,6 +50,6 @@ typedef struct {
 
 /* One BAM record for each hit, whose contig is now an index into the BAM header. Returns the bytes written. */
 int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, int64_t count, uint8_t *out,
-                           int64_t room);
+                           int64_t capacity);
 
 #endif

@@ -1,8 +1,7 @@
 /* Write the records of a placed fragment, with every field and tag true of the new place. */
 #include <math.h>
 
-#include "digits.h"
-#include "io/bam_bin.h"
+#include "io/bam_write.h"
 #include "rescue/fragment.h"
 
 enum { MOST_MAPQ = 40, CIGAR_ENTRY_TEXT = 10, NEW_TAG_BYTES = 64 };
@@ -16,15 +15,13 @@ typedef struct {
     int strand, mapq, mate_mapq;
 } draft;
 
-static uint8_t *put(uint8_t *out, const void *bytes, size_t size) { return (uint8_t *)memcpy(out, bytes, size) + size; }
-
 static uint8_t *put_integer_tag(uint8_t *out, const char name[2], int32_t value) {
     int small = value >= 0 && value <= UINT8_MAX;
-    return put(put(put(out, name, 2), small ? "C" : "i", 1), &value, small ? 1 : 4);
+    return ms_put_tag(out, name, small ? 'C' : 'i', &value, small ? 1 : 4);
 }
 
 static uint8_t *put_mate_cigar(uint8_t *out, const ms_hit *mate) {
-    out = put(out, "MCZ", 3);
+    out = ms_put_bytes(out, "MCZ", 3);
     for (int i = 0; i < mate->cigar_count; i++) {
         out = ms_put_number(out, mate->cigar[i] >> 4);
         *out++ = (uint8_t)"MIDNSHP=X"[mate->cigar[i] & 15];
@@ -96,7 +93,7 @@ static uint8_t *copy_tags(uint8_t *out, const draft *new, const ms_member *from,
             out = put_mate_cigar(out, new->mate);
         } else {
             uint8_t *value = out + 3;
-            out = put(out, tag.start, 3 + tag.size);
+            out = ms_put_bytes(out, tag.start, 3 + tag.size);
             if (new->end->ambiguous && is_strand_tag(&tag)) set_strand(&tag, value, new->strand);
             if (moved && ms_tag_is(&tag, "OQ") && tag.type == 'Z' && new->hit->reverse != ms_is_reverse(from))
                 reverse_bytes(value, tag.size - 1);
@@ -109,7 +106,7 @@ static uint8_t *put_bases(uint8_t *out, const ms_hit *hit) {
     /* Complementing a 4-bit code reverses its bits. */
     static const uint8_t complements[16] = {0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15};
     const ms_record *record = &hit->bases->record;
-    uint8_t *end = put(out, record->sequence, (size_t)(record->tags - record->sequence));
+    uint8_t *end = ms_put_bytes(out, record->sequence, (size_t)(record->tags - record->sequence));
     if (!ms_is_flipped(hit)) return end;
     int32_t length = record->length;
     memset(out, 0, (size_t)(length + 1) / 2);
@@ -139,22 +136,22 @@ static int32_t template_length(const draft *new) {
     return (int32_t)(leftmost ? ms_pair_length(hit, mate) : -ms_pair_length(hit, mate));
 }
 
-/* All but the length. An unmapped mate lies with the mapped one, as the SAM specification recommends. */
-static uint8_t *put_fixed_fields(uint8_t *out, const draft *new) {
+/* An unmapped mate lies with the mapped one, as the SAM specification recommends. */
+static void finish_record(uint8_t *start, const uint8_t *end, const draft *new) {
     const ms_record *source = &new->source->record;
     const ms_hit *here = new->hit ? new->hit : new->mate, *there = new->mate ? new->mate : new->hit;
     int paired = source->flag & MS_FLAG_PAIRED;
-    uint32_t bin = ms_index_bin(here->position, new->hit ? ms_hit_end(here) : (int64_t)here->position + 1);
-    uint32_t cigar_count = new->hit ? (uint32_t)here->cigar_count : source->cigar_count;
-    uint32_t fields[] = {(uint32_t)here->contig,
-                         (uint32_t)here->position,
-                         bin << 16 | (uint32_t)new->mapq << 8 | source->name_length,
-                         (uint32_t)flag_of(new) << 16 | cigar_count,
-                         (uint32_t)(new->hit ? here->bases->record.length : source->length),
-                         (uint32_t)(paired ? there->contig : -1),
-                         (uint32_t)(paired ? there->position : -1),
-                         (uint32_t)template_length(new)};
-    return put(out, fields, sizeof fields);
+    ms_bam_fields fields = {.contig = here->contig,
+                            .position = here->position,
+                            .name_length = source->name_length,
+                            .mapq = (uint8_t)new->mapq,
+                            .cigar_count = new->hit ? (uint16_t)here->cigar_count : source->cigar_count,
+                            .flag = flag_of(new),
+                            .length = new->hit ? here->bases->record.length : source->length,
+                            .mate_contig = paired ? there->contig : -1,
+                            .mate_position = paired ? there->position : -1,
+                            .template_length = template_length(new)};
+    ms_finish_record(start, end, fields, new->hit ? ms_hit_end(here) - here->position : 1);
 }
 
 static int64_t size_of(const ms_member *member) { return member ? member->record.end - member->record.start : 0; }
@@ -169,16 +166,15 @@ static int write_record(const draft *new, float posterior, int places, ms_buffer
     if (most > ms_room(items)) return MS_BUFFER_FULL;
 
     uint8_t *start = ms_cursor(items) + sizeof(ms_item);
-    uint8_t *out = put(put_fixed_fields(start + 4, new), source->name, source->name_length);
-    if (hit) out = put_bases(put(out, hit->cigar, 4u * (size_t)hit->cigar_count), hit);
-    else out = put(out, source->cigar, (size_t)(source->tags - source->cigar));
+    uint8_t *out = ms_put_bytes(start + MS_BAM_FIXED_BYTES, source->name, source->name_length);
+    if (hit) out = put_bases(ms_put_bytes(out, hit->cigar, 4u * (size_t)hit->cigar_count), hit);
+    else out = ms_put_bytes(out, source->cigar, (size_t)(source->tags - source->cigar));
     if (hit && !hit->own) out = put_integer_tag(out, "NM", hit->edits);
     tag_set written = {{0}};
     out = copy_tags(out, new, new->source, &written);
     if (primary) out = copy_tags(out, new, primary, &written);
-    if (new->end->ambiguous) out = put_integer_tag(put(put(out, "rpf", 3), &posterior, 4), "rn", places);
-    uint32_t length = (uint32_t)(out - start - 4);
-    put(start, &length, 4);
+    if (new->end->ambiguous) out = put_integer_tag(ms_put_tag(out, "rp", 'f', &posterior, 4), "rn", places);
+    finish_record(start, out, new);
 
     int64_t size = ms_padded(out - ms_cursor(items));
     memset(out, 0, (size_t)(ms_cursor(items) + size - out));

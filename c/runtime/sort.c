@@ -10,7 +10,7 @@ typedef struct {
 
 /* Least digit first, skipping the digits in which all keys agree. Returns whichever array ends up sorted. */
 static entry *radix_sort(entry *from, entry *to, int64_t count) {
-    enum { BITS = 11, DIGITS = 1 << BITS };
+    enum { BITS = 11, DIGITS = 1 << BITS }; /* six passes at most, with counts that fit in the L1 cache */
     uint64_t varying = 0;
     for (int64_t i = 0; i < count; i++) varying |= from[i].key ^ from[0].key;
     for (int shift = 0; shift < 64; shift += BITS) {
@@ -26,14 +26,14 @@ static entry *radix_sort(entry *from, entry *to, int64_t count) {
     return from;
 }
 
-int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t room) {
+int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity) {
     if (size > UINT32_MAX || size % 8) return MS_BAD_ARGUMENT;
     int64_t count = 0;
     for (int64_t at = 0; at < size; count++) {
         const ms_item *item = (const ms_item *)(items + at);
         if (size - at < (int64_t)sizeof *item || item->size < sizeof *item) return MS_BAD_ARGUMENT;
         if (item->size % 8 || item->size > size - at) return MS_BAD_ARGUMENT;
-        if (count == room) return MS_BUFFER_FULL;
+        if (count == capacity) return MS_BUFFER_FULL;
         offsets[count] = (uint32_t)at;
         at += item->size;
     }

@@ -20,7 +20,7 @@ typedef struct {
 } ms_buffer;
 
 /* Write the offset of each item, in order of key, and return how many there are. */
-int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t room);
+int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity);
 
 /* Copy the items at `offsets` until `out` is full, and return how many fitted. */
 int64_t ms_items_gather(const uint8_t *items, const uint32_t *offsets, int64_t count, ms_buffer *out);

@@ -2,13 +2,12 @@
  * To find all records of one window, the fragments of the other copies are made again there. */
 #include <stdlib.h>
 
-#include "io/bam_record.h"
-#include "digits.h"
-#include "io/bam_bin.h"
+#include "io/bam_write.h"
 #include "simulate/private.h"
 
+/* Like bwa-meth's: 60 at most, and a near tie well under the MAPQ at which a read is counted. */
 enum { UNIQUE_MAPQ = 60, MAPQ_PER_MISMATCH = 20, NEAR_TIE_MAPQ = 3, MISMATCH_COST = 3 };
-enum { RECORD_ROOM = 2 * MS_SIM_MAX_READ + (MS_SIM_MAX_COPIES + 2) * MS_SIM_NAME_ROOM };
+enum { RECORD_BYTES = 2 * MS_SIM_MAX_READ + (MS_SIM_MAX_COPIES + 2) * MS_SIM_NAME_BYTES };
 
 typedef struct {
     ms_sim_fragment fragment; /* as it lies at this place */
@@ -33,10 +32,10 @@ typedef struct {
     int64_t start, end;
     int secondary, margin;
     uint8_t *records;
-    int64_t size, room;
+    int64_t size, capacity;
     sort_key *keys;
     int64_t count;
-} window;
+} record_batch;
 
 /* In three letters, as an aligner sees them: C and T match on the top strand, and G and A on the bottom. */
 static int mismatches(const uint8_t *read, const uint8_t *reference, int length, int bottom) {
@@ -49,22 +48,16 @@ static int mismatches(const uint8_t *read, const uint8_t *reference, int length,
     return count;
 }
 
-static void compare(const ms_sim *sim, const ms_sim_stretch *stretch, placement *place) {
+static void compare(const ms_sim *sim, const ms_sim_region *region, placement *place) {
     place->total = 0;
     for (int mate = 0; mate < sim->mates; mate++) {
         const uint8_t *reference =
-            stretch->reference + (ms_sim_mate_start(sim, &place->fragment, mate) - stretch->start);
+            region->reference + (ms_sim_mate_start(sim, &place->fragment, mate) - region->start);
         place->mismatches[mate] =
             mismatches(place->reads->bases[mate], reference, sim->read_length, place->fragment.bottom);
         place->total += place->mismatches[mate];
     }
 }
-
-static int32_t mate_position(const ms_sim *sim, const ms_sim_fragment *fragment, int mate) {
-    return (int32_t)(ms_sim_mate_start(sim, fragment, mate) - sim->contig_starts[fragment->contig]);
-}
-
-static uint8_t *put(uint8_t *out, const void *bytes, size_t size) { return (uint8_t *)memcpy(out, bytes, size) + size; }
 
 /* The bytes back to front, each with the bits of `flip` flipped. */
 static void put_reversed(uint8_t *out, const uint8_t *bytes, int length, uint8_t flip) {
@@ -78,35 +71,37 @@ static void put_reversed(uint8_t *out, const uint8_t *bytes, int length, uint8_t
 
 static uint8_t *put_number_tag(uint8_t *out, const char *name, int number) {
     int16_t value = (int16_t)number;
-    return put(put(put(out, name, 2), "s", 1), &value, sizeof value);
+    return ms_put_tag(out, name, 's', &value, sizeof value);
 }
 
 /* The other places, in bwa-meth's dialect. */
 static uint8_t *put_xa(const ms_sim *sim, const alignment *aligned, int mate, uint8_t *out) {
-    out = put(out, "XAZ", 3);
+    out = ms_put_bytes(out, "XAZ", 3);
     for (int i = 0; i < aligned->count; i++) {
         const ms_sim_fragment *other = &aligned->places[i].fragment;
         if (i == aligned->primary) continue;
         *out++ = other->bottom ? 'r' : 'f';
-        out = put(ms_sim_put_contig(sim, other->contig, out), ms_sim_mate_is_reverse(other, mate) ? ",-" : ",+", 2);
-        out = put(ms_put_number(out, (uint64_t)mate_position(sim, other, mate) + 1), ",", 1);
-        out = put(ms_put_number(out, (uint64_t)sim->read_length), "M,", 2);
-        out = put(ms_put_number(out, (uint64_t)aligned->places[i].mismatches[mate]), ";", 1);
+        out = ms_sim_put_contig(sim, other->contig, out);
+        out = ms_put_bytes(out, ms_sim_mate_is_reverse(other, mate) ? ",-" : ",+", 2);
+        out = ms_put_bytes(ms_put_number(out, (uint64_t)ms_sim_mate_position(sim, other, mate) + 1), ",", 1);
+        out = ms_put_bytes(ms_put_number(out, (uint64_t)sim->read_length), "M,", 2);
+        out = ms_put_bytes(ms_put_number(out, (uint64_t)aligned->places[i].mismatches[mate]), ";", 1);
     }
-    return put(out, "", 1);
+    return ms_put_bytes(out, "", 1);
 }
 
-static uint8_t *put_tags(const window *job, const alignment *aligned, const placement *place, int mate, uint8_t *out) {
+static uint8_t *put_tags(const record_batch *batch, const alignment *aligned, const placement *place, int mate,
+                         uint8_t *out) {
     out = put_number_tag(out, "NM", place->mismatches[mate]);
-    out = put_number_tag(out, "AS", job->sim->read_length - MISMATCH_COST * place->mismatches[mate]);
-    out = put(out, place->fragment.complementary ^ mate ? "YCZGA" : "YCZCT", 6);
-    out = put(out, place->fragment.bottom ? "YDZr" : "YDZf", 5);
-    if (job->secondary) return put_number_tag(out, "NH", aligned->count);
-    return aligned->count > 1 ? put_xa(job->sim, aligned, mate, out) : out;
+    out = put_number_tag(out, "AS", batch->sim->read_length - MISMATCH_COST * place->mismatches[mate]);
+    out = ms_put_string_tag(out, "YC", place->fragment.complementary ^ mate ? "GA" : "CT");
+    out = ms_put_string_tag(out, "YD", place->fragment.bottom ? "r" : "f");
+    if (batch->secondary) return put_number_tag(out, "NH", aligned->count);
+    return aligned->count > 1 ? put_xa(batch->sim, aligned, mate, out) : out;
 }
 
-static uint8_t *put_record(const window *job, const alignment *aligned, int index, int mate, uint8_t *start) {
-    const ms_sim *sim = job->sim;
+static uint8_t *put_record(const record_batch *batch, const alignment *aligned, int index, int mate, uint8_t *start) {
+    const ms_sim *sim = batch->sim;
     const placement *place = &aligned->places[index];
     const ms_sim_fragment *fragment = &place->fragment;
     int length = sim->read_length, reverse = ms_sim_mate_is_reverse(fragment, mate), paired = sim->mates == 2;
@@ -115,9 +110,10 @@ static uint8_t *put_record(const window *job, const alignment *aligned, int inde
         flag |= MS_FLAG_PAIRED | MS_FLAG_PROPER_PAIR | (reverse ? 0 : MS_FLAG_MATE_REVERSE) |
                 (mate ? MS_FLAG_READ2 : MS_FLAG_READ1);
 
-    uint8_t *out = put(ms_sim_put_name(sim, aligned->origin, start + MS_BAM_FIXED_BYTES), "", 1);
-    uint32_t name_length = (uint32_t)(out - start - MS_BAM_FIXED_BYTES), cigar = (uint32_t)length << 4 | MS_CIGAR_MATCH;
-    out = put(out, &cigar, sizeof cigar);
+    uint8_t *out = ms_put_bytes(ms_sim_put_name(sim, aligned->origin, start + MS_BAM_FIXED_BYTES), "", 1);
+    uint8_t name_length = (uint8_t)(out - start - MS_BAM_FIXED_BYTES);
+    uint32_t cigar = (uint32_t)length << 4 | MS_CIGAR_MATCH;
+    out = ms_put_bytes(out, &cigar, sizeof cigar);
     const uint8_t *bases = place->reads->bases[mate], *quality = place->reads->quality[mate];
     /* The codes 0 to 3 become 1, 2, 4 and 8. A shift would not be vectorised. */
     uint8_t codes[MS_SIM_MAX_READ + 1];
@@ -126,60 +122,60 @@ static uint8_t *put_record(const window *job, const alignment *aligned, int inde
     for (int i = 0; i < (length + 1) / 2; i++) *out++ = (uint8_t)(codes[2 * i] << 4 | codes[2 * i + 1]);
     if (reverse) put_reversed(out, quality, length, 0);
     else memcpy(out, quality, (size_t)length);
-    out = put_tags(job, aligned, place, mate, out + length);
+    out = put_tags(batch, aligned, place, mate, out + length);
 
-    int32_t position = mate_position(sim, fragment, mate);
-    uint32_t mapq = index == aligned->primary ? (uint32_t)aligned->mapq : 0;
-    int32_t fixed[9] = {(int32_t)(out - start - 4),
-                        fragment->contig,
-                        position,
-                        (int32_t)(name_length | mapq << 8 | ms_index_bin(position, (int64_t)position + length) << 16),
-                        (int32_t)(1 | flag << 16),
-                        length,
-                        paired ? fragment->contig : -1,
-                        paired ? mate_position(sim, fragment, !mate) : -1,
-                        paired * (reverse ? -1 : 1) * fragment->length};
-    memcpy(start, fixed, sizeof fixed);
+    ms_bam_fields fields = {.contig = fragment->contig,
+                            .position = ms_sim_mate_position(sim, fragment, mate),
+                            .name_length = name_length,
+                            .mapq = index == aligned->primary ? (uint8_t)aligned->mapq : 0,
+                            .cigar_count = 1,
+                            .flag = (uint16_t)flag,
+                            .length = length,
+                            .mate_contig = paired ? fragment->contig : -1,
+                            .mate_position = paired ? ms_sim_mate_position(sim, fragment, !mate) : -1,
+                            .template_length = paired * (reverse ? -1 : 1) * fragment->length};
+    ms_finish_record(start, out, fields, length);
     return out;
 }
 
 /* Keep the records of one place that start in the window. */
-static int keep(window *job, const alignment *aligned, int index) {
-    for (int mate = 0; mate < job->sim->mates; mate++) {
-        int64_t place = ms_sim_mate_start(job->sim, &aligned->places[index].fragment, mate);
-        if (place < job->start || place >= job->end) continue;
-        if (job->room - job->size < RECORD_ROOM) return MS_BUFFER_FULL;
+static int keep(record_batch *batch, const alignment *aligned, int index) {
+    for (int mate = 0; mate < batch->sim->mates; mate++) {
+        int64_t place = ms_sim_mate_start(batch->sim, &aligned->places[index].fragment, mate);
+        if (place < batch->start || place >= batch->end) continue;
+        if (batch->capacity - batch->size < RECORD_BYTES) return MS_BUFFER_FULL;
         /* A scrambled order, so that it does not betray where the reads came from. */
-        job->keys[job->count++] = (sort_key){place, ms_sim_at(aligned->origin->serial, (uint64_t)mate), job->size};
-        job->size = put_record(job, aligned, index, mate, job->records + job->size) - job->records;
+        uint64_t order = ms_sim_at(aligned->origin->serial, (uint64_t)mate);
+        batch->keys[batch->count++] = (sort_key){place, order, batch->size};
+        batch->size = put_record(batch, aligned, index, mate, batch->records + batch->size) - batch->records;
     }
     return MS_OK;
 }
 
-static int add_unique_fragments(window *job) {
-    const ms_sim *sim = job->sim;
-    int64_t reach = ms_sim_longest_fragment(sim), start = ms_sim_max(job->start - reach, 0);
-    ms_sim_stretch stretch;
+static int add_unique_fragments(record_batch *batch) {
+    const ms_sim *sim = batch->sim;
+    int64_t reach = ms_sim_longest_fragment(sim), start = ms_sim_max(batch->start - reach, 0);
+    ms_sim_region region;
     ms_sim_fragment fragment;
     ms_sim_reads reads;
     alignment aligned = {.origin = &fragment, .count = 1, .mapq = UNIQUE_MAPQ};
-    int status = ms_sim_stretch_make(sim, start, job->end + reach, &stretch);
-    for (ms_sim_walk walk = ms_sim_walk_over(sim, start, job->end);
+    int status = ms_sim_region_make(sim, start, batch->end + reach, &region);
+    for (ms_sim_walk walk = ms_sim_walk_over(sim, start, batch->end);
          !status && ms_sim_walk_next(sim, &walk, &fragment);) {
         if (ms_sim_inside_repeat(&fragment)) continue;
-        ms_sim_sequence(sim, &stretch, &fragment, &reads);
-        ms_sim_convert(sim, &stretch, &fragment, &reads);
+        ms_sim_sequence(sim, &region, &fragment, &reads);
+        ms_sim_convert(sim, &region, &fragment, &reads);
         aligned.places[0] = (placement){.fragment = fragment, .reads = &reads};
-        compare(sim, &stretch, aligned.places);
-        status = keep(job, &aligned, 0);
+        compare(sim, &region, aligned.places);
+        status = keep(batch, &aligned, 0);
     }
-    ms_sim_stretch_free(&stretch);
+    ms_sim_region_free(&region);
     return status;
 }
 
 typedef struct {
     const ms_sim_segment *segment;
-    ms_sim_stretch stretch;
+    ms_sim_region region;
     int32_t contig; /* where it starts */
 } repeat_copy;
 
@@ -223,10 +219,10 @@ static void choose_primary(alignment *aligned, int margin, uint64_t random) {
 }
 
 /* Keep the records that the fragments of copy `source` leave in the segment `target`. */
-static int add_fragments_of_copy(window *job, const repeat_copy *copies, int count, int source,
+static int add_fragments_of_copy(record_batch *batch, const repeat_copy *copies, int count, int source,
                                  const ms_sim_segment *target) {
-    const ms_sim *sim = job->sim;
-    const ms_sim_stretch *home = &copies[source].stretch;
+    const ms_sim *sim = batch->sim;
+    const ms_sim_region *home = &copies[source].region;
     ms_sim_fragment fragment;
     ms_sim_reads reads[2];
     alignment aligned = {.origin = &fragment};
@@ -242,63 +238,65 @@ static int add_fragments_of_copy(window *job, const repeat_copy *copies, int cou
             place->fragment = fragment;
             if (!move_to_copy(sim, &copies[i], &place->fragment)) continue;
             place->reads = &reads[place->fragment.bottom != fragment.bottom];
-            compare(sim, &copies[i].stretch, place);
+            compare(sim, &copies[i].region, place);
             aligned.count++;
         }
-        choose_primary(&aligned, job->margin, ms_sim_bits(sim, MS_SIM_PRIMARIES, fragment.serial));
+        choose_primary(&aligned, batch->margin, ms_sim_bits(sim, MS_SIM_PRIMARIES, fragment.serial));
         for (int i = 0; i < aligned.count; i++) {
-            if (aligned.places[i].fragment.segment != target || (!job->secondary && i != aligned.primary)) continue;
+            if (aligned.places[i].fragment.segment != target || (!batch->secondary && i != aligned.primary)) continue;
             ms_sim_convert(sim, home, &fragment, &reads[0]);
             flip_reads(sim, &reads[0], &reads[1]);
-            status = keep(job, &aligned, i);
+            status = keep(batch, &aligned, i);
         }
     }
     return status;
 }
 
-static int add_repeat(window *job, const ms_sim_segment *target) {
-    const ms_sim *sim = job->sim;
+static int add_repeat(record_batch *batch, const ms_sim_segment *target) {
+    const ms_sim *sim = batch->sim;
     repeat_copy copies[MS_SIM_MAX_COPIES];
     int count = 0, status = MS_OK;
     /* Of each copy, only the part that matches the window's share of the target. */
-    int64_t reach = ms_sim_longest_fragment(sim), cuts[2] = {ms_sim_max(job->start - reach - target->start, 0),
-                                                             ms_sim_max(target[1].start - job->end - reach, 0)};
+    int64_t reach = ms_sim_longest_fragment(sim);
+    int64_t cuts[2] = {ms_sim_max(batch->start - reach - target->start, 0),
+                       ms_sim_max(target[1].start - batch->end - reach, 0)};
     for (int32_t index = target->first_copy; index >= 0 && count < MS_SIM_MAX_COPIES && !status; count++) {
         const ms_sim_segment *segment = copies[count].segment = sim->segments + index;
         copies[count].contig = ms_sim_contig_at(sim, segment->start);
         int flipped = segment->reverse != target->reverse;
-        status = ms_sim_stretch_make(sim, segment->start + cuts[flipped], segment[1].start - cuts[!flipped],
-                                     &copies[count].stretch);
+        status = ms_sim_region_make(sim, segment->start + cuts[flipped], segment[1].start - cuts[!flipped],
+                                     &copies[count].region);
         index = segment->next_copy;
     }
     for (int source = 0; source < count && !status; source++)
-        status = add_fragments_of_copy(job, copies, count, source, target);
-    while (count--) ms_sim_stretch_free(&copies[count].stretch);
+        status = add_fragments_of_copy(batch, copies, count, source, target);
+    while (count--) ms_sim_region_free(&copies[count].region);
     return status;
 }
 
 static int compare_keys(const void *left, const void *right) {
     const sort_key *a = left, *b = right;
-    return a->place != b->place ? (a->place > b->place) - (a->place < b->place)
-                                : (a->order > b->order) - (a->order < b->order);
+    if (a->place != b->place) return a->place > b->place ? 1 : -1;
+    return (a->order > b->order) - (a->order < b->order);
 }
 
 int64_t ms_sim_bam(const ms_sim *sim, int64_t start, int64_t end, int secondary, int margin, uint8_t *out,
-                   int64_t room) {
-    size_t most_records = (size_t)(room / (MS_BAM_FIXED_BYTES + sim->read_length) + 1);
-    window job = {
-        sim, start, end, secondary, margin, malloc((size_t)room), 0, room, malloc(most_records * sizeof(sort_key)), 0};
-    int status = job.records && job.keys ? add_unique_fragments(&job) : MS_NO_MEMORY;
+                   int64_t capacity) {
+    size_t most_records = (size_t)(capacity / (MS_BAM_FIXED_BYTES + sim->read_length) + 1);
+    record_batch batch = {sim, start, end, secondary, margin, .capacity = capacity};
+    batch.records = malloc((size_t)capacity);
+    batch.keys = malloc(most_records * sizeof(sort_key));
+    int status = batch.records && batch.keys ? add_unique_fragments(&batch) : MS_NO_MEMORY;
     for (const ms_sim_segment *segment = ms_sim_segment_at(sim, start); !status && segment->start < end; segment++)
-        if (segment->kind >= MS_SIM_SILENT_REPEAT) status = add_repeat(&job, segment);
+        if (segment->kind >= MS_SIM_SILENT_REPEAT) status = add_repeat(&batch, segment);
     if (!status) {
-        qsort(job.keys, (size_t)job.count, sizeof(sort_key), compare_keys);
-        for (int64_t i = 0; i < job.count; i++) {
-            const uint8_t *record = job.records + job.keys[i].offset;
-            out = put(out, record, 4 + (size_t)ms_load32(record));
+        qsort(batch.keys, (size_t)batch.count, sizeof(sort_key), compare_keys);
+        for (int64_t i = 0; i < batch.count; i++) {
+            const uint8_t *record = batch.records + batch.keys[i].offset;
+            out = ms_put_bytes(out, record, 4 + (size_t)ms_load32(record));
         }
     }
-    free(job.records);
-    free(job.keys);
-    return status ? status : job.size;
+    free(batch.records);
+    free(batch.keys);
+    return status ? status : batch.size;
 }

@@ -4,15 +4,18 @@
 #include <string.h>
 
 #include "context.h"
+#include "digits.h"
 #include "simulate/private.h"
 
+/* A context needs two bases beyond a cytosine. A neighbourhood is about one nucleosome. */
 enum { MARGIN = 2, NEIGHBOURHOOD_BASES = 150, FASTA_WIDTH = 60 };
 
 int32_t ms_sim_contig_at(const ms_sim *sim, int64_t place) {
     int32_t low = 0, high = sim->contig_count;
     while (high - low > 1) {
         int32_t middle = low + (high - low) / 2;
-        *(sim->contig_starts[middle] <= place ? &low : &high) = middle;
+        if (sim->contig_starts[middle] <= place) low = middle;
+        else high = middle;
     }
     return low;
 }
@@ -21,7 +24,8 @@ const ms_sim_segment *ms_sim_segment_at(const ms_sim *sim, int64_t place) {
     int32_t low = 0, high = sim->segment_count;
     while (high - low > 1) {
         int32_t middle = low + (high - low) / 2;
-        *(sim->segments[middle].start <= place ? &low : &high) = middle;
+        if (sim->segments[middle].start <= place) low = middle;
+        else high = middle;
     }
     return sim->segments + low;
 }
@@ -52,7 +56,8 @@ static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64
         uint64_t bits = ms_sim_at(stream, first + (uint64_t)(i + 1));
         uint8_t next = drawn_base(bits, gc);
         int decays = (base == MS_C) & (next == MS_G) & ((bits >> 16 & 255) < loss), on_top = bits >> 9 & 1;
-        if (i >= 0) reference[at] = (uint8_t)(base ^ ((decays & on_top) | was_decayed) << 1 ^ flip);
+        int transition = (decays & on_top) | was_decayed; /* a CG decays to TG, or to CA one base later */
+        if (i >= 0) reference[at] = (uint8_t)(base ^ transition << 1 ^ flip);
         was_decayed = decays & !on_top;
         base = next;
     }
@@ -65,31 +70,31 @@ static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64
     }
 }
 
-int ms_sim_stretch_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_stretch *stretch) {
+int ms_sim_region_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_region *region) {
     size_t size = (size_t)(end - start + 2 * MARGIN);
     float *level = malloc(size * (sizeof(float) + 2));
-    *stretch = (ms_sim_stretch){start, end, NULL, NULL, level};
+    *region = (ms_sim_region){start, end, NULL, NULL, level};
     if (!level) return MS_NO_MEMORY;
     for (size_t i = 0; i < size; i++) level[i] = -1;
     uint8_t *bases = memset(level + size, MS_N, 2 * size);
-    stretch->reference = bases + MARGIN;
-    stretch->sample = bases + size + MARGIN;
+    region->reference = bases + MARGIN;
+    region->sample = bases + size + MARGIN;
     int64_t place = ms_sim_max(start - MARGIN, 0),
             last = ms_sim_min(end + MARGIN, sim->contig_starts[sim->contig_count]);
     for (const ms_sim_segment *segment = ms_sim_segment_at(sim, place); place < last; segment++) {
         int64_t count = ms_sim_min(segment[1].start, last) - place;
-        fill_segment(sim, segment, place, count, stretch->reference + (place - start),
-                     stretch->sample + (place - start));
+        fill_segment(sim, segment, place, count, region->reference + (place - start),
+                     region->sample + (place - start));
         place += count;
     }
     return MS_OK;
 }
 
-void ms_sim_stretch_free(ms_sim_stretch *stretch) { free(stretch->level); }
+void ms_sim_region_free(ms_sim_region *region) { free(region->level); }
 
 /* One score decides whether a site is methylated, and the other how much. */
-float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_stretch *stretch, int64_t place) {
-    const uint8_t *base = stretch->sample + (place - stretch->start);
+float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int64_t place) {
+    const uint8_t *base = region->sample + (place - region->start);
     int strand = *base == MS_C ? MS_PLUS : MS_MINUS;
     uint8_t context = ms_context_at(base, strand);
     int class = ms_context_class(context);
@@ -110,16 +115,16 @@ float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_si
 
 uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out) {
     size_t size = (size_t)(sim->name_starts[contig + 1] - sim->name_starts[contig]);
-    return (uint8_t *)memcpy(out, sim->names + sim->name_starts[contig], size) + size;
+    return ms_put_bytes(out, sim->names + sim->name_starts[contig], size);
 }
 
-int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out, int64_t room) {
-    ms_sim_stretch stretch;
-    if (ms_sim_stretch_make(sim, start, end, &stretch)) return MS_NO_MEMORY;
+int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out, int64_t capacity) {
+    ms_sim_region region;
+    if (ms_sim_region_make(sim, start, end, &region)) return MS_NO_MEMORY;
     uint8_t *cursor = out;
     int64_t place = start;
     for (int32_t contig = ms_sim_contig_at(sim, start);
-         place < end && out + room - cursor >= MS_SIM_NAME_ROOM + FASTA_WIDTH;) {
+         place < end && out + capacity - cursor >= MS_SIM_NAME_BYTES + FASTA_WIDTH;) {
         int64_t offset = place - sim->contig_starts[contig], contig_end = sim->contig_starts[contig + 1];
         if (offset == 0) {
             *cursor++ = '>';
@@ -128,10 +133,10 @@ int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out
         }
         int64_t line_end = ms_sim_min(place + FASTA_WIDTH - offset % FASTA_WIDTH, contig_end);
         for (int64_t stop = ms_sim_min(line_end, end); place < stop; place++)
-            *cursor++ = (uint8_t)"ACGT"[stretch.reference[place - start]];
+            *cursor++ = (uint8_t)"ACGT"[region.reference[place - start]];
         if (place == line_end) *cursor++ = '\n';
         contig += place == contig_end;
     }
-    ms_sim_stretch_free(&stretch);
+    ms_sim_region_free(&region);
     return place < end ? MS_BUFFER_FULL : cursor - out;
 }

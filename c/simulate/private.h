@@ -53,15 +53,15 @@ typedef struct {
     int64_t start, end;
     uint8_t *reference, *sample;
     float *level; /* negative until it is asked for */
-} ms_sim_stretch;
+} ms_sim_region;
 
-int ms_sim_stretch_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_stretch *stretch);
-void ms_sim_stretch_free(ms_sim_stretch *stretch);
+int ms_sim_region_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_region *region);
+void ms_sim_region_free(ms_sim_region *region);
 int32_t ms_sim_contig_at(const ms_sim *sim, int64_t place);
 const ms_sim_segment *ms_sim_segment_at(const ms_sim *sim, int64_t place);
 
 /* The level of the sample's C or G at `place`. Its segment is `segment` or one soon after it. */
-float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_stretch *stretch, int64_t place);
+float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int64_t place);
 
 /* Add to `scores` two independent standard normal numbers, times `weight`. */
 static inline void ms_sim_add_scores(const ms_sim *sim, int use, uint64_t index, float weight, float scores[2]) {
@@ -110,17 +110,22 @@ static inline int64_t ms_sim_mate_start(const ms_sim *sim, const ms_sim_fragment
     return fragment->start + (ms_sim_mate_is_reverse(fragment, mate) ? fragment->length - sim->read_length : 0);
 }
 
+/* The same within its contig, from 0. */
+static inline int32_t ms_sim_mate_position(const ms_sim *sim, const ms_sim_fragment *fragment, int mate) {
+    return (int32_t)(ms_sim_mate_start(sim, fragment, mate) - sim->contig_starts[fragment->contig]);
+}
+
 typedef struct {
     uint8_t bases[2][MS_SIM_MAX_READ]; /* along the reference's forward strand */
     const uint8_t *quality[2];         /* in the order sequenced */
 } ms_sim_reads;
 
 /* Reads take both steps. Conversion comes last because it is slow and changes no alignment, so it can be put off. */
-void ms_sim_sequence(const ms_sim *sim, const ms_sim_stretch *stretch, ms_sim_fragment *fragment, ms_sim_reads *reads);
-void ms_sim_convert(const ms_sim *sim, const ms_sim_stretch *stretch, const ms_sim_fragment *fragment,
+void ms_sim_sequence(const ms_sim *sim, const ms_sim_region *region, ms_sim_fragment *fragment, ms_sim_reads *reads);
+void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim_fragment *fragment,
                     ms_sim_reads *reads);
 
-#define MS_SIM_NAME_ROOM 256
+#define MS_SIM_NAME_BYTES 256
 uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out);
 uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out);
 

@@ -5,7 +5,7 @@
 #include "digits.h"
 #include "simulate/private.h"
 
-enum { DEPTH_SCALE_BASES = 512 };
+enum { DEPTH_SCALE_BASES = 512 }; /* a few fragments long, so that overlapping reads share their bias */
 
 int32_t ms_sim_longest_fragment(const ms_sim *sim) {
     if (sim->mates == 1) return sim->read_length;
@@ -19,10 +19,13 @@ static int64_t fragments_in_bin(const ms_sim *sim, int64_t bin) {
     ms_sim_add_smooth(sim, MS_SIM_DEPTHS, bin * MS_SIM_BIN_BASES, DEPTH_SCALE_BASES, spread, drift);
     double mean = sim->fragments_per_base * MS_SIM_BIN_BASES * expf(drift[0]);
     uint64_t random = ms_sim_bits(sim, MS_SIM_BINS, (uint64_t)bin);
-    if (mean > 200) return llround(mean + sqrt(mean) * ms_sim_normal(sim, random));
+    if (mean > 200) return llround(mean + sqrt(mean) * ms_sim_normal(sim, random)); /* by then nearly normal */
     double term = exp(-mean), left = ms_sim_uniform(&random) - term;
     int64_t count = 0;
-    while (left > 0 && term > 0) left -= term *= mean / (double)++count;
+    while (left > 0 && term > 0) {
+        term *= mean / (double)++count;
+        left -= term;
+    }
     return count;
 }
 
@@ -62,12 +65,12 @@ int ms_sim_walk_next(const ms_sim *sim, ms_sim_walk *walk, ms_sim_fragment *frag
     }
 }
 
-void ms_sim_sequence(const ms_sim *sim, const ms_sim_stretch *stretch, ms_sim_fragment *fragment, ms_sim_reads *reads) {
+void ms_sim_sequence(const ms_sim *sim, const ms_sim_region *region, ms_sim_fragment *fragment, ms_sim_reads *reads) {
     int length = sim->read_length;
     uint64_t *random = &fragment->random;
     for (int mate = 0; mate < sim->mates; mate++) {
         uint8_t *bases = reads->bases[mate];
-        memcpy(bases, stretch->sample + (ms_sim_mate_start(sim, fragment, mate) - stretch->start), (size_t)length);
+        memcpy(bases, region->sample + (ms_sim_mate_start(sim, fragment, mate) - region->start), (size_t)length);
         size_t row = ms_sim_next(random) % MS_SIM_QUALITY_ROWS * (size_t)length;
         reads->quality[mate] = sim->qualities + row;
         const double *error_free = sim->error_free + row;
@@ -81,10 +84,10 @@ void ms_sim_sequence(const ms_sim *sim, const ms_sim_stretch *stretch, ms_sim_fr
     }
 }
 
-void ms_sim_convert(const ms_sim *sim, const ms_sim_stretch *stretch, const ms_sim_fragment *fragment,
+void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim_fragment *fragment,
                     ms_sim_reads *reads) {
-    const uint8_t *sample = stretch->sample + (fragment->start - stretch->start);
-    float *level = stretch->level + (fragment->start - stretch->start);
+    const uint8_t *sample = region->sample + (fragment->start - region->start);
+    float *level = region->level + (fragment->start - region->start);
     uint8_t cytosine = fragment->bottom ? MS_G : MS_C, transitions[MS_SIM_MAX_FRAGMENT];
     uint16_t sites[MS_SIM_MAX_FRAGMENT + 1];
     int count = 0, length = fragment->length, read_length = sim->read_length;
@@ -98,7 +101,7 @@ void ms_sim_convert(const ms_sim *sim, const ms_sim_stretch *stretch, const ms_s
     uint64_t random = fragment->random;
     for (int i = 0; i < count; i++) {
         int site = sites[i];
-        if (level[site] < 0) level[site] = ms_sim_level(sim, fragment->segment, stretch, fragment->start + site);
+        if (level[site] < 0) level[site] = ms_sim_level(sim, fragment->segment, region, fragment->start + site);
         uint64_t bits = ms_sim_next(&random);
         uint32_t keep = -(uint32_t)((i > 0) & ((bits & 0xFFFF) < linked));
         draw = (draw & keep) | ((uint32_t)(bits >> 40) & ~keep);
@@ -118,35 +121,35 @@ uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uin
     *out++ = ':';
     out = ms_sim_put_contig(sim, fragment->contig, out);
     *out++ = ':';
-    out =
-        ms_put_number(out, (uint64_t)(ms_sim_mate_start(sim, fragment, 0) - sim->contig_starts[fragment->contig] + 1));
+    out = ms_put_number(out, (uint64_t)ms_sim_mate_position(sim, fragment, 0) + 1);
     *out++ = ':';
     *out++ = ms_sim_mate_is_reverse(fragment, 0) ? '-' : '+';
     return out;
 }
 
-int64_t ms_sim_fastq(const ms_sim *sim, int64_t start, int64_t end, int mate, uint8_t *out, int64_t room) {
-    ms_sim_stretch stretch;
+int64_t ms_sim_fastq(const ms_sim *sim, int64_t start, int64_t end, int mate, uint8_t *out, int64_t capacity) {
+    ms_sim_region region;
     if (mate < 0 || mate >= sim->mates) return MS_BAD_ARGUMENT;
-    if (ms_sim_stretch_make(sim, start, end + ms_sim_longest_fragment(sim), &stretch)) return MS_NO_MEMORY;
+    if (ms_sim_region_make(sim, start, end + ms_sim_longest_fragment(sim), &region)) return MS_NO_MEMORY;
     uint8_t *cursor = out;
     int length = sim->read_length, more;
     ms_sim_fragment fragment;
     ms_sim_reads reads;
     ms_sim_walk walk = ms_sim_walk_over(sim, start, end);
-    while ((more = ms_sim_walk_next(sim, &walk, &fragment)) && out + room - cursor >= MS_SIM_NAME_ROOM + 2 * length) {
-        ms_sim_sequence(sim, &stretch, &fragment, &reads);
-        ms_sim_convert(sim, &stretch, &fragment, &reads);
+    while ((more = ms_sim_walk_next(sim, &walk, &fragment))) {
+        if (out + capacity - cursor < MS_SIM_NAME_BYTES + 2 * length) break;
+        ms_sim_sequence(sim, &region, &fragment, &reads);
+        ms_sim_convert(sim, &region, &fragment, &reads);
         *cursor++ = '@';
         cursor = ms_sim_put_name(sim, &fragment, cursor);
         *cursor++ = '\n';
         int reverse = ms_sim_mate_is_reverse(&fragment, mate);
         for (int i = 0; i < length; i++)
             *cursor++ = (uint8_t)(reverse ? "TGCA"[reads.bases[mate][length - 1 - i]] : "ACGT"[reads.bases[mate][i]]);
-        cursor = (uint8_t *)memcpy(cursor, "\n+\n", 3) + 3;
+        cursor = ms_put_bytes(cursor, "\n+\n", 3);
         for (int i = 0; i < length; i++) *cursor++ = reads.quality[mate][i] + '!';
         *cursor++ = '\n';
     }
-    ms_sim_stretch_free(&stretch);
+    ms_sim_region_free(&region);
     return more ? MS_BUFFER_FULL : cursor - out;
 }

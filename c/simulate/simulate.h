@@ -1,5 +1,5 @@
 /* A simulated bisulfite experiment. Every base, level and read is a function of the seed and its place,
- * so any stretch can be made alone, in any order. Places count along all contigs laid end to end. */
+ * so any region can be made alone, in any order. Places count along all contigs laid end to end. */
 #ifndef MS_SIMULATE_H
 #define MS_SIMULATE_H
 
@@ -63,14 +63,14 @@ typedef struct {
 } ms_sim;
 
 /* FASTA text for the places from `start` up to `end`. These three return the bytes written, or MS_BUFFER_FULL. */
-int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out, int64_t room);
+int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out, int64_t capacity);
 
 /* FASTQ text for one mate (0 or 1) of the fragments that start there. */
-int64_t ms_sim_fastq(const ms_sim *sim, int64_t start, int64_t end, int mate, uint8_t *out, int64_t room);
+int64_t ms_sim_fastq(const ms_sim *sim, int64_t start, int64_t end, int mate, uint8_t *out, int64_t capacity);
 
 /* The sorted BAM records that start there. A multiread has places within `margin` mismatches of its best. */
 int64_t ms_sim_bam(const ms_sim *sim, int64_t start, int64_t end, int secondary, int margin, uint8_t *out,
-                   int64_t room);
+                   int64_t capacity);
 
 /* The reference's cytosines there, with true levels, and with counts if `counted`. Returns how many. */
 int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted, ms_sites *sites, float *level);

@@ -42,16 +42,16 @@ static uint32_t binomial(uint64_t random, uint32_t trials, double chance) {
 
 int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted, ms_sites *sites, float *level) {
     if (sites->count < end - start) return MS_BUFFER_FULL;
-    ms_sim_stretch stretch;
+    ms_sim_region region;
     int32_t *steps = calloc((size_t)(end - start + 1), 2 * sizeof *steps), depth[2] = {0, 0};
-    int64_t count = ms_sim_stretch_make(sim, start, end, &stretch) || !steps ? MS_NO_MEMORY : 0;
+    int64_t count = ms_sim_region_make(sim, start, end, &region) || !steps ? MS_NO_MEMORY : 0;
     if (counted && count == 0) add_depth_steps(sim, start, end, steps);
     const ms_sim_segment *segment = ms_sim_segment_at(sim, start);
     int32_t contig = ms_sim_contig_at(sim, start);
     for (int64_t place = start; place < end && count >= 0; place++) {
         int64_t offset = place - start;
         depth[0] += steps[2 * offset], depth[1] += steps[2 * offset + 1];
-        const uint8_t *base = stretch.reference + offset;
+        const uint8_t *base = region.reference + offset;
         if (*base != MS_C && *base != MS_G) continue;
         while (sim->contig_starts[contig + 1] <= place) contig++;
         while (segment[1].start <= place) segment++;
@@ -62,8 +62,8 @@ int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted,
         if (beyond < 2) context = ms_context(beyond ? context / MS_BASE_CODES : MS_N, MS_N);
         if (ms_context_class(context) == MS_NO_CLASS) continue;
         /* A mutation to T reads as unmethylated, and one to A or G gives no call. */
-        int change = stretch.sample[offset] ^ *base;
-        level[count] = change ? 0 : ms_sim_level(sim, segment, &stretch, place);
+        int change = region.sample[offset] ^ *base;
+        level[count] = change ? 0 : ms_sim_level(sim, segment, &region, place);
         sites->contig[count] = contig;
         sites->position[count] = position + 1;
         sites->strand[count] = (uint8_t)strand;
@@ -74,7 +74,7 @@ int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted,
                                                      sites->total[count], ms_sim_retained(sim, level[count]));
         count++;
     }
-    ms_sim_stretch_free(&stretch);
+    ms_sim_region_free(&region);
     free(steps);
     return count;
 }
