@@ -14,10 +14,10 @@ from methstream.errors import DataError, UsageError
 from methstream.impute import imputation
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.io.alignments import open_alignments, write_bam
+from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
+from methstream.rescue.files import rescue_file
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.pipeline import rescue_reads
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Contigs, Sites
@@ -60,12 +60,7 @@ def rescue(
     runtime: Runtime | None = None,
 ) -> RescueTally:
     """Write a sorted BAM with the multireads placed, as bamrescue --no-PG does, and say what became of them."""
-    runtime, tally = runtime or Runtime(), RescueTally()
-    with Reference(reference, runtime) as genome, open_alignments(alignments, genome, runtime) as reads:
-        write_bam(
-            output, reads.header, rescue_reads(reads, genome, options or RescueOptions(), runtime, tally), runtime
-        )
-    return tally
+    return rescue_file(alignments, reference, output, options or RescueOptions(), runtime or Runtime())
 
 
 def count(

@@ -24,8 +24,8 @@ def _reuse_freed_memory() -> None:
     """Left alone, glibc hands each freed chunk back to the kernel, and the next one pays for its page faults."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        mallopt(trim_threshold, 24 << 20)
-        mallopt(mmap_threshold, 4 << 20)
+        mallopt(trim_threshold, 24 << 20)  # keep the chunks in flight on the heap once they are freed
+        mallopt(mmap_threshold, 4 << 20)  # above a block or a chunk's column, so that only rare buffers are mapped
         mallopt(arena_max, 1)  # else every thread keeps a reserve of its own
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from methstream.cli.process import Terminated
 from methstream.errors import DataError, UsageError, one_line
@@ -65,9 +66,7 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
 
 
 def _run_and_report(tool: str, command: Command, options: argparse.Namespace, runtime: Runtime) -> Summary:
-    options.sample = options.sample or sample_name(
-        tool, [*_paths(options, _INPUTS[:2]), options.report, options.output]
-    )
+    options.sample = options.sample or sample_name(tool, _paths(options, ("input", "inputs", "report", "output")))
     if not options.report:
         return command(options, runtime)
     from methstream.io.output import atomic_file
@@ -79,8 +78,12 @@ def _run_and_report(tool: str, command: Command, options: argparse.Namespace, ru
 
 
 def _paths(options: argparse.Namespace, names: Sequence[str]) -> list[str]:
-    values = (getattr(options, name, None) for name in names)
-    return [path for value in values for path in (value if isinstance(value, list) else [value]) if path]
+    return [path for name in names for path in _flattened(getattr(options, name, None)) if path]
+
+
+def _flattened(value: Any) -> list[Any]:
+    """An option may take several values, and be given several times."""
+    return [item for part in value for item in _flattened(part)] if isinstance(value, list) else [value]
 
 
 def _refuse_clashes(inputs: list[str], outputs: list[str]) -> None:

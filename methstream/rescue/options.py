@@ -4,33 +4,50 @@ from dataclasses import dataclass
 
 from methstream.aligners.libraries import LIBRARIES
 from methstream.errors import UsageError
+from methstream.options import Options, option
 
-METHODS = ("bayes", "bam-abs")
-DEFAULT_MIN_POSTERIOR = 0.9
+BAM_ABS_GROUP = "with --method bam-abs"
+BISMARK_GROUP = "reads that Bismark set aside"
+DEFAULT_MIN_POSTERIOR = 0.9  # the same as MAPQ 10, the usual threshold for counting a read
 
 
 @dataclass(frozen=True)
-class RescueOptions:
-    method: str = "bayes"
-    min_posterior: float | None = None  # None is 0.9; for bam-abs, where the cutoff decides, it is 0
-    # For bam-abs
-    cutoff: float = 0.2
-    prior: bool = True
-    snp_rate: float = 0.001
-    cg_level: float = 0.85
-    ch_level: float = 0.02
-    # For reads that Bismark set aside
-    ambiguous: tuple[str, ...] = ()
-    bismark_genome: str | None = None
-    library: str | None = None  # None takes it from Bismark's @PG line
+class RescueOptions(Options):
+    method: str = option(
+        "bayes",
+        "bayes learns the sample's methylation; bam-abs is the method of Tran et al. 2016",
+        choices=("bayes", "bam-abs"),
+    )
+    min_posterior: float | None = option(
+        None,
+        "place a read if its best place is this likely; 0 places all that have candidates "
+        f"[{DEFAULT_MIN_POSTERIOR}; 0 for bam-abs]",
+        "P",
+        parse=float,
+        least=0,
+        most=1,
+    )
+    cutoff: float = option(
+        0.2, "place a read if its best log10 score leads the second by S", "S", group=BAM_ABS_GROUP, least=0
+    )
+    prior: bool = option(True, "take all bases as equally likely", flag="--no-prior", group=BAM_ABS_GROUP)
+    snp_rate: float = option(0.001, "chance that a base is mutated", "P", group=BAM_ABS_GROUP, least=0, most=1)
+    cg_level: float = option(0.85, "chance that a C before G is methylated", "P", group=BAM_ABS_GROUP, least=0, most=1)
+    ch_level: float = option(0.02, "chance that any other C is methylated", "P", group=BAM_ABS_GROUP, least=0, most=1)
+    ambiguous: tuple[str, ...] = option(
+        (),
+        "the file that bismark --ambiguous wrote, or both files for pairs; needs bowtie2 on PATH",
+        "FASTQ",
+        nargs="+",
+        group=BISMARK_GROUP,
+    )
+    bismark_genome: str | None = option(None, "the genome folder that Bismark aligned to", "DIR", group=BISMARK_GROUP)
+    library: str | None = option(
+        None, "the kind of library of those reads [from Bismark's @PG line]", choices=LIBRARIES, group=BISMARK_GROUP
+    )
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise UsageError(f"--method must be one of {', '.join(METHODS)}")
-        if self.library not in (None, *LIBRARIES):
-            raise UsageError(f"--library must be one of {', '.join(LIBRARIES)}")
-        if not all(0 <= share <= 1 for share in (self.min_posterior or 0, self.snp_rate, self.cg_level, self.ch_level)):
-            raise UsageError("--min-posterior, --snp-rate, --cg-level and --ch-level must be from 0 to 1")
+        super().__post_init__()
         if len(self.ambiguous) > 2 or any(str(path).endswith((".bam", ".sam", ".cram")) for path in self.ambiguous):
             raise UsageError("--ambiguous takes one FASTQ, or two for pairs; put the BAM before the option")
         if bool(self.ambiguous) != bool(self.bismark_genome):

@@ -41,11 +41,8 @@ def run_pipe(stages: Sequence[str], folder: Path) -> str:
         name, *arguments = shlex.split(stage)
         command = filter_command(name) if name in ("bamrescue", "cgcount", "hmmimpute", "mstats") else [name]
         source = processes[-1].stdout if processes else None
-        processes.append(
-            subprocess.Popen(
-                command + arguments, stdin=source or subprocess.DEVNULL, stdout=subprocess.PIPE, cwd=folder
-            )
-        )
+        stdin = source or subprocess.DEVNULL
+        processes.append(subprocess.Popen(command + arguments, stdin=stdin, stdout=subprocess.PIPE, cwd=folder))
         if source:
             source.close()
     output = processes[-1].communicate()[0]

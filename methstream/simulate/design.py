@@ -1,66 +1,55 @@
 """What to simulate."""
 
+import re
+from argparse import ArgumentTypeError
 from dataclasses import dataclass
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.core import lib
 from methstream.errors import UsageError
+from methstream.options import Options, option
 
-PROFILES = ("plant", "mammal", "unmethylated", "flat", "tran")
-# The share of fragments whose first read is the complement of the converted strand.
-LIBRARIES = {"directional": 0.0, "pbat": 1.0, "non-directional": 0.5}
-CANDIDATE_LISTS = ("xa", "secondary")
 
-_CHOICES = {"profile": PROFILES, "library": tuple(LIBRARIES), "candidates": CANDIDATE_LISTS}
-_RANGES = {
-    "seed": (0, 2**64 - 1),
-    "repeat_share": (0, 1),
-    "identical_share": (0, 1),
-    "divergence": (0, 0.1),
-    "mutation_rate": (0, 0.5),
-    "cg_level": (0, 1),
-    "ch_level": (0, 1),
-    "non_conversion": (0, 1),
-    "over_conversion": (0, 1),
-    "depth": (0, 1_000_000),
-    "depth_spread": (0, 1),
-    "read_length": (10, lib.MS_SIM_MAX_READ),
-    "fragment_length": (10, lib.MS_SIM_MAX_FRAGMENT),
-    "error_rate": (0, 0.2),
-    "tie_margin": (0, lib.MS_SIM_MAX_READ),
-}
+def contig_lengths(text: str) -> list[int]:
+    lengths = []
+    for item in text.split(","):
+        if not (match := re.fullmatch(r"(?:(\d+)x)?(\d+(?:\.\d+)?)([kMG]?)", item)):
+            raise ArgumentTypeError(f"{item} is not a length such as 5000, 1.5M or 20x10k")
+        copies, number, unit = match.groups()
+        lengths += [round(float(number) * {"": 1, "k": 1e3, "M": 1e6, "G": 1e9}[unit])] * int(copies or 1)
+    return lengths
 
 
 @dataclass(frozen=True)
-class Design:
-    """The fields are the options of `python -m methstream.simulate`, whose --help describes them."""
+class Design(Options):
+    """The settings of `python -m methstream.simulate`."""
 
-    seed: int = 1
-    contigs: tuple[int, ...] = (300_000, 200_000)  # their lengths
-    repeat_share: float = 0.4
-    identical_share: float = 0.2
-    divergence: float = 0.02
-    mutation_rate: float = 0.001
-    profile: str = "plant"
-    cg_level: float = 0.8
-    ch_level: float = 0.005
-    non_conversion: float = 0.005
-    over_conversion: float = 0.01
-    depth: float = 10.0
-    depth_spread: float = 0.25
-    read_length: int = 100
-    paired: bool = False
-    fragment_length: int = 220
-    library: str = "directional"
-    error_rate: float = 0.003
-    candidates: str = "xa"
-    tie_margin: int = 0
+    seed: int = option(1, "the same seed and settings give the same bytes", "N", least=0, most=2**64 - 1)
+    contigs: tuple[int, ...] = option(
+        (300_000, 200_000), "such as 300M,9x200M [300k,200k]", "LENGTHS", parse=contig_lengths
+    )
+    repeat_share: float = option(0.4, "share of the genome in repeat families", "X", least=0, most=1)
+    identical_share: float = option(0.2, "share of the families whose copies are identical", "X", least=0, most=1)
+    divergence: float = option(0.02, "mean distance between two copies in the other families", "X", least=0, most=0.1)
+    mutation_rate: float = option(0.001, "share of the sample's bases that are mutated", "X", least=0, most=0.5)
+    profile: str = option("plant", "the methylome", choices=("plant", "mammal", "unmethylated", "flat", "tran"))
+    cg_level: float = option(0.8, "CG methylation in the flat and tran profiles", "X", least=0, most=1)
+    ch_level: float = option(0.005, "CHG and CHH methylation in the flat and tran profiles", "X", least=0, most=1)
+    non_conversion: float = option(0.005, "chance that an unmethylated C stays C", "X", least=0, most=1)
+    over_conversion: float = option(0.01, "chance that a methylated C becomes T", "X", least=0, most=1)
+    depth: float = option(10.0, "mean depth of reads, both strands together", "X", least=0, most=1_000_000)
+    depth_spread: float = option(0.25, "standard deviation of the logarithm of the local depth", "X", least=0, most=1)
+    read_length: int = option(100, "bases in a read", "N", least=10, most=lib.MS_SIM_MAX_READ)
+    paired: bool = option(False, "read both ends of each fragment")
+    fragment_length: int = option(220, "mean bases in a pair's fragment", "N", least=10, most=lib.MS_SIM_MAX_FRAGMENT)
+    library: str = option("directional", "the kind of library", choices=LIBRARIES)
+    error_rate: float = option(0.003, "mean chance of a wrong base", "X", least=0, most=0.2)
+    candidates: str = option("xa", "how the BAM lists a multiread's places", choices=("xa", "secondary"))
+    tie_margin: int = option(
+        0, "places within this many mismatches of the best make a multiread", "N", least=0, most=lib.MS_SIM_MAX_READ
+    )
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            if not least <= getattr(self, name) <= most:
-                raise UsageError(f"--{name.replace('_', '-')} must be from {least} to {most}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise UsageError(f"--{name} must be one of {', '.join(choices)}")
+        super().__post_init__()
         if not self.contigs or not 1 <= min(self.contigs) <= max(self.contigs) < 2**31:
             raise UsageError(f"--contigs must have from 1 to {2**31 - 1:,} bases each, as in BAM")

@@ -21,8 +21,9 @@ SEGMENT = np.dtype(
     align=True,
 )
 
-_FAMILY_SIZES = {2: 0.62, 3: 0.22, 4: 0.09, 5: 0.04, 8: 0.03}
-_SILENT_SHARE = 0.8
+# The figures below are round choices, not fits to a genome. Small families are the ones that rescue can resolve.
+_FAMILY_SIZES = {2: 0.62, 3: 0.22, 4: 0.09, 5: 0.04, 8: 0.03}  # copies: share of families
+_SILENT_SHARE = 0.8  # most transposons of a plant are methylated
 # For each kind: its share of the segments outside repeats, and its median length.
 _SINGLE_KINDS = {
     lib.MS_SIM_SPACER: (0.5, 2000),
@@ -30,11 +31,11 @@ _SINGLE_KINDS = {
     lib.MS_SIM_GENE: (0.25, 2200),
     lib.MS_SIM_METHYLATED_GENE: (0.15, 3200),
 }
-_REPEAT_LENGTH = 1500
-_LENGTH_SPREAD = 0.6
+_REPEAT_LENGTH = 1500  # the median: several fragments long, so that reads lie wholly inside a copy
+_LENGTH_SPREAD = 0.6  # of the logarithm: most lengths are within threefold of the median
 
 
-def lay_out(design: Design, random: np.random.Generator) -> NDArray[Any]:
+def draw_segments(design: Design, random: np.random.Generator) -> NDArray[Any]:
     """The segments in order, and one more that marks the end. Contigs are cut from them with no regard to them."""
     size = sum(design.contigs)
     copies, family_lengths = _families(int(size * design.repeat_share), random)

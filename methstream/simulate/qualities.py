@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from methstream.core import lib
 
-_WORST, _BEST = 2, 60
+_WORST, _BEST = 2, 60  # Illumina writes no score below 2, and none near 60
 
 
 def draw_qualities(length: int, error_rate: float, random: np.random.Generator) -> NDArray[np.uint8]:
@@ -15,7 +15,7 @@ def draw_qualities(length: int, error_rate: float, random: np.random.Generator) 
     dips = (random.random(shape) < 0.04) * random.uniform(5, 22, shape)
     scores = random.normal(0, 2, (shape[0], 1)) + random.normal(0, 1.5, shape) - decay - dips
     low, high = 0.0, 3.0 * _BEST
-    for _ in range(14):
+    for _ in range(14):  # bisect for the mean score, to about a hundredth
         middle = (low + high) / 2
         qualities = (scores + middle).clip(_WORST, _BEST).astype(np.uint8)
         low, high = (middle, high) if error_chances(qualities).mean() > error_rate else (low, middle)

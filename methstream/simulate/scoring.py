@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from methstream.simulate.simulation import Simulation
 from methstream.sites import Sites
 
-_MULTIREAD_MAPQ = 10
+_MULTIREAD_MAPQ = 10  # below it, cgcount drops a read
+_NOT_PRIMARY = pysam.FUNMAP | pysam.FSECONDARY | pysam.FSUPPLEMENTARY
 # An aligner may shift a read's start by a gap or a clip.
 _SLACK = 5
 
@@ -43,18 +44,18 @@ class Placements:
 def multiread_names(bam: str | os.PathLike[str]) -> set[str]:
     """The reads that an aligner gave a MAPQ too low to be counted."""
     with pysam.AlignmentFile(os.fspath(bam)) as file:
-        mapped = (read for read in file if not read.flag & (pysam.FUNMAP | pysam.FSECONDARY | pysam.FSUPPLEMENTARY))
+        mapped = (read for read in file if not read.flag & _NOT_PRIMARY)
         return {str(read.query_name) for read in mapped if read.mapping_quality < _MULTIREAD_MAPQ}
 
 
 def score_placements(rescued: str | os.PathLike[str], multireads: set[str]) -> Placements:
-    """Judge reads named serial:contig:position:strand. A pair is right if a mate lies at that position."""
+    """Score reads named serial:contig:position:strand. A pair is right if a mate lies at that position."""
     posterior: dict[str, float] = {}
     right: dict[str, bool] = {}
     with pysam.AlignmentFile(os.fspath(rescued)) as file:
         for read in file:
             name = str(read.query_name)
-            if name not in multireads or read.flag & (pysam.FUNMAP | pysam.FSECONDARY | pysam.FSUPPLEMENTARY):
+            if name not in multireads or read.flag & _NOT_PRIMARY:
                 continue
             _, contig, position, _ = name.split(":")
             shift = read.reference_start - read.query_alignment_start + 1 - int(position)
@@ -76,7 +77,8 @@ def in_repeats(simulation: Simulation, sites: Sites) -> NDArray[np.bool_]:
         for edge in (start, end)
     ]
     contigs = np.array([*map(simulation.contigs.find, sites.contigs.names)], np.int64)
-    return np.searchsorted(edges, contigs[sites.contig] << 32 | sites.position - 1, "right") % 2 == 1
+    edges_before = np.searchsorted(edges, contigs[sites.contig] << 32 | sites.position - 1, "right")
+    return edges_before % 2 == 1
 
 
 def rms(errors: NDArray[np.floating]) -> float:

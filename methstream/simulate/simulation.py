@@ -3,25 +3,25 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream import __version__
+from methstream.aligners.libraries import READ1_IS_COMPLEMENTARY
 from methstream.contexts import METHYLATED, UNMETHYLATED
 from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.io.alignments import write_bam
 from methstream.io.bam_header import BamHeader
 from methstream.runtime import Runtime
-from methstream.simulate.design import LIBRARIES, Design
-from methstream.simulate.layout import lay_out
+from methstream.simulate.design import Design
+from methstream.simulate.genome import draw_segments
 from methstream.simulate.profiles import profile_of
 from methstream.simulate.qualities import draw_qualities, error_chances
 from methstream.sites import Calls, Contigs, Sites
 
-Window = tuple[int, int]
-
+_READ_BYTES_PER_BASE = 2.5  # a first guess: a base and its quality, and a share of the name and tags
 _FEATURES = {
     "repeats": {lib.MS_SIM_SILENT_REPEAT: "silent", lib.MS_SIM_ACTIVE_REPEAT: "active"},
     "genes": {lib.MS_SIM_GENE: "plain", lib.MS_SIM_METHYLATED_GENE: "methylated"},
@@ -36,8 +36,8 @@ class Simulation:
         lengths = np.array(design.contigs, np.int64)
         self.contigs = Contigs((f"chr{number + 1}" for number in range(len(lengths))), lengths)
         self._starts = np.concatenate(([0], np.cumsum(lengths)))
-        layout_random, quality_random = np.random.default_rng(design.seed).spawn(2)
-        self._segments = lay_out(design, layout_random)
+        genome_random, quality_random = np.random.default_rng(design.seed).spawn(2)
+        self._segments = draw_segments(design, genome_random)
         qualities = draw_qualities(design.read_length, design.error_rate, quality_random)
         quantiles = (np.arange(lib.MS_SIM_QUANTILES) + 0.5) / lib.MS_SIM_QUANTILES
         mates = 2 if design.paired else 1
@@ -56,7 +56,7 @@ class Simulation:
             "contig_count": len(lengths),
             "segment_count": len(self._segments) - 1,
             "fragments_per_base": design.depth / (design.read_length * mates),
-            "complementary_share": LIBRARIES[design.library],
+            "complementary_share": fmean(READ1_IS_COMPLEMENTARY[design.library]),
             "mates": mates,
             "fragment_mean": design.fragment_length,
             "fragment_sd": design.fragment_length // 5,
@@ -69,12 +69,12 @@ class Simulation:
 
     def fastq(self, mate: int = 1) -> Iterator[Bytes]:
         """Read 1 or read 2 of every fragment. Both are named serial:contig:position:strand after read 1."""
-        return self._text(lib.ms_sim_fastq, 2.5 * self.design.depth, mate - 1)
+        return self._text(lib.ms_sim_fastq, _READ_BYTES_PER_BASE * self.design.depth, mate - 1)
 
     def records(self) -> Iterator[Bytes]:
         """The same reads as batches of raw BAM records, sorted by position."""
         secondary = self.design.candidates == "secondary"
-        return self._text(lib.ms_sim_bam, 2.5 * self.design.depth, secondary, self.design.tie_margin)
+        return self._text(lib.ms_sim_bam, _READ_BYTES_PER_BASE * self.design.depth, secondary, self.design.tie_margin)
 
     def write_bam(self, path: str | os.PathLike[str], level: int = 1) -> None:
         lines = ["@HD\tVN:1.6\tSO:coordinate\n"]
@@ -107,29 +107,30 @@ class Simulation:
     def bed(self, which: str) -> Iterator[bytes]:
         return ("{}\t{}\t{}\t{}\t0\t{}\n".format(*feature).encode() for feature in self.features(which))
 
-    def _windows(self, size: int) -> Iterator[Window]:
+    def _windows(self, size: int) -> Iterator[tuple[int, int]]:
         total = int(self._starts[-1])
         return ((start, min(start + size, total)) for start in range(0, total, size))
 
     def _text(self, kernel: Callable[..., int], bytes_per_base: float, *arguments: int) -> Iterator[Bytes]:
         # Whole bins, so that the order of the reads does not depend on the windows.
-        size = lib.MS_SIM_BIN_BASES * int(self._runtime.block_bytes / max(bytes_per_base, 4) / lib.MS_SIM_BIN_BASES + 1)
-        # The rate of output changes along the genome, so a window that overflows is made again with more room.
-        room = int(2 * size * bytes_per_base) + (1 << 16)
+        bases_in_block = self._runtime.block_bytes / max(bytes_per_base, 4)
+        size = lib.MS_SIM_BIN_BASES * int(bases_in_block / lib.MS_SIM_BIN_BASES + 1)
+        # The rate of output changes along the genome, so a window that overflows is made again in a larger buffer.
+        capacity = int(2 * size * bytes_per_base) + (1 << 16)
 
-        def make(window: Window) -> Bytes:
-            nonlocal room
+        def make(window: tuple[int, int]) -> Bytes:
+            nonlocal capacity
             while True:
-                out = np.empty(room, np.uint8)
+                out = np.empty(capacity, np.uint8)
                 written = kernel(self._model, *window, *arguments, pointer(out), len(out))
                 if written != lib.MS_BUFFER_FULL:
                     return out.data[: check(written)]
-                room = 2 * len(out)
+                capacity = 2 * len(out)
 
         return self._runtime.map(make, self._windows(size))
 
     def _sites(self, counted: bool) -> Iterator[tuple[Sites, NDArray[np.float32]]]:
-        def make(window: Window) -> tuple[Sites, NDArray[np.float32]]:
+        def make(window: tuple[int, int]) -> tuple[Sites, NDArray[np.float32]]:
             sites = Sites.empty(self.contigs, window[1] - window[0])
             level = np.empty(len(sites), np.float32)
             count = check(lib.ms_sim_sites(self._model, *window, counted, sites.as_struct(), pointer(level)))

@@ -50,9 +50,8 @@ def test_a_placement_is_right_only_at_the_place_in_its_name(tmp_path):
     assert (placements.posterior.tolist(), placements.right.tolist()) == ([1, 0.5, 0], [True, False, False])
 
 
-def test_the_demo_comes_closer_to_the_truth_than_raw_counts(monkeypatch, capsys):
-    monkeypatch.setattr(demo, "DESIGN", replace(demo.DESIGN, contigs=(100_000,)))
-    assert demo.main([]) == 0
+def test_the_demo_comes_closer_to_the_truth_than_raw_counts(tmp_path, capsys):
+    demo.demonstrate(replace(demo.DESIGN, contigs=(100_000,)), tmp_path)
     text = capsys.readouterr().out
     assert float(re.search(r"([\d.]+)% of them rightly", text)[1]) > 85
     errors = re.findall(r"^  C[GH]+ +[\d.]+ +[\d.]+ +([\d.]+) +([\d.]+)", text, re.MULTILINE)
