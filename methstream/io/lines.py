@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from methstream.errors import DataError
+
+_SPLIT_BYTES = 1 << 16  # split at a time, since short lines take several times their size as objects
+
 
 def whole_lines(blocks: Iterable[bytes | bytearray], size: int, longest: int) -> Iterator[bytes]:
     """Pieces of about `size` bytes that end in LF.
@@ -25,3 +29,19 @@ def whole_lines(blocks: Iterable[bytes | bytearray], size: int, longest: int) ->
                 return
     if rest:
         yield rest
+
+
+def split_lines(blocks: Iterable[bytes | bytearray], longest: int, too_long: DataError) -> Iterator[bytes]:
+    """Each line without its end, which may be LF, CRLF or CR."""
+    for piece in whole_lines(_with_lf_line_ends(blocks), _SPLIT_BYTES, longest):
+        if len(piece) > longest and not piece.endswith(b"\n"):
+            raise too_long
+        yield from piece.splitlines()
+
+
+def _with_lf_line_ends(blocks: Iterable[bytes | bytearray]) -> Iterator[bytes | bytearray]:
+    after_cr = False
+    for block in blocks:
+        text = block.removeprefix(b"\n") if after_cr else block
+        after_cr = block.endswith(b"\r")
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
