@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from methstream.core import check, ffi, lib, pointer
 from methstream.count.layout import Layout
 from methstream.count.options import CountOptions
-from methstream.count.regions import Regions
+from methstream.count.regions import RequestedRegions
 from methstream.count.rules import counting_rules
 from methstream.count.tally import MAX_OPPOSING_SHARE, CountTally, opposing_share
 from methstream.errors import DataError
@@ -64,7 +64,7 @@ class _Window:
         self, alignments: Alignments, layout: Layout, options: CountOptions, runtime: Runtime, tally: CountTally
     ) -> None:
         self._alignments, self._layout, self._tally, self._chunk_sites = alignments, layout, tally, runtime.chunk_sites
-        self._regions = Regions(options, layout, runtime) if options.regions or options.bed else None
+        self._regions = RequestedRegions(options, layout, runtime) if options.regions or options.bed else None
         line = {
             "contig_count": len(layout.order),
             "starts": pointer(layout.starts),

@@ -47,8 +47,10 @@ def test_every_boundary_is_exact(count, tmp_path, window):
         b"track name=x\nbrowser hide all\n# note\nchr2\t10\t50\rchr1\t1e+02\t3e+02\r",
         b'"chrom","start","end"\n"chr2",10,50\n"chr1",100,300\n',
         gzip.compress(b"chrom\tstart\tend\nchr2\t10\t50\nchr1\t100\t300\n", mtime=0),
+        b"chr2\t10.0\t50.0\ta\t0\tplus\nchr1\t100.0\t300.0\n",
+        b"chr1\tx\tregion\t1\t1200\t.\t.\t.\nchr2\tx\tgene\t11\t50\t.\t+\t.\nchr1\tx\tgene\t101\t300\t.\t-\t.\n",
     ],
-    ids=["unsorted", "windows", "headers", "csv", "gzip"],
+    ids=["unsorted", "windows", "headers", "csv", "gzip", "pandas", "gff"],
 )
 def test_a_bed_file_as_people_save_it(count, tmp_path, runtime, content):
     bed = tmp_path / "regions.bed"
@@ -61,12 +63,16 @@ def test_a_bed_file_as_people_save_it(count, tmp_path, runtime, content):
     ("content", "message"),
     [
         ("chr1\t1\t9\n1\t1\t9\n", "line 2: contig 1 is not in .*which has chr1"),
-        ("chr1\tsource\tgene\t1\t9\n", "line 1: not a BED line"),
-        ("chr1\t9\t1\n", "line 1: not a BED line"),
-        ("chr1\t-1\t9\n", "line 1: not a BED line"),
-        ("chr1\t9\n", "line 1: not a BED line"),
+        ("chr1\tsource\tgene\t1\t9\n", "line 1: 'source' is not a position"),
+        ("chr1\t9\t1\n", "line 1: the end, 1, lies before"),
+        ("chr1\t-1\t9\n", "line 1: '-1' is not a position"),
+        ("chr1\t9\n", "line 1: a feature needs"),
+        ("chr1\t1\t1,100\n", "line 1: '1,100' is not a position"),
+        ("chr1\tNA\tNA\nchr1\t1\t9\n", "line 1: 'NA' is not a position"),
+        ("a\tb\tc\nd\te\tf\nchr1\t1\t9\n", "line 2: 'e' is not a position"),
+        ("chr1\t11\t100\t90\t+\n", "line 1: this is a GRanges table"),
         ("chr2\t500\t600\n", "line 1: chr2 has only 200 bases"),
-        ("", "lists no region"),
+        ("", "there are no features"),
     ],
 )
 def test_a_bad_bed_file_is_refused(count, tmp_path, content, message):

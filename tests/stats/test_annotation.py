@@ -35,6 +35,10 @@ def features(bench, text, *options):
         BED.replace("chr1\t10\t100\tg1\t0\t+", "chr1  10 100 g1 0 +"),
         BED.replace("chr1", '"chr1"').replace("g1", '"g1"').replace("+", '"+"'),
         "chr1\t10\t100\t+\tg1\nchr2\t0\t50\t-\tg 2\n",
+        "V1\tV2\tV3\tV4\tV5\tV6\n" + BED,
+        BED.replace("\t", ","),
+        BED.replace("\t", ";") + ";;;\n",
+        BED.replace("\t10\t", "\t10.0\t").replace("\n", "\t10\t100\n"),
         GFF,
         GFF + "##FASTA\n>chr1\nACGT\n",
         GFF.replace("gene", "transposable_element").replace("mRNA", "region").replace("chr1\tx\tregion", "#"),
@@ -45,6 +49,10 @@ def features(bench, text, *options):
 )
 def test_every_form_gives_the_same_features(bench, runtime, text):
     assert features(bench.use(runtime), text) == [("chr1", 10, 100, "g1", "+"), ("chr2", 0, 50, "g 2", "-")]
+
+
+def test_a_number_in_column_6_is_no_strand(bench):
+    assert features(bench, "chr1\t5\t15\tdmr\t0.1\t1e-05\t7\n") == [("chr1", 5, 15, "dmr", ".")]
 
 
 @pytest.mark.parametrize(

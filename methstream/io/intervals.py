@@ -1,0 +1,205 @@
+"""Intervals of a genome: from BED, GFF3 and GTF, which are told apart by their first feature, and from a region."""
+
+import csv
+import os
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+from urllib.parse import unquote
+
+from methstream.errors import DataError, UsageError
+from methstream.io.lines import split_lines
+from methstream.io.reference import Reference
+from methstream.io.source import open_source
+from methstream.keys import MAX_POSITION
+from methstream.runtime import Runtime
+
+Store = TypeVar("Store")
+
+_MAX_LINE_BYTES = 1 << 22  # far beyond any feature's attributes; it bounds the memory that a wrong file takes
+_MEND = "give a BED, GFF3 or GTF file"
+_NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)( \D|$)")
+_START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\.?\d[\d.eE+-]*|NA|NaN|nan")
+_GFF3_NAMES = [re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")]
+# Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
+_GTF_NAMES = {key: re.compile(rf'(?:^|;)\s*{key} +[\\"]*([^\\";]+)') for key in ("transcript_id", "gene_id")}
+
+
+class Interval(NamedTuple):
+    contig: str
+    start: int  # from 0, as in BED
+    end: int
+    strand: str  # as written, for those who need it to check
+    name: str
+    type: str  # empty for BED
+    line: int
+
+
+def parse_region(text: str, reference: Reference) -> tuple[int, int, int]:
+    """The contig, 0-based start and end of CONTIG[:START[-END]], as samtools reads it. A name may hold colons."""
+    name, first, last = text, "1", None
+    found = re.fullmatch(r"(.+):(\d[\d,]*)(?:-(\d[\d,]*)?)?", text)
+    if found and reference.contigs.find(text) is None:
+        name, first, last = found.groups()
+    contig = reference.index_of(name, f"--region {text}")
+    length = int(reference.lengths[contig])
+    start = int(first.replace(",", ""))
+    end = min(int(last.replace(",", "")), length) if last else length
+    if not 1 <= start <= end:
+        raise UsageError(f"--region {text}: the start must be from 1 to the end, and {name} has {length:,} bases")
+    return contig, start - 1, end
+
+
+def read_intervals(
+    path: str | os.PathLike[str],
+    types: Sequence[str],
+    runtime: Runtime,
+    store: Callable[[Iterator[Interval], str], Store],
+    how_to_choose: str = "keep only the lines of one of",
+) -> Store:
+    """What `store` makes of the file's intervals and its label.
+
+    `types` picks lines of a GFF or GTF. With none, it gives its genes, or else its only type. A pipe cannot be read
+    twice, so `store` is given the first type, and is called afresh if genes follow. Where a type is
+    missing, the error says `how_to_choose` among those found.
+    """
+    with open_source(path, runtime) as source:
+        too_long = DataError(f"{source.label}: a line is over {_MAX_LINE_BYTES:,} bytes; {_MEND}")
+        lines = split_lines(source.blocks(runtime), _MAX_LINE_BYTES, too_long)
+        intervals = _IntervalParser(types, how_to_choose).parse(lines, source.label)
+        for _, group in groupby(intervals, lambda interval: None if types else interval.type):
+            stored = store(group, source.label)
+        return stored
+
+
+class _IntervalParser:
+    def __init__(self, types: Sequence[str], how_to_choose: str) -> None:
+        self._how_to_choose = how_to_choose
+        self._is_gff: bool | None = None
+        self._has_header = False
+        self._asked_types = types
+        self._kept_types = set(types)
+        self._type_counts = Counter[str]()
+
+    def parse(self, lines: Iterable[bytes], label: str) -> Iterator[Interval]:
+        for number, raw in enumerate(lines, 1):
+            line = os.fsdecode(raw.removeprefix(BOM_UTF8))
+            if "\0" in line:
+                raise DataError(f"{label}: this is not UTF-8 text; {_MEND}")
+            if self._is_gff and line.startswith(("##FASTA", ">")):
+                break
+            try:
+                if not _NOT_A_FEATURE.match(line) and (interval := self._interval(_fields(line), number)):
+                    yield interval
+            except (ValueError, csv.Error) as error:
+                raise DataError(f"{label}: line {number}: {error}") from error
+        if self._is_gff is None:
+            raise DataError(f"{label}: there are no features; {_MEND}")
+        if self._is_gff:
+            self._check_types(label)
+
+    def _interval(self, fields: list[str], line: int) -> Interval | None:
+        if self._is_gff is None:
+            if not self._has_header and _is_header(fields):
+                self._has_header = True
+                return None
+            if _is_granges_row(fields):
+                raise ValueError("this is a GRanges table, whose starts count from 1; save it with rtracklayer::export")
+            # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
+            self._is_gff = len(fields) >= 8 and not (_is_position(fields[1]) and _is_position(fields[2]))
+        if not self._is_gff:
+            return _bed_interval(fields, line)
+        if len(fields) < 8:
+            raise ValueError(f"{len(fields)} columns, where GFF3 and GTF have 9; is the file cut short?")
+        return _gff_interval(fields, line) if self._keeps(fields[2]) else None
+
+    def _keeps(self, kind: str) -> bool:
+        if not self._asked_types and (kind == "gene" or not self._type_counts):
+            self._kept_types = {kind}
+        self._type_counts[kind] += 1
+        return kind in self._kept_types or "all" in self._kept_types
+
+    def _check_types(self, label: str) -> None:
+        for kind in self._asked_types or (["gene"] if len(self._type_counts) > 1 else []):
+            if kind != "all" and kind not in self._type_counts:
+                found = ", ".join(f"{name} ({count:,})" for name, count in self._type_counts.most_common(12))
+                raise DataError(f"{label}: no feature has the type {kind}; {self._how_to_choose} {found}")
+
+
+def _fields(line: str) -> list[str]:
+    fields = line.split("\t")
+    if len(fields) < 3 or not fields[2]:
+        after_contig = re.match(r"[^\s,;]*([,;])", line)
+        fields = next(csv.reader([line], delimiter=after_contig[1])) if after_contig else line.split(None, 8)
+    return [field.strip(' "') for field in fields]  # R quotes its text
+
+
+def _is_header(fields: list[str]) -> bool:
+    if any(map(_START_COLUMN.fullmatch, fields[1:4])):
+        return True
+    # Column names differ from each other, which a row's missing values do not.
+    return len(fields) >= 3 and fields[1] != fields[2] and all(field[:1].isalpha() for field in fields[1:5])
+
+
+def _is_granges_row(fields: list[str]) -> bool:
+    """R's seqnames, start, end, width and strand, which would pass for a BED that is off by one."""
+    if len(fields) < 5 or fields[4] not in ("+", "-", "*") or not all(map(str.isdecimal, fields[1:4])):
+        return False
+    start, end, width = map(int, fields[1:4])
+    return width == end - start + 1
+
+
+def _bed_interval(fields: list[str], line: int) -> Interval:
+    if len(fields) < 3:
+        raise ValueError("a feature needs a contig, a start and an end, with tabs between them")
+    start, end = _span(fields[1], fields[2])
+    # Common short forms have the strand in column 4 or 5, and the name in the other.
+    strand = fields[5] if len(fields) > 5 else next((field for field in fields[3:] if field in ("+", "-")), ".")
+    if _NUMBER.fullmatch(strand):
+        strand = "."  # a table of DMRs or peaks, with its own columns after the third
+    name = next((field for field in fields[3:5] if field not in ("+", "-")), "")
+    return Interval(fields[0], start, end, strand, name or ".", "", line)
+
+
+def _gff_interval(fields: list[str], line: int) -> Interval:
+    start, end = _span(fields[3], fields[4])
+    if start == 0:
+        raise ValueError("the start is 0, but GFF3 and GTF count from 1")
+    kind = fields[2]
+    name = _gff_name(kind, fields[8] if len(fields) > 8 else "")
+    return Interval(unquote(fields[0]), start - 1, end, fields[6], name, kind, line)
+
+
+def _gff_name(kind: str, attributes: str) -> str:
+    for key, pattern in _GTF_NAMES.items():
+        if (kind != "gene" or key == "gene_id") and (found := pattern.search(attributes)):
+            return found[1].strip()
+    for pattern in _GFF3_NAMES:
+        if found := pattern.search(attributes):
+            return unquote(found[1].strip())
+    return "."
+
+
+def _span(start_text: str, end_text: str) -> tuple[int, int]:
+    start, end = _position(start_text), _position(end_text)
+    if end < start:
+        raise ValueError(f"the end, {end}, lies before the start, {start}; give the lower first on either strand")
+    return start, end
+
+
+def _is_position(text: str) -> bool:
+    """pandas writes 100000.0 and R 1e+05, both exactly. A spreadsheet's 1.23E+07 has been rounded."""
+    return text.isdecimal() or bool(re.fullmatch(r"\d+\.0|\d(\.\d+)?e\+\d\d", text))
+
+
+def _position(text: str) -> int:
+    if not _is_position(text):
+        raise ValueError(f"{text[:40]!r} is not a position; give BED, GFF3 or GTF with plain whole numbers")
+    value = float(text)
+    if value > MAX_POSITION or value % 1:
+        raise ValueError(f"{text[:40]} is not a whole number up to {MAX_POSITION:,}")
+    return int(value)
