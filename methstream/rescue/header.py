@@ -16,11 +16,13 @@ def with_program(header: BamHeader, command_line: Sequence[str]) -> BamHeader:
     programs = header.programs()
     taken = [program["ID"] for program in programs if "ID" in program]
     followed = {program.get("PP") for program in programs}
-    name = command_line[0]
-    names = (f"{name}.{number}" if number else name for number in count())
-    fields = {"ID": next(name for name in names if name not in taken), "PN": name}
-    if last := [name for name in taken if name not in followed]:
-        fields["PP"] = last[-1]
+    name = identifier = command_line[0]
+    suffixes = count(1)
+    while identifier in taken:
+        identifier = f"{name}.{next(suffixes)}"
+    fields = {"ID": identifier, "PN": name}
+    if chain_ends := [other for other in taken if other not in followed]:
+        fields["PP"] = chain_ends[-1]
     # A tab or a line end in an argument would start a new field or line.
     fields |= {"VN": __version__, "CL": one_line(shlex.join(command_line))}
     line = "@PG" + "".join(f"\t{key}:{value}" for key, value in fields.items()) + "\n"

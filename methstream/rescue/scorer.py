@@ -19,7 +19,7 @@ class CandidateBatch:
     data: NDArray[np.uint8]  # ms_candidate structs, each followed by its calls
     serials: NDArray[np.int64]  # of each
     contig: int  # as numbered in the BAM header
-    start: int  # the 0-based stretch that holds all of their calls
+    start: int  # the 0-based range that holds all of their calls
     end: int
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Generic, TypeVar
 
 from methstream.errors import UsageError
@@ -22,7 +23,7 @@ MAX_THREADS = 16
 
 def default_threads() -> int:
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(usable, 4)
+    return min(usable, 4)  # the filters of a pipe share the machine
 
 
 class _Task(Generic[Result]):
@@ -53,6 +54,7 @@ class Runtime:
     threads: int = 1  # in all, the calling thread included
     tmp_dir: str | None = None
     progress_label: str | None = None  # None shows no progress bar
+    # Both are large enough to hide Python's cost for each call, and small enough for several to be in flight.
     chunk_sites: int = 1 << 16
     block_bytes: int = 1 << 20
 
@@ -89,7 +91,7 @@ class Runtime:
         iterator = iter(items)
 
         def advance() -> list[Item]:
-            return next(([item] for item in iterator), [])
+            return list(islice(iterator, 1))
 
         pending = deque([_Task(self._pool, advance)])
         while found := _first_result(pending):
@@ -113,6 +115,7 @@ class Runtime:
 
 
 def _first_result(pending: deque[_Task[Result]]) -> Result:
+    """While the oldest task is not done, this thread does those that no worker has begun."""
     for task in pending:
         if pending[0].future.done():
             break

@@ -1,6 +1,7 @@
 """The buffers that the C passes read from and fill."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,13 @@ from numpy.typing import NDArray
 from methstream.core import Bytes, ffi, lib, pointer
 
 ByteArray = NDArray[np.uint8]
+
+
+def struct_dtype(name: str) -> np.dtype[np.void]:
+    """The dtype of a C struct whose fields are floats and fixed-width integers."""
+    fields = ffi.typeof(name).fields
+    types = [field.type.cname.replace("float", "float32").removesuffix("_t") for _, field in fields]
+    return np.dtype({"names": [name for name, _ in fields], "formats": types}, align=True)
 
 
 class Buffer:
@@ -50,14 +58,14 @@ class OutputBuffers:
     def fill(
         self, step: Callable[..., int], fail: Callable[[int], Exception] | None = None
     ) -> Iterator[list[ByteArray]]:
-        """Call `step` with the buffers until it stops for another reason than room, and yield them when one is full."""
+        """Call `step` with the buffers until it ends or fails, and yield them whenever one is full."""
         size = self._size
         while (status := step(*(buffer.struct for buffer in self._buffers))) == lib.MS_BUFFER_FULL:
             if any(buffer.struct.used for buffer in self._buffers):
                 yield self.take()
                 size = self._size
             else:
-                size *= 2
+                size *= 2  # one record is larger than a buffer
                 self._renew(size)
         if status < 0:
             raise fail(status) if fail else RuntimeError(f"the C core failed with code {status}")
@@ -82,7 +90,7 @@ def transform(
     source = Buffer()
     for block in blocks:
         source.load(block)
-        yield from outputs.fill(lambda *out: step(source.struct, *out), fail and (lambda code: fail(source.rest, code)))
+        yield from outputs.fill(partial(step, source.struct), fail and (lambda code: fail(source.rest, code)))
     yield outputs.take()
 
 

@@ -1,5 +1,6 @@
 """An external sort of rows whose final positions are known."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +24,7 @@ class IndexSorter:
         self._count, self._dtype, self._runtime, self._file = count, dtype, runtime, runtime.scratch_file()
         self._row = np.dtype([("offset", np.uint32), ("value", dtype)])
         self._rows_in_memory = _ROWS_PER_SITE * runtime.chunk_sites
-        self._part_rows = max(self._rows_in_memory, -(-count // _MOST_PARTS))
+        self._part_rows = max(self._rows_in_memory, math.ceil(count / _MOST_PARTS))
         self._ends = np.arange(0, count, self._part_rows)  # of what each part holds so far
         self._held: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
         self._held_rows = 0

@@ -6,20 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import lib
+from methstream.runtime.buffers import struct_dtype
 from methstream.simulate.design import Design
 
-# The layout of ms_sim_segment.
-SEGMENT = np.dtype(
-    [
-        ("start", np.int64),
-        ("first_copy", np.int32),
-        ("next_copy", np.int32),
-        ("divergence", np.float32),
-        ("kind", np.uint8),
-        ("reverse", np.uint8),
-    ],
-    align=True,
-)
+SEGMENT = struct_dtype("ms_sim_segment")
 
 # The figures below are round choices, not fits to a genome. Small families are the ones that rescue can resolve.
 _FAMILY_SIZES = {2: 0.62, 3: 0.22, 4: 0.09, 5: 0.04, 8: 0.03}  # copies: share of families

@@ -55,7 +55,7 @@ class Bench:
                 file.write(record)
         return records
 
-    def run(self, lines, best=None, program="", runtime=None, realigned=None, **options):
+    def run(self, lines, best=None, program="", runtime=None, realigned=None, scorer=None, **options):
         """`best` maps the 1-based start of a candidate to its score, the others getting -20. None uses --method."""
         before, runtime = self.write(lines, program), runtime or Runtime()
         tally, candidates, evidence = RescueTally(), [], []
@@ -66,7 +66,7 @@ class Bench:
             evidence.extend(name for block in job.unique_reads() for name in names_in(block))
             candidates.extend(each for batch in job.candidates() for each in unpack(batch))
             if best is None:
-                scores = {s: v for chunk in method.score(job) for s, v in zip(*chunk, strict=True)}
+                scores = {s: v for chunk in (scorer or method.score)(job) for s, v in zip(*chunk, strict=True)}
             for each in candidates:
                 each["score"] = scores[each["serial"]] if best is None else best.get(each["position"] + 1, -20)
                 yield np.array([each["serial"]]), np.array([each["score"]], np.float32)

@@ -35,20 +35,20 @@ def test_an_empty_sort_yields_nothing(runtime):
     assert list(sorter) == []
 
 
-def test_a_spool_gives_back_its_blocks(runtime):
+def test_a_block_file_gives_back_its_blocks(runtime):
     blocks = [b"one", bytes(100_000), b"three"]
-    spool = BlockFile(runtime)
-    spool.extend(blocks[:1])
-    middle = spool.size
-    spool.extend([b"", *blocks[1:]])
-    assert list(spool) == blocks
-    assert list(spool.between(middle, spool.size)) == blocks[1:]
+    file = BlockFile(runtime)
+    file.extend(blocks[:1])
+    middle = file.size
+    file.extend([b"", *blocks[1:]])
+    assert list(file) == blocks
+    assert list(file.between(middle, file.size)) == blocks[1:]
 
 
-def test_a_permutation_restores_the_order(runtime):
+def test_an_index_sorter_restores_the_order(runtime):
     values = np.arange(5000, dtype=np.float32) / 4
-    permutation = IndexSorter(len(values), np.float32, runtime)
+    sorter = IndexSorter(len(values), np.float32, runtime)
     for indexes in np.array_split(np.random.default_rng(1).permutation(len(values)), 90):
-        permutation.add(indexes, values[indexes])
-    rows = Rechunker(permutation)
+        sorter.add(indexes, values[indexes])
+    rows = Rechunker(sorter)
     assert np.concatenate([rows.take(count) for count in (0, 1, 700, 0, 4299)]).tolist() == values.tolist()

@@ -13,10 +13,10 @@ static inline int ms_bayes_fits(int strand, int allele, int base) {
 /* The chance that a base of this quality is wrong. */
 double ms_bayes_error(int quality);
 
-/* Whether enough of a position's pile, [strand][base], is at odds with the reference to matter to a base that fits. */
-int ms_bayes_disputed(const uint32_t *pile, int reference);
+/* Whether enough of a position's pileup, [strand][base], mismatches the reference to matter to a base that fits. */
+int ms_bayes_disputed(const uint32_t *pileup, int reference);
 
 /* The log likelihood of a call, less that of a plain match. At a reference cytosine it leaves methylation out. */
-double ms_bayes_base_score(const uint32_t *pile, int reference, int strand, uint8_t call);
+double ms_bayes_base_score(const uint32_t *pileup, int reference, int strand, uint8_t call);
 
 #endif

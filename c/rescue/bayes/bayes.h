@@ -1,7 +1,7 @@
 /* The likelihood of a multiread at each of its places. docs/rescue-model.md describes the model.
  *
  * The cytosines near any candidate make one chain of sites, numbered from 0 over all contigs. A candidate is then a
- * stretch of that chain, with a call for each site. */
+ * run of that chain, with a call for each site. */
 #ifndef MS_RESCUE_BAYES_H
 #define MS_RESCUE_BAYES_H
 
@@ -10,16 +10,17 @@
 #include "rescue/candidate.h"
 #include "status.h"
 
+/* Two vectors of four floats. */
 #define MS_BAYES_STATES 8
-/* Sites are kept this many bases to each side of a candidate. */
+/* Sites are kept this many bases to each side of a candidate. A shorter flank places fewer reads. */
 #define MS_BAYES_FLANK 2000
-/* A unique read counts for this many bases from its start. */
+/* A unique read counts for this many bases from its start, which covers any short read. */
 #define MS_BAYES_REACH 2048
-/* Bases below this quality are evidence for no other read. */
+/* Bases below this quality are evidence for no other read: over 3% of them are wrong. */
 #define MS_BAYES_MIN_QUALITY 15
-/* A site with more reads is scaled down to this many. */
+/* A site with more reads is scaled down to this many, which keeps the tables by counts small. */
 #define MS_BAYES_MAX_DEPTH 31
-/* The gap that starts the chain afresh; no gap is larger. */
+/* The gap that starts the chain afresh; no gap is larger. Real sequence seldom goes so far without C or G. */
 #define MS_BAYES_RESTART 127
 
 /* What unique reads show at one position. */
@@ -28,7 +29,7 @@ typedef struct {
     uint32_t starts;   /* fragments whose leftmost base this is */
 } ms_bayes_column;
 
-/* A stretch of one contig, which may overhang its ends. */
+/* A range of one contig, which may overhang its ends. */
 typedef struct {
     int32_t contig;
     int64_t start, end;
@@ -64,35 +65,35 @@ typedef struct {
     int64_t listed_until, last_position, starts, site_count;
     /* Over the CGs with two reads on each strand: how much more often two reads differ across strands than on one. */
     int64_t compared;
-    double discord;
+    double discordance;
 } ms_bayes_chain;
 
 typedef struct {
     ms_bayes_site *sites;
     ms_bayes_place *places;
     uint8_t *calls;
-    int64_t site_room, place_room, call_room;
+    int64_t site_capacity, place_capacity, call_capacity;
     int64_t site_count, place_count, call_count;
 } ms_bayes_encoded;
 
 /* Add to the chain the sites around some candidates, and express the candidates in it. The window must hold their
  * flanks and one base more, and end beyond chain->listed_until. The last of the log likelihoods of fragment lengths
- * serves all longer ones. Return the bytes of the candidates for which there was room. */
+ * serves all longer ones. Return the bytes of the candidates that fitted. */
 int64_t ms_bayes_encode(const uint8_t *candidates, int64_t size, const ms_bayes_window *window,
                         const double *length_scores, int64_t length_count, ms_bayes_chain *chain,
                         ms_bayes_encoded *out);
 
-/* Places, with their calls end to end, and a stretch of the chain that holds them. */
+/* Places, with their calls end to end, and a tile of the chain that holds them. */
 typedef struct {
     const ms_bayes_place *places;
-    const uint8_t *trusted; /* for each place, whether its calls are among the votes */
+    const uint8_t *voting; /* for each place, whether its calls are among the votes */
     const uint8_t *calls;
     uint8_t *votes; /* [site][unmethylated, methylated], up to 255 */
     int64_t place_count, call_count, first_site, site_count;
-} ms_bayes_stretch;
+} ms_bayes_tile;
 
-/* Add the calls of the trusted places to the votes. */
-int ms_bayes_vote(const ms_bayes_stretch *stretch);
+/* Add the calls of the voting places to the votes. */
+int ms_bayes_vote(const ms_bayes_tile *tile);
 
 /* Each site's row of the tables below, which have the shape [context][methylated][unmethylated], and its gap. */
 int ms_bayes_steps(const ms_bayes_site *sites, const uint8_t *votes, int64_t count, uint32_t *rows, uint32_t *gaps);
@@ -104,9 +105,9 @@ typedef struct {
     const float *jump;     /* [state]: what it is drawn from */
 } ms_bayes_model;
 
-/* Write the log likelihood of each place's calls given all other reads, from the stretch's sites, rows and messages.
+/* Write the log likelihood of each place's calls given all other reads, from the tile's sites, rows and messages.
  * It is 0 for a read's only place. */
-int ms_bayes_score(const ms_bayes_stretch *stretch, const ms_bayes_model *model, const ms_bayes_site *sites,
+int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, const ms_bayes_site *sites,
                    const uint32_t *rows, const float *forward, const float *backward, float *scores);
 
 #endif

@@ -1,4 +1,4 @@
-/* Turn candidates into stretches of the chain of sites, and score what does not depend on methylation. */
+/* Turn candidates into runs of the chain of sites, and score what does not depend on methylation. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +7,11 @@
 #include "rescue/bayes/base.h"
 #include "context.h"
 
-/* Natural logs. A base that aligns to nothing is one of four. */
-#define UNALIGNED_BASE (-1.386)
-#define INDEL_OPENED (-8.0)
-#define INDEL_BASE (-0.693)
-#define MATE_CONFLICT (-4.6)
+/* Natural logs. */
+#define UNALIGNED_BASE (-1.386) /* 1/4: a base that aligns to nothing is one of four */
+#define INDEL_OPENED (-8.0)     /* about one in 3,000 bases, a little rarer than substitutions */
+#define INDEL_BASE (-0.693)     /* 1/2: a geometric length, since most indels are short */
+#define MATE_CONFLICT (-4.6)    /* 1/100: one of the two mates has an error */
 
 /* A window, indexed from its start. */
 typedef struct {
@@ -20,17 +20,17 @@ typedef struct {
     int tied;
     int32_t *rank;  /* the sites that begin before each position */
     uint8_t *plain; /* bit 4 * strand + base is set if that base is a plain match */
-} surveyed;
+} indexed_window;
 
-static int continues_site(const surveyed *view, int64_t i) {
+static int continues_site(const indexed_window *view, int64_t i) {
     return view->tied & (view->bases[i] == MS_G) & (view->bases[i - 1] == MS_C);
 }
 
-static int begins_site(const surveyed *view, int64_t i) {
+static int begins_site(const indexed_window *view, int64_t i) {
     return ((view->bases[i] == MS_C) | (view->bases[i] == MS_G)) & !continues_site(view, i);
 }
 
-static void survey(surveyed *view, int64_t length) {
+static void index_window(indexed_window *view, int64_t length) {
     uint8_t fitting[MS_N + 1] = {0};
     for (int reference = 0; reference < MS_N; reference++) {
         for (int i = 0; i < 8; i++) fitting[reference] |= (uint8_t)(ms_bayes_fits(i / 4, reference, i % 4) << i);
@@ -48,7 +48,7 @@ typedef struct {
     double methylated, total;
 } reads;
 
-static reads reads_at(const surveyed *view, int64_t i) {
+static reads reads_at(const indexed_window *view, int64_t i) {
     const uint32_t *top = view->pile[i].bases, *bottom = top + 4;
     return view->bases[i] == MS_C ? (reads){top[MS_C], (double)top[MS_C] + top[MS_T]}
                                   : (reads){bottom[MS_G], (double)bottom[MS_G] + bottom[MS_A]};
@@ -57,7 +57,7 @@ static reads reads_at(const surveyed *view, int64_t i) {
 static void compare_strands(reads top, reads bottom, ms_bayes_chain *chain) {
     if (top.total < 2 || bottom.total < 2) return;
     double a = top.methylated / top.total, b = bottom.methylated / bottom.total;
-    chain->discord += (a - b) * (a - b) - a * (1 - a) / (top.total - 1) - b * (1 - b) / (bottom.total - 1);
+    chain->discordance += (a - b) * (a - b) - a * (1 - a) / (top.total - 1) - b * (1 - b) / (bottom.total - 1);
     chain->compared++;
 }
 
@@ -66,10 +66,11 @@ static uint8_t context_at(const uint8_t *base) {
     int second = code / MS_BASE_CODES, third = code % MS_BASE_CODES, weak = second == MS_A || second == MS_T;
     if (second == MS_G) return MS_BAYES_CG;
     if (second == MS_C && third == MS_G) return MS_BAYES_CCG;
-    return weak && third == MS_G ? MS_BAYES_CWG : weak && third == MS_A ? MS_BAYES_CWA : MS_BAYES_CHH;
+    if (weak && third == MS_G) return MS_BAYES_CWG;
+    return weak && third == MS_A ? MS_BAYES_CWA : MS_BAYES_CHH;
 }
 
-static ms_bayes_site site_at(const surveyed *view, int64_t i, int64_t gap, ms_bayes_chain *chain) {
+static ms_bayes_site site_at(const indexed_window *view, int64_t i, int64_t gap, ms_bayes_chain *chain) {
     uint8_t context = context_at(view->bases + i);
     reads seen = reads_at(view, i);
     if (continues_site(view, i + 1)) {
@@ -82,7 +83,7 @@ static ms_bayes_site site_at(const surveyed *view, int64_t i, int64_t gap, ms_ba
                            (uint8_t)seen.methylated, at_most(chain->starts, UINT8_MAX)};
 }
 
-static void list_sites(const surveyed *view, int64_t origin, int64_t from, int64_t until, ms_bayes_chain *chain,
+static void list_sites(const indexed_window *view, int64_t origin, int64_t from, int64_t until, ms_bayes_chain *chain,
                        ms_bayes_encoded *out) {
     for (int64_t position = from > chain->listed_until ? from : chain->listed_until; position < until; position++) {
         chain->starts += view->pile[position - origin].starts;
@@ -96,7 +97,7 @@ static void list_sites(const surveyed *view, int64_t origin, int64_t from, int64
 }
 
 /* Score one run of a candidate's calls, and copy those that show methylation to the sites from `first_rank` on. */
-static double encode_run(const surveyed *view, int64_t at, const uint8_t *calls, int length, int strand,
+static double encode_run(const indexed_window *view, int64_t at, const uint8_t *calls, int length, int strand,
                          int32_t first_rank, uint8_t *site_calls) {
     int cytosine = strand == MS_PLUS ? MS_C : MS_G, converted = strand == MS_PLUS ? MS_T : MS_A;
     double score = 0;
@@ -107,20 +108,20 @@ static double encode_run(const surveyed *view, int64_t at, const uint8_t *calls,
         if (!(view->plain[at] >> (4 * strand + base) & 1))
             score += ms_bayes_base_score(view->pile[at].bases, reference, strand, call);
         int shows = (reference == cytosine) & ((base == cytosine) | (base == converted));
-        *(shows ? site_calls + (view->rank[at + 1] - 1 - first_rank) : &unused) =
-            (uint8_t)(call >> 2 << 1 | (base == cytosine));
+        uint8_t *slot = shows ? site_calls + (view->rank[at + 1] - 1 - first_rank) : &unused; /* spares a branch */
+        *slot = (uint8_t)(call >> 2 << 1 | (base == cytosine));
     }
     return score;
 }
 
-static double shape_score(const ms_candidate *candidate) {
+static double alignment_score(const ms_candidate *candidate) {
     return UNALIGNED_BASE * (candidate->clipped + candidate->inserted) + INDEL_OPENED * candidate->indels +
            INDEL_BASE * (candidate->inserted + candidate->deleted) + MATE_CONFLICT * candidate->conflicts;
 }
 
-static int64_t encode_all(const uint8_t *candidates, int64_t size, const ms_bayes_window *window, const surveyed *view,
-                          const double *length_scores, int64_t length_count, ms_bayes_chain *chain,
-                          ms_bayes_encoded *out) {
+static int64_t encode_all(const uint8_t *candidates, int64_t size, const ms_bayes_window *window,
+                          const indexed_window *view, const double *length_scores, int64_t length_count,
+                          ms_bayes_chain *chain, ms_bayes_encoded *out) {
     int64_t offset = 0;
     for (ms_candidate one; offset < size; offset += one.size) {
         if (size - offset < (int64_t)sizeof one) return MS_BAD_ARGUMENT;
@@ -133,12 +134,12 @@ static int64_t encode_all(const uint8_t *candidates, int64_t size, const ms_baye
 
         int32_t first_rank = view->rank[at] - continues_site(view, at);
         int32_t site_count = view->rank[at + span] - first_rank;
-        if (out->place_count == out->place_room || out->call_count + site_count > out->call_room) break;
+        if (out->place_count == out->place_capacity || out->call_count + site_count > out->call_capacity) break;
         list_sites(view, window->start, from, until, chain, out);
 
         const uint8_t *calls = candidates + offset + sizeof one;
         uint8_t *site_calls = memset(out->calls + out->call_count, 0, (size_t)site_count);
-        double fixed = shape_score(&one);
+        double fixed = alignment_score(&one);
         fixed += encode_run(view, at, calls, one.first_length, one.strand, first_rank, site_calls);
         fixed += encode_run(view, at + one.first_length + one.gap, calls + one.first_length, one.second_length,
                             one.strand, first_rank, site_calls);
@@ -163,15 +164,15 @@ int64_t ms_bayes_encode(const uint8_t *candidates, int64_t size, const ms_bayes_
         chain->last_position = window->start - MS_BAYES_RESTART;
         chain->starts = 0;
     }
-    if (length < 0 || length >= INT32_MAX || length > out->site_room || chain->listed_until > window->end ||
+    if (length < 0 || length >= INT32_MAX || length > out->site_capacity || chain->listed_until > window->end ||
         length_count < 1)
         return MS_BAD_ARGUMENT;
     out->site_count = out->place_count = out->call_count = 0;
 
     int32_t *rank = malloc((size_t)(length + 1) * (sizeof *rank + 1));
     if (!rank) return MS_NO_MEMORY;
-    surveyed view = {window->bases + 2, window->pile, chain->tied, rank, (uint8_t *)(rank + length + 1)};
-    survey(&view, length);
+    indexed_window view = {window->bases + 2, window->pile, chain->tied, rank, (uint8_t *)(rank + length + 1)};
+    index_window(&view, length);
     int64_t used = encode_all(candidates, size, window, &view, length_scores, length_count, chain, out);
     free(rank);
     return used;

@@ -52,24 +52,24 @@ static inline uint32_t row_of(ms_bayes_site site, int unmethylated_votes, int me
     return (uint32_t)((site.context * DEPTHS + methylated) * DEPTHS + depth - methylated);
 }
 
-static int holds_its_places(const ms_bayes_stretch *stretch) {
+static int holds_its_places(const ms_bayes_tile *tile) {
     int64_t calls = 0;
-    for (int64_t i = 0; i < stretch->place_count; i++) {
-        const ms_bayes_place *place = stretch->places + i;
-        int64_t first = place->first_site - stretch->first_site;
-        if (first < 0 || first + place->site_count > stretch->site_count) return 0;
+    for (int64_t i = 0; i < tile->place_count; i++) {
+        const ms_bayes_place *place = tile->places + i;
+        int64_t first = place->first_site - tile->first_site;
+        if (first < 0 || first + place->site_count > tile->site_count) return 0;
         calls += place->site_count;
     }
-    return calls == stretch->call_count;
+    return calls == tile->call_count;
 }
 
-int ms_bayes_vote(const ms_bayes_stretch *stretch) {
-    if (!holds_its_places(stretch)) return MS_BAD_ARGUMENT;
-    const uint8_t *calls = stretch->calls;
-    for (int64_t i = 0; i < stretch->place_count; calls += stretch->places[i++].site_count) {
-        if (!stretch->trusted[i]) continue;
-        uint8_t *votes = stretch->votes + 2 * (stretch->places[i].first_site - stretch->first_site);
-        for (int k = 0, count = stretch->places[i].site_count; k < count; k++) {
+int ms_bayes_vote(const ms_bayes_tile *tile) {
+    if (!holds_its_places(tile)) return MS_BAD_ARGUMENT;
+    const uint8_t *calls = tile->calls;
+    for (int64_t i = 0; i < tile->place_count; calls += tile->places[i++].site_count) {
+        if (!tile->voting[i]) continue;
+        uint8_t *votes = tile->votes + 2 * (tile->places[i].first_site - tile->first_site);
+        for (int k = 0, count = tile->places[i].site_count; k < count; k++) {
             uint8_t *vote = votes + 2 * k + (calls[k] & 1);
             *vote += is_vote(calls[k]) & (*vote < UINT8_MAX);
         }
@@ -87,7 +87,7 @@ int ms_bayes_steps(const ms_bayes_site *sites, const uint8_t *votes, int64_t cou
 }
 
 typedef struct {
-    const ms_bayes_stretch *stretch;
+    const ms_bayes_tile *tile;
     ms_bayes_model model;
     const ms_bayes_site *sites;
     const uint32_t *rows;
@@ -98,20 +98,20 @@ typedef struct {
 
 /* A site's row without the vote that this call cast. */
 static inline uint32_t row_without(const scorer *s, int64_t site, uint8_t call) {
-    int unmethylated = s->stretch->votes[2 * site], methylated = s->stretch->votes[2 * site + 1], own = is_vote(call);
+    int unmethylated = s->tile->votes[2 * site], methylated = s->tile->votes[2 * site + 1], own = is_vote(call);
     unmethylated -= own & ~call & (unmethylated > 0);
     methylated -= own & call & (methylated > 0);
     return row_of(s->sites[site], unmethylated, methylated);
 }
 
 /* The messages into a place's sites from either side hold nothing of its own calls. */
-static double methylation_score(const scorer *s, int64_t first, int count, const uint8_t *calls, int trusted) {
+static double methylation_score(const scorer *s, int64_t first, int count, const uint8_t *calls, int voting) {
     states jump = load(s->model.jump, 0), without = first ? load(s->forward, first - 1) : jump, with = without;
     double score = 0;
     for (int k = 0; k < count; k++) {
         int64_t site = first + k;
         uint8_t call = calls[k] % (2 * QUALITIES);
-        uint32_t row = trusted ? row_without(s, site, call) : s->rows[site];
+        uint32_t row = voting ? row_without(s, site, call) : s->rows[site];
         states stay = load(s->model.stay, s->sites[site].gap), emission = load(s->model.emission, row);
         states level = scaled(load(s->model.level, row), s->slope[call]);
         states shown = {level.low + s->offset[call], level.high + s->offset[call]};
@@ -129,10 +129,10 @@ static double methylation_score(const scorer *s, int64_t first, int count, const
     return score + log((double)total(times(with, after))[0] / total(times(without, after))[0]);
 }
 
-int ms_bayes_score(const ms_bayes_stretch *stretch, const ms_bayes_model *model, const ms_bayes_site *sites,
+int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, const ms_bayes_site *sites,
                    const uint32_t *rows, const float *forward, const float *backward, float *scores) {
-    if (!holds_its_places(stretch)) return MS_BAD_ARGUMENT;
-    scorer s = {stretch, *model, sites, rows, forward, backward, {{1, 1, 1, 1}}, {{0}}};
+    if (!holds_its_places(tile)) return MS_BAD_ARGUMENT;
+    scorer s = {tile, *model, sites, rows, forward, backward, {{1, 1, 1, 1}}, {{0}}};
     for (int quality = 1; quality < QUALITIES; quality++) {
         double error = fmin(ms_bayes_error(quality), 0.75);
         lanes misread = (lanes){0} + (float)(error / 3 / (1 - error));
@@ -141,12 +141,12 @@ int ms_bayes_score(const ms_bayes_stretch *stretch, const ms_bayes_model *model,
         s.offset[2 * quality + 1] = misread;
         s.slope[2 * quality + 1] = 1 - misread;
     }
-    const uint8_t *calls = stretch->calls;
-    for (int64_t i = 0; i < stretch->place_count; calls += stretch->places[i++].site_count) {
-        const ms_bayes_place *place = stretch->places + i;
-        int64_t first = place->first_site - stretch->first_site;
+    const uint8_t *calls = tile->calls;
+    for (int64_t i = 0; i < tile->place_count; calls += tile->places[i++].site_count) {
+        const ms_bayes_place *place = tile->places + i;
+        int64_t first = place->first_site - tile->first_site;
         int matters = place->site_count && place->places > 1;
-        scores[i] = matters ? (float)methylation_score(&s, first, place->site_count, calls, stretch->trusted[i]) : 0;
+        scores[i] = matters ? (float)methylation_score(&s, first, place->site_count, calls, tile->voting[i]) : 0;
     }
     return MS_OK;
 }

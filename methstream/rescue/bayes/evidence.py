@@ -1,5 +1,6 @@
 """The chain of sites and the candidates' calls, in temporary files that each round reads again."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,36 +9,39 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.bayes.pileup import Window, windows
+from methstream.rescue.bayes.pileup import PileupWindow, windows
 from methstream.rescue.scorer import CandidateBatch, ScoringInput
+from methstream.runtime.buffers import struct_dtype
 from methstream.runtime.scratch import ScratchFile
 
-# ms_bayes_site and ms_bayes_place
-SITE = np.dtype([(name, np.uint8) for name in ("context", "gap", "unmethylated", "methylated", "starts")])
-PLACE = np.dtype(
-    [("serial", np.int64), ("first_site", np.int64), ("fixed", np.float32), ("fragment", np.uint32)]
-    + [(name, np.uint16) for name in ("site_count", "places", "missing", "duplicate")]
-)
+SITE = struct_dtype("ms_bayes_site")
+PLACE = struct_dtype("ms_bayes_place")
 
 # The chain is decoded in fixed tiles, so that no score depends on how the input was cut into chunks.
-TILE_SITES = 1 << 15
-MARGIN_SITES = 1 << 10
-PACKET_PLACES = 1 << 13
-PACKET_CALLS = 1 << 20
-_SAMPLE_PIECES = 128
-_PIECE_SITES = 1 << 12
+TILE_SITES = 1 << 15  # its forward and backward messages take 2 MB
+MARGIN_SITES = 1 << 10  # decoded to each side: a few kb, further than the flank that is kept around a candidate
+# These two bound the memory of a deep tile, and change no score.
+BATCH_PLACES = 1 << 13
+BATCH_CALLS = 1 << 20
+# The fits see at most 524,288 sites, as hmmimpute's first fit does, in spans that each hold many regions.
+_SAMPLE_SPANS = 128
+_SPAN_SITES = 1 << 12
 
-# The mean squared difference in level between the strands of a CG, past chance, that unties them.
-_MOST_DISCORD = 0.06
-_DOUBTFUL_SITES = 50
+# The mean squared difference in level between the strands of a CG, past chance, that unties them. Levels would differ
+# by a quarter, far more than where CG methylation is maintained.
+_MOST_DISCORDANCE = 0.06
+_PRIOR_CONCORDANT_SITES = 50  # so that a few discordant sites in a small sample do not untie them
 
-# A histogram of fragment lengths is smoothed over this many bases to each side, and this share may be of any length.
-_LENGTH_BLUR = 20
-_ODD_LENGTHS = 0.02
+# A histogram of fragment lengths is smoothed over this many bases to each side, less than a library's usual spread.
+_LENGTH_SMOOTHING = 20
+# So that no length is ruled out, a share of the pairs and some pseudocounts are spread over a range of lengths.
+_OUTLIER_SHARE = 0.02
+_PRIOR_PAIRS = 50
+_OUTLIER_RANGE = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Packet:
+class TileBatch:
     """Places that begin in one tile, and the sites that are decoded for that tile."""
 
     first_place: int
@@ -65,7 +69,7 @@ class Evidence:
     def gathered(cls, inputs: ScoringInput) -> Self:
         """The strands of a CG are tied, as in nature, unless the sample shows that they differ."""
         evidence = cls(inputs, tied=True)
-        if evidence._chain.discord <= _MOST_DISCORD * (evidence._chain.compared + _DOUBTFUL_SITES):
+        if evidence._chain.discordance <= _MOST_DISCORDANCE * (evidence._chain.compared + _PRIOR_CONCORDANT_SITES):
             return evidence
         del evidence  # and its files
         return cls(inputs, tied=False)
@@ -77,34 +81,34 @@ class Evidence:
     def sites(self, start: int, end: int) -> NDArray[np.void]:
         return read_rows(self._sites, SITE, start, end)
 
-    def pieces(self) -> list[tuple[int, int]]:
-        """Evenly spread stretches of the chain to fit on: all of it if it is short."""
-        count = -(-self.site_count // _PIECE_SITES)
-        starts = np.unique(np.arange(_SAMPLE_PIECES) * count // _SAMPLE_PIECES) * _PIECE_SITES
-        return [(start, min(start + _PIECE_SITES, self.site_count)) for start in starts.tolist()]
+    def sample_spans(self) -> list[tuple[int, int]]:
+        """Evenly spread spans of the chain to fit on: all of it if it is short."""
+        count = math.ceil(self.site_count / _SPAN_SITES)
+        starts = np.unique(np.arange(_SAMPLE_SPANS) * count // _SAMPLE_SPANS) * _SPAN_SITES
+        return [(start, min(start + _SPAN_SITES, self.site_count)) for start in starts.tolist()]
 
     def sample(self) -> NDArray[np.void]:
-        sample = np.concatenate([self.sites(*piece) for piece in self.pieces()])
-        sample["gap"][::_PIECE_SITES] = lib.MS_BAYES_RESTART
+        sample = np.concatenate([self.sites(*span) for span in self.sample_spans()])
+        sample["gap"][::_SPAN_SITES] = lib.MS_BAYES_RESTART
         return sample
 
-    def packets(self) -> Iterator[Packet]:
+    def tile_batches(self) -> Iterator[TileBatch]:
         count = self._places.size // PLACE.itemsize
         first_place = first_call = 0
         while first_place < count:
-            places = read_rows(self._places, PLACE, first_place, min(first_place + PACKET_PLACES, count))
+            places = read_rows(self._places, PLACE, first_place, min(first_place + BATCH_PLACES, count))
             tile = int(places["first_site"][0]) // TILE_SITES * TILE_SITES
             ends = places["site_count"].cumsum(dtype=np.int64)
-            taken = np.count_nonzero((places["first_site"] < tile + TILE_SITES) & (ends <= PACKET_CALLS))
+            taken = np.count_nonzero((places["first_site"] < tile + TILE_SITES) & (ends <= BATCH_CALLS))
             end_call = first_call + int(ends[taken - 1])
             calls = read_rows(self._calls, np.uint8, first_call, end_call)
             end_site = min(tile + TILE_SITES + self._longest + MARGIN_SITES, self.site_count)
-            yield Packet(first_place, places[:taken], calls, max(tile - MARGIN_SITES, 0), end_site)
+            yield TileBatch(first_place, places[:taken], calls, max(tile - MARGIN_SITES, 0), end_site)
             first_place, first_call = first_place + int(taken), end_call
 
-    def _add(self, candidates: CandidateBatch, window: Window) -> None:
+    def _add(self, candidates: CandidateBatch, window: PileupWindow) -> None:
         sites, places = np.empty(window.end - window.start, SITE), np.empty(len(candidates.serials), PLACE)
-        calls = np.empty(PACKET_CALLS, np.uint8)
+        calls = np.empty(BATCH_CALLS, np.uint8)
         buffers = ffi.from_buffer("ms_bayes_site[]", sites), ffi.from_buffer("ms_bayes_place[]", places), pointer(calls)
         out = ffi.new("ms_bayes_encoded *", (*buffers, len(sites), len(places), len(calls)))
         lengths = pointer(self._length_scores), len(self._length_scores)
@@ -126,7 +130,6 @@ def read_rows(file: ScratchFile, dtype: DTypeLike, start: int, end: int) -> NDAr
 
 def length_scores(histogram: NDArray[np.int64]) -> NDArray[np.float64]:
     """The log likelihood of each fragment length. The fewer unique pairs there are, the flatter it is."""
-    kernel = np.bartlett(2 * _LENGTH_BLUR + 1)
-    smooth = np.convolve(np.append(histogram, 0), kernel / kernel.sum())[_LENGTH_BLUR:]
-    # The odd pairs, and fifty imagined ones, spread over a thousand bases.
-    return np.log1p(1000 * smooth / (50 + _ODD_LENGTHS * histogram.sum()))
+    kernel = np.bartlett(2 * _LENGTH_SMOOTHING + 1)
+    smooth = np.convolve(np.append(histogram, 0), kernel / kernel.sum())[_LENGTH_SMOOTHING:]
+    return np.log1p(_OUTLIER_RANGE * smooth / (_PRIOR_PAIRS + _OUTLIER_SHARE * histogram.sum()))

@@ -14,7 +14,7 @@ _COLUMN_COUNTS = ffi.sizeof("ms_bayes_column") // 4
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
+class PileupWindow:
     """The fields of ms_bayes_window."""
 
     contig: int
@@ -28,7 +28,7 @@ class Window:
         return ffi.new("ms_bayes_window *", (self.contig, self.start, self.end, *arrays))
 
 
-def windows(inputs: ScoringInput) -> Iterator[tuple[CandidateBatch, Window]]:
+def windows(inputs: ScoringInput) -> Iterator[tuple[CandidateBatch, PileupWindow]]:
     """One sweep over the unique reads. Each window takes over what the last one had piled up beyond its start."""
     batches = inputs.unique_reads()
     records = next(batches, None)
@@ -47,7 +47,7 @@ def windows(inputs: ScoringInput) -> Iterator[tuple[CandidateBatch, Window]]:
         last = window
 
 
-def _window_after(last: Window | None, candidates: CandidateBatch, inputs: ScoringInput) -> Window:
+def _window_after(last: PileupWindow | None, candidates: CandidateBatch, inputs: ScoringInput) -> PileupWindow:
     start = candidates.start - lib.MS_BAYES_FLANK
     end = max(candidates.end + lib.MS_BAYES_FLANK + 1, last.end if last else 0)
     pile = np.zeros((end - start + lib.MS_BAYES_REACH, _COLUMN_COUNTS), np.uint32)
@@ -55,4 +55,4 @@ def _window_after(last: Window | None, candidates: CandidateBatch, inputs: Scori
         carried = last.pile[start - last.start :]
         pile[: len(carried)] = carried
     bases = inputs.reference.fetch(int(inputs.reference_index[candidates.contig]), start - 2, end + 2)
-    return Window(candidates.contig, start, end, bases, pile)
+    return PileupWindow(candidates.contig, start, end, bases, pile)

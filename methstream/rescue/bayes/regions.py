@@ -11,7 +11,7 @@ from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.kernel import Expectation, Steps, Tables
 from methstream.hmm.model import Floats
 
-# The levels that a site may have.
+# The levels that a site may have. The ends are about those that failed conversion and over-conversion leave.
 LEVELS = np.array([0.004, 0.03, 0.15, 0.35, 0.55, 0.75, 0.9, 0.98])
 
 # Where the fit starts: the typical level in CG, CHG and CHH of each type. Half of them suit animals too.
@@ -22,11 +22,11 @@ _FIRST_LEVELS = np.array(
         [0.02, 0.02, 0.02, 0.02, 0.03, 0.05, 0.15, 0.40],
     ]
 ).repeat([1, 2, 2], axis=0)
-_FIRST_LENGTH = 1000.0
-# Each type is given this many imagined sites at every level, and one imagined region.
+_FIRST_LENGTH = 1000.0  # the order of a gene or a transposon
+# Pseudocounts keep a type alive where the sample lacks it: this many sites at every level, and one region.
 _PRIOR_SITES = 0.05
-_ITERATIONS = 16
-# No site speaks against a type by more than this, whatever its depth.
+_ITERATIONS = 16  # of plain EM; a fixed number bounds the time, and the model need only predict the next read
+# No site speaks against a type by more than this, so one deep odd site, such as a variant, cannot end a region.
 _LEAST_EMISSION = 1e-4
 
 _DEPTHS = np.arange(lib.MS_BAYES_MAX_DEPTH + 1)[:, None]
@@ -43,7 +43,7 @@ def _steps(sites: NDArray[np.void], votes: NDArray[np.uint8]) -> Steps:
 
 
 @dataclass(frozen=True)
-class Regions:
+class RegionTypeModel:
     """A type lasts over d bases with chance exp(-d / length), and is otherwise drawn anew from `jump`."""
 
     mixtures: Floats  # [context, level, type]
@@ -60,13 +60,13 @@ class Regions:
             model = model._maximised(model._tables.expect(steps))
         return model
 
-    def score(self, stretch: Any, sites: NDArray[np.void], votes: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """The log likelihood of each place of an `ms_bayes_stretch *`, which has these sites and votes."""
-        steps, scores = _steps(sites, votes), np.empty(stretch.place_count, np.float32)
+    def score(self, tile: Any, sites: NDArray[np.void], votes: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """The log likelihood of each place of an `ms_bayes_tile *`, which has these sites and votes."""
+        steps, scores = _steps(sites, votes), np.empty(tile.place_count, np.float32)
         forward, backward = map(pointer, self._tables.messages(steps))
         model = ffi.new("ms_bayes_model *", [pointer(table) for table in self._scoring_tables])
         chain = ffi.from_buffer("ms_bayes_site[]", sites), pointer(steps.rows), forward, backward
-        check(lib.ms_bayes_score(stretch, model, *chain, pointer(scores)))
+        check(lib.ms_bayes_score(tile, model, *chain, pointer(scores)))
         return scores
 
     @cached_property

@@ -24,11 +24,12 @@ from methstream.runtime import Runtime
 MAX_PLACES = 32
 
 _INDEX_PARTS = ("1", "2", "3", "4", "rev.1", "rev.2")
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 16  # what a pipe holds on Linux
+_LOG_TAIL_BYTES = 1000  # enough for the last few lines, which give the cause of a failure
 
 
 @dataclass(frozen=True)
-class Search:
+class StrandSearch:
     """One of the four bisulfite strands."""
 
     bottom: bool  # the strand that was converted
@@ -62,7 +63,7 @@ class Bowtie2:
         )
 
     def align(
-        self, search: Search, options: list[str], mates: int, fastq: Iterable[bytes], batch_reads: int
+        self, search: StrandSearch, options: list[str], mates: int, fastq: Iterable[bytes], batch_reads: int
     ) -> Generator[bytes, None, None]:
         """SAM lines for reads that are named 0, 1, 2 and so on, `batch_reads` reads at a time."""
         command = [self._program, *options, "-x", f"BS_{search.conversion}", "-k", str(MAX_PLACES), "--omit-sec-seq"]
@@ -94,14 +95,15 @@ class Bowtie2:
                 process.stdout.close()
             fed.result()
             if process.wait():
-                lines = os.fsdecode(log.read(max(os.fstat(log.fileno()).st_size - 1000, 0), 1000)).strip().splitlines()
+                tail_start = max(os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES, 0)
+                lines = os.fsdecode(log.read(tail_start, _LOG_TAIL_BYTES)).strip().splitlines()
                 raise DataError(f"bowtie2 failed on {self._folder(search.conversion)}: {'; '.join(lines[-3:])}")
             yield last
 
     def _folder(self, conversion: str) -> Path:
         return Path(self._genome, "Bisulfite_Genome", f"{conversion}_conversion")
 
-    def _check_header(self, pipe: IO[bytes], search: Search) -> bytes:
+    def _check_header(self, pipe: IO[bytes], search: StrandSearch) -> bytes:
         """Compare the contigs of the index with ours. Returns the line after the header."""
         contigs, label = self._alignments.header.contigs, self._alignments.label
         assert contigs.lengths is not None
@@ -134,9 +136,9 @@ def _batches(start: bytes, pipe: IO[bytes], batch_reads: int) -> Generator[bytes
     held, first = bytearray(start), 0
     while True:
         first += batch_reads
-        mark, searched = b"\n%d\t" % first, 0
-        while (cut := held.find(mark, searched) + 1) == 0:
-            searched = max(len(held) - len(mark), 0)
+        next_name, searched = b"\n%d\t" % first, 0
+        while (cut := held.find(next_name, searched) + 1) == 0:
+            searched = max(len(held) - len(next_name), 0)
             if not (piece := pipe.read(_READ_BYTES)):
                 return bytes(held)
             held += piece

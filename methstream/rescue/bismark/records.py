@@ -12,16 +12,11 @@ from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import LETTERS, Reference
-from methstream.rescue.bismark.bowtie2 import MAX_PLACES, Bowtie2, Search
+from methstream.rescue.bismark.bowtie2 import MAX_PLACES, Bowtie2, StrandSearch
 from methstream.rescue.bismark.reads import Reads
+from methstream.runtime.buffers import struct_dtype
 
-# The layout of ms_bismark_hit.
-_HIT = np.dtype(
-    [(name, np.int64) for name in ("read", "cigar")]
-    + [(name, np.int32) for name in ("contig", "position", "span", "edits", "places")]
-    + [(name, np.uint8) for name in ("reverse", "second", "bottom", "complementary")],
-    align=True,
-)
+_HIT = struct_dtype("ms_bismark_hit")
 _FETCHES = 1024  # at a time, since each base fetched needs some 30 bytes
 _BAD_SAM = "bowtie2 wrote lines that do not fit the reads that it was given; check that it runs on its own"
 
@@ -36,10 +31,10 @@ def _hit_pointer(hits: NDArray[Any]) -> Any:
     return ffi.from_buffer("ms_bismark_hit[]", hits.view(np.uint8))
 
 
-class RecordMaker:
+class BismarkRecordMaker:
     def __init__(
         self,
-        searches: Sequence[Search],
+        searches: Sequence[StrandSearch],
         settings: BismarkSettings,
         bowtie2: Bowtie2,
         alignments: Alignments,
@@ -70,10 +65,11 @@ class RecordMaker:
             "last_tags_size": len(self._settings.last_tags),
         }
         batch = ffi.new("ms_bismark_batch *", fields)
-        size, room = lib.MS_BUFFER_FULL, 300 * len(hits)
+        size, capacity = lib.MS_BUFFER_FULL, 300 * len(hits)  # doubled once, it holds records of 150 bases
         while size == lib.MS_BUFFER_FULL:
-            out = np.empty(room := 2 * room, np.uint8)
-            size = lib.ms_bismark_records(batch, _hit_pointer(hits), len(hits), pointer(out), room)
+            capacity *= 2
+            out = np.empty(capacity, np.uint8)
+            size = lib.ms_bismark_records(batch, _hit_pointer(hits), len(hits), pointer(out), capacity)
         if size == lib.MS_BISMARK_OTHER_GENOME:
             hit = hits[batch.failed_hit]
             place = f"{self._alignments.header.contigs.names[hit['contig']]}:{hit['position'] + 1}"
@@ -99,7 +95,9 @@ class RecordMaker:
             hits["cigar"] += offset
             hits["bottom"], hits["complementary"] = search.bottom, search.complementary
             found = np.bincount(hits["read"][hits["contig"] >= 0], minlength=count) // mates
-            places, cut, offset = places + found, cut | (found >= MAX_PLACES), offset + len(text)
+            places += found
+            cut |= found >= MAX_PLACES
+            offset += len(text)
             parts.append(hits)
         unplaced = parts[0][places[parts[0]["read"]] == 0]
         hits = np.concatenate([unplaced, *(part[part["contig"] >= 0] for part in parts)])

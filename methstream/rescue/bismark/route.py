@@ -10,9 +10,9 @@ from methstream.core import Bytes
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
-from methstream.rescue.bismark.bowtie2 import Bowtie2, Search
+from methstream.rescue.bismark.bowtie2 import Bowtie2, StrandSearch
 from methstream.rescue.bismark.reads import Reads, batch_size, read_batches
-from methstream.rescue.bismark.records import RecordMaker
+from methstream.rescue.bismark.records import BismarkRecordMaker
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 
@@ -27,7 +27,7 @@ def candidate_records(
 ) -> Iterator[Bytes]:
     """Batches of raw BAM records, with the places of a read together and a pair's two records adjacent.
 
-    All places but a read's first are secondary, which tells two reads of one name apart. NH marks a list that was cut
+    All places but a read's first are secondary, which tells two reads of one name apart. NH flags a list that was cut
     short, and a read with no place is unmapped. With no `library`, Bismark's is taken.
     """
     mates, size = len(fastqs), batch_size(runtime)
@@ -37,7 +37,9 @@ def candidate_records(
         raise DataError(f"{alignments.label}: Bismark aligned {kind}; give --ambiguous {needed} of that run")
     bowtie2 = Bowtie2(genome, alignments, reference, runtime)
     searches = [
-        Search(bottom, kind) for kind in READ1_IS_COMPLEMENTARY[library or settings.library] for bottom in (False, True)
+        StrandSearch(bottom, kind)
+        for kind in READ1_IS_COMPLEMENTARY[library or settings.library]
+        for bottom in (False, True)
     ]
     with ExitStack() as stack:
         reads, *hits = (stack.enter_context(closing(BlockFile(runtime))) for _ in range(1 + len(searches)))
@@ -51,12 +53,12 @@ def candidate_records(
 
         # One search at a time, so that only one index is in memory.
         with runtime.progress("bowtie2", len(searches), " strands") as advance:
-            for search, spool in zip(searches, hits, strict=True):
+            for search, file in zip(searches, hits, strict=True):
                 fastq = (batch.converted_fastq(first, search.complementary) for first, batch in numbered_reads())
                 with closing(bowtie2.align(search, settings.bowtie2_options, mates, fastq, size)) as lines:
-                    spool.extend(lines)
+                    file.extend(lines)
                 advance(1)
-        maker = RecordMaker(searches, settings, bowtie2, alignments, reference)
-        texts = zip_longest(*(spool.between(0, spool.size) for spool in hits), fillvalue=b"")
+        maker = BismarkRecordMaker(searches, settings, bowtie2, alignments, reference)
+        texts = zip_longest(*(file.between(0, file.size) for file in hits), fillvalue=b"")
         for first, batch in numbered_reads():
             yield maker.records(first, batch, next(texts, [b""] * len(searches)))

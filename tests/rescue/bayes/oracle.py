@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from methstream.rescue.bayes.regions import LEVELS
-
+LEVELS = np.array([0.004, 0.03, 0.15, 0.35, 0.55, 0.75, 0.9, 0.98])
+EVIDENCE_WEIGHT = 0.85
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 CONVERSIONS = ("CT", "GA")  # on the top and the bottom strand
 

@@ -8,9 +8,9 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.bayes import evidence, reads
-from methstream.rescue.bayes.coverage import Rates
+from methstream.rescue.bayes.coverage import CoverageModel
 from methstream.rescue.bayes.evidence import SITE
-from methstream.rescue.bayes.regions import LEVELS, Regions
+from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
@@ -62,7 +62,7 @@ def test_threads_and_chunks_change_no_byte(tmp_path, monkeypatch):
 
     expected = output(Runtime())
     assert expected.count(b"rpf") > 100
-    monkeypatch.setattr(evidence, "PACKET_PLACES", 13)
+    monkeypatch.setattr(evidence, "BATCH_PLACES", 13)
     monkeypatch.setattr(reads, "BATCH_PLACES", 101)
     assert output(Runtime(2, chunk_sites=7, block_bytes=997)) == expected
 
@@ -73,7 +73,7 @@ def test_the_fit_finds_how_long_regions_are_and_how_methylated():
     high = (generator.random(len(sites)) < 3 / 300).cumsum() % 2 == 1
     sites["methylated"] = generator.binomial(8, np.where(high & (sites["context"] == 0), 0.75, 0.004))
     sites["unmethylated"] = 8 - sites["methylated"]
-    regions = Regions.fitted(sites)
+    regions = RegionTypeModel.fitted(sites)
     levels, shares = LEVELS @ regions.mixtures, regions.jump * regions.lengths / (regions.jump @ regions.lengths)
     assert levels @ shares == pytest.approx([0.75 * high.mean(), 0.004, 0.004, 0.004, 0.004], abs=0.04)
     assert shares[levels[0] > 0.6].sum() == pytest.approx(high.mean(), abs=0.1)
@@ -82,17 +82,7 @@ def test_the_fit_finds_how_long_regions_are_and_how_methylated():
 
 def test_coverage_counts_only_as_far_as_it_is_uneven():
     generator, counts = np.random.default_rng(1), np.array([20, 40])
-    even = Rates.fitted([generator.poisson(30, 50_000)])
-    uneven = Rates.fitted([generator.poisson(generator.exponential(30, 50_000))])
+    even = CoverageModel.fitted([generator.poisson(30, 50_000)])
+    uneven = CoverageModel.fitted([generator.poisson(generator.exponential(30, 50_000))])
     assert np.diff(even.scores(counts)) < 0.1
     assert np.diff(uneven.scores(counts)) == pytest.approx(np.log(41 / 21), abs=0.1)
-
-
-def test_a_check_draws_one_place_of_each_read_by_flattened_odds():
-    places = np.zeros(20_000, reads._LISTED)
-    places["number"] = places["first_site"] = np.arange(len(places))
-    places["weight"] = 1
-    batch = reads._Batch(places, np.arange(0, len(places), 2), np.tile(np.log([32, 1]), len(places) // 2))
-    drawn = batch.verdicts(cutoff=None)["trusted"].reshape(-1, 2)
-    assert (drawn.sum(axis=1) == 1).all()
-    assert drawn.mean(axis=0) == pytest.approx([0.8, 0.2], abs=0.02)

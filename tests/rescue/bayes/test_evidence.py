@@ -1,8 +1,10 @@
 """Each kind of evidence alone, on a repeat with two copies."""
 
+from functools import partial
+
 import pytest
 
-from methstream.rescue.bayes import rounds
+from methstream.rescue import bayes
 
 COPIES = {"one": 2000, "one2": 3000}  # where the repeat starts
 LENGTH, READ = 600, 50
@@ -38,10 +40,15 @@ class Repeat:
         for number, contig in enumerate(COPIES):
             self.add(name, flag + 256 * number, contig, offset, 0, self.bases(contig, offset, kept, changes), tags=tags)
 
-    def placed(self):
+    def placed(self, **settings):
         """(contig, posterior) by name."""
-        records = self.bench.run(self.lines, min_posterior=0).records
+        records = self.bench.run(self.lines, min_posterior=0, scorer=partial(bayes.score, **settings)).records
         return {r.query_name: (r.reference_name, r.get_tag("rp")) for r in records if r.has_tag("rp")}
+
+    def scores(self, **settings):
+        return [
+            each["score"] for each in self.bench.run(self.lines, scorer=partial(bayes.score, **settings)).candidates
+        ]
 
 
 def always(_):
@@ -107,11 +114,10 @@ def add_phased_copies(repeat, **settings):
             repeat.add_multiread(f"{contig}-{offset}", offset, scattered(parity), **settings)
 
 
-def test_sure_reads_inform_those_that_overlap_them(repeat, monkeypatch):
+def test_sure_reads_inform_those_that_overlap_them(repeat):
     add_phased_copies(repeat)
     assert all(is_sure_of(contig, repeat.placed()[f"{contig}-70"]) for contig in COPIES)
-    monkeypatch.setattr(rounds, "LATER_ROUNDS", ())
-    assert repeat.placed()["one-70"][1] == 0.5
+    assert repeat.placed(later_rounds=())["one-70"][1] == 0.5
 
 
 @pytest.mark.parametrize("settings", [{"flag": 1024}, {"tags": "NH:i:3"}], ids=["duplicates", "cut lists"])
@@ -122,29 +128,23 @@ def test_some_reads_never_vote(repeat, settings):
     assert placed["one-70"][1] <= 0.5
 
 
-def test_a_read_does_not_inform_itself(repeat, monkeypatch):
+def test_a_read_does_not_inform_itself(repeat):
     for parity, contig in enumerate(COPIES):
         repeat.add_unique(contig, range(-1500, -1, 8), scattered(parity))
     repeat.add_multiread("lone", 20, scattered(0))
-    monkeypatch.setattr(rounds.Round, "_fit_rates", lambda _: None)
-    monkeypatch.setattr(rounds, "LATER_ROUNDS", (0.9, 0.9))
-    after_votes = [each["score"] for each in repeat.bench.run(repeat.lines).candidates]
-    monkeypatch.setattr(rounds, "LATER_ROUNDS", ())
+    after_votes = repeat.scores(later_rounds=(0.9, 0.9), with_coverage=False)
     assert after_votes[1] < -3
-    assert after_votes == pytest.approx([each["score"] for each in repeat.bench.run(repeat.lines).candidates], abs=0.01)
+    assert after_votes == pytest.approx(repeat.scores(later_rounds=()), abs=0.01)
 
 
-def test_an_odd_read_does_not_go_to_the_copy_that_is_merely_less_known(repeat, monkeypatch):
+def test_an_odd_read_does_not_go_to_the_copy_that_is_merely_less_known(repeat):
     repeat.add_unique("one", range(-1500, LENGTH + 1000, 10), always)
     repeat.add_unique("one", range(-1990, -1550, 5), never)
-    monkeypatch.setattr(rounds.Round, "_fit_rates", lambda _: None)
     repeat.add_multiread("odd", 300, lambda at: at < 340)
     for number in range(80):
         repeat.add_multiread(f"m{number}", 260 + number, always)
-    checked = repeat.placed()["odd"]
-    monkeypatch.setattr(rounds, "LATER_ROUNDS", (0.9, 0.9))
-    assert is_sure_of("one2", repeat.placed()["odd"])
-    assert not is_sure_of("one2", checked)
+    assert is_sure_of("one2", repeat.placed(later_rounds=(0.9, 0.9), with_coverage=False)["odd"])
+    assert not is_sure_of("one2", repeat.placed(with_coverage=False)["odd"])
 
 
 def test_the_usual_fragment_length_decides_between_tandem_places(repeat):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from methstream.core import ffi, lib, pointer
-from methstream.rescue import bayes
 from methstream.rescue.bayes import evidence, rounds
-from methstream.rescue.bayes.evidence import PLACE, SITE, Evidence
-from methstream.rescue.bayes.reads import VERDICT
-from methstream.rescue.bayes.regions import Regions
+from methstream.rescue.bayes.evidence import Evidence
+from methstream.rescue.bayes.reads import CONTRIBUTION
+from methstream.rescue.bayes.regions import RegionTypeModel
+from methstream.runtime.buffers import struct_dtype
 from methstream.runtime.index_sorter import IndexSorter
-from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain
+from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, EVIDENCE_WEIGHT, Chain
 
 CIGARS = ["30M", "30M", "4S26M", "10M2D20M", "12M3I15M", "8=1X18=3S", "2S10M9N18M"]
 
@@ -53,31 +53,37 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
     bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
     lines, shapes = random_lines(bench.genome, generator), np.random.default_rng(1)
     mixtures = shapes.dirichlet(np.full(8, 0.3), (5, 8)).transpose(0, 2, 1)
-    regions = Regions(mixtures, shapes.uniform(5, 500, 8), shapes.dirichlet(np.ones(8)))
+    regions = RegionTypeModel(mixtures, shapes.uniform(5, 500, 8), shapes.dirichlet(np.ones(8)))
     if runtime.chunk_sites < 100:
         monkeypatch.setattr(evidence, "TILE_SITES", 16)
-        monkeypatch.setattr(evidence, "PACKET_CALLS", 45)
-    monkeypatch.setattr(rounds.Round, "_fit_rates", lambda _: None)
+        monkeypatch.setattr(evidence, "BATCH_CALLS", 45)
 
     def score_with_every_third_place_voting(job):
-        chosen, verdicts = np.zeros(job.candidate_count, VERDICT), IndexSorter(job.candidate_count, np.uint32, runtime)
-        chosen["trusted"][::3] = 1
-        verdicts.add(np.arange(len(chosen)), chosen.view(np.uint32))
-        return rounds.Round(Evidence(job, tied=tied), regions, verdicts, runtime).scores()
+        chosen, contributions = (
+            np.zeros(job.candidate_count, CONTRIBUTION),
+            IndexSorter(job.candidate_count, np.uint32, runtime),
+        )
+        chosen["voting"][::3] = 1
+        contributions.add(np.arange(len(chosen)), chosen.view(np.uint32))
+        return rounds.ScoringRound(Evidence(job, tied=tied), regions, contributions, runtime).scores(
+            with_coverage=False
+        )
 
-    monkeypatch.setattr(bayes, "score", score_with_every_third_place_voting)
-    candidates = bench.run(lines, runtime=runtime).candidates
+    candidates = bench.run(lines, runtime=runtime, scorer=score_with_every_third_place_voting).candidates
     chain = Chain([*bench.genome.values()], [read for read in bench.parse(lines) if read.mapq], regions, tied)
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-    expected = [chain.fixed_score(c) + rounds.CREDIT * chain.methylation_score(c, candidates[::3]) for c in candidates]
+    expected = [
+        chain.fixed_score(c) + EVIDENCE_WEIGHT * chain.methylation_score(c, candidates[::3]) for c in candidates
+    ]
     assert len(candidates) >= 25
     assert [each["score"] for each in candidates] == pytest.approx(expected, abs=1e-3)
 
 
 def test_rows_match_their_structs():
-    for dtype, struct in ((SITE, "ms_bayes_site"), (PLACE, "ms_bayes_place")):
+    for struct in ("ms_bayes_site", "ms_bayes_place", "ms_bismark_hit", "ms_sim_segment"):
+        dtype = struct_dtype(struct)
         assert dtype.itemsize == ffi.sizeof(struct)
         assert {name: dtype.fields[name][1] for name in dtype.names} == {
             name: field.offset for name, field in ffi.typeof(struct).fields
@@ -85,11 +91,20 @@ def test_rows_match_their_structs():
 
 
 @pytest.mark.parametrize(("first_site", "site_count"), [(9, 3), (12, 3), (10, 4)])
-def test_a_place_outside_its_stretch_or_calls_is_refused(first_site, site_count):
+def test_a_place_outside_its_tile_or_calls_is_refused(first_site, site_count):
     place = ffi.new("ms_bayes_place *", {"first_site": first_site, "site_count": site_count})
-    trusted, calls, votes = np.ones(1, np.uint8), np.full(3, 61, np.uint8), np.zeros(8, np.uint8)
-    stretch = ffi.new("ms_bayes_stretch *", (place, pointer(trusted), pointer(calls), pointer(votes), 1, 3, 10, 4))
-    assert lib.ms_bayes_vote(stretch) == lib.MS_BAD_ARGUMENT
+    voting, calls, votes = np.ones(1, np.uint8), np.full(3, 61, np.uint8), np.zeros(8, np.uint8)
+    tile = ffi.new("ms_bayes_tile *", (place, pointer(voting), pointer(calls), pointer(votes), 1, 3, 10, 4))
+    assert lib.ms_bayes_vote(tile) == lib.MS_BAD_ARGUMENT
     place.first_site, place.site_count = 11, 3
-    assert lib.ms_bayes_vote(stretch) == lib.MS_OK
+    assert lib.ms_bayes_vote(tile) == lib.MS_OK
     assert votes.tolist() == [0, 0, 0, 1, 0, 1, 0, 1]
+
+
+def test_fragment_lengths_are_smoothed_and_none_is_ruled_out():
+    histogram = np.zeros(400, np.int64)
+    histogram[200] = 5000
+    smoothed = [5000 * max(20 - abs(length - 200), 0) / 400 for length in range(400)]
+    at_any_length = (50 + 0.02 * 5000) / 1000
+    expected = np.log((np.array(smoothed) + at_any_length) / at_any_length)
+    assert evidence.length_scores(histogram)[:400] == pytest.approx(expected)
