@@ -8,8 +8,9 @@ import sys
 import numpy as np
 
 from methstream.hmm import passes
+from methstream.impute.joint import JointMethod
 from methstream.impute.methimpute import MethimputeModel
-from methstream.impute.methods import Method, fit_method
+from methstream.impute.method import FitInput
 from methstream.impute.options import ImputeOptions
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime, default_threads
@@ -33,7 +34,7 @@ def main(table: str) -> None:
     stored = StoredChain.of(read_table(table, runtime), runtime)
     print("states\tpasses\tplain_passes\tlog_likelihood_over_plain\tsame_status\tlevel_within_0.005")
     for options in RUNS:
-        ours, fits = fit_method(stored, options, runtime)
+        ours, fits = JointMethod.fit(FitInput(stored, None, table), options, runtime)
         our_passes = sum(step.sites == stored.site_count for fit in fits.values() for step in fit.history)
         start = MethimputeModel.starting(
             options.contexts, options.states, options.update, np.full((3, 3), options.decay)
@@ -44,7 +45,7 @@ def main(table: str) -> None:
         same = close = 0
         streams = (
             ours.call(stored, runtime, our_likelihoods),
-            Method("joint", plain).call(stored, runtime, plain_likelihoods),
+            JointMethod(plain).call(stored, runtime, plain_likelihoods),
         )
         for first, second in zip(*streams, strict=True):
             assert first.calls and second.calls

@@ -3,21 +3,20 @@
 import argparse
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, bounded, track_context
+from methstream.cli.options import Parser, add_common_options, chosen, track_context
 from methstream.errors import UsageError
-from methstream.options import context_list, name_list
+from methstream.impute.options import ImputeOptions
+from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
 from methstream.tables.input_formats import INPUT_FORMATS
 from methstream.tables.output_formats import METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
 
 if TYPE_CHECKING:
-    from methstream.impute.options import ImputeOptions
     from methstream.sites import Sites
 
 _DESCRIPTION = """\
@@ -43,8 +42,7 @@ def build_parser() -> Parser:
     parser.add_argument("input", metavar="FILE", nargs="?", default="-", help="a sorted count table [stdin]")
     add_common_options(parser, "add the cytosines that the table lacks, and strands and contexts if it has none")
     _add_table_options(parser)
-    _add_model_options(parser)
-    _add_paper_options(parser)
+    parser.add_options(ImputeOptions)
     return parser
 
 
@@ -63,77 +61,11 @@ def _add_table_options(parser: Parser) -> None:
         action="extend",
         help="write only these of CG, CHG and CHH; the model still sees all [all; CG for bedgraph and bigwig]",
     )
-    add("--bin-size", metavar="BP", type=bounded(int, 1), help="call windows of BP bases, a row for each context [1]")
     add(
         "--segment-by",
         choices=("region", "status"),
         help="what the runs of -O segments share [region type for the regional method, else status]",
     )
-
-
-def _add_model_options(parser: Parser) -> None:
-    add = parser.add_argument_group("the model").add_argument
-    add(
-        "--method",
-        metavar="NAME",
-        type=str.lower,
-        choices=("regional", "joint", "separate", "binomial"),
-        help="regional; METHimpute's joint or separate chains; or a binomial test at each site [regional]",
-    )
-    contigs = partial(add, metavar="CONTIGS", type=name_list, action="extend")
-    contigs("--fit-on", help="fit on these contigs alone, joined by commas, and call all [all]")
-    contigs("--control", help="unmethylated contigs: they give their own conversion rate, and are left out of the fit")
-    add(
-        "--tolerance",
-        metavar="GAIN",
-        type=bounded(float, 0),
-        help="the gain in log-likelihood at which the fit stops [scales with the input]",
-    )
-    add("--max-iter", metavar="N", type=bounded(int, 1), help="stop each stage of the fit after N iterations [500]")
-    add("--save-model", metavar="FILE", help="write the fitted model as JSON")
-    add("--model", metavar="FILE", help="call with a saved model, and fit nothing")
-    add(
-        "--conversion-rate",
-        metavar="RATE",
-        type=bounded(float, 0.5, 1),
-        help="for the binomial test, such as 0.995 [from --control, else fitted]",
-    )
-
-
-def _add_paper_options(parser: Parser) -> None:
-    add = parser.add_argument_group("--method joint and separate").add_argument
-    add("--contexts", choices=("three", "six"), help="six are CG, CCG, CWG, CAA, CTA and the rest of CHH [three]")
-    add("--states", type=int, choices=(2, 3), help="3 adds Intermediate [2]")
-    add(
-        "--update",
-        choices=("independent", "constrained"),
-        help="constrained holds the Intermediate rate midway between the other two [independent]",
-    )
-    add(
-        "--decay",
-        metavar="fit|inf|BP",
-        type=_decay,
-        help="the distance over which neighbours forget each other; fit takes it from their correlation [fit]",
-    )
-
-
-def _decay(text: str) -> float | None:
-    try:
-        return None if text == "fit" else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text} is not fit, inf or a number of bases") from None
-
-
-def _impute_options(arguments: argparse.Namespace) -> "ImputeOptions":
-    from methstream.impute.options import ImputeOptions
-
-    if arguments.output_format in TRACK_FORMATS:
-        arguments.context_names = track_context(arguments.context_names, arguments.output_format)
-    if arguments.segment_by and arguments.output_format != "segments":
-        raise UsageError("--segment-by needs -O segments")
-    given = {field.name: getattr(arguments, field.name) for field in fields(ImputeOptions)}
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    return ImputeOptions(**{name: value for name, value in given.items() if value is not None})
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
@@ -147,7 +79,11 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.tables.tally import TableTally
     from methstream.tables.writer import ending_mid_row, tabix_index, write_table
 
-    options, tally, outcome = _impute_options(arguments), TableTally(), Outcome()
+    if arguments.output_format in TRACK_FORMATS:
+        arguments.context_names = track_context(arguments.context_names, arguments.output_format)
+    if arguments.segment_by and arguments.output_format != "segments":
+        raise UsageError("--segment-by needs -O segments")
+    options, tally, outcome = chosen(ImputeOptions, arguments), TableTally(), Outcome()
     label = "stdin" if arguments.input == "-" else arguments.input
     classes = arguments.context_names and [CLASS_NAMES.index(name) for name in arguments.context_names]
 
@@ -169,7 +105,7 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
             with closing(impute(counts, options, runtime, outcome, label)) as called:
                 rows = (sites[of_classes(sites, classes)] for sites in called) if classes else called
                 write_table(arguments.output, rows, arguments.output_format, runtime, write_index=arguments.write_index)
-    return tally.summary() + Summary(outcome.summary_lines(), outcome.figures(), outcome.warnings)
+    return tally.summary() + outcome.summary()
 
 
 def main(argv: Sequence[str]) -> int:

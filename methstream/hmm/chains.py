@@ -35,6 +35,10 @@ def reads_by_class(chain: Chain, runtime: Runtime) -> Floats:
     return sum(each_block(sums, chain, runtime), np.zeros((2, len(CLASS_NAMES))))
 
 
+def contexts_with_reads(chain: Chain, runtime: Runtime) -> list[str]:
+    return [name for name, total in zip(CLASS_NAMES, reads_by_class(chain, runtime)[1], strict=True) if total]
+
+
 class SubChain:
     """A Chain of the sites that `keep` marks."""
 

@@ -1,55 +1,67 @@
-"""The paper's baseline: a binomial test at each informative site, and a vote of its neighbours at the rest."""
+"""METHimpute's baseline: a binomial test at each informative site, and a vote of its neighbours at the rest."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betainc, digamma
 
 from methstream.contexts import CLASS_NAMES, METHYLATED, UNDEFINED, UNMETHYLATED
-from methstream.hmm.chains import each_block, reads_by_class
+from methstream.hmm.chains import contexts_with_reads, each_block, reads_by_class
 from methstream.hmm.model import Chain, ChainBlock, Floats, Keys
+from methstream.impute.joint import JointMethod
+from methstream.impute.method import FitInput, Fits, Method
+from methstream.impute.options import ImputeOptions
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
 
+# These three are those of Taudt et al. 2018.
 FEWEST_READS = 3
 FALSE_DISCOVERY_RATE = 0.05
 NEIGHBOURHOOD = 200  # bases to either side
+_LEAST_NON_CONVERSION = 1e-9  # at 0, the test would have no error to measure against
 
 
-def binomial_calls(chain: Chain, non_conversion: float, reach: int, runtime: Runtime) -> Iterator[Sites]:
-    significant = _significant(chain, non_conversion, runtime)
-    methylated, total = reads_by_class(chain, runtime)
-    background = methylated / np.where(total, total, np.nan)
+@dataclass(frozen=True)
+class BinomialMethod(Method):
+    conversion_rate: float
+    reach: int  # of the vote, in bases or bins
 
-    def called(index: int) -> Sites:
-        sites = chain.read(index).sites
-        before = _margin(chain, range(index - 1, -1, -1), sites, 0, reach)
-        after = _margin(chain, range(index + 1, len(chain)), sites, -1, reach)
-        widened, skipped = Sites.join([*reversed(before), sites, *after]), sum(map(len, before))
-        calls = _calls(widened, significant, background, reach)
-        return replace(widened, calls=calls)[skipped : skipped + len(sites)]
+    @classmethod
+    def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]:
+        """The user's rate, or the controls', or that of the joint model in the first context that has reads."""
+        rate = options.conversion_rate or data.control_conversion_rate
+        if not rate:
+            model = JointMethod.fit(data, options, runtime)[0].model
+            first = CLASS_NAMES.index(contexts_with_reads(data.chain, runtime)[0])
+            rate = model.conversion or 1 - float(model.rates[first, 0])
+        return cls(rate, NEIGHBOURHOOD // options.bin_size), {}
 
-    return runtime.map(called, range(len(chain)))
+    def conversion_rates(self) -> tuple[float, None]:
+        return self.conversion_rate, None
+
+    def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
+        significant = _significant(chain, max(1 - self.conversion_rate, _LEAST_NON_CONVERSION), runtime)
+        methylated, total = reads_by_class(chain, runtime)
+        background = methylated / np.where(total, total, np.nan)
+
+        def called(index: int) -> Sites:
+            sites = chain.read(index).sites
+            before = _margin(chain, range(index - 1, -1, -1), sites, 0, self.reach)
+            after = _margin(chain, range(index + 1, len(chain)), sites, -1, self.reach)
+            widened, skipped = Sites.join([*reversed(before), sites, *after]), sum(map(len, before))
+            calls = _calls(widened, significant, background, self.reach)
+            return replace(widened, calls=calls)[skipped : skipped + len(sites)]
+
+        return runtime.map(called, range(len(chain)))
 
 
 def upper_tails(methylated: NDArray[Any], total: NDArray[Any], rate: float) -> Floats:
-    """P(X >= methylated) for X ~ Binomial(total, rate). At or below the mean it is over a half, and is given as 1."""
-    tails, above = np.ones(len(total)), methylated > total * rate
-    count, total = methylated[above].astype(np.float64), total[above].astype(np.float64)
-    log_factorial = np.vectorize(lambda value: math.lgamma(value + 1), [np.float64])
-    ways = log_factorial(total) - log_factorial(count) - log_factorial(total - count)
-    term = np.exp(ways + count * math.log(rate) + (total - count) * math.log1p(-rate))
-    sums, rising = term.copy(), np.arange(len(term))
-    while len(rising := rising[term[rising] > 1e-15 * sums[rising]]):
-        term[rising] *= (total[rising] - count[rising]) / (count[rising] + 1) * rate / (1 - rate)
-        count[rising] += 1
-        sums[rising] += term[rising]
-    tails[above] = sums
-    return tails
+    """P(X >= methylated) for X ~ Binomial(total, rate)."""
+    return np.where(methylated > 0, betainc(np.maximum(methylated, 1), total - methylated + 1, rate), 1)
 
 
 def _count_keys(sites: Sites) -> Keys:
@@ -69,14 +81,9 @@ def _significant(chain: Chain, rate: float, runtime: Runtime) -> Keys:
     keys, counts = np.fromiter(seen, np.uint64), np.fromiter(seen.values(), np.int64)
     tails = upper_tails(keys & np.uint64(0xFFFFFFFF), keys >> np.uint64(32), rate)
     order, tests = np.argsort(tails), max(int(counts.sum()), 1)
-    passing = tails[order] * tests * _harmonic(tests) <= FALSE_DISCOVERY_RATE * np.cumsum(counts[order])
+    harmonic_number = digamma(tests + 1) + np.euler_gamma
+    passing = tails[order] * tests * harmonic_number <= FALSE_DISCOVERY_RATE * np.cumsum(counts[order])
     return keys[tails <= tails[order][passing].max(initial=-1)]
-
-
-def _harmonic(count: int) -> float:
-    """Summed for the first terms, and integrated for the rest."""
-    exact = min(count, 10_000)
-    return float((1 / np.arange(1, exact + 1)).sum()) + math.log((count + 0.5) / (exact + 0.5))
 
 
 def _margin(chain: Chain, indexes: range, sites: Sites, edge: int, reach: int) -> list[Sites]:
@@ -96,22 +103,24 @@ def _calls(sites: Sites, significant: Keys, background: Floats, reach: int) -> C
     passed = np.zeros(len(sites), np.bool_)
     candidates = np.flatnonzero(tested & (sites.methylated > 0))
     passed[candidates] = np.isin(_count_keys(sites)[candidates], significant)
-    # Places along one line, with the contigs out of each other's reach.
+    # Positions on one axis, with the contigs out of each other's reach.
     gaps = ChainBlock(sites).gaps()
-    places = np.cumsum(np.where((gaps < 0) | (gaps > reach), reach + 1, gaps))
+    positions = np.cumsum(np.where((gaps < 0) | (gaps > reach), reach + 1, gaps))
 
     # A tested site is its own only voter. The rest add the tested sites around them to their own reads.
     sums = np.array([tested, passed, sites.total, sites.methylated], np.float64)
     classes = sites.context_class
     for context_class in range(len(CLASS_NAMES)):
-        voters, rest = (np.flatnonzero(which & (classes == context_class)) for which in (tested, ~tested))
-        first, last = (np.searchsorted(places[voters], places[rest] + end) for end in (-reach, reach + 1))
+        voters = np.flatnonzero(tested & (classes == context_class))
+        rest = np.flatnonzero(~tested & (classes == context_class))
+        first = np.searchsorted(positions[voters], positions[rest] - reach)
+        last = np.searchsorted(positions[voters], positions[rest] + reach, side="right")
         for column in sums:
             running = np.append(0, np.cumsum(column[voters]))
             column[rest] += running[last] - running[first]
-    votes, ayes, total, methylated = sums
+    votes, methylated_votes, total, methylated = sums
 
-    share = (ayes / np.where(votes, votes, np.nan)).astype(np.float32)
+    share = (methylated_votes / np.where(votes, votes, np.nan)).astype(np.float32)
     status = np.where(votes, np.where(share > 0.5, METHYLATED, UNMETHYLATED), UNDEFINED).astype(np.uint8)
     level = np.where(total, methylated / np.maximum(total, 1), background[classes]).astype(np.float32)
     return Calls(np.maximum(share, 1 - share), share, 1 - share, status, level)

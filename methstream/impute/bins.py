@@ -26,7 +26,9 @@ def binned(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:
 def at_first_base(bins: Sites, size: int) -> Sites:
     if size == 1:
         return bins
-    return replace(bins, position=(bins.position - 1) * size + 1, info=replace(bins.info, bin_width=size))
+    # A bin sums both strands, and has none of its own.
+    info = replace(bins.info, bin_width=size, merged=bins.info.contexts or CLASS_NAMES, strands_known=False)
+    return replace(bins, position=(bins.position - 1) * size + 1, info=info)
 
 
 def _summed(sites: Sites) -> Sites:
@@ -39,6 +41,5 @@ def _summed(sites: Sites) -> Sites:
     bins, classes = np.divmod(used, len(CLASS_NAMES))
     firsts = np.flatnonzero(starts)[bins]
     place = sites.contig[firsts], sites.position[firsts], np.full(len(used), NO_STRAND, np.uint8)
-    return Sites(
-        sites.contigs, *place, CONTEXT_OF_CLASS[classes], methylated.astype(np.uint32), total.astype(np.uint32)
-    )
+    reads = methylated.astype(np.uint32), total.astype(np.uint32)
+    return Sites(sites.contigs, *place, CONTEXT_OF_CLASS[classes], *reads, info=sites.info)

@@ -9,13 +9,13 @@ from methstream.contexts import NO_STRAND
 from methstream.hmm.chains import sample
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, ChainBlock, Floats
-from methstream.impute.methods import Method
+from methstream.impute.method import HmmMethod, MethylationModel
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 
-_SAMPLE_SITES = 1 << 18
-_DEEPEST = 100
-_DISTANCES = (0, 10, 100, 1000)
+_SAMPLE_SITES = 1 << 18  # enough for a smooth histogram
+_DEEPEST = 100  # reads at a site; the histogram grows with its square
+_DISTANCES = (0, 10, 100, 1000)  # from adjacent sites to well past the usual decay
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class Transitions:
     matrix: Floats  # [from, to]
 
 
-def emissions(method: Method, whole: Chain, runtime: Runtime) -> list[Emissions]:
+def emissions(method: HmmMethod[MethylationModel], whole: Chain, runtime: Runtime) -> list[Emissions]:
     """On an evenly spread sample, for each context at the depth that holds most of its reads."""
-    groups, states = method.groups, len(method.state_names)
+    groups, states = method.model.groups, len(method.state_names)
     observed = np.zeros((len(groups), _DEEPEST + 1, _DEEPEST + 1))
     visits = np.zeros((len(groups), _DEEPEST + 1, states))
     for chain in method.chains(whole, runtime).values():
@@ -58,17 +58,12 @@ def emissions(method: Method, whole: Chain, runtime: Runtime) -> list[Emissions]
     return found
 
 
-def transitions(method: Method) -> list[Transitions]:
-    names = method.groups.names
-    pairs = {f"{names[a]}-{names[b]}": [a, b] for a, b in product(range(len(names)), repeat=2)}
-    if method.name != "joint":
-        pairs = {name: pair for name, pair in pairs.items() if pair[0] == pair[1]}
-    if method.name == "regional":
-        pairs = {"all": [0, 0]}
+def transitions(method: HmmMethod[MethylationModel]) -> list[Transitions]:
     found = []
-    for (name, pair), distance in product(pairs.items(), _DISTANCES):
+    for (name, pair), distance in product(method.context_pairs().items(), _DISTANCES):
         none, one = np.zeros(2, np.uint32), np.ones(2, np.uint32)
         places = np.zeros(2, np.int32), np.array([1, distance + 2]), np.full(2, NO_STRAND, np.uint8)
-        sites = Sites(Contigs([""]), *places, method.groups.examples[pair], none, one)
-        found.append(Transitions(name, distance, method.model.transitions(method.model.keys(ChainBlock(sites))[1])[1]))
+        sites = Sites(Contigs([""]), *places, method.model.groups.examples[pair], none, one)
+        _, entry_keys = method.model.keys(ChainBlock(sites))
+        found.append(Transitions(name, distance, method.model.transitions(entry_keys)[1]))
     return found

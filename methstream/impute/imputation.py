@@ -1,30 +1,25 @@
 """Counts in, a methylome out: store the sites, fit or load a model, and call them."""
 
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES, METHYLATED
-from methstream.errors import DataError, UsageError
-from methstream.hmm.chains import on_contigs, reads_by_class
+from methstream.errors import DataError
+from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_class
 from methstream.hmm.model import Chain
-from methstream.impute import binomial, diagnosis
 from methstream.impute.bins import at_first_base, binned
-from methstream.impute.methimpute import MethimputeModel
-from methstream.impute.methods import Method, fit_method
-from methstream.impute.options import ImputeOptions, flag
+from methstream.impute.method import FitInput, Method, method_class
+from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.impute.saved import SavedModel, load_model
+from methstream.impute.saved import SavedModel, load_for_options
 from methstream.impute.stored_chain import StoredChain
 from methstream.io.output import atomic_file
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-
-_LEAST_NON_CONVERSION = 1e-9
 
 
 @dataclass(frozen=True)
@@ -32,15 +27,12 @@ class Imputation:
     """Sites that are ready to be called. Positions count bins until `finished` has seen them."""
 
     stored: StoredChain
-    method: Method | None  # None for the binomial test
+    method: Method
     outcome: Outcome
     runtime: Runtime
 
     def calls(self) -> Iterator[Sites]:
-        if self.method:
-            return self.method.call(self.stored, self.runtime, self.outcome.block_log_likelihoods)
-        rate = max(1 - (self.outcome.conversion_rate or 1), _LEAST_NON_CONVERSION)
-        return binomial.binomial_calls(self.stored, rate, binomial.NEIGHBOURHOOD // self.outcome.bin_size, self.runtime)
+        return self.method.call(self.stored, self.runtime, self.outcome.block_log_likelihoods)
 
     @contextmanager
     def finishing(self) -> Iterator[Callable[[Sites], Sites]]:
@@ -79,9 +71,9 @@ def prepared(
 ) -> Iterator[Imputation]:
     """A model that is to be saved takes its name only if the block ends without error."""
     with ExitStack() as stack:
-        saved = _loaded(options.model, options) if options.model else None
+        saved = load_for_options(options.model, options) if options.model else None
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
-        outcome.method = saved.method.name if saved else options.method_to_fit
+        outcome.method = saved.method_name if saved else options.method_to_fit
         outcome.bin_size = size = saved.bin_size if saved else options.bin_size
         stored = stack.enter_context(StoredChain.of(binned(chunks, size) if size > 1 else chunks, runtime))
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
@@ -91,38 +83,23 @@ def prepared(
         controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:
             _measure_controls(on_contigs(stored, controls, runtime), outcome, runtime)
-        if not saved:
+        if saved:
+            method = saved.method
+            _warn_of_unfitted_contexts(saved.fitted_contexts, stored, outcome, runtime)
+        else:
             chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
-            genome = on_contigs(stored, chosen & ~controls, runtime)
-            if outcome.method == "binomial":
-                outcome.conversion_rate = _conversion_to_test(genome, options, outcome, runtime, label)
-                yield Imputation(stored, None, outcome, runtime)
-                return
-            saved = _fitted(genome, options, outcome, runtime, label)
-        if options.model or options.fit_on:
-            _warn_of_unfitted_contexts(saved, stored, outcome, runtime)
-        if model_file:
+            data = FitInput(on_contigs(stored, chosen & ~controls, runtime), outcome.control_conversion_rate, label)
+            method, outcome.fits = method_class(outcome.method).fit(data, options, runtime)
+            if not all(fit.converged for fit in outcome.fits.values()):
+                outcome.warnings.append(f"the fit had not converged at --max-iter {options.max_iter}")
+            if options.fit_on and outcome.fits:
+                _warn_of_unfitted_contexts(contexts_with_reads(data.chain, runtime), stored, outcome, runtime)
+            if model_file:
+                saved = SavedModel.of(method, outcome.fits, data.chain, options, runtime)
+        if model_file and saved:
             model_file.write(saved.as_bytes())
-        outcome.conversion_rate = saved.method.model.conversion
-        outcome.over_conversion_rate = saved.method.model.over_conversion
-        yield Imputation(stored, saved.method, outcome, runtime)
-
-
-def _loaded(path: str | os.PathLike[str], options: ImputeOptions) -> SavedModel:
-    saved = load_model(path)
-    model, default = saved.method.model, ImputeOptions()
-    settled = {name: getattr(default, name) for name in ("contexts", "states", "update", "decay")}
-    settled |= {"method": saved.method.name, "bin_size": saved.bin_size}
-    if isinstance(model, MethimputeModel):
-        settled |= {"contexts": model.contexts, "states": model.states, "update": model.update}
-        if options.decay and np.allclose(model.decays * saved.bin_size, options.decay):
-            settled["decay"] = options.decay
-    for name, value in settled.items():
-        if getattr(options, name) not in (value, getattr(default, name)):
-            raise UsageError(
-                f"{os.fspath(path)}: the model was fitted with another {flag(name)}; leave that option out"
-            )
-    return saved
+        outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
+        yield Imputation(stored, method, outcome, runtime)
 
 
 def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> NDArray[np.bool_]:
@@ -143,34 +120,8 @@ def _measure_controls(controls: Chain, outcome: Outcome, runtime: Runtime) -> No
         outcome.warnings.append("the --control contigs have no reads, so they give no conversion rate")
 
 
-def _fitted(genome: Chain, options: ImputeOptions, outcome: Outcome, runtime: Runtime, label: str) -> SavedModel:
-    if not genome.covered_count:
-        raise DataError(f"{label}: no coverage on the contigs left to fit; change --fit-on or --control")
-    method, outcome.fits = fit_method(genome, options, runtime)
-    if not all(fit.converged for fit in outcome.fits.values()):
-        outcome.warnings.append(f"the fit had not converged at --max-iter {options.max_iter}")
-    # These two cost a pass each, which most runs do not need.
-    contexts = _contexts_with_reads(genome, runtime) if options.save_model or options.fit_on else []
-    emissions = diagnosis.emissions(method, genome, runtime) if options.save_model else []
-    return SavedModel(method, options.bin_size, outcome.fits, contexts, emissions)
-
-
-def _conversion_to_test(genome: Chain, options: ImputeOptions, outcome: Outcome, runtime: Runtime, label: str) -> float:
-    """The user's rate, or the controls', or that of the paper's model in the first context that has reads."""
-    if rate := options.conversion_rate or outcome.control_conversion_rate:
-        return rate
-    joint = replace(options, method="joint")
-    model = _fitted(genome, joint, Outcome(), runtime, label).method.model
-    assert isinstance(model, MethimputeModel)
-    return model.conversion or 1 - float(model.rates[CLASS_NAMES.index(_contexts_with_reads(genome, runtime)[0]), 0])
-
-
-def _contexts_with_reads(chain: Chain, runtime: Runtime) -> list[str]:
-    return [name for name, total in zip(CLASS_NAMES, reads_by_class(chain, runtime)[1], strict=True) if total]
-
-
-def _warn_of_unfitted_contexts(saved: SavedModel, chain: Chain, outcome: Outcome, runtime: Runtime) -> None:
-    if len(saved.fitted_contexts) < len(CLASS_NAMES):
-        unfitted = [name for name in _contexts_with_reads(chain, runtime) if name not in saved.fitted_contexts]
+def _warn_of_unfitted_contexts(fitted: list[str], chain: Chain, outcome: Outcome, runtime: Runtime) -> None:
+    if len(fitted) < len(CLASS_NAMES):  # or the pass over the chain can be spared
+        unfitted = [name for name in contexts_with_reads(chain, runtime) if name not in fitted]
         if unfitted:
             outcome.warnings.append(f"the fit saw no reads in {' or '.join(unfitted)}, so calls there rest on a guess")

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from methstream.hmm.em import Fit
+from methstream.impute.method import Fits
+from methstream.summary import Summary
 
 
 @dataclass
@@ -16,7 +17,7 @@ class Outcome:
     covered: int = 0
     methylated: int = 0
     spool_bytes: int = 0
-    fits: dict[str, Fit[object]] = field(default_factory=dict)  # by chain; empty if the model was loaded
+    fits: Fits = field(default_factory=dict)  # empty if the model was loaded
     block_log_likelihoods: list[float] = field(default_factory=list)
     conversion_rate: float | None = None
     over_conversion_rate: float | None = None
@@ -33,7 +34,7 @@ class Outcome:
     def iterations(self) -> int:
         return sum(len(fit.history) - 1 for fit in self.fits.values())
 
-    def summary_lines(self) -> list[str]:
+    def summary(self) -> Summary:
         unit = "cytosines" if self.bin_size == 1 else f"rows of {self.bin_size:,} bp bins"
         lines = [
             f"spooled {self.sites:,} {unit} in {self.spool_bytes:,} bytes ({self.spool_bytes / self.sites:.2f} each)"
@@ -52,10 +53,7 @@ class Outcome:
         imputed = self.sites - self.covered
         share = self.methylated / self.sites
         lines.append(f"called {self.methylated:,} ({share:.1%}) methylated; {imputed:,} had no reads and were imputed")
-        return lines
-
-    def figures(self) -> dict[str, int | float | str | None]:
-        return {
+        figures: dict[str, int | float | str | None] = {
             "method": self.method,
             "sites": self.sites,
             "sites_covered": self.covered,
@@ -67,3 +65,4 @@ class Outcome:
             "iterations": self.iterations,
             "spool_bytes": self.spool_bytes,
         }
+        return Summary(lines, figures, self.warnings)

@@ -4,35 +4,48 @@ import json
 import os
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from methstream import __version__
-from methstream.errors import DataError
+from methstream.errors import DataError, UsageError
+from methstream.hmm.chains import contexts_with_reads
 from methstream.hmm.em import Fit, Iteration
+from methstream.hmm.model import Chain
+from methstream.impute import diagnosis
 from methstream.impute.diagnosis import Emissions
-from methstream.impute.methods import Method, method_from_json
+from methstream.impute.method import Fits, HmmMethod, MethylationModel, method_class
+from methstream.impute.options import METHODS, MOST_BIN_SIZE, ImputeOptions
+from methstream.options import flag
+from methstream.runtime import Runtime
 
 FORMAT = "methstream model"
 FORMAT_VERSION = 1
-_MOST_BYTES = 16 << 20
+_MOST_BYTES = 16 << 20  # far more than any model, and little to read if a table is given by mistake
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    method: Method
+    method_name: str
+    method: HmmMethod[MethylationModel]
     bin_size: int
-    fits: dict[str, Fit[object]]  # by the name of the chain
+    fits: Fits
     fitted_contexts: list[str]  # the classes that had reads
     emissions: list[Emissions]
+
+    @classmethod
+    def of(cls, method: HmmMethod[Any], fits: Fits, chain: Chain, options: ImputeOptions, runtime: Runtime) -> Self:
+        """A method that was just fitted on `chain`."""
+        contexts, emissions = contexts_with_reads(chain, runtime), diagnosis.emissions(method, chain, runtime)
+        return cls(options.method_to_fit, method, options.bin_size, fits, contexts, emissions)
 
     def as_bytes(self) -> bytes:
         content = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "written_by": f"methstream {__version__}",
-            "method": self.method.name,
+            "method": self.method_name,
             "bin_size": self.bin_size,
             "states": self.method.state_names,
             "fitted_contexts": self.fitted_contexts,
@@ -74,11 +87,28 @@ def load_model(path: str | os.PathLike[str]) -> SavedModel:
         raise refusal(f"the model is damaged ({cause}); save it again") from None
 
 
+def load_for_options(path: str | os.PathLike[str], options: ImputeOptions) -> SavedModel:
+    """Refuses options that contradict the model."""
+    saved = load_model(path)
+    stated = {"method": saved.method_name, "bin_size": saved.bin_size}
+    shaping = {name for entry in METHODS.values() if entry.can_be_saved for name in entry.own_options}
+    for name in options.changed():
+        value = getattr(options, name)
+        contradicts = name in shaping and not saved.method.was_fitted_with(name, value, saved.bin_size)
+        if contradicts or stated.get(name, value) != value:
+            cause = f"the model was fitted with another {flag(options, name)}"
+            raise UsageError(f"{os.fspath(path)}: {cause}; leave that option out")
+    return saved
+
+
 def _from_json(content: dict[str, Any]) -> SavedModel:
-    method = method_from_json(content["method"], content["parameters"])
-    if not isinstance(content["bin_size"], int) or not 1 <= content["bin_size"] < 2**62:
+    name, bin_size = content["method"], content["bin_size"]
+    if not METHODS[name].can_be_saved:
+        raise KeyError(name)
+    method = method_class(name).from_json(content["parameters"])
+    if not isinstance(bin_size, int) or not 1 <= bin_size <= MOST_BIN_SIZE:
         raise ValueError("the bin size is not a count of bases")
-    fits: dict[str, Fit[object]] = {}
+    fits: Fits = {}
     for chain, fit in content["fits"].items():
         history = [Iteration(int(step["sites"]), float(step["log_likelihood"])) for step in fit["iterations"]]
         if not history:
@@ -90,7 +120,7 @@ def _from_json(content: dict[str, Any]) -> SavedModel:
         observed = np.array(part["observed"], np.float64).reshape(total + 1)
         expected = np.array(part["expected"], np.float64).reshape(states, total + 1)
         emissions.append(Emissions(str(part["context"]), total, observed, expected))
-    return SavedModel(method, content["bin_size"], fits, list(map(str, content["fitted_contexts"])), emissions)
+    return SavedModel(name, method, bin_size, fits, list(map(str, content["fitted_contexts"])), emissions)
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CG, CHG, CHH, STATUS_NAMES
 from methstream.errors import UsageError
-from methstream.hmm import passes
 from methstream.hmm.chains import of_classes
-from methstream.hmm.model import Decoded
 from methstream.impute.imputation import Imputation, prepared
+from methstream.impute.method import Labelled
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.runtime import Runtime
@@ -34,7 +33,7 @@ def segments(
 ) -> Generator[bytes, None, None]:
     """Lines of BED for the sites of these classes, or all. `by` is "status", "region" or None for the method's own."""
     with prepared(chunks, options, runtime, outcome, label) as imputation, imputation.finishing() as finished:
-        names, blocks = _labelled(imputation, by or ("region" if outcome.method == "regional" else "status"))
+        names, blocks = _labelled(imputation, by)
         held: Runs = {}
         for block, labels in blocks:
             sites = finished(block)
@@ -47,18 +46,14 @@ def segments(
             yield from _lines(held, names, imputation.stored.contigs)
 
 
-def _labelled(imputation: Imputation, by: str) -> tuple[Sequence[str], Iterator[tuple[Sites, NDArray[Any]]]]:
-    if by == "status":
-        return STATUS_NAMES, ((sites, sites.columns()["status"]) for sites in imputation.calls())
-    method = imputation.method
-    if not method or method.name != "regional":
+def _labelled(imputation: Imputation, by: str | None) -> Labelled:
+    log_likelihoods = imputation.outcome.block_log_likelihoods
+    regions = imputation.method.call_regions(imputation.stored, imputation.runtime, log_likelihoods)
+    if regions and by != "status":
+        return regions
+    if by == "region":
         raise UsageError("--segment-by region needs --method regional")
-
-    def with_regions(decoded: Decoded) -> tuple[Sites, NDArray[Any]]:
-        return method.called(decoded), decoded.posterior.argmax(axis=1)
-
-    stored, runtime, likelihoods = imputation.stored, imputation.runtime, imputation.outcome.block_log_likelihoods
-    return method.state_names, passes.decode(method.model, stored, runtime, with_regions, likelihoods)
+    return STATUS_NAMES, ((sites, sites.columns()["status"]) for sites in imputation.calls())
 
 
 def _single_runs(sites: Sites, labels: NDArray[Any]) -> Runs:

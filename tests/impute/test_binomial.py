@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from methstream.contexts import METHYLATED, UNDEFINED, UNMETHYLATED
-from methstream.impute.binomial import binomial_calls, upper_tails
+from methstream.impute.binomial import BinomialMethod, upper_tails
+from methstream.impute.method import FitInput
+from methstream.impute.options import ImputeOptions
 from methstream.impute.stored_chain import StoredChain
 from methstream.sites import Sites
 
@@ -14,14 +16,14 @@ def tail(methylated, total, rate):
 
 
 def test_tails_equal_the_sum_of_their_terms():
-    counts = [(1, 3), (3, 3), (2, 40), (12, 600), (90, 600)]
+    counts = [(0, 3), (1, 3), (3, 3), (2, 40), (12, 600), (90, 600)]
     wanted = [tail(*pair, 0.01) for pair in counts]
     np.testing.assert_allclose(upper_tails(*np.transpose(counts), 0.01), wanted, rtol=1e-9)
 
 
 def test_a_pile_up_is_tested_at_its_full_depth():
     tails = upper_tails(np.array([990, 1100, 100_000]), np.full(3, 100_000), 0.01)
-    assert tails.tolist() == [1, pytest.approx(0.00091, rel=0.05), 0]
+    assert tails.tolist() == [pytest.approx(0.63, abs=0.01), pytest.approx(0.00091, rel=0.05), 0]
 
 
 @pytest.mark.parametrize("block_sites", [5, 1000])
@@ -43,7 +45,9 @@ def test_calls_follow_the_test_and_the_vote(counts, runtime, block_sites):
         levels.append(sites.methylated[pooled].sum() / sites.total[pooled].sum())
     assert set(statuses) == {UNDEFINED, METHYLATED, UNMETHYLATED}
 
-    calls = Sites.join(list(binomial_calls(StoredChain.of([sites], runtime, block_sites), 0.01, 200, runtime))).calls
+    chain = StoredChain.of([sites], runtime, block_sites)
+    method, _ = BinomialMethod.fit(FitInput(chain, 0.99, "the table"), ImputeOptions("binomial"), runtime)
+    calls = Sites.join(list(method.call(chain, runtime, []))).calls
     assert calls.status.tolist() == statuses
     np.testing.assert_allclose(calls.level, levels, atol=1e-6)
     np.testing.assert_array_equal(np.isnan(calls.posterior_max), calls.status == UNDEFINED)

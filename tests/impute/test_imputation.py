@@ -10,7 +10,7 @@ from methstream.impute.options import METHODS, ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.impute.segments import segments
 from methstream.runtime import Runtime
-from methstream.sites import Sites
+from methstream.sites import Sites, StreamInfo
 
 
 def run(sites, runtime=None, **options):
@@ -132,6 +132,15 @@ def test_bins_sum_their_sites(counts, runtime, method):
     found = np.column_stack([bins.contig, bins.position, bins.context_class, bins.methylated, bins.total])
     assert found.tolist() == [[*place, *wanted[place]] for place in sorted(wanted)]
     assert np.corrcoef(bins.calls.level, bins.methylated / np.maximum(bins.total, 1))[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_description_of_the_stream_passes_through(counts, runtime, method):
+    info = StreamInfo(sample="leaf", contexts=("CG", "CHH"), merged=("CG",))
+    sites = replace(counts(300), info=info)
+    assert run(sites, runtime, method=method, max_iter=3)[0].info == info
+    of_bins = StreamInfo("leaf", ("CG", "CHH"), bin_width=50, merged=("CG", "CHH"), strands_known=False)
+    assert run(sites, runtime, method=method, max_iter=3, bin_size=50)[0].info == of_bins
 
 
 def test_a_bin_too_deep_to_count_is_refused(counts):

@@ -10,7 +10,7 @@ from methstream.hmm import passes
 from methstream.impute.groups import GROUPS
 from methstream.impute.imputation import impute
 from methstream.impute.methimpute import MethimputeModel
-from methstream.impute.methods import Method
+from methstream.impute.method import method_class
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.impute.stored_chain import StoredChain
@@ -62,7 +62,7 @@ def test_calls_equal_the_paper_s_equations(counts, forward_backward, runtime, na
         posterior[chain], _, part = forward_backward(*by_the_paper(model, sites[chain])[:2])
         likelihood += part
 
-    calls, found_likelihood = called(Method(name, model), sites, runtime, block_sites)
+    calls, found_likelihood = called(method_class(name)(model), sites, runtime, block_sites)
     np.testing.assert_allclose(calls.posterior_unmeth, posterior[:, 0], atol=1e-6)
     np.testing.assert_allclose(calls.posterior_meth, posterior[:, -1], atol=1e-6)
     np.testing.assert_allclose(calls.posterior_max, posterior.max(axis=1), atol=1e-6)
@@ -80,7 +80,7 @@ def test_memory_crosses_many_blocks_with_no_reads(counts, forward_backward):
     posterior = forward_backward(*by_the_paper(model, sites)[:2])[0]
     assert 0.3 < posterior[6000, 1] < 0.7
     for block_sites in 197, 2500, 65536:
-        calls, _ = called(Method("joint", model), sites, Runtime(2), block_sites)
+        calls, _ = called(method_class("joint")(model), sites, Runtime(2), block_sites)
         np.testing.assert_allclose(calls.posterior_meth, posterior[:, 1], atol=1e-6)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from methstream.contexts import CG, CHH, CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import ChainBlock, Decoded, Floats, Keys
+from methstream.impute.groups import GROUPS
 from methstream.impute.regional.levels import IS_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, mirror
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, site_keys
@@ -37,6 +38,8 @@ class RegionalModel:
     has_patches: bool
     classes: tuple[int, ...]  # those that had reads in the fit
     floor_is_seen: bool = True  # False if the fit met no unmethylated sites
+
+    groups = GROUPS["three"]
 
     def keys(self, block: ChainBlock) -> tuple[Keys, Keys]:
         return site_keys(block)
@@ -88,7 +91,7 @@ class RegionalModel:
         return float(1 - highest) if highest > 0.5 else None
 
     @property
-    def region_names(self) -> tuple[str, ...]:
+    def state_names(self) -> tuple[str, ...]:
         """Such as type3_CG85_CHG1_CHH0, with the type's mean levels in percent."""
         percent = 100 * self._mean_levels
         names = [
@@ -125,7 +128,6 @@ class RegionalModel:
 
     @staticmethod
     def from_json(saved: dict[str, Any]) -> "RegionalModel":
-        """Raises KeyError, TypeError or ValueError unless `saved` is a valid model."""
         weights = np.array([saved["weights"][name] for name in CONTEXT_NAMES], float).transpose(0, 2, 1).copy()
         ties, floor = np.array([float(saved["ties"][name]) for name in ("CG", "CWG")]), float(saved["floor"])
         shares, borders = np.array(saved["shares"], float), np.array(saved["borders"], float)

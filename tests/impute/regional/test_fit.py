@@ -10,7 +10,7 @@ from methstream.hmm.stop_rule import StopRule
 from methstream.impute.imputation import impute
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.impute.regional import fit_regional
+from methstream.impute.regional.fit import fit_regional
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites

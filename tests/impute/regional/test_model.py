@@ -10,9 +10,8 @@ from methstream.contexts import CG, CHH, METHYLATED, NO_STRAND
 from methstream.hmm import passes
 from methstream.hmm.kernel import Steps, Tables, intern
 from methstream.hmm.model import ChainBlock, Decoded
-from methstream.impute.regional import RegionalModel
 from methstream.impute.regional.levels import LEVELS
-from methstream.impute.regional.model import WEIGHTS_SHAPE
+from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, GAP_OF_BIN, RESTART_BIN, gap_bins
 from methstream.impute.stored_chain import StoredChain
@@ -128,9 +127,9 @@ def test_read_distribution_has_each_types_mean():
 def test_region_names_tell_the_types_apart():
     model = random_model("unconverted")
     percent = round(100 * LEVELS @ model.weights[:4, :, 0].mean(axis=0))
-    assert model.region_names[0].startswith(f"type1_CG{percent}_CHG")
-    assert model.region_names[6:] == ("unconverted_minus", "unconverted_plus")
-    assert random_model("methylated").region_names[6:] == ("one_strand_minus", "one_strand_plus")
+    assert model.state_names[0].startswith(f"type1_CG{percent}_CHG")
+    assert model.state_names[6:] == ("unconverted_minus", "unconverted_plus")
+    assert random_model("methylated").state_names[6:] == ("one_strand_minus", "one_strand_plus")
 
 
 def test_a_saved_model_gives_the_same_tables(sites):
@@ -139,7 +138,7 @@ def test_a_saved_model_gives_the_same_tables(sites):
     rows, entries = model.keys(ChainBlock(sites))
     assert (loaded.log_emissions(rows) == model.log_emissions(rows)).all()
     assert (loaded.transitions(entries) == model.transitions(entries)).all()
-    assert (loaded.conversion, loaded.region_names) == (model.conversion, model.region_names)
+    assert (loaded.conversion, loaded.state_names) == (model.conversion, model.state_names)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+"""What a method of imputation provides, and what the hidden Markov methods share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from numpy.typing import NDArray
+
+from methstream.errors import DataError
+from methstream.hmm import passes
+from methstream.hmm.em import Fit
+from methstream.hmm.model import Chain, Decoded, Floats, Model
+from methstream.impute.groups import ContextGroups
+from methstream.impute.options import METHODS, ImputeOptions
+from methstream.runtime import Runtime
+from methstream.sites import Calls, Sites
+
+Fits = dict[str, Fit[object]]  # by the name of the chain
+Labelled = tuple[Sequence[str], Iterator[tuple[Sites, NDArray[Any]]]]  # names, and blocks with an index for each site
+WHOLE_CHAIN = "all"
+
+
+@dataclass(frozen=True)
+class FitInput:
+    chosen: Chain  # what --fit-on and --control leave
+    control_conversion_rate: float | None
+    label: str
+
+    @property
+    def chain(self) -> Chain:
+        """The chosen sites, for a method that needs reads among them."""
+        if not self.chosen.covered_count:
+            raise DataError(f"{self.label}: no coverage on the contigs left to fit; change --fit-on or --control")
+        return self.chosen
+
+
+class Method(Protocol):
+    """A fitted way to call sites. One that has a likelihood adds each block's to `log_likelihoods`."""
+
+    @classmethod
+    def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]: ...
+
+    def conversion_rates(self) -> tuple[float | None, float | None]:
+        """The conversion rate and the bound on over-conversion, where they are known."""
+
+    def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
+        """Each block of the chain, with its calls."""
+
+    def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Labelled | None:
+        """The same with each site's region type, if the method has such types."""
+        return None
+
+
+def method_class(name: str) -> Any:
+    """Only the method in use is imported."""
+    return resolve_name(f"methstream.impute.{METHODS[name].class_path}")
+
+
+class MethylationModel(Model, Protocol):
+    @property
+    def groups(self) -> ContextGroups: ...
+
+    @property
+    def state_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def conversion(self) -> float | None: ...
+
+    @property
+    def over_conversion(self) -> float | None: ...
+
+    def calls(self, decoded: Decoded) -> Calls: ...
+
+    def read_distribution(self, group: int, total: int, /) -> Floats:
+        """[state, methylated reads] at a site of `total` reads."""
+
+    def as_json(self) -> dict[str, Any]: ...
+
+
+AnyModel = TypeVar("AnyModel", bound=MethylationModel, covariant=True)
+
+
+@dataclass(frozen=True)
+class HmmMethod(Method, Generic[AnyModel]):
+    """A method whose model can be saved. Unless it says otherwise, the model runs along one chain of all sites."""
+
+    model: AnyModel
+
+    @classmethod
+    @abstractmethod
+    def from_json(cls, parameters: dict[str, Any]) -> Self:
+        """Raises KeyError, TypeError or ValueError unless these are a valid model."""
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        return self.model.state_names
+
+    def conversion_rates(self) -> tuple[float | None, float | None]:
+        return self.model.conversion, self.model.over_conversion
+
+    def was_fitted_with(self, option: str, value: Any, bin_size: int) -> bool:
+        """For one of the options that only some methods take."""
+        return False
+
+    def context_pairs(self) -> dict[str, list[int]]:
+        """By name, the groups of a site and the next that have transitions of their own."""
+        return {"all": [0, 0]}
+
+    def chains(self, whole: Chain, runtime: Runtime) -> dict[str, Chain]:
+        return {WHOLE_CHAIN: whole}
+
+    def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
+        return passes.decode(self.model, chain, runtime, self._called, log_likelihoods)
+
+    def _called(self, decoded: Decoded) -> Sites:
+        return replace(decoded.sites, calls=self.model.calls(decoded))
