@@ -8,6 +8,7 @@
 #include "io/bam.h"
 #include "io/fasta.h"
 
+#include "tables/columns.h"
 #include "tables/parse.h"
 #include "tables/reference.h"
 #include "tables/results.h"

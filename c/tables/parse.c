@@ -4,7 +4,7 @@
 
 #include "tables/parse_private.h"
 
-enum { MAX_VALUE_BYTES = 64 };
+enum { MAX_VALUE_BYTES = 64 }; /* well over a double printed in full */
 
 static bool same_text(field a, field b) { return a.length == b.length && !memcmp(a.text, b.text, a.length); }
 
@@ -73,7 +73,7 @@ static bool is_next_in_bin(const parser *p, const table_row *row) {
 static int add_row(parser *p, field contig, const table_row *row) {
     if (p->done.rows == p->sites.count) return MS_BUFFER_FULL;
     if (!same_text(contig, p->contig)) {
-        if (p->done.runs == p->run_room) return MS_BUFFER_FULL;
+        if (p->done.runs == p->run_capacity) return MS_BUFFER_FULL;
         int64_t start = contig.text - p->text;
         p->runs[p->done.runs++] = (ms_table_run){p->done.rows, p->done.lines, start, start + (int64_t)contig.length};
         p->contig = contig;
@@ -101,11 +101,11 @@ static int read_any_line(parser *p, field line) {
     if (status) return status;
     p->done.ignored += row.ignored;
     if (row.ignored) return MS_OK;
-    status = contig.length ? settle_row(p->layout, &p->words, &row) : MS_BAD_ARGUMENT;
+    status = contig.length ? resolve_row(p->layout, &p->words, &row) : MS_BAD_ARGUMENT;
     return status ? status : add_row(p, contig, &row);
 }
 
-static bool is_sound(const ms_table_layout *layout) {
+static bool is_valid_layout(const ms_table_layout *layout) {
     if (!layout->columns || layout->columns > MS_TABLE_MAX_COLUMNS || layout->separator == '\n') return false;
     for (int column = 0; column < layout->columns; column++)
         if (layout->fields[column] > MS_FIELD_LEVEL) return false;
@@ -124,13 +124,13 @@ int64_t ms_table_count_lines(const uint8_t *text, int64_t size) {
 }
 
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
-                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_room,
+                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
                    ms_table_progress *progress) {
-    if (size < 0 || header_size < 0 || sites->count < 0 || run_room < 0 || !is_sound(layout)) return MS_BAD_ARGUMENT;
+    if (size < 0 || header_size < 0 || sites->count < 0 || run_capacity < 0 || !is_valid_layout(layout)) return MS_BAD_ARGUMENT;
     if (size && text[size - 1] != '\n') return MS_BAD_ARGUMENT;
     parser p = {.layout = layout, .text = text, .at = text, .end = text + size, .header = {header, (size_t)header_size},
-                .contig = {text, 0}, .sites = *sites, .runs = runs, .run_room = run_room};
-    fill_spelling(&p.words);
+                .contig = {text, 0}, .sites = *sites, .runs = runs, .run_capacity = run_capacity};
+    fill_letter_codes(&p.words);
     ms_table_recognise_shape(&p);
     int status = MS_OK;
     while (p.at < p.end) {

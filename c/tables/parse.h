@@ -1,40 +1,13 @@
-/* Lines of text as sites. One parser reads every layout; methstream/tables/layouts.py describes them. */
+/* Lines of text as sites. One parser reads every layout; methstream/tables/formats.py describes them. */
 #ifndef MS_TABLES_PARSE_H
 #define MS_TABLES_PARSE_H
 
 #include "sites.h"
 #include "status.h"
+#include "tables/columns.h"
 
-#define MS_TABLE_MAX_COLUMNS 32
 #define MS_TABLE_MAX_LINE 65536
 #define MS_TABLE_MAX_POSITION 1000000000000000
-
-/* What a column holds. */
-enum {
-    MS_FIELD_SKIP,
-    MS_FIELD_CONTIG,
-    MS_FIELD_POSITION,
-    MS_FIELD_END,
-    MS_FIELD_STRAND,
-    MS_FIELD_BASE,          /* the reference base, which gives the strand */
-    MS_FIELD_CONTEXT,       /* a class or a trinucleotide */
-    MS_FIELD_BASES,         /* bases on the cytosine's strand, `upstream` of them before it */
-    MS_FIELD_FORWARD_BASES, /* five bases of the plus strand, centred on the site */
-    MS_FIELD_DINUCLEOTIDE,
-    MS_FIELD_MODIFICATION, /* bedMethyl's code, perhaps with a motif */
-    MS_FIELD_METHYLATED,
-    MS_FIELD_UNMETHYLATED,
-    MS_FIELD_MINUS_METHYLATED, /* these two replace the last two on the minus strand */
-    MS_FIELD_MINUS_UNMETHYLATED,
-    MS_FIELD_TOTAL,
-    MS_FIELD_FRACTION,
-    MS_FIELD_PERCENT,
-    MS_FIELD_POSTERIOR_MAX,
-    MS_FIELD_POSTERIOR_METH,
-    MS_FIELD_POSTERIOR_UNMETH,
-    MS_FIELD_STATUS,
-    MS_FIELD_LEVEL
-};
 
 enum {
     MS_TABLE_BAD_FIELD = -20,
@@ -60,7 +33,7 @@ typedef struct {
     uint8_t strand, context; /* for rows that give none */
 } ms_table_layout;
 
-/* Rows in a row that name one contig. */
+/* Consecutive rows that name one contig. */
 typedef struct {
     int64_t first_row, line;
     int64_t name_start, name_end; /* in the text */
@@ -78,10 +51,10 @@ typedef struct {
 int64_t ms_table_count_lines(const uint8_t *text, int64_t size);
 
 /* Parse whole lines, each ending in LF, into every column of `sites` but `contig`, and stop at the first fault.
- * Blank lines, comments and repeats of `header` are passed over. sites->count and `run_room` are the room, which
+ * Blank lines, comments and repeats of `header` are passed over. sites->count and `run_capacity` are capacities, which
  * need not exceed the number of lines. */
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
-                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_room,
+                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
                    ms_table_progress *progress);
 
 #endif

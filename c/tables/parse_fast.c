@@ -2,6 +2,7 @@
  *
  * One follows any layout. Two more know the exact shape of the rows that our own filters pass to each other.
  * None has a branch on a field's length or content, which could not be predicted. */
+#include "tables/default_formats.h"
 #include "tables/parse_private.h"
 
 #ifdef __SSE2__
@@ -9,12 +10,12 @@
 #endif
 
 enum {
-    SCAN_BYTES = 48,
+    SCAN_BYTES = 48, /* three vectors, which hold most rows whole */
     /* What the general path may read of a line: a scan for each field at most, and a word beyond. */
-    GENERAL_REACH = (MS_TABLE_MAX_COLUMNS + 1) * SCAN_BYTES,
+    GENERAL_LOOKAHEAD = (MS_TABLE_MAX_COLUMNS + 1) * SCAN_BYTES,
     ROWS_BETWEEN_TRIES = 16, /* of a shape, which one odd row should not end for good */
-    MAX_PREFIX = 256,
-    SHAPED_REACH = MAX_PREFIX + 128
+    MAX_PREFIX = 256,        /* rows with longer names take the general path */
+    SHAPED_LOOKAHEAD = MAX_PREFIX + 128 /* more than the rest of a row of either shape */
 };
 
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
@@ -100,10 +101,10 @@ static void read_general_lines(parser *p, int64_t most) {
     const ms_sites sites = p->sites;
     const uint8_t *at = p->at;
     int64_t rows = p->done.rows;
-    while (p->end - at >= GENERAL_REACH && rows < sites.count && most--) {
+    while (p->end - at >= GENERAL_LOOKAHEAD && rows < sites.count && most--) {
         table_row row = blank_row(&layout);
         const uint8_t *next = read_general_line(p, &layout, at, &row);
-        if (!next || row.ignored || settle_row(&layout, &p->words, &row)) break;
+        if (!next || row.ignored || resolve_row(&layout, &p->words, &row)) break;
         if ((int64_t)row.position <= sites.position[rows - 1]) break;
         store_row(&sites, rows++, &row);
         p->done.unknown += p->words.class_of[row.context] == MS_NO_CLASS;
@@ -213,8 +214,8 @@ INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
 INLINE void read_shaped_lines(parser *p, int shape) {
     const ms_sites sites = p->sites;
     line_prefix prefix;
-    for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_REACH && find_prefix(p, &prefix);) {
-        const uint8_t *at = p->at, *last_start = p->end - SHAPED_REACH;
+    for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_LOOKAHEAD && find_prefix(p, &prefix);) {
+        const uint8_t *at = p->at, *last_start = p->end - SHAPED_LOOKAHEAD;
         int64_t rows = before = p->done.rows;
         for (uint64_t position = p->position; at <= last_start && rows < sites.count;) {
             table_row row;
@@ -245,11 +246,6 @@ void ms_table_read_clean_lines(parser *p) {
     } while (p->done.rows > before);
 }
 
-static bool has_fields(const ms_table_layout *layout, const uint8_t *fields, size_t count) {
-    return layout->separator == '\t' && !layout->zero_based && !layout->upstream && layout->columns == count &&
-           !memcmp(layout->fields, fields, count);
-}
-
 static void spell_endings(context_ending *endings) {
     for (int i = 0; i < ENDINGS; i++) endings[i] = (context_ending){.text = 1};
     for (uint8_t second = 0; second < MS_N; second++)
@@ -264,14 +260,9 @@ static void spell_endings(context_ending *endings) {
 }
 
 void ms_table_recognise_shape(parser *p) {
-    static const uint8_t cx[] = {MS_FIELD_CONTIG,       MS_FIELD_POSITION, MS_FIELD_STRAND, MS_FIELD_METHYLATED,
-                                 MS_FIELD_UNMETHYLATED, MS_FIELD_CONTEXT,  MS_FIELD_BASES};
-    static const uint8_t methylome[] = {MS_FIELD_CONTIG,         MS_FIELD_POSITION,         MS_FIELD_STRAND,
-                                        MS_FIELD_CONTEXT,        MS_FIELD_METHYLATED,       MS_FIELD_TOTAL,
-                                        MS_FIELD_POSTERIOR_MAX,  MS_FIELD_POSTERIOR_METH,   MS_FIELD_POSTERIOR_UNMETH,
-                                        MS_FIELD_STATUS,         MS_FIELD_LEVEL};
     p->shape = SHAPE_OTHER;
-    if (p->sites.level && has_fields(p->layout, methylome, sizeof methylome)) p->shape = SHAPE_METHYLOME;
-    if (!p->sites.level && has_fields(p->layout, cx, sizeof cx)) p->shape = SHAPE_CX;
+    if (p->layout->separator != '\t' || p->layout->zero_based || p->layout->upstream) return;
+    if (p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) p->shape = SHAPE_METHYLOME;
+    if (!p->sites.level && HAS_FIELDS(p->layout, CX_FIELDS)) p->shape = SHAPE_CX;
     if (p->shape == SHAPE_CX) spell_endings(p->endings);
 }

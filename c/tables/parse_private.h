@@ -15,7 +15,7 @@ enum { ENDINGS = 32 };
 
 typedef struct {
     const ms_table_layout *layout;
-    spelling words;
+    letter_codes words;
     int shape;
     context_ending endings[ENDINGS];
     const uint8_t *text, *at, *end;
@@ -23,7 +23,7 @@ typedef struct {
     uint64_t position; /* of the last row on `contig` */
     ms_sites sites;
     ms_table_run *runs;
-    int64_t run_room;
+    int64_t run_capacity;
     ms_table_progress done;
 } parser;
 

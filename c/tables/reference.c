@@ -7,11 +7,11 @@
 #include "context.h"
 #include "io/fasta.h"
 
-enum { MARGIN = 2 };
+enum { MARGIN = 2 }; /* the bases that a context takes beyond its cytosine */
 
-static bool fit_together(const ms_sites *rows, const ms_stretch *stretches, int64_t count, int64_t size) {
+static bool windows_are_valid(const ms_sites *rows, const ms_reference_window *windows, int64_t count, int64_t size) {
     int64_t rows_left = rows->count;
-    for (const ms_stretch *s = stretches; s < stretches + count; s++) {
+    for (const ms_reference_window *s = windows; s < windows + count; s++) {
         if (s->start < 0 || s->end < s->start || s->rows < 0 || s->rows > rows_left) return false;
         if (s->end - s->start > size - 2 * MARGIN) return false;
         size -= s->end - s->start + 2 * MARGIN;
@@ -39,27 +39,27 @@ static void fill_lookup(lookup *table) {
         table->class_of[context] = (uint8_t)ms_context_class((uint8_t)context);
 }
 
-static inline bool annotate(const lookup *table, const uint8_t *base, uint8_t *strand, uint8_t *context) {
+static inline bool agrees_with_reference(const lookup *table, const uint8_t *base, uint8_t *strand, uint8_t *context) {
     uint8_t true_strand = table->strand[*base & 7];
     if (true_strand == MS_NO_STRAND || (*strand != MS_NO_STRAND && *strand != true_strand)) return false;
     int step = 1 - 2 * true_strand;
     uint8_t true_context = table->context[true_strand][base[step] & 7][base[2 * step] & 7];
-    uint8_t stated = table->class_of[*context], found = table->class_of[true_context];
+    uint8_t in_table = table->class_of[*context], found = table->class_of[true_context];
     *strand = true_strand;
     if (found == MS_NO_CLASS) return true;
-    if (stated != MS_NO_CLASS && stated != found) return false;
+    if (in_table != MS_NO_CLASS && in_table != found) return false;
     *context = true_context;
     return true;
 }
 
-int ms_table_annotate(ms_sites *rows, const ms_stretch *stretches, int64_t count, const uint8_t *bases, int64_t size,
+int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases, int64_t size,
                       int merged_chg, uint8_t *disagrees) {
-    if (count < 0 || size < 0 || !fit_together(rows, stretches, count, size)) return MS_BAD_ARGUMENT;
+    if (count < 0 || size < 0 || !windows_are_valid(rows, windows, count, size)) return MS_BAD_ARGUMENT;
     lookup table;
     fill_lookup(&table);
     const ms_sites sites = *rows;
     for (int64_t index = 0, row = 0; index < count; index++) {
-        const ms_stretch s = stretches[index];
+        const ms_reference_window s = windows[index];
         for (int64_t last = row + s.rows; row < last; row++) {
             disagrees[row] = sites.position[row] <= s.start || sites.position[row] > s.end;
             if (disagrees[row]) continue;
@@ -69,7 +69,7 @@ int ms_table_annotate(ms_sites *rows, const ms_stretch *stretches, int64_t count
                 sites.strand[row] = MS_MINUS;
                 sites.context[row] = ms_context(MS_C, MS_G);
             } else {
-                disagrees[row] = !annotate(&table, base, &sites.strand[row], &sites.context[row]);
+                disagrees[row] = !agrees_with_reference(&table, base, &sites.strand[row], &sites.context[row]);
                 /* Kept, such a row could be out of order with one that has moved. */
                 if (merged_chg && disagrees[row]) sites.context[row] = ms_context(MS_N, MS_N);
             }
@@ -115,14 +115,14 @@ static inline void put_row(const ms_sites *out, int64_t to, const ms_sites *rows
     out->level[to] = rows->level[from];
 }
 
-int64_t ms_table_complete(const ms_sites *rows, const ms_stretch *stretches, int64_t count, const uint8_t *bases,
+int64_t ms_table_complete(const ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
                           int64_t size, const uint8_t *wanted, ms_sites *listed, ms_sites *out) {
-    if (count < 0 || size < 0 || !fit_together(rows, stretches, count, size)) return MS_BAD_ARGUMENT;
+    if (count < 0 || size < 0 || !windows_are_valid(rows, windows, count, size)) return MS_BAD_ARGUMENT;
     if (out->level && !rows->level) return MS_BAD_ARGUMENT;
     const ms_sites table = *rows, cytosines = *listed, merged = *out;
     int64_t written = 0;
     for (int64_t index = 0, row = 0; index < count; index++) {
-        const ms_stretch s = stretches[index];
+        const ms_reference_window s = windows[index];
         int64_t length = s.end - s.start + 2 * MARGIN, first = written, next = 0;
         int64_t found = ms_list_cytosines(bases, length, s.start + 1, listed);
         if (found < 0) return found;

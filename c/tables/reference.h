@@ -6,20 +6,20 @@
 #include "status.h"
 
 /* The bases of a contig from 0-based `start` up to `end`, and the next `rows` rows of the table, which may lie
- * past them. The bases of a list of stretches are laid end to end, each with two more on either side. */
+ * past them. The bases of a list of windows are laid end to end, each with two more on either side. */
 typedef struct {
     int64_t contig, start, end, rows;
-} ms_stretch;
+} ms_reference_window;
 
-/* Give each row that agrees with the reference its strand and trinucleotide there, and mark the others.
+/* Give each row that agrees with the reference its strand and trinucleotide there, and flag the others.
  * With `merged_chg`, a row is at the first of its three bases, and moves to the last if only that is a CHG. */
-int ms_table_annotate(ms_sites *rows, const ms_stretch *stretches, int64_t count, const uint8_t *bases, int64_t size,
+int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases, int64_t size,
                       int merged_chg, uint8_t *disagrees);
 
 /* Write the rows, and among them the cytosines that they lack and for which wanted[strand][context] is set.
- * `listed` is scratch with room for the bases of any stretch; `out` has room for all bases and rows.
+ * `listed` is scratch that holds the bases of any window; `out` holds all bases and rows.
  * Returns the number of sites written. */
-int64_t ms_table_complete(const ms_sites *rows, const ms_stretch *stretches, int64_t count, const uint8_t *bases,
+int64_t ms_table_complete(const ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
                           int64_t size, const uint8_t *wanted, ms_sites *listed, ms_sites *out);
 
 #endif

@@ -1,15 +1,17 @@
 #include "tables/write.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 #include "context.h"
 #include "digits.h"
+#include "tables/default_formats.h"
 
 /* The put_ functions write a field and the tab after it. A row's last tab then becomes its line end. */
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { SHORT_NAME = 32 };
+enum { SHORT_NAME = MS_TABLE_FIELD_BYTES };
 
 typedef struct {
     const uint8_t *text;
@@ -17,28 +19,31 @@ typedef struct {
     uint8_t padded[SHORT_NAME]; /* a copy of fixed size costs one instruction */
 } contig_name;
 
-typedef struct {
-    char text[15];
-    uint8_t length;
-} word;
+typedef ms_table_word word;
 
 #define WORD(text) {text "\t", sizeof text}
-
-typedef struct {
-    word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
-} context_words;
 
 typedef struct {
     uint64_t position;
     uint32_t methylated, total;
     uint8_t strand, context;
+    int64_t row;
 } site;
+
+/* What stays the same through a run of one contig. */
+typedef struct {
+    ms_table_output format;
+    ms_sites sites;
+    const int64_t *ends;
+    contig_name name;
+    word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
+} writer;
 
 static const word CLASS_NAMES[] = {WORD("CG"), WORD("CHG"), WORD("CHH"), WORD("--")};
 static const word MOTIFS[] = {WORD("m,CG,0"), WORD("m,CHG,0"), WORD("m,CHH,0"), WORD("m")};
 static const word STATUSES[] = {WORD("Unmethylated"), WORD("Intermediate"), WORD("Methylated"), WORD("Undefined")};
 static const word STATUS_LETTERS[] = {WORD("U"), WORD("I"), WORD("M"), WORD("NA")};
-static const word NOT_KNOWN = WORD("NA"), RED = WORD("255,0,0"), NO_OTHER_CALLS = WORD("0\t0\t0\t0\t0");
+static const word NOT_KNOWN = WORD("NA");
 static const char LETTERS[] = "ACGTNH";
 
 INLINE uint8_t *tab(uint8_t *out) {
@@ -94,107 +99,99 @@ INLINE uint8_t *put_percent(uint8_t *out, uint32_t part, uint32_t whole) {
     return whole < 10000 ? put_ratio(out, part, whole, 100, 2) : put_ratio(out, part, whole, 100, 8);
 }
 
-INLINE uint8_t *put_count_row(uint8_t *out, int format, const contig_name *name, const context_words *words, site s) {
-    uint32_t unmethylated = s.total - s.methylated;
-    switch (format) {
-    case MS_ROWS_CX:
-        out = put_letter(put_position(out, s.position), "+-+"[s.strand]);
-        out = put_count(put_count(out, s.methylated), unmethylated);
-        return put_word(put_word(out, &words->class_name[s.context]), &words->trinucleotide[s.context]);
-    case MS_ROWS_CGMAP:
-        out = put_position(put_letter(out, "CGC"[s.strand]), s.position);
-        out = put_word(out, &words->class_name[s.context]);
-        out = tab(put_word(out, &words->trinucleotide[s.context]) - 2);
-        return put_count(put_count(put_ratio(out, s.methylated, s.total, 1, 2), s.methylated), s.total);
-    case MS_ROWS_ALLC:
-        out = put_word(put_letter(put_position(out, s.position), "+-+"[s.strand]), &words->trinucleotide[s.context]);
-        return put_letter(put_count(put_count(out, s.methylated), s.total), '1');
-    case MS_ROWS_COVERAGE:
-        out = put_percent(put_position(put_position(out, s.position), s.position), s.methylated, s.total);
-        return put_count(put_count(out, s.methylated), unmethylated);
-    case MS_ROWS_METHYLKIT:
+INLINE uint8_t *put_field(uint8_t *out, const writer *w, uint8_t kind, int column, site s) {
+    const ms_sites *sites = &w->sites;
+    switch (kind) {
+    case MS_FIELD_CONTIG: return put_name(out, &w->name);
+    case MS_FIELD_POSITION: return put_position(out, s.position - w->format.zero_based);
+    case MS_FIELD_END: return put_position(out, (uint64_t)w->ends[s.row]);
+    case MS_FIELD_SITE_NAME:
+        out = put_name(out, &w->name);
         out[-1] = '.';
-        out = put_position(put_name(put_position(out, s.position), name), s.position);
-        out = put_count(put_letter(out, "FRF"[s.strand]), s.total);
-        return put_percent(put_percent(out, s.methylated, s.total), unmethylated, s.total);
-    case MS_ROWS_DSS:
-        return put_count(put_count(put_position(out, s.position), s.total), s.methylated);
-    default: /* bedMethyl */
-        out = put_position(put_position(out, s.position - 1), s.position);
-        out = put_count(put_word(out, &MOTIFS[ms_context_class(s.context)]), s.total);
-        out = put_position(put_position(put_letter(out, "+-."[s.strand]), s.position - 1), s.position);
-        out = put_percent(put_count(put_word(out, &RED), s.total), s.methylated, s.total);
-        return put_word(put_count(put_count(out, s.methylated), unmethylated), &NO_OTHER_CALLS);
+        return put_position(out, s.position);
+    case MS_FIELD_STRAND: return put_letter(out, w->format.strands[s.strand]);
+    case MS_FIELD_BASE: return put_letter(out, "CGC"[s.strand]);
+    case MS_FIELD_CONTEXT: return put_word(out, &w->class_name[s.context]);
+    case MS_FIELD_BASES: return put_word(out, &w->trinucleotide[s.context]);
+    case MS_FIELD_DINUCLEOTIDE: return tab(put_word(out, &w->trinucleotide[s.context]) - 2);
+    case MS_FIELD_MODIFICATION: return put_word(out, &MOTIFS[ms_context_class(s.context)]);
+    case MS_FIELD_METHYLATED: return put_count(out, s.methylated);
+    case MS_FIELD_UNMETHYLATED: return put_count(out, s.total - s.methylated);
+    case MS_FIELD_TOTAL: return put_count(out, s.total);
+    case MS_FIELD_FRACTION: return put_ratio(out, s.methylated, s.total, 1, 2);
+    case MS_FIELD_PERCENT: return put_percent(out, s.methylated, s.total);
+    case MS_FIELD_PERCENT_UNMETHYLATED: return put_percent(out, s.total - s.methylated, s.total);
+    case MS_FIELD_POSTERIOR_MAX: return put_probability(out, sites->posterior_max[s.row], 4, 0.5);
+    case MS_FIELD_POSTERIOR_MAX_CUT: return put_probability(out, sites->posterior_max[s.row], 4, 0);
+    case MS_FIELD_POSTERIOR_METH: return put_probability(out, sites->posterior_meth[s.row], 4, 0.5);
+    case MS_FIELD_POSTERIOR_UNMETH: return put_probability(out, sites->posterior_unmeth[s.row], 4, 0.5);
+    case MS_FIELD_STATUS: return put_word(out, &STATUSES[sites->status[s.row] & 3]);
+    case MS_FIELD_STATUS_LETTER: return put_word(out, &STATUS_LETTERS[sites->status[s.row] & 3]);
+    case MS_FIELD_LEVEL:
+        if (!sites->level) return put_ratio(out, s.methylated, s.total, 1, 6);
+        return put_probability(out, sites->level[s.row], 6, 0.5);
+    case MS_FIELD_SKIP: return put_word(out, &w->format.constants[column]);
+    default: return put_word(out, &NOT_KNOWN); /* a field that is only read */
     }
-}
-
-INLINE uint8_t *put_called_row(uint8_t *out, int format, const ms_sites *sites, int64_t row,
-                               const context_words *words, site s) {
-    out = put_word(put_letter(put_position(out, s.position), "+-*"[s.strand]), &words->class_name[s.context]);
-    out = put_count(put_count(out, s.methylated), s.total);
-    if (format == MS_ROWS_METHYLSTAR) {
-        /* AlphaBeta keeps sites at 0.99 or more, so this posterior is never rounded up. */
-        out = put_word(put_probability(out, sites->posterior_max[row], 4, 0), &STATUS_LETTERS[sites->status[row] & 3]);
-        return put_word(put_probability(out, sites->level[row], 6, 0.5), &words->trinucleotide[s.context]);
-    }
-    out = put_probability(out, sites->posterior_max[row], 4, 0.5);
-    out = put_probability(out, sites->posterior_meth[row], 4, 0.5);
-    out = put_probability(out, sites->posterior_unmeth[row], 4, 0.5);
-    return put_probability(put_word(out, &STATUSES[sites->status[row] & 3]), sites->level[row], 6, 0.5);
 }
 
 /* Rows `first` up to `last`, all of one contig. Returns NULL for a site that no reader could have made. */
-INLINE uint8_t *put_run(uint8_t *restrict out, int format, ms_sites sites, const int64_t *ends, int64_t first,
-                        int64_t last, contig_name name, const context_words *words) {
+INLINE uint8_t *put_run(uint8_t *restrict out, const writer *restrict w, const uint8_t *fields, int columns,
+                        int64_t first, int64_t last) {
+    const ms_sites sites = w->sites;
     for (int64_t row = first; row < last; row++) {
         site s = {(uint64_t)sites.position[row], sites.methylated[row], sites.total[row], sites.strand[row],
-                  sites.context[row]};
+                  sites.context[row], row};
         if (sites.position[row] < 1 || s.strand > MS_NO_STRAND || s.context >= MS_CONTEXT_CODES) return NULL;
         if (s.methylated > s.total) return NULL;
-        out = put_name(out, &name);
-        if (format == MS_ROWS_BEDGRAPH) {
-            out = put_position(put_position(out, s.position - 1), (uint64_t)ends[row]);
-            out = sites.level ? put_probability(out, sites.level[row], 6, 0.5)
-                              : put_ratio(out, s.methylated, s.total, 1, 6);
-        } else if (format >= MS_ROWS_METHIMPUTE) {
-            out = put_called_row(out, format, &sites, row, words, s);
-        } else {
-            out = put_count_row(out, format, &name, words, s);
-        }
+        /* Unrolled, each column has a jump of its own, and none where `fields` is a constant. */
+#pragma GCC unroll 11
+        for (int column = 0; column < columns; column++) out = put_field(out, w, fields[column], column, s);
         out[-1] = '\n';
     }
     return out;
 }
 
-static void spell_contexts(context_words *words) {
-    for (uint8_t context = 0; context < MS_CONTEXT_CODES; context++) {
-        words->class_name[context] = CLASS_NAMES[ms_context_class(context)];
-        words->trinucleotide[context] =
-            (word){{'C', LETTERS[context / MS_BASE_CODES], LETTERS[context % MS_BASE_CODES], '\t'}, 4};
-    }
+/* The two default formats get loops of their own, with the choice of fields compiled away. */
+static uint8_t *put_any_run(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t last) {
+    const uint8_t *fields = w->format.fields, columns = w->format.columns;
+    if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_run(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
+    if (HAS_FIELDS(&w->format, METHYLOME_FIELDS))
+        return put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, last);
+    return put_run(out, w, fields, columns, first, last);
 }
 
-int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, int format, const uint8_t *names,
-                       const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t room) {
-    if (format < 0 || format >= MS_ROWS_FORMATS) return MS_BAD_ARGUMENT;
-    if (format >= MS_ROWS_METHIMPUTE && !sites->level) return MS_BAD_ARGUMENT;
-    context_words words;
-    spell_contexts(&words);
+static bool can_write(const ms_table_output *format, const ms_sites *sites) {
+    if (!format->columns || format->columns > MS_TABLE_MAX_COLUMNS) return false;
+    for (int column = 0; column < format->columns; column++) {
+        uint8_t kind = format->fields[column];
+        bool is_call = (kind >= MS_FIELD_POSTERIOR_MAX && kind <= MS_FIELD_STATUS) || kind >= MS_FIELD_POSTERIOR_MAX_CUT;
+        if ((is_call && !sites->level) || format->constants[column].length >= sizeof(word)) return false;
+        if (kind == MS_FIELD_SKIP && !format->constants[column].length) return false;
+    }
+    return true;
+}
+
+int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_table_output *format, const uint8_t *names,
+                       const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t capacity) {
+    if (!can_write(format, sites)) return MS_BAD_ARGUMENT;
+    writer w = {.format = *format, .sites = *sites, .ends = ends};
+    for (uint8_t context = 0; context < MS_CONTEXT_CODES; context++) {
+        w.class_name[context] = CLASS_NAMES[ms_context_class(context)];
+        w.trinucleotide[context] =
+            (word){{'C', LETTERS[context / MS_BASE_CODES], LETTERS[context % MS_BASE_CODES], '\t'}, 4};
+    }
     uint8_t *end = out;
     for (int64_t first = 0, last, run = 0; first < sites->count; first = last, run++) {
         for (last = first + 1; last < sites->count && sites->contig[last] == sites->contig[first];) last++;
         if (run >= runs) return MS_BAD_ARGUMENT;
         int64_t name_start = run ? name_ends[run - 1] : 0, length = name_ends[run] - name_start;
         if (length < 0) return MS_BAD_ARGUMENT;
-        if ((last - first) * (MS_ROW_ROOM + 2 * length) > room - (end - out)) return MS_BUFFER_FULL;
-        contig_name name = {names + name_start, (size_t)length, {0}};
-        if (length <= SHORT_NAME) memcpy(name.padded, name.text, name.length);
-        /* The two default formats get loops of their own, with the choice of format compiled away. */
-        if (format == MS_ROWS_CX) end = put_run(end, MS_ROWS_CX, *sites, ends, first, last, name, &words);
-        else if (format == MS_ROWS_METHIMPUTE)
-            end = put_run(end, MS_ROWS_METHIMPUTE, *sites, ends, first, last, name, &words);
-        else end = put_run(end, format, *sites, ends, first, last, name, &words);
-        if (!end) return MS_BAD_ARGUMENT;
+        int64_t row_bytes = format->columns * (MS_TABLE_FIELD_BYTES + length);
+        if ((last - first) * row_bytes > capacity - (end - out)) return MS_BUFFER_FULL;
+        w.name = (contig_name){names + name_start, (size_t)length, {0}};
+        if (length <= SHORT_NAME) memcpy(w.name.padded, w.name.text, w.name.length);
+        if (!(end = put_any_run(end, &w, first, last))) return MS_BAD_ARGUMENT;
     }
     return end - out;
 }

@@ -1,30 +1,29 @@
-/* Sites as lines of text. docs/outputs.md describes each format. */
+/* Sites as lines of text. One writer serves every format; methstream/tables/formats.py describes them. */
 #ifndef MS_TABLES_WRITE_H
 #define MS_TABLES_WRITE_H
 
 #include "sites.h"
 #include "status.h"
+#include "tables/columns.h"
 
-enum {
-    MS_ROWS_CX,
-    MS_ROWS_CGMAP,
-    MS_ROWS_ALLC,
-    MS_ROWS_COVERAGE,
-    MS_ROWS_METHYLKIT,
-    MS_ROWS_DSS,
-    MS_ROWS_BEDMETHYL,
-    MS_ROWS_BEDGRAPH,
-    MS_ROWS_METHIMPUTE,
-    MS_ROWS_METHYLSTAR,
-    MS_ROWS_FORMATS
-};
+/* Writing a field touches no more than this and the length of the contig's name. */
+#define MS_TABLE_FIELD_BYTES 32
 
-/* No row needs more room than this and twice its contig's name. */
-#define MS_ROW_ROOM 224
+typedef struct {
+    char text[15]; /* with the tab that follows it */
+    uint8_t length;
+} ms_table_word;
+
+typedef struct {
+    uint8_t fields[MS_TABLE_MAX_COLUMNS];
+    uint8_t columns, zero_based;
+    char strands[3];
+    ms_table_word constants[MS_TABLE_MAX_COLUMNS]; /* by column, for MS_FIELD_SKIP */
+} ms_table_output;
 
 /* Write a line for each site, and return the bytes written. `names` holds the name of each run of one contig in
- * turn, and name_ends[run] where it stops. `ends` holds the last base of each row, for bedGraph. */
-int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, int format, const uint8_t *names,
-                       const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t room);
+ * turn, and name_ends[run] where it stops. `ends` holds the last base of each row. */
+int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_table_output *format, const uint8_t *names,
+                       const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t capacity);
 
 #endif

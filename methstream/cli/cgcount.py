@@ -12,7 +12,7 @@ from methstream.cli.options import Parser, add_common_options, bounded, track_co
 from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
-from methstream.tables.output_formats import COUNT_FORMATS, TRACK_FORMATS
+from methstream.tables.formats import COUNT_FORMATS, TRACK_FORMATS
 
 if TYPE_CHECKING:
     from methstream.count.options import CountOptions

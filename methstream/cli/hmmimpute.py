@@ -13,8 +13,7 @@ from methstream.impute.options import ImputeOptions
 from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
-from methstream.tables.input_formats import INPUT_FORMATS
-from methstream.tables.output_formats import METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
+from methstream.tables.formats import INPUT_FORMATS, METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
 
 if TYPE_CHECKING:
     from methstream.sites import Sites
@@ -34,7 +33,7 @@ _EXAMPLES = """\
   hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -O bigwig -o leaf.CG.bw
   hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed"""
 
-_BED = OutputFormat(index_columns=(0, 1, 2))
+_BED = OutputFormat("contig position end", zero_based=True)
 
 
 def build_parser() -> Parser:

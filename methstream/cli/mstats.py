@@ -21,7 +21,7 @@ from methstream.cli.options import Parser, add_common_options, bounded
 from methstream.options import name_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
-from methstream.tables.output_formats import COUNT_FORMATS
+from methstream.tables.formats import COUNT_FORMATS
 
 
 def _table_path(text: str) -> str:

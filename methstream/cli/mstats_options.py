@@ -5,7 +5,7 @@ from textwrap import dedent, indent
 
 from methstream.cli.options import Parser, add_common_options, bounded
 from methstream.options import name_list
-from methstream.tables.input_formats import INPUT_FORMATS
+from methstream.tables.formats import INPUT_FORMATS
 
 TABLE_HELP = "a count table or a methylome, plain or compressed"
 

@@ -1,11 +1,11 @@
-"""Fit layouts to one table: by the names in its header, or by place."""
+"""Map the columns of one table onto the known layouts: by the names in its header, or by their order."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from methstream.core import lib
-from methstream.tables.layouts import CLASS_CONTEXTS, UNKNOWN_CONTEXT, Layout
+from methstream.tables.formats import FORMATS, UNKNOWN_CONTEXT, TableLayout
 
 _COUNT_NAMES = {
     "methylated": r"(n|num|counts?|reads?)?(m|meth|methylated|mc|cs)(counts?|reads|bases)?",
@@ -14,104 +14,63 @@ _COUNT_NAMES = {
 }
 
 
-def placings(
-    layouts: list[Layout], names: list[str], rows: list[list[str]], titles: list[bytes]
-) -> Iterator[list[Layout]]:
-    """Layouts with their columns placed as in these rows. A later list is for when none of an earlier one fits."""
+def allowed_by_titles(layouts: list[TableLayout], titles: list[bytes]) -> list[TableLayout]:
+    """If a title proves the format, only its layouts remain, with the context that the title gives."""
+    for title in titles:
+        for name, entry in FORMATS.items():
+            if entry.title and (match := re.search(entry.title.encode(), title, re.IGNORECASE)):
+                word = match.groupdict().get("context", b"").decode().upper()
+                context = word.replace("CPG", "CGN") or UNKNOWN_CONTEXT
+                own = [layout for layout in entry.layouts if layout.context in (UNKNOWN_CONTEXT, context)]
+                return [replace(layout, name=name, context=context) for layout in own if layout in layouts]
+    return layouts
 
-    def refined(placed: Iterable[Layout]) -> list[Layout]:
-        titled = (_with_title(_with_upstream(layout, rows), titles) for layout in placed if _has_mark(layout, rows))
-        return list(filter(None, titled))
 
-    columns = len(rows[0])
-    if named := list(filter(None, (_by_header(layout, names, columns) for layout in layouts))):
-        yield refined(named)
+def column_mappings(layouts: list[TableLayout], header: list[str], row: list[str]) -> Iterator[list[TableLayout]]:
+    """Layouts with their columns placed as in this row. A later list is for when none of an earlier one fits."""
+    names = [_normalised(name) for name in header]
+    if len(names) == len(row) - 1:
+        names.insert(0, "")  # R's write.table gives no name to its column of row names
+    if named := [mapped for layout in layouts if (mapped := _by_header(layout, names))]:
+        yield named
         return
     # R and pandas put the row's number first.
-    for lead in (0, 1) if rows[0][0].isdigit() else (0,):
-        placed = (_by_place(layout, lead, columns) for layout in layouts if not layout.needs_header)
-        yield refined(_with_count_names(layout, names, columns) for layout in placed if layout)
+    for leading in (0, 1) if row[0].isdigit() else (0,):
+        ordered = [mapped for layout in layouts if (mapped := _by_order(layout, leading, len(row)))]
+        yield [_with_named_counts(layout, names) for layout in ordered] if len(names) == len(row) else ordered
 
 
-def required_columns(layout: Layout, in_first_row: int) -> int:
-    to_last_read = len(layout.columns.rstrip(" -").split())
-    return to_last_read if layout.ragged else max(to_last_read, in_first_row)
-
-
-def _by_header(layout: Layout, names: list[str], columns: int) -> Layout | None:
+def _by_header(layout: TableLayout, names: list[str]) -> TableLayout | None:
     """The layout with its columns where a header puts them, if it names them all, once each."""
-    if not layout.header or not names or len(names) > lib.MS_TABLE_MAX_COLUMNS:
+    if not layout.header or len(names) > lib.MS_TABLE_MAX_COLUMNS:
         return None
-    found = _aligned(names, columns)
-    fields = ["-"] * len(found)
-    mark = 0
-    for column, (field, name) in enumerate(zip(layout.fields, layout.header.split(), strict=True)):
-        if found.count(_plain(name)) == 1:
-            place = found.index(_plain(name))
-            fields[place] = field
-            mark = place if column == layout.mark[0] else mark
+    fields = ["-"] * len(names)
+    for field, name in zip(layout.fields, layout.header.split(), strict=True):
+        if names.count(_normalised(name)) == 1:
+            fields[names.index(_normalised(name))] = field
         elif not name.endswith("?"):
             return None
-    return replace(layout, columns=" ".join(fields), mark=(mark, layout.mark[1]))
+    return replace(layout, columns=" ".join(fields))
 
 
-def _by_place(layout: Layout, lead: int, columns: int) -> Layout | None:
-    spare = columns - lead - len(layout.fields)
-    if spare not in layout.spare_columns:
+def _by_order(layout: TableLayout, leading: int, columns: int) -> TableLayout | None:
+    spare = columns - leading - len(layout.fields)
+    if layout.needs_header or spare not in layout.spare_columns:
         return None
-    unread = max(layout.spare_columns) if spare and layout.ragged else spare
-    column, pattern = layout.mark
-    return replace(layout, columns="- " * lead + layout.columns + " -" * unread, mark=(column + lead, pattern))
+    trailing = max(layout.spare_columns) if spare and layout.ragged else spare
+    return replace(layout, columns="- " * leading + layout.columns + " -" * trailing)
 
 
-def _has_mark(layout: Layout, rows: list[list[str]]) -> bool:
-    """Most rows are enough, so that a spoiled one is reported as such."""
-    column, pattern = layout.mark
-    if not pattern:
-        return True
-    marked = [re.fullmatch(pattern, "".join(row[column : column + 1]), re.IGNORECASE) is not None for row in rows]
-    return marked[0] and sum(marked) >= 0.9 * (len(marked) - 1)
-
-
-def _with_upstream(layout: Layout, rows: list[list[str]]) -> Layout:
-    """An allc context may start before the cytosine, which is then the first base that is a C in every row."""
-    if layout.name != "allc":
-        return layout
-    column = layout.fields.index("bases")
-    words = [row[column].upper() for row in rows if len(row) == len(rows[0]) > column]
-    places = (n for n in range(5) if all(word[n : n + 1] == "C" and len(word) > n + 1 for word in words))
-    return replace(layout, upstream=next(places, 0))
-
-
-def _with_count_names(layout: Layout, names: list[str], columns: int) -> Layout:
+def _with_named_counts(layout: TableLayout, names: list[str]) -> TableLayout:
     """Let a header of the user's own say which count is which, since totals are easily taken for unmethylated reads."""
-    fields, found = layout.fields, _aligned(names, columns)
-    places = [place for place, field in enumerate(fields) if field in _COUNT_NAMES]
-    if len(places) != 2 or len(found) != columns:
-        return layout
-    for place in places:
-        meanings = (field for field, pattern in _COUNT_NAMES.items() if re.fullmatch(pattern, found[place]))
-        fields[place] = next(meanings, fields[place])
-    return replace(layout, columns=" ".join(fields)) if fields.count("methylated") == 1 else layout
+    fields = layout.fields
+    counts = [column for column, field in enumerate(fields) if field in _COUNT_NAMES]
+    for column in counts:
+        meanings = (field for field, pattern in _COUNT_NAMES.items() if re.fullmatch(pattern, names[column]))
+        fields[column] = next(meanings, fields[column])
+    return replace(layout, columns=" ".join(fields)) if len(counts) == 2 and fields.count("methylated") == 1 else layout
 
 
-def _with_title(layout: Layout, titles: list[bytes]) -> Layout | None:
-    """The layout as the signatures of MethylDackel and dnmtools refine it, or None if they rule it out."""
-    for title in titles:
-        if title.upper().startswith(b"#DNMTOOLS"):
-            return layout if layout.name == "dnmtools" else None
-        if track := re.search(rb"track.*bedGraph.* (CpG|CHG|CHH)( merged)? methylation levels", title, re.IGNORECASE):
-            context = CLASS_CONTEXTS[track[1].lower().decode()]
-            fits = layout.name in ("methyldackel", "coverage-zero") and layout.context in (UNKNOWN_CONTEXT, context)
-            return replace(layout, name="methyldackel", context=context) if fits else None
-    return layout
-
-
-def _aligned(names: list[str], columns: int) -> list[str]:
-    """R's write.table gives no name to its column of row names."""
-    return [""] * (len(names) == columns - 1) + [_plain(name) for name in names]
-
-
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     """Without case, punctuation, or the sample's name that gemBS puts first."""
     return re.sub(r".*:|[\W_]", "", name).lower()

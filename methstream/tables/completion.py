@@ -10,7 +10,7 @@ from methstream.core import check, lib, pointer
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.reference_windows import Batch, Stretch, batches, contig_length
+from methstream.tables.reference_windows import ReferenceWindow, WindowBatch, batches, contig_length
 from methstream.tables.tally import TableTally
 
 
@@ -19,8 +19,8 @@ def completed(
 ) -> Iterator[Sites]:
     """The table's contigs in its order, then the reference's others. `wanted[strand, context]` picks what is added."""
 
-    def complete(batch: Batch) -> tuple[Sites, int]:
-        lengths = [stretch.end - stretch.start for stretch in batch.stretches]
+    def complete(batch: WindowBatch) -> tuple[Sites, int]:
+        lengths = [window.end - window.start for window in batch.windows]
         contigs = batch.rows.contigs
         listed = Sites.empty(contigs, max(lengths))
         out = Sites.empty(contigs, sum(lengths) + len(batch.rows), called=batch.rows.calls is not None)
@@ -28,13 +28,13 @@ def completed(
         return out[: check(count)], count - len(batch.rows)
 
     # About two bases in five are cytosines, on one strand or the other.
-    for chunk, added in runtime.map(complete, _Walk(reference, 2 * runtime.chunk_sites).batches(chunks)):
+    for chunk, added in runtime.map(complete, _ReferenceWalk(reference, 2 * runtime.chunk_sites).batches(chunks)):
         tally.added += added
         if len(chunk):
             yield chunk
 
 
-class _Walk:
+class _ReferenceWalk:
     """Goes over every base of the reference once, keeping pace with the table."""
 
     def __init__(self, reference: Reference, size: int) -> None:
@@ -42,14 +42,14 @@ class _Walk:
         self._unvisited = np.ones(len(reference.lengths), np.bool_)
         self._contig = self._length = self._reached = 0
 
-    def batches(self, chunks: Iterable[Sites]) -> Iterator[Batch]:
+    def batches(self, chunks: Iterable[Sites]) -> Iterator[WindowBatch]:
         chunk = None
         for chunk in chunks:
             yield from batches(chunk, self._up_to_last_row(chunk), self._size)
         if chunk is not None:
             yield from batches(chunk[:0], self._rest(), self._size)
 
-    def _up_to_last_row(self, chunk: Sites) -> Iterator[Stretch]:
+    def _up_to_last_row(self, chunk: Sites) -> Iterator[ReferenceWindow]:
         for first, last in pairwise(chunk.contig_runs().tolist()):
             contig = int(chunk.contig[first])
             if contig != self._contig or not self._length:
@@ -62,20 +62,20 @@ class _Walk:
                 positions = positions[rows:]
             yield self._advance(end, len(positions))
 
-    def _rest(self) -> Iterator[Stretch]:
+    def _rest(self) -> Iterator[ReferenceWindow]:
         for contig in np.flatnonzero(self._unvisited):
             yield from self._move_to(int(contig))
         yield from self._finish_contig()
 
-    def _move_to(self, contig: int) -> Iterator[Stretch]:
+    def _move_to(self, contig: int) -> Iterator[ReferenceWindow]:
         yield from self._finish_contig()
         self._contig, self._length, self._reached = contig, contig_length(self._reference, contig), 0
         self._unvisited[contig : contig + 1] = False
 
-    def _finish_contig(self) -> Iterator[Stretch]:
+    def _finish_contig(self) -> Iterator[ReferenceWindow]:
         while self._reached < self._length:
             yield self._advance(min(self._reached + self._size, self._length), 0)
 
-    def _advance(self, end: int, rows: int) -> Stretch:
+    def _advance(self, end: int, rows: int) -> ReferenceWindow:
         start, self._reached = self._reached, end
-        return Stretch(self._contig, start, end, rows)
+        return ReferenceWindow(self._contig, start, end, rows)

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from methstream.core import lib
-from methstream.tables.parser import Parsed, Parser, split_fields
+from methstream.tables.parser import ParsedLines, TableParser, split_fields
 from methstream.tables.text import LONG_LINE
 
 CUT_SHORT = "the table is cut short inside this line; did the step that wrote it fail, or the disk fill up?"
@@ -35,23 +35,23 @@ def excerpt(line: bytes | str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text[:100]) + "..." * (len(text) > 100)
 
 
-def describe_fault(parser: Parser, parsed: Parsed) -> str:
+def describe_fault(parsed: ParsedLines) -> str:
     """For any fault but the order of rows."""
     if parsed.fault == lib.MS_TABLE_LONG_LINE:
         return LONG_LINE
-    layout, column = parser.layout, parsed.progress.column
-    fields = split_fields(parsed.faulty_line, parser.separator)
+    parser, layout, column = parsed.parser, parsed.layout, parsed.progress.column
     if parsed.fault == lib.MS_TABLE_BAD_FIELD:
         expected = _EXPECTED.get(layout.fields[column], "a number from 0 to 1")
-        cause = f"column {column + 1} is '{excerpt(''.join(fields[column : column + 1]))}', which is not {expected}"
+        cause = f"column {column + 1} is '{excerpt(parsed.faulty_field)}', which is not {expected}"
         if parsed.faulty_line.count(b'"') % 2:
             cause = "a quote is not closed on its line"
     elif parsed.fault in (lib.MS_TABLE_FEW_COLUMNS, lib.MS_TABLE_MANY_COLUMNS):
+        fields = split_fields(parsed.faulty_line, parser.separator)
         cause = f"the table has {parser.required} columns, but '{excerpt(parsed.faulty_line)}' has {len(fields)}"
     elif parsed.fault == lib.MS_TABLE_BAD_POSITION:
         cause = f"the position is not from 1 to the limit of {lib.MS_TABLE_MAX_POSITION:,}"
-        if layout.name == "cx":
-            return f"{cause}; if positions count from 0, give --input-format cx-zero"
+        if layout.zero_based_format:
+            return f"{cause}; if positions count from 0, give --input-format {layout.zero_based_format}"
     else:
         cause = {
             lib.MS_TABLE_BAD_WIDTH: "the start and end do not span one site as the rows before do",
@@ -71,7 +71,7 @@ def describe_disorder(contig: str, position: int, previous: int | None, sort_com
     return f"the table is not sorted: {cause}; pipe its text through: {sort_command}"
 
 
-def sort_command(parser: Parser, title_lines: int, text: bytes) -> str:
+def sort_command(parser: TableParser, title_lines: int, text: bytes) -> str:
     """A shell command that sorts a table of which `text` is part, and leaves its title lines on top."""
     fields = parser.layout.fields
     name, place = fields.index("contig") + 1, fields.index("position") + 1

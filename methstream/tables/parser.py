@@ -12,19 +12,24 @@ from numpy.typing import NDArray
 from methstream.contexts import TRINUCLEOTIDES
 from methstream.core import check, ffi, lib, pointer
 from methstream.sites import Contigs, Sites
-from methstream.tables.layouts import Layout
+from methstream.tables.formats import TableLayout
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedLines:
     """The rows of some lines, up to the first fault. Lines count from 0, and `sites.contig` is not yet filled."""
 
+    parser: "TableParser"
     text: bytes
     sites: Sites
     runs: NDArray[np.int64]  # a row for each ms_table_run
     progress: Any  # an ms_table_progress
     fault: int
-    stray_position: int  # of a row that is out of order
+    unsorted_position: int  # of a row that is out of order
+
+    @property
+    def layout(self) -> TableLayout:
+        return self.parser.layout
 
     def contig_names(self) -> list[str]:
         return [os.fsdecode(self.text[start:end]) for start, end in self.runs[:, 2:].tolist()]
@@ -40,26 +45,37 @@ class Parsed:
     def faulty_line(self) -> bytes:
         return self.text[self.progress.line_start :].partition(b"\n")[0]
 
+    @property
+    def faulty_field(self) -> str:
+        fields = split_fields(self.faulty_line, self.parser.separator)
+        return fields[self.progress.column] if self.progress.column < len(fields) else ""
+
+    @property
+    def fields_read(self) -> int:
+        """Before the faulty one."""
+        return sum(field != "-" for field in self.layout.fields[: self.progress.column])
+
 
 @dataclass(frozen=True)
-class Parser:
-    layout: Layout  # with the columns in this table's order, and all of them
+class TableParser:
+    layout: TableLayout  # with the columns in this table's order, and all of them
     separator: str
-    required: int  # the columns that every row has
+    first_row_columns: int
     header: bytes = b""
 
-    @cached_property
-    def _called(self) -> bool:
-        return "status" in self.layout.fields or "level" in self.layout.fields
+    @property
+    def required(self) -> int:
+        """The columns that every row has."""
+        to_last_read = len(self.layout.columns.rstrip(" -").split())
+        return to_last_read if self.layout.ragged else max(to_last_read, self.first_row_columns)
 
     @cached_property
     def _struct(self) -> Any:
         layout = self.layout
-        kinds = [getattr(lib, "MS_FIELD_" + ("SKIP" if field == "-" else field.upper())) for field in layout.fields]
         min_width, max_width = layout.widths if "end" in layout.fields else (0, 0)
         values = {
-            "fields": kinds,
-            "columns": len(kinds),
+            "fields": field_codes(layout.fields),
+            "columns": len(layout.fields),
             "required": self.required,
             "separator": ord(self.separator),
             "zero_based": layout.zero_based,
@@ -71,25 +87,31 @@ class Parser:
         }
         return ffi.new("ms_table_layout *", values)
 
-    def parse(self, text: bytes, contigs: Contigs) -> Parsed:
+    def parse(self, text: bytes, contigs: Contigs | None = None) -> ParsedLines:
         """Any thread may call this."""
         lines = text if text.endswith(b"\n") else text + b"\n"
         start, size = pointer(lines), len(lines)
-        # Blank lines must not claim room, and no row is shorter than this.
-        room = min(lib.ms_table_count_lines(start, size), size // len("c 1 0 0") + 1)
-        sites = Sites.empty(contigs, room, called=self._called)
+        # Blank lines must not take memory, and no row is shorter than this.
+        capacity = min(lib.ms_table_count_lines(start, size), size // len("c 1 0 0") + 1)
+        called = "status" in self.layout.fields or "level" in self.layout.fields
+        sites = Sites.empty(Contigs() if contigs is None else contigs, capacity, called=called)
         progress = ffi.new("ms_table_progress *")
-        for run_room in (min(room, 256), room):
-            runs = np.empty((run_room, 4), np.int64)
-            out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), run_room, progress
+        # Few blocks hold many contigs, so a short list of runs is tried first.
+        for run_capacity in (min(capacity, 256), capacity):
+            runs = np.empty((run_capacity, 4), np.int64)
+            out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), run_capacity, progress
             fault = lib.ms_table_parse(self._struct, start, size, pointer(self.header), len(self.header), *out)
             if fault != lib.MS_BUFFER_FULL:
                 break
         if fault > lib.MS_TABLE_BAD_FIELD:
             check(fault)
-        stray = int(sites.position[progress.rows]) if fault == lib.MS_TABLE_UNSORTED else 0
-        rows = sites if progress.rows == room else sites[: progress.rows]
-        return Parsed(text, rows, runs[: progress.runs], progress, fault, stray)
+        unsorted = int(sites.position[progress.rows]) if fault == lib.MS_TABLE_UNSORTED else 0
+        rows = sites if progress.rows == capacity else sites[: progress.rows]
+        return ParsedLines(self, text, rows, runs[: progress.runs], progress, fault, unsorted)
+
+
+def field_codes(fields: list[str]) -> list[int]:
+    return [lib.MS_FIELD_SKIP if field[0] in "-=" else getattr(lib, f"MS_FIELD_{field.upper()}") for field in fields]
 
 
 def split_fields(line: bytes, separator: str) -> list[str]:

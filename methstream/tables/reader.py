@@ -4,17 +4,20 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 
-from methstream.contexts import NO_CLASS
+import numpy as np
+
+from methstream.contexts import NO_CLASS, NO_STRAND
 from methstream.errors import DataError, UsageError
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables.choice import choose
 from methstream.tables.completion import completed
-from methstream.tables.detection import find_readings
-from methstream.tables.input_formats import INPUT_FORMATS
-from methstream.tables.reference_check import annotated
+from methstream.tables.coordinates import choose_layout
+from methstream.tables.detection import detect_layouts
+from methstream.tables.formats import INPUT_FORMATS, UNKNOWN_CONTEXT
+from methstream.tables.parser import ParsedLines
+from methstream.tables.reference_check import checked_against_reference
 from methstream.tables.rows import RowStream
 from methstream.tables.scope import find_scope
 from methstream.tables.tally import TableTally
@@ -41,29 +44,43 @@ def read_table(
     with open_source(path, runtime) as source:
         label = source.label
         head, blocks = split_head(source.blocks(runtime), label)
-        start, readings = find_readings(head, input_format, label)
-        reading = choose(readings, reference, runtime, label)
-        layout, stated = reading.layout, reading.gives_context
+        start, candidates = detect_layouts(head, input_format, label)
+        first_rows = choose_layout(candidates, reference, runtime, label)
+        layout, table_gives_context = first_rows.layout, _gives_context(first_rows)
         tally.layout = layout.name
         contigs = reference.contigs.copy() if reference else Contigs()
-        rows = RowStream(reading, contigs, head.first_line - 1 + start, label)
-        if not stated and not reference:
+        rows = RowStream(first_rows, contigs, head.first_line - 1 + start, label)
+        if not table_gives_context and not reference:
             # The user may as well hear of the faults in the head first.
-            list(rows.read([reading.sample.text], runtime))
+            list(rows.read([first_rows.text], runtime))
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
-        if reading.has_bins:
+        if _has_bins(first_rows.sites):
             reference = None  # its rows are not cytosines
-        chunks = rows.read(preceded(reading.sample.text, blocks), runtime)
-        del head, readings, reading  # hundreds of tables may be open at once
+        chunks = rows.read(preceded(first_rows.text, blocks), runtime)
+        del head, candidates, first_rows  # hundreds of tables may be open at once
         if reference:
-            chunks = annotated(chunks, layout, reference, runtime, tally, label)
+            chunks = checked_against_reference(chunks, layout, reference, runtime, tally, label)
         chunks = _of_known_context(chunks, rows, tally, label)
         if reference and complete:
-            scope, chunks = find_scope(chunks, runtime, stated=stated, merged=layout.merged)
+            scope, chunks = find_scope(chunks, runtime, table_gives_context=table_gives_context, merged=layout.merged)
             tally.added_contexts = scope.describe()
             chunks = completed(chunks, scope.wanted(), reference, runtime, tally)
         for chunk in chunks:
             yield from _even_pieces(chunk, runtime.chunk_sites)
+
+
+def _gives_context(first_rows: ParsedLines) -> bool:
+    layout = first_rows.layout
+    if layout.context != UNKNOWN_CONTEXT or {"context", "bases", "forward_bases"} & set(layout.fields):
+        return True
+    # A bedMethyl does only if its rows name a motif.
+    return bool(first_rows.progress.unknown < len(first_rows.sites))
+
+
+def _has_bins(sites: Sites) -> bool:
+    """Whether these are the first rows of a binned methylome: no strands, and positions on a grid."""
+    on_grid = len(sites) > 2 and np.gcd.reduce(sites.position - 1) != 1
+    return bool(sites.calls and on_grid and (sites.strand == NO_STRAND).all())
 
 
 def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTally, label: str) -> Iterator[Sites]:

@@ -14,11 +14,11 @@ from methstream.core import ffi, pointer
 from methstream.io.reference import Reference
 from methstream.sites import Sites
 
-_MARGIN = 2
+_MARGIN = 2  # the bases that a context takes beyond its cytosine
 
 
-class Stretch(NamedTuple):
-    """As ms_stretch. A table read beside a reference numbers its contigs as the reference does, and others after."""
+class ReferenceWindow(NamedTuple):
+    """As in C. Contigs are numbered as in the reference, and those that it lacks come after."""
 
     contig: int
     start: int
@@ -27,35 +27,35 @@ class Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class WindowBatch:
     rows: Sites
-    stretches: list[Stretch]
+    windows: list[ReferenceWindow]
 
     def arguments(self, reference: Reference) -> tuple[Any, ...]:
-        """The rows, the stretches and their bases, as the C functions take them."""
+        """The rows, the windows and their bases, as the C functions take them."""
         nothing = np.full(2 * _MARGIN, BASES.index("N"), np.uint8)
         parts = [
             reference.fetch(contig, start - _MARGIN, end + _MARGIN) if end > start else nothing
-            for contig, start, end, _ in self.stretches
+            for contig, start, end, _ in self.windows
         ]
         bases = np.concatenate(parts)
-        stretches = ffi.from_buffer("ms_stretch[]", np.array(self.stretches, np.int64))
-        return self.rows.as_struct(), stretches, len(parts), pointer(bases), len(bases)
+        windows = ffi.from_buffer("ms_reference_window[]", np.array(self.windows, np.int64))
+        return self.rows.as_struct(), windows, len(parts), pointer(bases), len(bases)
 
 
-def batches(rows: Sites, stretches: Iterable[Stretch], size: int) -> Iterator[Batch]:
-    """Group stretches that account for all of `rows` into batches of about `size` bases."""
-    group: list[Stretch] = []
+def batches(rows: Sites, windows: Iterable[ReferenceWindow], size: int) -> Iterator[WindowBatch]:
+    """Group windows that account for all of `rows` into batches of about `size` bases."""
+    group: list[ReferenceWindow] = []
     first = last = bases = 0
-    for stretch in stretches:
-        if group and bases + stretch.end - stretch.start > size:
-            yield Batch(rows[first:last], group)
+    for window in windows:
+        if group and bases + window.end - window.start > size:
+            yield WindowBatch(rows[first:last], group)
             group, first, bases = [], last, 0
-        group.append(stretch)
-        last += stretch.rows
-        bases += stretch.end - stretch.start + 2 * _MARGIN
+        group.append(window)
+        last += window.rows
+        bases += window.end - window.start + 2 * _MARGIN
     if group:
-        yield Batch(rows[first:last], group)
+        yield WindowBatch(rows[first:last], group)
 
 
 def contig_length(reference: Reference, contig: int) -> int:

@@ -9,44 +9,42 @@ from methstream.errors import DataError
 from methstream.io.lines import whole_lines
 from methstream.runtime import Runtime
 from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites
-from methstream.tables.detection import Reading
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, sort_command
-from methstream.tables.parser import Parsed
-from methstream.tables.text import Block
-from methstream.tables.truncation import fixed_decimals, is_cut
+from methstream.tables.parser import ParsedLines
+from methstream.tables.truncation import fixed_decimals, is_truncated
 
 
 class RowStream:
     """Knows the line and the site that the table has reached."""
 
-    def __init__(self, reading: Reading, contigs: Contigs, title_lines: int, label: str) -> None:
-        self.parser = reading.parser
+    def __init__(self, head: ParsedLines, contigs: Contigs, title_lines: int, label: str) -> None:
+        self.parser = head.parser
         self.unknown = 0  # rows so far that give no context
         self.ignored = 0  # lines so far for other bases or modifications
         self._contigs, self._title_lines, self._label = contigs, title_lines, label
-        self._decimals = fixed_decimals(self.parser, reading.sample.text)
+        self._decimals = fixed_decimals(head)
         self._line = title_lines + 1
         self._contig, self._position, self._context = -1, 0, 0
         self._seen = bytearray()  # for each contig, whether it has had rows
 
-    def read(self, blocks: Iterable[Block], runtime: Runtime) -> Iterator[Sites]:
+    def read(self, blocks: Iterable[bytes | bytearray], runtime: Runtime) -> Iterator[Sites]:
         parse = partial(self.parser.parse, contigs=self._contigs)
         for parsed in runtime.map(parse, whole_lines(blocks, runtime.block_bytes, lib.MS_TABLE_MAX_LINE)):
-            if not parsed.text.endswith(b"\n") and is_cut(self.parser, parsed, self._decimals):
+            if not parsed.text.endswith(b"\n") and is_truncated(parsed, self._decimals):
                 raise self._error(0, CUT_SHORT)
             if len(parsed.sites):
                 self._name_contigs(parsed)
             if parsed.fault == lib.MS_TABLE_UNSORTED:
-                raise self._disorder(parsed, parsed.progress.lines, parsed.stray_position, self._position)
+                raise self._disorder(parsed, parsed.progress.lines, parsed.unsorted_position, self._position)
             if parsed.fault:
-                raise self._error(parsed.progress.lines, describe_fault(self.parser, parsed))
+                raise self._error(parsed.progress.lines, describe_fault(parsed))
             self._line += parsed.progress.lines
             self.unknown += parsed.progress.unknown
             self.ignored += parsed.progress.ignored
             if len(parsed.sites):
                 yield parsed.sites
 
-    def _name_contigs(self, parsed: Parsed) -> None:
+    def _name_contigs(self, parsed: ParsedLines) -> None:
         """The parser checks the order within a run. This checks it between runs."""
         indexes = [self._contigs.add(name) for name in parsed.contig_names()]
         self._seen += bytes(len(self._contigs) - len(self._seen))
@@ -65,7 +63,7 @@ class RowStream:
             return bool(CLASS_OF_CONTEXT[sites.context[0]] > CLASS_OF_CONTEXT[self._context])  # in the same bin
         return bool(sites.position[0] > self._position)
 
-    def _disorder(self, parsed: Parsed, line: int, position: int, previous: int | None) -> DataError:
+    def _disorder(self, parsed: ParsedLines, line: int, position: int, previous: int | None) -> DataError:
         command = sort_command(self.parser, self._title_lines, parsed.text)
         return self._error(line, describe_disorder(self._contigs.names[self._contig], position, previous, command))
 

@@ -15,8 +15,9 @@ from methstream.contexts import CG, CHG, CLASS_NAMES, MINUS, NO_CLASS, TRINUCLEO
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
 from methstream.sites import CLASS_OF_CONTEXT, Sites
-from methstream.tables.choice import CONVINCING_ROWS
+from methstream.tables.coordinates import CONVINCING_ROWS
 
+# Enough to show every context and both strands if the table has them, and little to hold in memory.
 _FIRST_ROWS = 10_000
 # Fewer rows than this can lack a context by chance.
 _ROWS_TO_MISS_A_CLASS = 100
@@ -25,7 +26,7 @@ _STRAY_SHARE = 0.005
 
 
 @dataclass(frozen=True)
-class Scope:
+class ContextScope:
     classes: tuple[int, ...]
     merged: tuple[int, ...]  # the classes whose rows sum both strands
 
@@ -43,13 +44,13 @@ class Scope:
         return ", ".join(names)
 
 
-_EVERYTHING = Scope(tuple(range(NO_CLASS)), ())
+_EVERYTHING = ContextScope(tuple(range(NO_CLASS)), ())
 
 
 def find_scope(
-    chunks: Iterable[Sites], runtime: Runtime, *, stated: bool, merged: bool
-) -> tuple[Scope, Iterator[Sites]]:
-    """The scope, and the same chunks. `stated` says that the contexts are the table's own, not the reference's."""
+    chunks: Iterable[Sites], runtime: Runtime, *, table_gives_context: bool, merged: bool
+) -> tuple[ContextScope, Iterator[Sites]]:
+    """The scope, and the same chunks."""
     chunks = iter(chunks)
     held: list[Sites] = []
     counts = np.zeros((2, NO_CLASS), np.int64)
@@ -58,14 +59,14 @@ def find_scope(
         counts += _count(chunk[:missing])
     rest = chain(held, chunks)
     if missing:
-        return _scope_of(counts, stated, merged), rest
-    if counts[MINUS, CG] and _scope_of(counts, stated, merged) == _EVERYTHING:
+        return _scope_of(counts, table_gives_context, merged), rest
+    if counts[MINUS, CG] and _scope_of(counts, table_gives_context, merged) == _EVERYTHING:
         return _EVERYTHING, rest
     counts[:] = 0
     store = SiteStore(runtime)
     for chunk in store.storing(rest):
         counts += _count(chunk)
-    return _scope_of(counts, stated, merged), iter(store)
+    return _scope_of(counts, table_gives_context, merged), iter(store)
 
 
 def _count(chunk: Sites) -> NDArray[np.int64]:
@@ -74,10 +75,13 @@ def _count(chunk: Sites) -> NDArray[np.int64]:
     return np.array([np.count_nonzero(kinds == kind) for kind in range(2 * NO_CLASS)]).reshape(2, NO_CLASS)
 
 
-def _scope_of(counts: NDArray[np.int64], stated: bool, merged: bool) -> Scope:
+def _scope_of(counts: NDArray[np.int64], table_gives_context: bool, merged: bool) -> ContextScope:
     rows = counts.sum(axis=0)
-    classes = tuple(np.flatnonzero(rows > (0 if stated else _STRAY_SHARE * rows.sum())).tolist())
-    if rows.sum() < _ROWS_TO_MISS_A_CLASS and classes != (CG,) and not (stated and merged):
+    most_strays = 0 if table_gives_context else _STRAY_SHARE * rows.sum()
+    classes = tuple(np.flatnonzero(rows > most_strays).tolist())
+    if rows.sum() < _ROWS_TO_MISS_A_CLASS and classes != (CG,) and not (table_gives_context and merged):
         classes = _EVERYTHING.classes
+    if merged and classes == (CHG,):
+        return ContextScope(classes, (CHG,))
     one_sided = not counts[MINUS, CG] and (merged or rows[CG] >= CONVINCING_ROWS)
-    return Scope(classes, (CHG,) if merged and classes == (CHG,) else (CG,) * bool(one_sided))
+    return ContextScope(classes, (CG,) if one_sided else ())

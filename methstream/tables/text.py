@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from methstream.core import lib
 from methstream.errors import DataError
 
-Block = bytes | bytearray
-
-# How much of a table is looked at to find its layout, whatever the size of a block.
+# How much of a table is looked at to find its layout: some hundreds of rows, whatever the size of a block.
 HEAD_BYTES = 1 << 14
 _MAX_HEAD_BYTES = HEAD_BYTES + lib.MS_TABLE_MAX_LINE + 2
 LONG_LINE = f"it is longer than the limit of {lib.MS_TABLE_MAX_LINE:,} bytes; is this a table, with a row on each line?"
@@ -33,11 +31,11 @@ _OTHER_FILES = (
     (rb"\xff\xfe|\xfe\xff|([^\x00]\x00){4}|(\x00[^\x00]){4}", f"UTF-16 or UTF-32 text; {_SAVE_AS_TEXT}"),
     (rb"[^\x00]{0,512}\x00", "a binary file; give a table of text"),
 )
-_NOTES = re.compile(rb"(?:[ \t\r]*(?:#[^\n]*)?\n)*")
+_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#[^\n]*)?\n)*")
 
 
 @dataclass(frozen=True)
-class Head:
+class TableHead:
     """The start of a table, after any comments that open it."""
 
     text: bytes  # whole lines, unless the table ends here without a line end
@@ -45,10 +43,10 @@ class Head:
     comments: list[bytes]  # the first and the last
 
 
-def split_head(blocks: Iterable[Block], label: str) -> tuple[Head, Iterator[Block]]:
+def split_head(blocks: Iterable[bytes | bytearray], label: str) -> tuple[TableHead, Iterator[bytes | bytearray]]:
     """The head of a table, and the blocks that follow it."""
     blocks = iter(blocks)
-    text = _topped_up(b"", blocks).removeprefix(codecs.BOM_UTF8)
+    text = _extended_to_head(b"", blocks).removeprefix(codecs.BOM_UTF8)
     if not text:
         raise DataError(f"{label}: it is empty; did the step that wrote it fail?")
     for pattern, what in _OTHER_FILES:
@@ -58,19 +56,19 @@ def split_head(blocks: Iterable[Block], label: str) -> tuple[Head, Iterator[Bloc
         text, blocks = text.replace(b"\r", b"\n"), (block.replace(b"\r", b"\n") for block in blocks)
     first_line = 1
     comments: list[bytes] = []
-    while (notes := _NOTES.match(text, 0, HEAD_BYTES)) and notes.end():
-        comments += filter(None, map(bytes.strip, notes[0].split(b"\n")))
+    while (opening := _COMMENTS.match(text, 0, HEAD_BYTES)) and opening.end():
+        comments += filter(None, map(bytes.strip, opening[0].split(b"\n")))
         del comments[1:-1]
-        first_line += notes[0].count(b"\n")
-        text = _topped_up(text[notes.end() :], blocks)
+        first_line += opening[0].count(b"\n")
+        text = _extended_to_head(text[opening.end() :], blocks)
     size = text.find(b"\n", HEAD_BYTES, _MAX_HEAD_BYTES) + 1 or len(text)
     if size >= _MAX_HEAD_BYTES:
         line = first_line + text.count(b"\n", 0, HEAD_BYTES)
         raise DataError(f"{label}: line {line}: {LONG_LINE}")
-    return Head(text[:size], first_line, comments), preceded(text[size:], blocks)
+    return TableHead(text[:size], first_line, comments), preceded(text[size:], blocks)
 
 
-def _topped_up(text: bytes, blocks: Iterator[Block]) -> bytes:
+def _extended_to_head(text: bytes, blocks: Iterator[bytes | bytearray]) -> bytes:
     """With enough blocks added to finish the line that crosses HEAD_BYTES, even once a byte order mark is gone."""
     grown = bytearray(text)
     while len(grown) < _MAX_HEAD_BYTES + 3 and grown.find(b"\n", HEAD_BYTES + 3) < 0:
@@ -80,7 +78,7 @@ def _topped_up(text: bytes, blocks: Iterator[Block]) -> bytes:
     return bytes(grown)
 
 
-def preceded(first: Block, blocks: Iterator[Block]) -> Iterator[Block]:
+def preceded(first: bytes | bytearray, blocks: Iterator[bytes | bytearray]) -> Iterator[bytes | bytearray]:
     """Unlike itertools.chain, this lets go of the first block."""
     yield first
     del first

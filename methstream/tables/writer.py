@@ -1,22 +1,25 @@
 """Write chunks of sites as a table or a track."""
 
+import math
 import mmap
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import Bytes, check, lib, pointer
+from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.errors import DataError, UsageError
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.output_formats import METHYLOME_FORMATS, OUTPUT_FORMATS, TRACK_FORMATS, OutputFormat
+from methstream.tables.formats import OUTPUT_FORMATS, OutputFormat
+from methstream.tables.parser import field_codes
 
-# Only the part of a buffer that text reaches becomes resident.
+# Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
 _BUFFER_BYTES = 8 << 20
 
 
@@ -26,27 +29,28 @@ def write_table(
     """Open `path`, then draw on `chunks` and write them in the format `name`. The caller picks a track's context."""
     if name not in OUTPUT_FORMATS:
         raise UsageError(f"no output format is named {name}; choose from {', '.join(OUTPUT_FORMATS)}")
-    layout = OUTPUT_FORMATS[name]
+    output = OUTPUT_FORMATS[name]
     chunks = (_rows_to_write(chunk, name) for chunk in chunks)
-    if name == "bigwig":
+    if output.binary:
         from methstream.tables.bigwig import write_bigwig
 
         if write_index:
             raise UsageError("a bigWig holds its own index; leave out --write-index")
         write_bigwig(path, chunks, runtime)
         return
-    header = (layout.header.replace(" ", "\t") + "\n").encode() if layout.header else b""
-    text = ending_mid_row(_rows_after(header, _formatted(chunks, name, runtime)))
-    indexer = partial(tabix_index, layout) if write_index else None
+    header = (output.header.replace(" ", "\t") + "\n").encode() if output.header else b""
+    text = ending_mid_row(_rows_after(header, _formatted(chunks, output, runtime)))
+    indexer = partial(tabix_index, output) if write_index else None
     write_output(path, text, runtime, indexer=indexer)
 
 
 def _rows_to_write(chunk: Sites, name: str) -> Sites:
-    if name in METHYLOME_FORMATS and chunk.calls is None:
+    output = OUTPUT_FORMATS[name]
+    if output.holds == "methylome" and chunk.calls is None:
         raise UsageError(f"the {name} format needs calls, and these sites have only counts")
-    if name in TRACK_FORMATS and chunk.calls:
+    if output.holds == "track" and chunk.calls:
         return chunk[~np.isnan(chunk.calls.level)]
-    return chunk if OUTPUT_FORMATS[name].keeps_uncovered else chunk[np.flatnonzero(chunk.total)]
+    return chunk if output.keeps_uncovered else chunk[np.flatnonzero(chunk.total)]
 
 
 def _rows_after(header: bytes, text: Iterator[Bytes]) -> Iterator[Bytes]:
@@ -55,17 +59,17 @@ def _rows_after(header: bytes, text: Iterator[Bytes]) -> Iterator[Bytes]:
     yield from filter(None, chain([header, first], text))
 
 
-def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator[Bytes]:
+def _formatted(chunks: Iterable[Sites], output: OutputFormat, runtime: Runtime) -> Iterator[Bytes]:
     """Whole lines, each piece valid until the next is asked for."""
-    code = getattr(lib, f"MS_ROWS_{name.upper()}")
+    struct = _as_struct(output)
     spare: list[NDArray[np.uint8]] = []
 
     def jobs() -> Iterator[tuple[Sites, NDArray[np.uint8]]]:
         for chunk in filter(len, chunks):
             longest = max(map(len, _run_names(chunk)))
-            row_bytes = lib.MS_ROW_ROOM + 2 * longest
-            pieces = -(-len(chunk) // max(_BUFFER_BYTES // row_bytes, 1))
-            rows = -(-len(chunk) // pieces)
+            row_bytes = struct.columns * (lib.MS_TABLE_FIELD_BYTES + longest)
+            pieces = math.ceil(len(chunk) / max(_BUFFER_BYTES // row_bytes, 1))
+            rows = math.ceil(len(chunk) / pieces)
             for start in range(0, len(chunk), rows):
                 buffer = spare.pop() if spare and row_bytes <= _BUFFER_BYTES else None
                 yield chunk[start : start + rows], _new_buffer(row_bytes) if buffer is None else buffer
@@ -74,13 +78,27 @@ def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator
         sites, buffer = job
         names = _run_names(sites)
         text, ends = pointer(b"".join(names)), pointer(np.cumsum([len(name) for name in names], dtype=np.int64))
-        rows = sites.as_struct(), pointer(sites.ends())
-        size = lib.ms_format_rows(*rows, code, text, ends, len(names), pointer(buffer), len(buffer))
+        row_ends = sites.ends() if output.holds == "track" else sites.position
+        rows = sites.as_struct(), pointer(row_ends)
+        size = lib.ms_format_rows(*rows, struct, text, ends, len(names), pointer(buffer), len(buffer))
         return buffer, check(size)
 
     for buffer, size in runtime.map(format_rows, jobs()):
         yield buffer.data[:size]
         spare.append(buffer)
+
+
+def _as_struct(output: OutputFormat) -> Any:
+    fields = output.columns.split()
+    constants = [f"{field[1:]}\t".encode() if field.startswith("=") else b"" for field in fields]
+    values = {
+        "fields": field_codes(fields),
+        "columns": len(fields),
+        "zero_based": output.zero_based,
+        "strands": output.strands.encode(),
+        "constants": [(text, len(text)) for text in constants],
+    }
+    return ffi.new("ms_table_output *", values)
 
 
 def _new_buffer(row_bytes: int) -> NDArray[np.uint8]:
@@ -110,22 +128,22 @@ def ending_mid_row(pieces: Iterable[Bytes]) -> Iterator[Bytes]:
     yield held
 
 
-def tabix_index(layout: OutputFormat, data: str, index: str) -> None:
+def tabix_index(output: OutputFormat, data: str, index: str) -> None:
     """Write a CSI index, which unlike TBI holds contigs over 2^29 bases."""
     import pysam
 
-    contig, start, end = layout.index_columns
+    fields = output.columns.split()
     try:
         pysam.tabix_index(
             data,
             index=index,
             force=True,
             csi=True,
-            seq_col=contig,
-            start_col=start,
-            end_col=end,
-            zerobased=start != end,
-            line_skip=int(bool(layout.header)),
+            seq_col=fields.index("contig"),
+            start_col=fields.index("position"),
+            end_col=fields.index("end" if output.zero_based else "position"),
+            zerobased=output.zero_based,
+            line_skip=int(bool(output.header)),
         )
     except OSError as error:
         raise DataError("cannot write the index; is the disk full?") from error

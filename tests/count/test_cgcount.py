@@ -11,7 +11,7 @@ import pytest
 
 from methstream.cli.cgcount import _count_options, build_parser, main
 from methstream.count.options import CountOptions
-from methstream.tables.output_formats import COUNT_FORMATS
+from methstream.tables.formats import COUNT_FORMATS
 from tests.count.oracle import expected_mbias, expected_rows
 from tests.count.reads import BOTTOM, Read, random_genome, random_reads, write_inputs
 

@@ -23,8 +23,7 @@ from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
-from methstream.tables.input_formats import INPUT_FORMATS
-from methstream.tables.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
+from methstream.tables.formats import COUNT_FORMATS, INPUT_FORMATS, METHYLOME_FORMATS
 from methstream.tables.reader import read_table
 from methstream.tables.writer import write_table
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -5,9 +8,7 @@ from methstream.contexts import INTERMEDIATE, METHYLATED, UNDEFINED, UNMETHYLATE
 from methstream.errors import UsageError
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
-from methstream.tables.input_formats import INPUT_FORMATS
-from methstream.tables.layouts import LAYOUTS
-from methstream.tables.output_formats import COUNT_FORMATS, METHYLOME_FORMATS
+from methstream.tables.formats import COUNT_FORMATS, INPUT_FORMATS, METHYLOME_FORMATS
 from methstream.tables.reader import read_table
 from methstream.tables.tally import TableTally
 from methstream.tables.writer import write_table
@@ -47,8 +48,9 @@ def merged_coverage(r):
     return f"{r.contig} {r.position} {r.position + 1} {percent_and_counts(r)}"
 
 
-def test_every_format_has_a_layout():
-    assert {layout.name for layout in LAYOUTS} == set(INPUT_FORMATS)
+def test_the_manual_lists_every_input_format():
+    manual = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text().partition("###")[0]
+    assert sorted(re.findall(r"^\| `(\w[\w-]*)` \|", manual, re.MULTILINE)) == sorted(INPUT_FORMATS)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -8,8 +8,8 @@ import pytest
 from methstream.contexts import STATUS_NAMES
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.tables.layouts import LAYOUTS
-from methstream.tables.parser import Parser
+from methstream.tables.formats import LAYOUTS
+from methstream.tables.parser import TableParser
 from methstream.tables.reader import read_table
 from tests.tables.samples import CYTOSINES, DIALECTS, Row, as_rows, by_class, called, table
 
@@ -59,7 +59,7 @@ def test_calls_match_plain_python(save, runtime):
 @pytest.mark.parametrize("dialect", ["cx", "methimpute", "cgmap"])
 def test_quick_paths_take_a_spoiled_line_as_the_tolerant_one_does(dialect):
     layout = next(layout for layout in LAYOUTS if layout.name == DIALECTS[dialect][0])
-    parser = Parser(layout, "\t", len(layout.fields))
+    parser = TableParser(layout, "\t", len(layout.fields))
     rng = random.Random(2)
     rows = [
         row._replace(contig="chr1", position=12_340 + n, m=n % 3, n=3 + 4 * n) for n, row in enumerate(CYTOSINES[:4])

@@ -10,7 +10,7 @@ from methstream.contexts import STATUS_NAMES, TRINUCLEOTIDES
 from methstream.errors import DataError
 from methstream.runtime import Runtime
 from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites
-from methstream.tables.output_formats import METHYLOME_FORMATS, OUTPUT_FORMATS
+from methstream.tables.formats import METHYLOME_FORMATS, OUTPUT_FORMATS
 from methstream.tables.writer import ending_mid_row, write_table
 
 TEXT_FORMATS = [name for name in OUTPUT_FORMATS if name != "bigwig"]

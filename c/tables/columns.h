@@ -1,0 +1,38 @@
+/* What a column of a table can hold. */
+#ifndef MS_TABLES_COLUMNS_H
+#define MS_TABLES_COLUMNS_H
+
+#define MS_TABLE_MAX_COLUMNS 32
+
+enum {
+    MS_FIELD_SKIP, /* not read, and written as a constant */
+    MS_FIELD_CONTIG,
+    MS_FIELD_POSITION,
+    MS_FIELD_END,
+    MS_FIELD_STRAND,
+    MS_FIELD_BASE,          /* the reference base, which gives the strand */
+    MS_FIELD_CONTEXT,       /* a class or a trinucleotide */
+    MS_FIELD_BASES,         /* bases on the cytosine's strand, `upstream` of them before it */
+    MS_FIELD_FORWARD_BASES, /* five bases of the plus strand, centred on the site */
+    MS_FIELD_DINUCLEOTIDE,
+    MS_FIELD_MODIFICATION, /* bedMethyl's code, perhaps with a motif */
+    MS_FIELD_METHYLATED,
+    MS_FIELD_UNMETHYLATED,
+    MS_FIELD_MINUS_METHYLATED, /* these two replace the last two on the minus strand */
+    MS_FIELD_MINUS_UNMETHYLATED,
+    MS_FIELD_TOTAL,
+    MS_FIELD_FRACTION,
+    MS_FIELD_PERCENT,
+    MS_FIELD_POSTERIOR_MAX,
+    MS_FIELD_POSTERIOR_METH,
+    MS_FIELD_POSTERIOR_UNMETH,
+    MS_FIELD_STATUS,
+    MS_FIELD_LEVEL,
+    /* These are only written. */
+    MS_FIELD_SITE_NAME, /* contig.position */
+    MS_FIELD_PERCENT_UNMETHYLATED,
+    MS_FIELD_POSTERIOR_MAX_CUT, /* not rounded */
+    MS_FIELD_STATUS_LETTER
+};
+
+#endif
