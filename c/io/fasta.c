@@ -4,32 +4,20 @@
 
 #include "context.h"
 
-enum { SPACE = 16, BAD = 32, NIBBLE_N = 15 };
-
-static void fill_letter_codes(uint8_t codes[256]) {
-    static const char letters[] = "=ACMGRSVTWYHKDBN";
-    memset(codes, BAD, 256);
-    for (int letter = 'A'; letter <= 'Z'; letter++) codes[letter] = codes[letter | 32] = NIBBLE_N;
-    for (uint8_t code = 1; code < 16; code++) codes[(int)letters[code]] = codes[letters[code] | 32] = code;
-    codes['-'] = codes['*'] = codes['.'] = NIBBLE_N;
-    codes[' '] = codes['\t'] = codes['\r'] = codes['\n'] = SPACE;
-}
-
-int64_t ms_fasta_pack(ms_fasta_packer *packer, const uint8_t *text, int64_t size, uint8_t *packed, int64_t room) {
-    if (size < 0 || room <= size / 2) return MS_BUFFER_FULL;
-    uint8_t codes[256];
-    fill_letter_codes(codes);
+int64_t ms_fasta_pack(ms_fasta_packer *packer, const uint8_t *codes, const uint8_t *text, int64_t size,
+                      uint8_t *packed, int64_t capacity) {
+    if (size < 0 || capacity <= size / 2) return MS_BUFFER_FULL;
     int64_t written = 0, odd = packer->bases & 1;
     packer->bases -= odd;
     for (int64_t i = 0; i < size; i++) {
-        for (; !odd && i + 2 < size && (codes[text[i]] | codes[text[i + 1]]) < SPACE; i += 2)
+        for (; !odd && i + 2 < size && (codes[text[i]] | codes[text[i + 1]]) < MS_FASTA_SPACE; i += 2)
             packed[written++] = (uint8_t)(codes[text[i]] << 4 | codes[text[i + 1]]);
         uint8_t code = codes[text[i]];
-        if (code == BAD) {
+        if (code == MS_FASTA_BAD) {
             packer->bad_letter = text[i];
             return MS_FASTA_BAD_LETTER;
         }
-        if (code == SPACE) {
+        if (code == MS_FASTA_SPACE) {
             packer->lines += text[i] == '\n';
             continue;
         }
@@ -56,6 +44,27 @@ int ms_fasta_unpack(const uint8_t *packed, int64_t size, int64_t first, const ui
     }
     if (count & 1) out[count - 1] = alphabet[packed[count / 2] >> 4];
     return MS_OK;
+}
+
+int ms_fasta_translate(const uint8_t *pairs, const uint8_t *text, int64_t size, uint8_t *out, int64_t count) {
+    int64_t written = 0;
+    for (int64_t i = 0; i < size; i++) {
+        /* Four bases at a time, up to the end of the line. */
+        for (; i + 4 < size && written + 4 <= count; i += 4, written += 4) {
+            uint16_t letters[2], first, second;
+            memcpy(letters, text + i, 4);
+            memcpy(&first, pairs + 2 * letters[0], 2);
+            memcpy(&second, pairs + 2 * letters[1], 2);
+            if ((first | second) & (MS_FASTA_SPACE << 8 | MS_FASTA_SPACE)) break;
+            memcpy(out + written, &first, 2);
+            memcpy(out + written + 2, &second, 2);
+        }
+        uint8_t base = pairs[2 * (text[i] << 8 | text[i])];
+        if (base == MS_FASTA_SPACE) continue;
+        if (base == MS_FASTA_BAD || written == count) return MS_FASTA_BAD_LETTER;
+        out[written++] = base;
+    }
+    return written == count ? MS_OK : MS_FASTA_BAD_LETTER;
 }
 
 int64_t ms_list_cytosines(const uint8_t *bases, int64_t size, int64_t first_position, ms_sites *sites) {

@@ -6,16 +6,58 @@ from array import array
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.errors import DataError
+from methstream.io.source import Source
+from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile
 from methstream.sites import Contigs
 
-MAX_HEADER_BYTES = 1 << 20
+MAX_HEADER_BYTES = 1 << 20  # far beyond any description; a FASTA whose lines end in CR alone is one such line
+LETTERS = b"NACMGRSVTWYHKDBN"  # what each of BAM's 4-bit codes stands for
 
 
-def pack_fasta(blocks: Iterable[bytes | bytearray], label: str, packed: ScratchFile) -> Contigs:
+def _letter_code(letter: bytes) -> int:
+    if letter in b" \t\r\n":
+        return lib.MS_FASTA_SPACE
+    if letter.isalpha() or letter in b"-*.":
+        return LETTERS.rindex(letter.upper() if letter.upper() in LETTERS else b"N")
+    return lib.MS_FASTA_BAD
+
+
+LETTER_CODES = bytes(_letter_code(bytes([byte])) for byte in range(256))
+
+
+class PackedFasta:
+    """Takes half a byte of temporary disk for each base."""
+
+    def __init__(self, source: Source, runtime: Runtime) -> None:
+        self._packed = runtime.scratch_file()
+        self.close = self._packed.close
+        self.contigs = _pack(source.blocks(runtime), source.label, self._packed)
+        assert self.contigs.lengths is not None
+        self._offsets = np.concatenate(([0], np.cumsum((self.contigs.lengths + 1) // 2)))
+
+    def read_into(self, bases: NDArray[np.uint8], contig: int, start: int, alphabet: bytes) -> None:
+        packed = self._packed.read(int(self._offsets[contig]) + start // 2, (start % 2 + len(bases) + 1) // 2)
+        check(
+            lib.ms_fasta_unpack(pointer(packed), len(packed), start % 2, pointer(alphabet), pointer(bases), len(bases))
+        )
+
+    def read_many(
+        self, contigs: NDArray[np.int32], starts: NDArray[np.int64], ends: NDArray[np.int64], alphabet: bytes
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """Bases that hold all the intervals, and where among them each interval starts."""
+        sizes = (ends + 1) // 2 - starts // 2
+        packed = b"".join(map(self._packed.read, (self._offsets[contigs] + starts // 2).tolist(), sizes.tolist()))
+        bases = np.empty(2 * len(packed), np.uint8)
+        check(lib.ms_fasta_unpack(pointer(packed), len(packed), 0, pointer(alphabet), pointer(bases), len(bases)))
+        return bases, 2 * (np.cumsum(sizes) - sizes) + starts % 2
+
+
+def _pack(blocks: Iterable[bytes | bytearray], label: str, packed: ScratchFile) -> Contigs:
     """Append each contig to `packed`, starting on a whole byte, and return their names and lengths."""
     contigs = Contigs()
     lengths = array("q")
@@ -40,7 +82,7 @@ def pack_fasta(blocks: Iterable[bytes | bytearray], label: str, packed: ScratchF
             packer, lines_before = ffi.new("ms_fasta_packer *"), line
         elif len(contigs):
             out = np.empty(len(text) // 2 + 1, np.uint8)
-            written = lib.ms_fasta_pack(packer, pointer(text), len(text), pointer(out), len(out))
+            written = lib.ms_fasta_pack(packer, pointer(LETTER_CODES), pointer(text), len(text), pointer(out), len(out))
             if written == lib.MS_FASTA_BAD_LETTER:
                 letter = chr(packer.bad_letter)
                 raise DataError(

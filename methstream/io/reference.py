@@ -8,68 +8,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import BASES
-from methstream.core import check, lib, pointer
 from methstream.errors import DataError
-from methstream.io.fasta import pack_fasta
+from methstream.io.fasta import LETTERS, PackedFasta
+from methstream.io.fasta_index import IndexedFasta
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites
+from methstream.sites import Contigs
 
-# What each 4-bit code unpacks to.
-LETTERS = b"NACMGRSVTWYHKDBN"
+__all__ = ["BASE_CODES", "LETTERS", "Reference"]
+
 BASE_CODES = bytes(BASES.index(letter if letter in "ACGT" else "N") for letter in LETTERS.decode())
 
 
 class Reference:
-    """Takes half a byte of temporary disk for each base. Any thread may read from it."""
+    """Any thread may read from it."""
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime) -> None:
-        self._packed = runtime.scratch_file()
-        with open_source(path, runtime) as source:
-            self.label = source.label
-            self.contigs = pack_fasta(source.blocks(runtime), source.label, self._packed)
+        self._fasta: IndexedFasta | PackedFasta
+        self.indexed_path: str | None = None  # set if htslib can read the user's file as it is
+        try:
+            self._fasta = IndexedFasta(os.fspath(path))
+            self.label = self.indexed_path = self._fasta.path
+        except (OSError, ValueError, OverflowError):
+            with open_source(path, runtime) as source:
+                self._fasta, self.label = PackedFasta(source, runtime), source.label
+        self.contigs = self._fasta.contigs
         assert self.contigs.lengths is not None
         self.lengths = self.contigs.lengths
-        self._offsets = np.concatenate(([0], np.cumsum((self.lengths + 1) // 2)))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._packed.close()
+        self._fasta.close()
 
     def fetch(self, contig: int, start: int, end: int, alphabet: bytes = BASE_CODES) -> NDArray[np.uint8]:
         """The bases from 0-based `start` up to `end`, as codes or as LETTERS. Beyond the contig they are N."""
         bases = np.full(end - start, alphabet[-1], np.uint8)
         first, last = max(start, 0), min(end, int(self.lengths[contig]))
         if first < last:
-            packed = self._packed.read(int(self._offsets[contig]) + first // 2, (last + 1) // 2 - first // 2)
-            out = pointer(bases[first - start :])
-            check(lib.ms_fasta_unpack(pointer(packed), len(packed), first % 2, pointer(alphabet), out, last - first))
+            self._fasta.read_into(bases[first - start : last - start], contig, first, alphabet)
         return bases
 
     def fetch_many(
         self, contigs: NDArray[np.int32], starts: NDArray[np.int64], ends: NDArray[np.int64], alphabet: bytes
     ) -> NDArray[np.uint8]:
-        """What `fetch` gives for each of many short stretches, laid end to end."""
+        """What `fetch` gives for each of many short intervals, laid end to end."""
         first, last = (np.clip(edge, 0, self.lengths[contigs]) for edge in (starts, ends))
-        sizes = (last + 1) // 2 - first // 2
-        packed = b"".join(map(self._packed.read, (self._offsets[contigs] + first // 2).tolist(), sizes.tolist()))
-        bases = np.full(2 * len(packed) + 1, alphabet[-1], np.uint8)
-        check(lib.ms_fasta_unpack(pointer(packed), len(packed), 0, pointer(alphabet), pointer(bases), len(bases) - 1))
+        bases, first_in_bases = self._fasta.read_many(contigs, first, last, alphabet)
         widths = ends - starts
         positions = np.arange(widths.sum()) + np.repeat(ends - np.cumsum(widths), widths)
         inside = (positions >= 0) & (positions < np.repeat(last, widths))
-        positions += np.repeat(2 * (np.cumsum(sizes) - sizes - first // 2), widths)
-        return bases[np.where(inside, positions, -1)]
-
-    def cytosines(self, contig: int, start: int, end: int) -> Sites:
-        """The cytosines of known context from 0-based `start` up to `end`, with no reads."""
-        bases = self.fetch(contig, start - 2, end + 2)
-        room = Sites.empty(self.contigs, end - start)
-        sites = room[: check(lib.ms_list_cytosines(pointer(bases), len(bases), start + 1, room.as_struct()))]
-        sites.contig[:], sites.methylated[:], sites.total[:] = contig, 0, 0
-        return sites
+        indexes = positions + np.repeat(first_in_bases - first, widths)
+        return np.append(bases, np.uint8(alphabet[-1]))[np.where(inside, indexes, -1)]
 
     def windows(self, contig: int, size: int) -> Iterator[tuple[int, int]]:
         length = int(self.lengths[contig])

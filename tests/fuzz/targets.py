@@ -70,9 +70,8 @@ class Fasta(Target):
         self.save(data)
         with Reference(self.path, Runtime(block_bytes=16 + choice)) as reference:
             for contig, length in enumerate(reference.lengths.tolist()[:20]):
-                sites = reference.cytosines(contig, 0, length)
-                letters = reference.fetch(contig, 0, length, LETTERS)
-                assert letters[sites.position - 1].tobytes() == bytes(b"CG"[strand] for strand in sites.strand)
+                letters = reference.fetch(contig, 0, length, LETTERS).tobytes()
+                assert reference.fetch(contig, 0, length).tolist() == [b"ACGT".find(base) % 5 for base in letters]
 
 
 class Table(Target):

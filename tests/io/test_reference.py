@@ -1,23 +1,22 @@
 import gzip
 import lzma
+import os
 import random
 
 import numpy as np
+import pysam
 import pytest
 
-from methstream.contexts import TRINUCLEOTIDES
 from methstream.errors import DataError
 from methstream.io import bgzf
 from methstream.io.reference import LETTERS, Reference
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
 
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
-
-def genome(seed=1):
+def genome(seed=1, empty=0):
     rng = random.Random(seed)
-    lengths = {"chr1": 701, "2": 1, "empty": 0, "scaffold|3": 250}
+    lengths = {"chr1": 701, "2": 1, "empty": empty, "scaffold|3": 250}
     return {name: "".join(rng.choices("ACGTNR", [8, 8, 8, 8, 1, 1], k=size)) for name, size in lengths.items()}
 
 
@@ -30,17 +29,6 @@ def fasta(sequences, width=60):
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def oracle_cytosines(sequence):
-    padded = "NN" + sequence.replace("R", "N") + "NN"
-    for index, base in enumerate(sequence):
-        if base in "CG":
-            three = (
-                padded[index + 2 : index + 5] if base == "C" else padded[index : index + 3][::-1].translate(COMPLEMENT)
-            )
-            if three[1] == "G" or "N" not in three:
-                yield index + 1, int(base == "G"), three
-
-
 AS_SAVED = {
     "clean": fasta,
     "one line": lambda sequences: fasta(sequences, 10_000),
@@ -48,6 +36,7 @@ AS_SAVED = {
     "soft-masked": lambda sequences: fasta({name: bases.lower() for name, bases in sequences.items()}),
     "described": lambda sequences: fasta({f"{name} a > b\tc": bases for name, bases in sequences.items()}),
     "CRLF and BOM": lambda sequences: b"\xef\xbb\xbf" + fasta(sequences).replace(b"\n", b"\r\n"),
+    "CRLF": lambda sequences: fasta(sequences).replace(b"\n", b"\r\n"),
     "blank lines": lambda sequences: fasta(sequences).replace(b">", b"\n>").rstrip(),
     "gzip": lambda sequences: gzip.compress(fasta(sequences)),
     "bgzip": lambda sequences: b"".join(bgzf.compress([fasta(sequences)], 6, Runtime())),
@@ -73,14 +62,79 @@ def test_any_saved_form_gives_the_same_bases(tmp_path, runtime, form):
             assert reference.fetch(contig, start, end, LETTERS).tobytes().decode() == expected
 
 
-@pytest.mark.parametrize("window", [1, 7, 1000])
-def test_cytosines_match_the_oracle(tmp_path, window):
-    sequences = genome(window)
-    reference = opened(tmp_path, fasta(sequences))
+def indexed(tmp_path, content):
+    (path := tmp_path / "ref.fa").write_bytes(content)
+    pysam.faidx(str(path))
+    return path
+
+
+def letters(reference):
+    return {
+        name: reference.fetch(contig, 0, reference.lengths[contig], LETTERS).tobytes().decode()
+        for contig, name in enumerate(reference.contigs.names)
+    }
+
+
+@pytest.mark.parametrize("form", ["clean", "one line", "odd width", "soft-masked", "described", "CRLF", "blank lines"])
+def test_an_indexed_fasta_is_read_where_it_lies(tmp_path, form):
+    sequences, rng = genome(empty=120), random.Random(2)
+    content = AS_SAVED[form](sequences).lstrip()
+    reference = Reference(indexed(tmp_path, content), Runtime(tmp_dir=str(tmp_path / "no temporary files")))
+    assert letters(reference) == sequences
     for contig, bases in enumerate(sequences.values()):
-        chunks = [reference.cytosines(contig, *span) for span in reference.windows(contig, window)]
-        rows = [row for sites in chunks for row in zip(sites.position, sites.strand, sites.context, strict=True)]
-        assert [(place, strand, TRINUCLEOTIDES[code]) for place, strand, code in rows] == list(oracle_cytosines(bases))
+        for _ in range(100):
+            start, end = sorted(rng.randint(-5, len(bases) + 5) for _ in range(2))
+            expected = ("N" * 5 + bases + "N" * 5)[start + 5 : end + 5]
+            assert reference.fetch(contig, start, end).tolist() == ["ACGT".find(base) % 5 for base in expected]
+
+
+INDEXED = b">a\nACGT\nACGT\nACGT\nAC\n>b\nGGCC\nTT\n"
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        INDEXED + b">c\nAC\n",
+        INDEXED + b"\n" * 200 + b">c\nAC\n",
+        INDEXED[:-2] + b"\n",
+        INDEXED[:-1] + b"A\n",
+        INDEXED.replace(b">b", b">c"),
+        INDEXED + b"GG",
+        INDEXED.replace(b"AC\n>", b"A\n\n>"),
+        INDEXED.replace(b"a\nACGT\n", b"a\nACGTA"),
+        INDEXED.replace(b"ACGT\nAC\n", b"ACGTAAC\n"),
+        INDEXED.replace(b"\n", b"\r\n"),
+        gzip.compress(INDEXED, mtime=0),
+    ],
+    ids=range(11),
+)
+def test_the_index_of_another_file_is_not_used(tmp_path, edited):
+    path = indexed(tmp_path, INDEXED)
+    path.write_bytes(edited)
+    os.utime(path, (0, 0))
+    assert letters(Reference(path, Runtime())) == letters(opened(tmp_path, edited))
+
+
+@pytest.mark.parametrize("index", ["", "words\n", "a\t14\t3\t0\t1\n", f"a\t{10**30}\t3\t4\t5\n", "a\t14\t-3\t4\t5\n"])
+def test_a_damaged_index_is_not_used(tmp_path, index):
+    path = indexed(tmp_path, INDEXED)
+    (tmp_path / "ref.fa.fai").write_text(index)
+    assert letters(Reference(path, Runtime())) == {"a": "ACGTACGTACGTAC", "b": "GGCCTT"}
+
+
+def test_an_edit_that_only_the_bases_show_is_never_misread(tmp_path):
+    path = indexed(tmp_path, INDEXED)
+    path.write_bytes(INDEXED.replace(b"ACGT\nACGT\nACGT", b"ACGT\nACGTAACGT"))
+    os.utime(tmp_path / "ref.fa.fai", (0, 0))
+    assert letters(Reference(path, Runtime()))["a"] == "ACGTACGTAACGTAC"
+    os.utime(path, (0, 0))
+    with pytest.raises(DataError, match="a:1-14: the lines are not as"):
+        letters(Reference(path, Runtime()))
+
+
+def test_a_bad_letter_in_an_indexed_fasta_is_named(tmp_path):
+    with pytest.raises(DataError, match="b:1-6: '7' is not a base"):
+        letters(Reference(indexed(tmp_path, INDEXED.replace(b"GGCC", b"G7CC")), Runtime()))
 
 
 @pytest.mark.parametrize(
@@ -108,12 +162,15 @@ def test_other_names_or_lengths_are_refused_with_both_spellings(tmp_path):
         reference.match(Contigs(["chr1"], reference.lengths[:1] + 1), "in.bam")
 
 
-def test_many_stretches_are_fetched_as_each_is_alone(tmp_path):
-    (tmp_path / "ref.fa").write_bytes(fasta(genome()))
+@pytest.mark.parametrize("has_index", [False, True])
+def test_many_intervals_are_fetched_as_each_is_alone(tmp_path, has_index):
+    (tmp_path / "ref.fa").write_bytes(fasta(genome(empty=120 if has_index else 0)))
+    if has_index:
+        pysam.faidx(str(tmp_path / "ref.fa"))
     rng = np.random.default_rng(1)
     with Reference(tmp_path / "ref.fa", Runtime()) as reference:
         contigs = rng.integers(4, size=500, dtype=np.int32)
         starts = rng.integers(-5, reference.lengths[contigs] + 5)
         ends = starts + rng.integers(12, size=500)
-        alone = [reference.fetch(*stretch, LETTERS) for stretch in zip(contigs, starts, ends, strict=True)]
+        alone = [reference.fetch(*interval, LETTERS) for interval in zip(contigs, starts, ends, strict=True)]
         assert np.array_equal(reference.fetch_many(contigs, starts, ends, LETTERS), np.concatenate(alone))

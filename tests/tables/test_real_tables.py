@@ -1,13 +1,14 @@
 """Files that other tools wrote, against a plain reading of their columns."""
 
 import gzip
+import re
 
 import numpy as np
 import pytest
 
 from methstream.contexts import BASES
 from methstream.errors import DataError
-from methstream.io.reference import Reference
+from methstream.io.reference import LETTERS, Reference
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.tables.reader import read_table
@@ -92,7 +93,9 @@ def test_the_methimpute_tutorial_is_completed(shared):
     with Reference(folder / "reference.fa.gz", runtime) as reference:
         chunks = read_table(folder / "shallow.CGmap.gz", runtime, reference=reference, complete=True, tally=tally)
         sites = Sites.join(list(chunks))
-        listed = reference.cytosines(0, 0, int(reference.lengths[0]))
+        bases = "NN" + reference.fetch(0, 0, int(reference.lengths[0]), LETTERS).tobytes().decode() + "NN"
     assert (tally.rows, tally.disagreeing, np.count_nonzero(sites.total)) == (110_927, 3, 110_927)
-    for column in ("position", "strand", "context"):
-        np.testing.assert_array_equal(getattr(sites, column)[:-3], getattr(listed, column))
+    plus = re.finditer("(?=CG|C[ACT][ACGT])", bases)
+    minus = re.finditer("(?<=C)G|(?<=[ACGT][AGT])G", bases)
+    listed = sorted([(found.start() - 1, 0) for found in plus] + [(found.start() - 1, 1) for found in minus])
+    assert list(zip(sites.position.tolist(), sites.strand.tolist(), strict=True))[:-3] == listed
