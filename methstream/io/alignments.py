@@ -18,7 +18,7 @@ from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 
-_FIXED_BYTES = 36
+_FIXED_BYTES = 36  # of a record, up to the read's name
 _REMAKE = "the file is corrupt, so make it again"
 _FAULTS = {
     lib.MS_BAM_BAD_LENGTH: f"its fields do not fit its length; {_REMAKE}",
@@ -53,8 +53,11 @@ class Alignments:
             block = memoryview(inflated)
             while block:
                 # Only the record that two blocks share is copied.
-                size = max(4 + int.from_bytes(rest[:4], "little") - len(rest), 1) if rest else len(block)
-                data, block = memoryview(b"".join((rest, block[:size]))) if rest else block, block[size:]
+                if rest:
+                    missing = max(4 + int.from_bytes(rest[:4], "little") - len(rest), 1)
+                    data, block = memoryview(b"".join((rest, block[:missing]))), block[missing:]
+                else:
+                    data, block = block, block[:0]
                 status = lib.ms_bam_check(checker, pointer(data), len(data))
                 batch, rest = data[: checker.checked_bytes], data[checker.checked_bytes :]
                 if batch:
@@ -93,7 +96,7 @@ def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime:
         if not start.startswith(bam_header.MAGIC):
             if not start.startswith((CRAM_MAGIC, b"@HD\t", b"@SQ\t", b"@RG\t", b"@PG\t", b"@CO\t")):
                 raise DataError(f"{source.label}: not BAM, CRAM or SAM with a header (samtools view needs -h or -u)")
-            blocks = stack.enter_context(converted_to_bam(start, blocks, source.label, reference, runtime))
+            blocks = stack.enter_context(converted_to_bam(start, blocks, source, reference, runtime))
         yield Alignments(blocks, source.label, reference)
 
 

@@ -16,7 +16,7 @@ _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
-_BLOCKS_PER_TASK = 8
+_BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
 
 
 def is_header(data: Bytes) -> bool:

@@ -1,18 +1,22 @@
 """SAM and CRAM become BAM in a child process: htslib in a thread of ours would deadlock on the pipe."""
 
 import os
+import select
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from methstream.errors import DataError
 from methstream.io import bgzf
 from methstream.io.reference import LETTERS, Reference
+from methstream.io.source import Source, widen_pipe
 from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile
 
@@ -21,29 +25,41 @@ CRAM_MAGIC = b"CRAM"
 _CRAM_ENDINGS = (b"\x01\x00\x06\x06\x01\x00\x01\x00\x01\x00\xee\x63\x01\x4b", b"\x06\x06\x01\x00\x01\x00\x01\x00")
 # htslib only warns of this, and makes the read unmapped.
 _UNKNOWN_CONTIG = "unrecognized reference name"
-_NO_INDEX = "Could not retrieve index file"  # said of every piped CRAM
+_TAIL_BYTES = max(map(len, _CRAM_ENDINGS))
 
 
 @contextmanager
 def converted_to_bam(
-    start: bytes, blocks: Iterator[bytes | bytearray], label: str, reference: Reference, runtime: Runtime
+    start: bytes, blocks: Iterator[bytes | bytearray], source: Source, reference: Reference, runtime: Runtime
 ) -> Iterator[Iterator[bytes]]:
-    """Yield inflated BAM blocks for SAM or CRAM `blocks`, which begin with `start`."""
-    is_cram = start.startswith(CRAM_MAGIC)
-    with ExitStack() as stack:
+    """Yield inflated BAM blocks for the SAM or CRAM `blocks` of `source`, which begin with `start`."""
+    label, is_cram = source.label, start.startswith(CRAM_MAGIC)
+
+    def check_ending(tail: bytes) -> None:
+        """htslib at most warns of a stream that is cut short."""
+        if not tail.endswith(_CRAM_ENDINGS if is_cram else b"\n"):
+            missing = "end-of-file container" if is_cram else "last line end"
+            raise DataError(f"{label}: cut short, with no {missing}; did the step that wrote it finish?")
+
+    if file := source.hand_over():
+        size = os.fstat(file.fileno()).st_size
+        check_ending(os.pread(file.fileno(), _TAIL_BYTES, max(size - _TAIL_BYTES, 0)))
+    with ExitStack() as stack, ExitStack() as links:
         log, fasta, index = (stack.enter_context(runtime.scratch_file()) for _ in range(3))
-        command = [sys.executable, "-P", str(Path(__file__).with_name("to_bam.py"))]
-        if is_cram:
+        options = ["-u", "--no-PG"]
+        if is_cram and reference.indexed_path:
+            options += ["-T", os.path.abspath(reference.indexed_path)]
+        elif is_cram:
             _write_indexed_fasta(reference, fasta, index, runtime.block_bytes)
             # htslib finds an index only by the name beside its FASTA, so the nameless files get links for a moment.
-            link = os.path.join(stack.enter_context(tempfile.TemporaryDirectory(dir=runtime.tmp_dir)), "reference.fa")
+            link = os.path.join(links.enter_context(tempfile.TemporaryDirectory(dir=runtime.tmp_dir)), "reference.fa")
             os.symlink(f"/dev/fd/{fasta.fileno()}", link)
             os.symlink(f"/dev/fd/{index.fileno()}", f"{link}.fai")
-            command.append(link)
+            options += ["-T", link]
         child = subprocess.Popen(
-            command,
+            [*_samtools(), "view", *options, "-"],
             bufsize=0,
-            stdin=subprocess.PIPE,
+            stdin=file or subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log.fileno(),
             pass_fds=(fasta.fileno(), index.fileno()),
@@ -52,20 +68,27 @@ def converted_to_bam(
         )
         output: Any = stack.enter_context(child).stdout
         stack.callback(child.kill)
-        feeder = _Feeder(blocks, child.stdin, _CRAM_ENDINGS if is_cram else (b"\n",), label)
-        feeder.start()
+        widen_pipe(output.fileno())
+        feeder = _Feeder(blocks, child.stdin, check_ending)
+        if not file:
+            feeder.start()
+        # Once the child writes it has the files open, and without their links kill -9 leaves nothing behind.
+        select.select([output], [], [])
+        links.close()
 
         def bam_blocks() -> Iterator[bytes]:
             failure = None
             try:
-                yield from bgzf.inflate(output, label, runtime)
+                for block in bgzf.inflate(output, label, runtime):
+                    if file:
+                        source.follow_child()
+                    yield block
             except DataError as error:
                 failure = error
             child.wait()
             if feeder.failure:
                 raise feeder.failure
             lines = log.read(0, 1 << 20).decode(errors="replace").splitlines()
-            lines = [line for line in lines if _NO_INDEX not in line]
             if child.returncode or any(_UNKNOWN_CONTIG in line for line in lines):
                 cause = "; ".join(line.rpartition("] ")[2] for line in lines[:3]) or "the decoder was stopped"
                 mend = "is it whole, and -T the FASTA it was written with?" if is_cram else "mend the line"
@@ -76,12 +99,21 @@ def converted_to_bam(
         yield bam_blocks()
 
 
-class _Feeder(threading.Thread):
-    """Passes the input on, and checks its ending, of which htslib at most warns."""
+def _samtools() -> list[str]:
+    """The command for the samtools inside pysam, found without the cost of importing pysam."""
+    package = find_spec("pysam")
+    library = package and PathFinder.find_spec("libcsamtools", package.submodule_search_locations)
+    if not library or not library.origin:
+        raise DataError("reading SAM or CRAM needs pysam; install it, or pipe in samtools view -u")
+    return [sys.executable, "-P", "-S", str(Path(__file__).with_name("to_bam.py")), library.origin]
 
-    def __init__(self, blocks: Iterator[bytes | bytearray], pipe: Any, endings: tuple[bytes, ...], label: str) -> None:
+
+class _Feeder(threading.Thread):
+    """Passes on an input that the child cannot read for itself, and checks its ending."""
+
+    def __init__(self, blocks: Iterator[bytes | bytearray], pipe: Any, check_ending: Callable[[bytes], None]) -> None:
         super().__init__(daemon=True)
-        self._blocks, self._pipe, self._endings, self._label = blocks, pipe, endings, label
+        self._blocks, self._pipe, self._check_ending = blocks, pipe, check_ending
         self.failure: Exception | None = None
 
     def run(self) -> None:
@@ -89,13 +121,11 @@ class _Feeder(threading.Thread):
         with self._pipe:
             try:
                 for block in self._blocks:
-                    tail = (tail + block[-16:])[-16:]
+                    tail = (tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
                     rest = memoryview(block)
                     while rest:
                         rest = rest[self._pipe.write(rest) :]
-                if not tail.endswith(self._endings):
-                    missing = "last line end" if self._endings == (b"\n",) else "end-of-file container"
-                    raise DataError(f"{self._label}: cut short, with no {missing}; did the step that wrote it finish?")
+                self._check_ending(tail)
             except BrokenPipeError:
                 pass  # the child has failed, and says why
             except Exception as error:

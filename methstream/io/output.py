@@ -16,7 +16,7 @@ from methstream.runtime import Runtime
 
 BGZF_SUFFIXES = (".gz", ".bgz")
 _XOPEN_SUFFIXES = (".xz", ".zst", ".bz2")
-DEFAULT_LEVEL = 6
+DEFAULT_LEVEL = 6  # that of gzip and samtools
 
 # Called with the paths of the finished data and of the index to write.
 Indexer = Callable[[str, str], None]

@@ -5,7 +5,7 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,11 +19,13 @@ _COMPRESSED_MAGIC = (b"\x1f\x8b", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"BZh")
 class Source(io.RawIOBase):
     """Raw bytes whose start can be looked at first, even on a pipe. Reads are short only at the end."""
 
-    def __init__(self, path: str, label: str, advance: Any) -> None:
+    def __init__(self, path: str, label: str, advance: Callable[[int], object]) -> None:
         self.label = label  # how messages name it
         self._file = io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path)
         self._advance = advance
         self._ahead = b""
+        self._bytes_read = 0
+        self._is_compressed = False
         widen_pipe(self._file.fileno())
 
     def readable(self) -> bool:
@@ -45,6 +47,7 @@ class Source(io.RawIOBase):
         try:
             while filled < len(view) and (count := self._file.readinto(view[filled:])):
                 filled += count
+                self._bytes_read += count
                 self._advance(count)
         except OSError as error:
             raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
@@ -53,11 +56,25 @@ class Source(io.RawIOBase):
     def blocks(self, runtime: Runtime) -> Iterator[bytes | bytearray]:
         """The content, decompressed if need be, in non-empty blocks that are cut anywhere."""
         start = self.look_ahead(bgzf.HEADER_BYTES)
+        self._is_compressed = start.startswith(_COMPRESSED_MAGIC)
         if bgzf.is_header(start):
             return bgzf.inflate(self, self.label, runtime)
-        if start.startswith(_COMPRESSED_MAGIC):
+        if self._is_compressed:
             return runtime.prefetch(self._decompressed(runtime.block_bytes))
         return self._plain(runtime.block_bytes)
+
+    def hand_over(self) -> io.FileIO | None:
+        """After `blocks`: the file back at its start, for a child process, unless it is a pipe or compressed."""
+        if self._is_compressed or not self._file.seekable() or self._file.tell() != self._bytes_read:
+            return None
+        self._file.seek(0)
+        return self._file
+
+    def follow_child(self) -> None:
+        """Move the progress bar to where the child has read: it shares the file's offset."""
+        if self._file.seekable() and (gain := self._file.tell() - self._bytes_read) > 0:
+            self._bytes_read += gain
+            self._advance(gain)
 
     def _plain(self, size: int) -> Iterator[bytearray]:
         while count := self.readinto(block := bytearray(size)):

@@ -1,29 +1,17 @@
-"""The child of conversion.py: SAM or CRAM on stdin, uncompressed BAM on stdout. An argument is CRAM's reference."""
+"""The child of conversion.py: runs the samtools inside pysam. The arguments are pysam's library, then samtools' own.
 
+It calls what pysam declares in libcsamtools.pxd. `pysam.view` would keep stderr in a named file, which kill -9 leaves
+behind, and importing pysam takes several times as long as the rest of the start-up.
+"""
+
+import ctypes
 import os
-import shutil
 import sys
-from collections import deque
-from itertools import chain, islice
-
-import pysam
-
-
-def convert(reference: str | None = None) -> None:
-    with (
-        pysam.AlignmentFile("-", reference_filename=reference, check_sq=False) as source,
-        pysam.AlignmentFile("-", "wb0", template=source) as sink,
-    ):
-        records = source.fetch(until_eof=True)
-        first = list(islice(records, 1))
-        if reference:
-            # htslib has the files open now, and without their links nothing is left behind by kill -9.
-            shutil.rmtree(os.path.dirname(reference))
-        deque(map(sink.write, chain(first, records)), maxlen=0)
-
 
 if __name__ == "__main__":
-    try:
-        convert(*sys.argv[1:])
-    except (OSError, ValueError) as error:
-        sys.exit(str(error))
+    samtools = ctypes.CDLL(sys.argv[1])
+    arguments = [b"samtools", *map(os.fsencode, sys.argv[2:])]
+    samtools.samtools_set_stdout(sys.stdout.fileno())
+    samtools.samtools_set_stderr(sys.stderr.fileno())
+    argv = (ctypes.c_char_p * (len(arguments) + 1))(*arguments, None)
+    sys.exit(samtools.samtools_dispatch(len(arguments), argv))

@@ -1,4 +1,5 @@
 import gzip
+import os
 import random
 import struct
 
@@ -53,6 +54,7 @@ def test_records_pass_through_to_an_indexed_bam(tmp_path, reference, runtime, ki
     (scratch := tmp_path / "scratch").mkdir()
     runtime.tmp_dir = str(scratch)
     with open_alignments(saved(tmp_path, kind), reference, runtime) as alignments:
+        assert not list(scratch.iterdir())  # so kill -9 leaves nothing
         assert alignments.header.programs() == [{"ID": "x", "CL": "a:b c"}]
         write_bam(tmp_path / "out.bam", alignments.header, alignments.batches(), runtime, level=0)
     index_bam(str(tmp_path / "out.bam"), str(tmp_path / "out.bam.csi"))
@@ -60,6 +62,30 @@ def test_records_pass_through_to_an_indexed_bam(tmp_path, reference, runtime, ki
         found = [read.to_string().split("\t")[:12] for name in GENOME for read in out.fetch(name)]
     assert found == [line.split() for line in LINES]
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["sam", "cram"])
+def test_a_pipe_gives_the_records_of_the_file(tmp_path, reference, kind):
+    path = saved(tmp_path, kind)
+    reader, writer = os.pipe()
+    with open(reader, "rb"):
+        with open(writer, "wb") as pipe:
+            pipe.write(path.read_bytes())
+        assert read_all(f"/dev/fd/{reader}", reference) == read_all(path, reference)
+
+
+@pytest.mark.parametrize("index", ["none", "sound", "foreign"])
+def test_cram_is_decoded_without_writing_beside_the_fasta(tmp_path, reference, index):
+    (folder := tmp_path / "genome").mkdir()
+    (fasta := folder / "ref.fa").write_text("".join(f">{name}\n{bases.lower()}\n" for name, bases in GENOME.items()))
+    if index == "sound":
+        pysam.faidx(str(fasta))
+    elif index == "foreign":
+        (folder / "ref.fa.fai").write_text("one\t902\t6\t902\t903\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    cram = saved(tmp_path, "cram")
+    assert read_all(cram, Reference(fasta, Runtime())) == read_all(cram, reference)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 def test_a_bam_cut_at_any_byte_is_an_error(tmp_path, reference):
@@ -101,9 +127,10 @@ def test_unsorted_input_names_the_read_and_the_mend(tmp_path, reference, runtime
 
 
 @pytest.mark.parametrize(("kind", "cut"), [("sam", 3), ("cram", 38), ("cram", 200)])
-def test_cut_sam_and_cram_are_errors(tmp_path, reference, kind, cut):
+@pytest.mark.parametrize("save", [bytes, gzip.compress], ids=["read by the child", "fed to the child"])
+def test_cut_sam_and_cram_are_errors(tmp_path, reference, kind, cut, save):
     path = saved(tmp_path, kind)
-    path.write_bytes(path.read_bytes()[:-cut])
+    path.write_bytes(save(path.read_bytes()[:-cut]))
     with pytest.raises(DataError, match="cut short"):
         read_all(path, reference)
 
