@@ -17,7 +17,7 @@ from methstream.io.bam_header import BamHeader
 from methstream.io.output import write_output
 from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import Search
-from methstream.rescue.bismark.reads import Reads
+from methstream.rescue.bismark.reads import AmbiguousReads
 from methstream.rescue.bismark.records import RecordMaker
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
@@ -157,7 +157,7 @@ class Bowtie(Target):
         contigs, mates = self.reference.contigs, 1 + choice % 2
         alignments = SimpleNamespace(header=BamHeader(b"", contigs), reference_index=self.reference.match(contigs, ""))
         search, bowtie2 = Search(bool(choice & 2), bool(choice & 4)), SimpleNamespace(other_genome=DataError)
-        reads = Reads([b"name"], [[self.read]] * mates, [[b"I" * len(self.read)]] * mates)
+        reads = AmbiguousReads([b"name"], [[self.read]] * mates, [[b"I" * len(self.read)]] * mates)
         settings = replace(settings_of(alignments.header, mates == 2), names_strand=bool(choice & 8))
         RecordMaker([search], settings, bowtie2, alignments, self.reference).records(0, reads, [data])
 

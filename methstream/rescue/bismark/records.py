@@ -13,7 +13,7 @@ from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import MAX_PLACES, Bowtie2, StrandSearch
-from methstream.rescue.bismark.reads import Reads
+from methstream.rescue.bismark.reads import AmbiguousReads
 from methstream.runtime.buffers import struct_dtype
 
 _HIT = struct_dtype("ms_bismark_hit")
@@ -46,7 +46,7 @@ class BismarkRecordMaker:
         self._header_index = np.array([*sorted(range(len(names)), key=names.__getitem__), -1], np.int32)
         self._sorted_names = _strings(sorted(names))
 
-    def records(self, first: int, reads: Reads, texts: Sequence[bytes]) -> Bytes:
+    def records(self, first: int, reads: AmbiguousReads, texts: Sequence[bytes]) -> Bytes:
         """Every place of the reads numbered from `first` on, given the SAM lines of each search."""
         text = b"".join(texts)
         hits = self._merged_hits(first, reads, texts)
@@ -83,7 +83,7 @@ class BismarkRecordMaker:
         contigs = self._alignments.reference_index[placed["contig"]]
         return self._reference.fetch_many(contigs, starts, ends, LETTERS).tobytes()
 
-    def _merged_hits(self, first: int, reads: Reads, texts: Sequence[bytes]) -> NDArray[Any]:
+    def _merged_hits(self, first: int, reads: AmbiguousReads, texts: Sequence[bytes]) -> NDArray[Any]:
         """The hits in the order of the reads. A read that no search placed keeps one unaligned hit for each mate."""
         count, mates = len(reads.names), len(reads.bases)
         parts, places, cut, offset = [], np.zeros(count, np.int64), np.zeros(count, bool), 0

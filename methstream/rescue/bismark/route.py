@@ -11,7 +11,7 @@ from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
 from methstream.rescue.bismark.bowtie2 import Bowtie2, StrandSearch
-from methstream.rescue.bismark.reads import Reads, batch_size, read_batches
+from methstream.rescue.bismark.reads import AmbiguousReads, batch_size, read_batches
 from methstream.rescue.bismark.records import BismarkRecordMaker
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
@@ -47,9 +47,9 @@ def candidate_records(
         if not reads.size:
             return
 
-        def numbered_reads() -> Iterator[tuple[int, Reads]]:
+        def numbered_reads() -> Iterator[tuple[int, AmbiguousReads]]:
             blocks = reads.between(0, reads.size)
-            return ((number * size, Reads.unpack(block, mates)) for number, block in enumerate(blocks))
+            return ((number * size, AmbiguousReads.unpack(block, mates)) for number, block in enumerate(blocks))
 
         # One search at a time, so that only one index is in memory.
         with runtime.progress("bowtie2", len(searches), " strands") as advance:

@@ -23,18 +23,19 @@ def genome(make_genome):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("chr1\t5\t+\n", "read 1 does not start with @"),
-        (READ + READ[:30], "read 2 is cut short"),
-        (READ + READ[:-5], "read 2 has not one quality for each base"),
-        (READ * 200 + READ.replace("+", "-"), "read 201 has no line that starts with \\+"),
-        (READ.replace("II", "I\t"), "read 1 has a quality outside"),
-        (READ.replace("@r", "@" + "r" * 255), "read 1 has a name that BAM cannot hold"),
-        (">r\nACGT\nACGT\nACGT\n", "read 2 does not start with >"),
-        (">r\n>s\nACGT\n", "read 1 has no line of bases"),
-        (">r\n" + "A" * 1001, "read 1 has over 1,000 bases"),
+        ("chr1\t5\t+\n" * 4, "read 1: Line expected to start with '@'"),
+        (READ + READ[:30], "read 2: Premature end of file"),
+        (READ + READ[:-5], "read 2: Length of sequence and qualities differ"),
+        (READ * 200 + READ.replace("+", "-"), "read 201: Line expected to start with '\\+'"),
+        (READ.replace("II", "I\t"), "read 1: it has a quality outside"),
+        (READ.replace("@r", "@" + "r" * 255), "read 1: BAM cannot hold its name"),
+        (">r\nACGT\nACGT\nACGT\n", "read 1: it needs one line of bases"),
+        (">r\n>s\nACGT\n", "read 1: it needs one line of bases"),
+        (">r\n" + "A" * 1001, "read 1: it has over 1,000 bases"),
+        (">r\nACGT\n# note\n>s\nACGT\n", "read 3: there are comment lines"),
         ("A" * 100_000, "a line is too long"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_malformed_read_is_named(genome, candidates, text, cause):
     with pytest.raises(DataError, match=f"R1: {cause}"):
