@@ -4,26 +4,27 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.core import check, lib, pointer
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.reference_windows import ReferenceWindow, WindowBatch, batches, contig_length
+from methstream.tables.scope import ContextScope
 from methstream.tables.tally import TableTally
 
 
 def completed(
-    chunks: Iterable[Sites], wanted: NDArray[np.uint8], reference: Reference, runtime: Runtime, tally: TableTally
+    chunks: Iterable[Sites], scope: ContextScope, reference: Reference, runtime: Runtime, tally: TableTally
 ) -> Iterator[Sites]:
-    """The table's contigs in its order, then the reference's others. `wanted[strand, context]` picks what is added."""
+    """The table's contigs in its order, then the reference's others."""
+    wanted = scope.wanted()
 
     def complete(batch: WindowBatch) -> tuple[Sites, int]:
         lengths = [window.end - window.start for window in batch.windows]
-        contigs = batch.rows.contigs
+        contigs, info = batch.rows.contigs, scope.added_to(batch.rows.info)
         listed = Sites.empty(contigs, max(lengths))
-        out = Sites.empty(contigs, sum(lengths) + len(batch.rows), called=batch.rows.calls is not None)
+        out = Sites.empty(contigs, sum(lengths) + len(batch.rows), called=bool(batch.rows.calls), info=info)
         count = lib.ms_table_complete(*batch.arguments(reference), pointer(wanted), listed.as_struct(), out.as_struct())
         return out[: check(count)], count - len(batch.rows)
 

@@ -1,12 +1,9 @@
 """A table from its bytes to chunks of sites."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from methstream.contexts import NO_CLASS, NO_STRAND
+from methstream.contexts import NO_CLASS
 from methstream.errors import DataError, UsageError
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
@@ -15,11 +12,11 @@ from methstream.sites import Contigs, Sites
 from methstream.tables.completion import completed
 from methstream.tables.coordinates import choose_layout
 from methstream.tables.detection import detect_layouts
-from methstream.tables.formats import INPUT_FORMATS, UNKNOWN_CONTEXT
-from methstream.tables.parser import ParsedLines
+from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.reference_check import checked_against_reference
-from methstream.tables.rows import RowStream
+from methstream.tables.rows import RowStream, even_pieces
 from methstream.tables.scope import find_scope
+from methstream.tables.stream_info import describe_stream, gives_context, has_bins
 from methstream.tables.tally import TableTally
 from methstream.tables.text import preceded, split_head
 
@@ -46,16 +43,17 @@ def read_table(
         head, blocks = split_head(source.blocks(runtime), label)
         start, candidates = detect_layouts(head, input_format, label)
         first_rows = choose_layout(candidates, reference, runtime, label)
-        layout, table_gives_context = first_rows.layout, _gives_context(first_rows)
+        layout, table_gives_context = first_rows.layout, gives_context(first_rows)
         tally.layout = layout.name
         contigs = reference.contigs.copy() if reference else Contigs()
-        rows = RowStream(first_rows, contigs, head.first_line - 1 + start, label)
+        if has_bins(first_rows.sites):
+            reference = None  # its rows are not cytosines
+        info = describe_stream(os.fspath(path), first_rows, has_reference=bool(reference))
+        rows = RowStream(first_rows, contigs, info, head.first_line - 1 + start, label)
         if not table_gives_context and not reference:
             # The user may as well hear of the faults in the head first.
             list(rows.read([first_rows.text], runtime))
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
-        if _has_bins(first_rows.sites):
-            reference = None  # its rows are not cytosines
         chunks = rows.read(preceded(first_rows.text, blocks), runtime)
         del head, candidates, first_rows  # hundreds of tables may be open at once
         if reference:
@@ -64,23 +62,9 @@ def read_table(
         if reference and complete:
             scope, chunks = find_scope(chunks, runtime, table_gives_context=table_gives_context, merged=layout.merged)
             tally.added_contexts = scope.describe()
-            chunks = completed(chunks, scope.wanted(), reference, runtime, tally)
+            chunks = completed(chunks, scope, reference, runtime, tally)
         for chunk in chunks:
-            yield from _even_pieces(chunk, runtime.chunk_sites)
-
-
-def _gives_context(first_rows: ParsedLines) -> bool:
-    layout = first_rows.layout
-    if layout.context != UNKNOWN_CONTEXT or {"context", "bases", "forward_bases"} & set(layout.fields):
-        return True
-    # A bedMethyl does only if its rows name a motif.
-    return bool(first_rows.progress.unknown < len(first_rows.sites))
-
-
-def _has_bins(sites: Sites) -> bool:
-    """Whether these are the first rows of a binned methylome: no strands, and positions on a grid."""
-    on_grid = len(sites) > 2 and np.gcd.reduce(sites.position - 1) != 1
-    return bool(sites.calls and on_grid and (sites.strand == NO_STRAND).all())
+            yield from even_pieces(chunk, runtime.chunk_sites)
 
 
 def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
@@ -98,8 +82,3 @@ def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTall
     tally.other_rows += rows.ignored
     if not found:
         raise DataError(f"{label}: it holds no cytosine of known context; is it a table of 5-methylcytosine?")
-
-
-def _even_pieces(chunk: Sites, most: int) -> Iterator[Sites]:
-    size = math.ceil(len(chunk) / math.ceil(len(chunk) / most))
-    return (chunk[start : start + size] for start in range(0, len(chunk), size))

@@ -1,6 +1,8 @@
 """Parse a table's lines on the run's threads, and join them into one sorted stream."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from methstream.contexts import NO_STRAND
@@ -8,7 +10,7 @@ from methstream.core import lib
 from methstream.errors import DataError
 from methstream.io.lines import whole_lines
 from methstream.runtime import Runtime
-from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites
+from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites, StreamInfo
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, sort_command
 from methstream.tables.parser import ParsedLines
 from methstream.tables.truncation import fixed_decimals, is_truncated
@@ -17,11 +19,11 @@ from methstream.tables.truncation import fixed_decimals, is_truncated
 class RowStream:
     """Knows the line and the site that the table has reached."""
 
-    def __init__(self, head: ParsedLines, contigs: Contigs, title_lines: int, label: str) -> None:
+    def __init__(self, head: ParsedLines, contigs: Contigs, info: StreamInfo, title_lines: int, label: str) -> None:
         self.parser = head.parser
         self.unknown = 0  # rows so far that give no context
         self.ignored = 0  # lines so far for other bases or modifications
-        self._contigs, self._title_lines, self._label = contigs, title_lines, label
+        self._contigs, self._info, self._title_lines, self._label = contigs, info, title_lines, label
         self._decimals = fixed_decimals(head)
         self._line = title_lines + 1
         self._contig, self._position, self._context = -1, 0, 0
@@ -42,7 +44,7 @@ class RowStream:
             self.unknown += parsed.progress.unknown
             self.ignored += parsed.progress.ignored
             if len(parsed.sites):
-                yield parsed.sites
+                yield replace(parsed.sites, info=self._info)
 
     def _name_contigs(self, parsed: ParsedLines) -> None:
         """The parser checks the order within a run. This checks it between runs."""
@@ -69,3 +71,8 @@ class RowStream:
 
     def _error(self, line: int, message: str) -> DataError:
         return DataError(f"{self._label}: line {self._line + line}: {message}")
+
+
+def even_pieces(chunk: Sites, most: int) -> Iterator[Sites]:
+    size = math.ceil(len(chunk) / math.ceil(len(chunk) / most))
+    return (chunk[start : start + size] for start in range(0, len(chunk), size))

@@ -1,11 +1,11 @@
-"""Which cytosines a table is about: all of them, or some contexts, or the plus strand of merged sites.
+"""Which cytosines a table covers: all of them, or some contexts, or the plus strand of merged sites.
 
 The first rows can show that it is all of them. Only the whole table can show that it is not, so until then the rows
 wait in a temporary file.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from methstream.contexts import CG, CHG, CLASS_NAMES, MINUS, NO_CLASS, TRINUCLEOTIDES
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
-from methstream.sites import CLASS_OF_CONTEXT, Sites
+from methstream.sites import CLASS_OF_CONTEXT, Sites, StreamInfo
 from methstream.tables.coordinates import CONVINCING_ROWS
 
 # Enough to show every context and both strands if the table has them, and little to hold in memory.
@@ -38,6 +38,10 @@ class ContextScope:
         lone = TRINUCLEOTIDES.index("CCG")
         minus[lone] = plus[lone]
         return np.array([plus, minus], np.uint8)
+
+    def added_to(self, info: StreamInfo) -> StreamInfo:
+        merged = info.merged or tuple(CLASS_NAMES[code] for code in self.merged)
+        return replace(info, contexts=tuple(CLASS_NAMES[code] for code in self.classes), merged=merged)
 
     def describe(self) -> str:
         names = [CLASS_NAMES[code] + " (strands merged)" * (code in self.merged) for code in self.classes]

@@ -3,8 +3,6 @@ import pytest
 from methstream.contexts import METHYLATED, UNDEFINED
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables import reference_check as annotation
-from methstream.tables import scope
 from methstream.tables.reader import read_table
 from methstream.tables.tally import TableTally
 from tests.tables.samples import CG_ROWS, CYTOSINES, GENOME, ROWS, Row, cytosines, random_genome, table, with_reads
@@ -22,8 +20,7 @@ def completion(rows, wanted):
 
 
 @pytest.fixture
-def large(reference_of, monkeypatch):
-    monkeypatch.setattr(scope, "_FIRST_ROWS", 200)
+def large(reference_of):
     return reference_of(LARGE)
 
 
@@ -62,9 +59,35 @@ def test_only_the_kinds_that_the_table_has_are_added(dialect, keep, read, large)
     assert found == completion(rows, list(filter(keep, LARGE_CYTOSINES)))
 
 
-def test_the_first_rows_do_not_decide_that_it_is_cg_only(read, large, runtime):
-    rows = [row for row in LARGE_ROWS if row.context == "CG" or (row.contig == "b" and row.position > 2900)]
-    assert read(table("cx", rows), runtime, reference=large, complete=True) == completion(rows, LARGE_CYTOSINES)
+@pytest.mark.parametrize("last_row", [True, False], ids=["another context", "CG alone"])
+def test_the_first_rows_do_not_decide_that_it_is_cg_only(last_row, read, reference_of):
+    genome = {"c": "ACGT" * 6000 + "CAGTTCAA"}
+    every = cytosines(genome)
+    cg = [row for row in every if row.context == "CG"]
+    rows = with_reads(cg, share=0.9) + with_reads(every[-3:], share=1) * last_row
+    assert len(rows) > 10_000
+    found = read(table("cx", rows), Runtime(block_bytes=9999), reference=reference_of(genome), complete=True)
+    assert found == completion(rows, every if last_row else cg)
+
+
+def test_the_first_rows_do_not_decide_that_strands_are_merged(read, reference_of):
+    genome = {"c": "ACGTCAGTCAA" * 3000}
+    every = cytosines(genome)
+    rows = with_reads([row for row in every if row[2:4] != ("-", "CGT") or row.position > 32_000], share=1)
+    found = read(table("cx", rows), Runtime(block_bytes=9999), reference=reference_of(genome), complete=True)
+    assert found == completion(rows, every)
+
+
+@pytest.mark.parametrize(("count", "contexts"), [(99, {"CG", "CHG", "CHH"}), (100, {"CHH"})])
+def test_a_hundred_rows_show_that_a_context_is_left_out(count, contexts, read, large):
+    rows = [row for row in LARGE_ROWS if row.context == "CHH"][:count]
+    assert {row.context for row in read(table("cx", rows), reference=large, complete=True)} == contexts
+
+
+@pytest.mark.parametrize(("count", "strands"), [(29, {"+", "-"}), (30, {"+"})])
+def test_thirty_rows_show_that_strands_are_merged(count, strands, read, large):
+    rows = [row for row in LARGE_ROWS if row.context == "CG" and row.strand == "+"][:count]
+    assert {row.strand for row in read(table("cx", rows), reference=large, complete=True)} == strands
 
 
 def test_a_stray_row_in_a_coverage_file_of_cg_adds_no_context(read, large):
@@ -127,7 +150,8 @@ def test_no_contig_in_common_shows_both_spellings(dialect, refusal, reference_of
     assert "contig chr1 is not in" in message and "which has CHR1, 2, " in message
 
 
-def test_a_plainly_wrong_reference_stops_the_reading(refusal, reference_of, monkeypatch):
-    monkeypatch.setattr(annotation, "_TRIAL_ROWS", 100)
-    other = reference_of({"chr1": "A" * 1_000_000})
-    assert "disagree" in refusal(table() + "never read\n", Runtime(block_bytes=500), reference=other)
+def test_a_plainly_wrong_reference_stops_the_reading(refusal, reference_of):
+    # So large that these rows are under 0.1% of those that it could hold, and only the first rows can show it.
+    other = reference_of({"c": "A" * 60_000_000})
+    text = "".join(f"c\t{position}\t+\t1\t1\tCG\tCGA\n" for position in range(1, 55_000))
+    assert "disagree" in refusal(text + "never read\n", Runtime(block_bytes=9999), reference=other, input_format="cx")
