@@ -49,6 +49,9 @@ class RowStream:
     def _name_contigs(self, parsed: ParsedLines) -> None:
         """The parser checks the order within a run. This checks it between runs."""
         indexes = [self._contigs.add(name) for name in parsed.contig_names()]
+        lengths = self._contigs.lengths
+        if self._info.bin_width > 1 and lengths is not None and len(self._contigs) > len(lengths):
+            self._contigs.lengths = None  # bins are not checked against the reference, which may lack a contig
         self._seen += bytes(len(self._contigs) - len(self._seen))
         for index, line in zip(indexes, parsed.runs[:, 1].tolist(), strict=True):
             continues, self._contig = index == self._contig, index

@@ -5,6 +5,7 @@ import numpy as np
 from methstream.contexts import CLASS_NAMES, NO_STRAND, class_of
 from methstream.sites import Sites, StreamInfo
 from methstream.summary import sample_name
+from methstream.tables.coordinates import CONVINCING_ROWS
 from methstream.tables.formats import UNKNOWN_CONTEXT
 from methstream.tables.parser import ParsedLines
 
@@ -15,6 +16,7 @@ def describe_stream(path: str, first_rows: ParsedLines, *, has_reference: bool) 
     return StreamInfo(
         sample=sample_name("mstats", [path]),
         contexts=contexts,
+        bin_width=_bin_width(sites),
         merged=(contexts or ("CG",)) if layout.merged else (),
         strands_known=has_reference or NO_STRAND not in sites.strand,
     )
@@ -32,3 +34,9 @@ def has_bins(sites: Sites) -> bool:
     """Whether these are the first rows of a binned methylome: no strands, and positions on a grid."""
     on_grid = len(sites) > 2 and np.gcd.reduce(sites.position - 1) != 1
     return bool(sites.calls and on_grid and (sites.strand == NO_STRAND).all())
+
+
+def _bin_width(sites: Sites) -> int:
+    """No column gives it, and a few bins may lie on a coarser grid by chance. Then it is left at 1."""
+    starts = np.unique(sites.position) - 1
+    return int(np.gcd.reduce(starts)) if has_bins(sites) and len(starts) >= CONVINCING_ROWS else 1

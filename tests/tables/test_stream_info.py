@@ -5,7 +5,8 @@ import pytest
 from methstream.runtime import Runtime
 from methstream.sites import StreamInfo
 from methstream.tables.reader import read_table
-from tests.tables.samples import CG_ROWS, DIALECTS, ROWS, bed, percent_and_counts, table
+from methstream.tables.writer import write_table
+from tests.tables.samples import CG_ROWS, DIALECTS, ROWS, Row, bed, percent_and_counts, table
 
 LEAF = StreamInfo("leaf")
 EVERY_CONTEXT = ("CG", "CHG", "CHH")
@@ -77,3 +78,25 @@ def test_completion_finds_merged_strands(info_of, reference_of):
     rows = [PLUS_CG[0]._replace(contig="c", position=3 * n + 1, bases="CGA") for n in range(30)]
     found = info_of(table("cx", rows), reference=reference_of({"c": "CGA" * 40}), complete=True)
     assert found == replace(LEAF, contexts=("CG",), merged=("CG",))
+
+
+def bins(count, contig="chr1"):
+    rows = [Row(contig, 1 + 10 * n, "*", bases, 1, 2) for n in range(count) for bases in ("CGN", "CHH")]
+    return table("methimpute", rows)
+
+
+@pytest.mark.parametrize(("count", "width"), [(29, 1), (30, 10)])
+def test_enough_bins_give_their_width(count, width, info_of, reference):
+    assert info_of(bins(count), reference=reference) == replace(LEAF, bin_width=width, strands_known=False)
+
+
+def test_stranded_sites_on_a_grid_are_not_bins(info_of):
+    assert info_of(table("methimpute", [Row("c", 1 + 10 * n, "+", "CGA", 1, 2) for n in range(40)])) == LEAF
+
+
+@pytest.mark.parametrize("contig", ["chr1", "not_in_the_reference"])
+def test_bins_that_were_read_keep_their_width_in_a_track(contig, save, reference, tmp_path):
+    write_table(
+        tmp_path / "out", read_table(save(bins(30, contig)), Runtime(), reference=reference), "bedgraph", Runtime()
+    )
+    assert (tmp_path / "out").read_text().splitlines()[-1] == f"{contig}\t290\t300\t0.625000"
