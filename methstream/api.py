@@ -7,6 +7,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 
+from methstream.cohort.analyses import MatrixOptions, MergeOptions
+from methstream.cohort.compare import compare
+from methstream.cohort.matrix import matrix
+from methstream.cohort.merge import merge
 from methstream.count.counter import count_cytosines
 from methstream.count.options import CountOptions
 from methstream.count.tally import CountTally
@@ -20,31 +24,77 @@ from methstream.rescue.files import rescue_file
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
-from methstream.sites import Calls, Contigs, Sites
+from methstream.sites import Calls, Contigs, Sites, StreamInfo
+from methstream.stats.analyses import (
+    ConfidenceOptions,
+    CorrelationOptions,
+    ProfileOptions,
+    RegionOptions,
+    ReportOptions,
+    SaturationOptions,
+    WindowOptions,
+)
+from methstream.stats.confidence import confidence
+from methstream.stats.coverage import coverage
+from methstream.stats.fitted import correlation, model
+from methstream.stats.profile import profile
+from methstream.stats.regions import regions
+from methstream.stats.report import report
+from methstream.stats.saturation import saturation
 from methstream.stats.totals import ContextSummary, summarize
+from methstream.stats.windows import windows
 from methstream.tables import reader, writer
+from methstream.tables.analysis import ResultTable, StreamedTable, TableFile
+from methstream.tables.by_samples import SitesBySamples
+from methstream.tables.join import SampleJoin
 from methstream.tables.tally import TableTally
 
 __all__ = [
     "Calls",
+    "ConfidenceOptions",
     "ContextSummary",
     "Contigs",
+    "CorrelationOptions",
     "CountOptions",
     "CountTally",
     "DataError",
     "ImputeOptions",
+    "MatrixOptions",
+    "MergeOptions",
     "Outcome",
+    "ProfileOptions",
+    "RegionOptions",
+    "ReportOptions",
     "RescueOptions",
     "RescueTally",
+    "ResultTable",
     "Runtime",
+    "SampleJoin",
+    "SaturationOptions",
     "Sites",
+    "SitesBySamples",
+    "StreamInfo",
+    "StreamedTable",
     "TableTally",
     "UsageError",
+    "WindowOptions",
+    "compare",
+    "confidence",
+    "correlation",
     "count",
+    "coverage",
     "impute",
+    "matrix",
+    "merge",
+    "model",
+    "profile",
     "read_table",
+    "regions",
+    "report",
     "rescue",
+    "saturation",
     "summarize",
+    "windows",
     "write_table",
 ]
 
@@ -86,11 +136,15 @@ def read_table(
     runtime: Runtime | None = None,
 ) -> Iterator[Sites]:
     """The sites of a count table or a methylome; with a reference, also the cytosines that it lacks."""
-    runtime = runtime or Runtime()
-    with Reference(reference, runtime) if reference else nullcontext() as genome:
-        yield from reader.read_table(
-            path, runtime, reference=genome, input_format=input_format, complete=True, tally=tally
-        )
+    runtime, tally = runtime or Runtime(), tally or TableTally()
+
+    def chunks() -> Iterator[Sites]:
+        with Reference(reference, runtime) if reference else nullcontext() as genome:
+            yield from reader.read_table(
+                path, runtime, reference=genome, input_format=input_format, complete=True, tally=tally
+            )
+
+    return TableFile(os.fspath(path), chunks(), tally)
 
 
 def impute(

@@ -4,6 +4,7 @@ The API checks its values against these declarations, and methstream.cli builds 
 """
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
@@ -22,6 +23,7 @@ class Option:
     most: float = math.inf
     choices: Sequence[Any] = ()
     nargs: str | None = None
+    short: str | None = None  # a one-letter flag besides the long one
 
     def fault(self, value: Any) -> str | None:
         """What a value must be, if it is not."""
@@ -58,11 +60,24 @@ class Options:
             given, is_list = getattr(self, member.name), isinstance(member.default, tuple)
             if given is None and member.default is None:
                 continue
-            if is_list and isinstance(given, str):
+            if is_list and isinstance(given, str | os.PathLike):
                 raise UsageError(f"{member.name} takes a tuple, such as ({given!r},)")
             for value in given if is_list else [given]:
                 if wanted := declaration.fault(value):
                     raise UsageError(f"{flag(self, member.name)} must be {wanted}, not {value}")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A subcommand of mstats. Its function is named, not imported, so that --help stays instant."""
+
+    function: str  # as module:name
+    options: type[Options] | None
+    description: str  # its first line stands in the list of subcommands
+    examples: str
+    drawn: str | None  # what --plot shows
+    operands: str = "[FILE]"  # or "A B", "A B ..." or "[FILE.json]"
+    streams: bool = False  # whether the function leaves the reading of its input until its result is read
 
 
 def name_list(text: str) -> list[str]:

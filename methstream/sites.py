@@ -1,6 +1,6 @@
 """The one chunk type that every stage takes and yields."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -168,6 +168,22 @@ class Sites:
         return Sites(self.contigs, **{name: columns[name] for name in _COUNT_COLUMNS}, calls=calls, info=self.info)
 
 
+def in_chunks_of(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:
+    """The same sites, `size` at a time, however they arrive."""
+    held: list[Sites] = []
+    count = 0
+    for chunk in chunks:
+        held.append(chunk)
+        count += len(chunk)
+        if count >= size:
+            sites, whole = Sites.join(held), count - count % size
+            held, count = [sites[whole:]], count - whole
+            yield from (sites[start : start + size] for start in range(0, whole, size))
+    if count:
+        yield Sites.join(held)
+
+
+POSTERIORS = ("posterior_max", "posterior_meth", "posterior_unmeth")
 _CLASS_TABLE = CLASS_OF_CONTEXT.tobytes().ljust(256, bytes([NO_CLASS]))
 _COUNT_COLUMNS = {
     "contig": np.int32,

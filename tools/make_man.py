@@ -69,7 +69,7 @@ def page(tool: str) -> str:
     lines = [f'.TH {tool.upper()} 1 {DATE} "methstream {__version__}" "methstream manual"']
     lines += [".SH NAME", rf"{tool} \- {escaped(PURPOSES[tool])}", ".SH SYNOPSIS", *synopsis(parser)]
     lines += [".SH DESCRIPTION", *paragraphs(parser.description), ".SH OPTIONS", *options(parser)]
-    subcommands = [build() for build in getattr(module, "SUBCOMMANDS", {}).values()]
+    subcommands = [module.subcommand_parser(name) for name in getattr(module, "SUBCOMMANDS", ())]
     if subcommands:
         uses = Counter(action.help for each in subcommands for action in each._actions if action.option_strings)
         common = frozenset(text for text, count in uses.items() if count > len(subcommands) / 2)

@@ -25,15 +25,15 @@ static inline uint8_t *put_integer(uint8_t *out, int64_t value) {
     return ms_put_number(out + (value < 0), (uint64_t)(value < 0 ? -value : value));
 }
 
-int64_t ms_stats_format(const ms_stats_column *columns, int64_t column_count, int64_t rows, uint8_t *out,
-                        int64_t room) {
+int64_t ms_format_results(const ms_result_column *columns, int64_t column_count, int64_t rows, uint8_t *out,
+                          int64_t capacity) {
     if (column_count < 1 || columns[0].width < 1) return MS_BAD_ARGUMENT;
     uint8_t *end = out;
     for (int64_t row = 0; row < rows; row++) {
         for (int64_t index = 0; index < column_count; index++) {
-            const ms_stats_column column = columns[index];
+            const ms_result_column column = columns[index];
             for (int64_t field = row * column.width; field < (row + 1) * column.width; field++) {
-                int64_t spare = room - (end - out) - MS_STATS_FIELD_ROOM;
+                int64_t spare = capacity - (end - out) - MS_RESULT_FIELD_BYTES;
                 if (spare < 0) return MS_BUFFER_FULL;
                 if (column.reals) {
                     end = put_real(end, column.reals[field]);

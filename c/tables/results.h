@@ -6,8 +6,8 @@
 
 #include "status.h"
 
-/* No number needs more room than this, and no word more than this and its length. */
-#define MS_STATS_FIELD_ROOM 40
+/* No number needs more bytes than this, and no word more than this and its length. */
+#define MS_RESULT_FIELD_BYTES 40
 
 /* `width` fields for each row, stored row by row. NaN and INT64_MIN print as NA. */
 typedef struct {
@@ -17,10 +17,10 @@ typedef struct {
     const uint8_t *words;
     const int64_t *word_ends;
     int64_t word_count;
-} ms_stats_column;
+} ms_result_column;
 
 /* Returns the bytes written. */
-int64_t ms_stats_format(const ms_stats_column *columns, int64_t column_count, int64_t rows, uint8_t *out,
-                        int64_t room);
+int64_t ms_format_results(const ms_result_column *columns, int64_t column_count, int64_t rows, uint8_t *out,
+                          int64_t capacity);
 
 #endif

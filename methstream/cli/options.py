@@ -37,7 +37,8 @@ class Parser(argparse.ArgumentParser):
         """An option that is not given is None in the namespace, so that `chosen` leaves it to the class."""
         for member, declaration in declared(options_class):
             settings = _settings(member.default, declaration)
-            self.group(declaration.group).add_argument(flag(options_class, member.name), dest=member.name, **settings)
+            flags = filter(None, [declaration.short, flag(options_class, member.name)])
+            self.group(declaration.group).add_argument(*flags, dest=member.name, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")

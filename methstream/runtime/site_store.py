@@ -1,14 +1,22 @@
 """Chunks of sites in a temporary file, to be read again. Counts take under four bytes a site."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import struct
+from array import array
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, lib, pointer
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites, StreamInfo
+from methstream.sites import Contigs, Sites, StreamInfo, in_chunks_of
+
+# Before each page of a linked stream: the next page's offset, then `packed_bytes`, `rows` and `called` of `_Stored`.
+_PAGE_HEADER = struct.Struct("<qii?")
+_NEXT_PAGE = struct.Struct("<q")
+_NO_PAGE = -1
 
 
 class _Stored(NamedTuple):
@@ -20,11 +28,21 @@ class _Stored(NamedTuple):
     info: StreamInfo
 
 
-class SiteStore:
-    """Each chunk comes back as it went in. Any thread may read."""
+class LinkedStream(NamedTuple):
+    """A stream whose pages point to each other on disk, so that memory holds no index of them."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    first_page: int
+    called: bool
+    contigs: Contigs
+    info: StreamInfo
+
+
+class SiteStore:
+    """Each chunk comes back as it went in, with NaN for the `unkept` columns of its calls. Any thread may read."""
+
+    def __init__(self, runtime: Runtime, unkept: Collection[str] = ()) -> None:
         self._runtime, self._file = runtime, runtime.scratch_file()
+        self._unkept = unkept
         self._chunks: list[_Stored] = []
         self.close = self._file.close
 
@@ -43,23 +61,73 @@ class SiteStore:
         """Pass the chunks on, each once it is stored."""
         for sites, packed in self._runtime.map(_packed, chunks):
             offset = self._file.append(packed)
-            for column in sites.calls.columns().values() if sites.calls else ():
+            for column in self._kept_calls(sites):
                 self._file.append(column)
             self._chunks.append(_Stored(offset, len(packed), len(sites), bool(sites.calls), sites.contigs, sites.info))
             yield sites
 
     def read(self, index: int, most: int | None = None) -> Sites:
         """A chunk, or its first `most` sites."""
-        stored = self._chunks[index]
+        return self._load(self._chunks[index], most)
+
+    def add_linked(self, chunks: Iterable[Sites], page_rows: int) -> LinkedStream:
+        """Store a stream apart from the numbered chunks. `pages` gives it back sorted by contig number.
+
+        A run of pages covers contigs whose numbers follow each other. Runs never interleave, so linking them in
+        order sorts the stream.
+        """
+        runs = array("q")  # of each: the first contig, the first page and the last page
+        page, last_contig = Sites.empty(Contigs(), 0), None
+        for sites in in_chunks_of(chunks, page_rows):
+            for page in _cut_at_contig_jumps(sites):
+                offset, first_contig = self._write_page(page), int(page.contig[0])
+                if last_contig not in (first_contig, first_contig - 1):
+                    runs.extend([first_contig, offset, offset])
+                runs[-1], last_contig = offset, int(page.contig[-1])
+        following = _NO_PAGE
+        triples = np.frombuffer(runs, np.int64).reshape(-1, 3)
+        for _, first_page, last_page in triples[np.argsort(-triples[:, 0])]:
+            self._file.write(int(last_page), _NEXT_PAGE.pack(following))
+            following = int(first_page)
+        return LinkedStream(following, bool(page.calls), page.contigs, page.info)
+
+    def pages(self, stream: LinkedStream) -> Iterator[Sites]:
+        offset = stream.first_page
+        while offset != _NO_PAGE:
+            body = offset + _PAGE_HEADER.size
+            offset, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
+            yield self._load(_Stored(body, packed_bytes, rows, called, stream.contigs, stream.info))
+
+    def _write_page(self, sites: Sites) -> int:
+        _, packed = _packed(sites)
+        body = b"".join([packed.data, *(column.data for column in self._kept_calls(sites))])
+        following = self._file.size + _PAGE_HEADER.size + len(body)
+        return self._file.append(_PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls)) + body)
+
+    def _load(self, stored: _Stored, most: int | None = None) -> Sites:
         rows = stored.rows if most is None else min(stored.rows, most)
         sites = Sites.empty(stored.contigs, rows, called=stored.called, info=stored.info)
         packed = self._file.read(stored.offset, stored.packed_bytes)
         check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
         offset = stored.offset + stored.packed_bytes
-        for column in sites.calls.columns().values() if sites.calls else ():
+        for column in self._kept_calls(sites):
             self._file.read_into(offset, column)
             offset += stored.rows * column.itemsize
+        for name in self._unkept if sites.calls else ():
+            getattr(sites.calls, name).fill(np.nan)
         return sites
+
+    def _kept_calls(self, sites: Sites) -> list[NDArray[Any]]:
+        columns = sites.calls.columns() if sites.calls else {}
+        return [column for name, column in columns.items() if name not in self._unkept]
+
+
+def _cut_at_contig_jumps(sites: Sites) -> list[Sites]:
+    if sites.contig[0] == sites.contig[-1]:
+        return [sites]
+    steps = np.diff(sites.contig)
+    jumps = np.flatnonzero((steps < 0) | (steps > 1)) + 1
+    return [sites[start:end] for start, end in pairwise([0, *jumps.tolist(), len(sites)])]
 
 
 def _packed(sites: Sites) -> tuple[Sites, NDArray[np.uint8]]:

@@ -1,25 +1,51 @@
 """How sure a methylome's calls are: by coverage class, and by distance to the nearest covered site."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import NO_CLASS
+from methstream.errors import DataError
+from methstream.impute.default_calls import as_methylome
 from methstream.keys import make_keys
+from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.stats.sums import CONTEXT_ROWS, COVERAGE_CLASSES, COVERAGE_ROWS, coverage_class, with_total
-from methstream.tables.results import Table, ratio, stack
+from methstream.stats import findings
+from methstream.stats.analyses import ConfidenceOptions
+from methstream.stats.plots import draw_confidence
+from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, coverage_class
+from methstream.summary import Summary
+from methstream.tables.analysis import ResultTable
+from methstream.tables.results import CONTEXT_ROWS, Table, ratio, stack, where, with_total
 
 _UNITS = 10_000  # a table prints four decimals of a posterior
-_BIN_UNITS = 100
+_BIN_UNITS = 100  # steps of 0.01
+# The lower edges of the bins of distance, about even on the plot's log scale.
 _DISTANCES = np.array([1, 2, 3, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000])
 _FAR = int(_DISTANCES[-1])
 _DISTANCE_BIN = np.maximum(np.searchsorted(_DISTANCES, np.arange(_FAR + 1), side="right") - 1, 0)
 _NOWHERE = 1 << 62
 
 
-class Confidence:
+def confidence(
+    sites: Iterable[Sites], options: ConfidenceOptions | None = None, *, runtime: Runtime | None = None
+) -> ResultTable:
+    """The distribution of the posteriors, and a threshold for them. Counts are first called."""
+    max_error = (options or ConfidenceOptions()).max_error
+    posteriors, summary = PosteriorCounts(max_error), Summary()
+    for chunk in as_methylome(sites, summary, runtime or Runtime()):
+        posteriors.add(chunk)
+    table = posteriors.table()
+    if not table["sites"].any():
+        raise DataError("the calls have no posteriors; give a methylome from one of hmmimpute's HMM methods")
+    summary.lines.append(findings.of_confidence(table, max_error))
+    summary.figures["suggested_threshold"] = float(where(table, by="distance")["suggested_threshold"][-1])
+    return ResultTable(table, draw_confidence, summary, runtime)
+
+
+class PosteriorCounts:
     def __init__(self, max_error: float) -> None:
         self._max_error = max_error
         self._counts = np.zeros((NO_CLASS, len(COVERAGE_CLASSES), _UNITS + 1), np.int64)
@@ -43,16 +69,17 @@ class Confidence:
         anchors = np.concatenate([[self._last_covered], keys[covered]])
         rows = np.flatnonzero(known & ~covered)
         imputed = np.hstack([self._waiting, [keys[rows], context[rows], units[rows]]])
-        settled = np.searchsorted(imputed[0], max(anchors[-1], keys[-1] - _FAR))
-        self._add_distances(imputed[:, :settled], anchors)
-        self._waiting, self._last_covered = imputed[:, settled:], anchors[-1]
+        finished = np.searchsorted(imputed[0], max(anchors[-1], keys[-1] - _FAR))
+        self._add_distances(imputed[:, :finished], anchors)
+        self._waiting, self._last_covered = imputed[:, finished:], anchors[-1]
 
     def table(self) -> Table:
         """Call this once, after the last chunk."""
         self._add_distances(self._waiting, np.array([self._last_covered]))
         counts, units = with_total(with_total(self._counts), 1), np.arange(_UNITS + 1)
-        starts = np.arange(0, _UNITS, _BIN_UNITS)
-        starts = starts[min(_UNITS // 2, int(units[counts[-1, -1] > 0].min(initial=_UNITS))) // _BIN_UNITS :]
+        # The bins start at 0.5, unless a model of three states has given a lower posterior.
+        lowest = int(units[counts[-1, -1] > 0].min(initial=_UNITS // 2))
+        starts = np.arange(lowest - lowest % _BIN_UNITS, _UNITS, _BIN_UNITS)
         parts = []
         for context, by_coverage in zip(CONTEXT_ROWS, counts, strict=True):
             for coverage, found in zip(COVERAGE_ROWS, by_coverage, strict=True):

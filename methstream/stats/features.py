@@ -4,7 +4,7 @@ Features are sorted in batches and cut into pages. Memory holds only the span of
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,11 +15,12 @@ from methstream.errors import DataError
 from methstream.keys import make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
+from methstream.summary import Summary
 from methstream.tables.results import as_field
 
-PAGE = 256  # features
-PAGES_AT_ONCE = 16
-PAGES_IN_BATCH = 32
+PAGE = 256  # features: one read of 6 kB, for 16 bytes in memory
+PAGES_AT_ONCE = 16  # bounds the features that are summed in one step
+PAGES_IN_BATCH = 32  # bounds the features that wait as Python objects to be sorted
 
 # `start` and `end` are keys. `rank` is the feature's place in its batch before sorting.
 _RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("rank", np.int32), ("strand", np.int32)])
@@ -96,8 +97,20 @@ class Features:
             names = os.fsdecode(self._names.read(start, end - start)).split("\n")
             yield first, self._read([first], len(names)), names
 
-    def count_unplaced(self) -> int:
-        """After the last chunk: the features on contigs that the table lacks. If that is all, the names differ."""
+    def summary(self, asked_types: Sequence[str]) -> Summary:
+        """After the last chunk."""
+        types = f" ({', '.join(self.types)})" if self.types else ""
+        summary = Summary([f"read {self.count:,} features{types} from {self.label}"])
+        if asked_types and not self.types:
+            summary.warnings.append(f"{self.label}: a BED has no feature types, so all its lines count")
+        if unplaced := self._count_unplaced():
+            summary.warnings.append(
+                f"{self.label}: {unplaced:,} of {self.count:,} features are on contigs that the table lacks"
+            )
+        return summary
+
+    def _count_unplaced(self) -> int:
+        """The features on contigs that the table lacks. If that is all, the names differ."""
         absent = np.array([self._table_contigs.find(name) is None for name in self.contigs.names])
         if absent.all():
             raise DataError(

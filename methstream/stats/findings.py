@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from methstream.contexts import CLASS_NAMES
-from methstream.stats.profile import PARTS
 from methstream.tables.results import Table, distinct, ratio, where
 
 
@@ -81,7 +80,7 @@ def of_correlation(table: Table) -> str:
 
 
 def of_profile(table: Table) -> str:
-    def levels(name: str, parts: tuple[str, ...]) -> str:
+    def levels(name: str, *parts: str) -> str:
         bins = [where(table, annotation=name, coverage="all", context=context) for context in CLASS_NAMES]
         sums = [
             [rows[key][np.isin(rows["part"], parts)].sum() for rows in bins]
@@ -90,7 +89,7 @@ def of_profile(table: Table) -> str:
         return _by_context(ratio(*np.array(sums)))
 
     return " ".join(
-        f"Within {name} the level is {levels(name, PARTS[1:2])}; in the flanks, {levels(name, PARTS[::2])}."
+        f"Within {name} the level is {levels(name, 'body')}; in the flanks, {levels(name, 'upstream', 'downstream')}."
         for name in distinct(table["annotation"])
     )
 

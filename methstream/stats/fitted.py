@@ -1,13 +1,41 @@
 """What hmmimpute fits, as tables: the decay of neighbour correlation, and a saved model."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from methstream.impute.decay import DISTANCES, NeighbourCorrelation
 from methstream.impute.diagnosis import transitions
-from methstream.impute.saved import SavedModel
-from methstream.tables.results import NO_INTEGER, Table, as_field, stack
+from methstream.impute.saved import SavedModel, load_model
+from methstream.runtime import Runtime
+from methstream.sites import Sites
+from methstream.stats.analyses import CorrelationOptions
+from methstream.stats.fitted_plots import draw_correlation, draw_model
+from methstream.tables.analysis import Path, ResultTable
+from methstream.tables.results import (
+    NO_INTEGER,
+    Table,
+    as_field,
+    stack,
+)
+
+
+def correlation(
+    sites: Iterable[Sites], options: CorrelationOptions | None = None, *, runtime: Runtime | None = None
+) -> ResultTable:
+    """The correlation of neighbours' levels by distance, with the curves that hmmimpute fits."""
+    options = options or CorrelationOptions()
+    neighbours = NeighbourCorrelation(options.contexts, separate=options.separate)
+    for chunk in sites:
+        neighbours.add(chunk)
+    return ResultTable(correlation_table(neighbours), draw_correlation, runtime=runtime)
+
+
+def model(path: Path, *, runtime: Runtime | None = None) -> ResultTable:
+    """The convergence, emissions and transitions of a model from hmmimpute --save-model."""
+    saved = load_model("/dev/stdin" if path == "-" else path)
+    return ResultTable(_model_table(saved), draw_model, runtime=runtime)
 
 
 def correlation_table(neighbours: NeighbourCorrelation) -> Table:
@@ -27,7 +55,7 @@ def correlation_table(neighbours: NeighbourCorrelation) -> Table:
     )
 
 
-def model_table(saved: SavedModel) -> Table:
+def _model_table(saved: SavedModel) -> Table:
     """One value in each row. `quantity` says what it is, and the columns that do not apply to it are NA."""
     model, states = saved.method.model, saved.method.state_names
     rates = {"conversion_rate": model.conversion, "over_conversion_rate": model.over_conversion}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from methstream.io.figures import COLOURS, label, line_style
-from methstream.stats.plots import add_legend, panels, plain_log_ticks
+from methstream.tables.plotting import add_legend, panels, plain_log_ticks
 from methstream.tables.results import Table, distinct, where
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from methstream.sites import Sites
 from methstream.stats.sums import add_ranges, measures, new_sums
 from methstream.tables.results import Table, stack
 
-_BINS = 512
-_NAMED_CONTIGS = 32
+_BINS = 512  # about two pixels each in the plot
+_NAMED_CONTIGS = 32  # the chromosomes of most genomes; more names would not fit
 
 
 class Overview:

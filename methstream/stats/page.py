@@ -9,7 +9,7 @@ from typing import Any
 from methstream.io.figures import render, styled_figure
 from methstream.tables.results import Table, Value, to_rows
 
-_MOST_ROWS = 1000
+_MOST_ROWS = 1000  # keeps the page small; the subcommands give whole tables
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 62rem; margin: 2rem auto;

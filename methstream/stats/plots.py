@@ -1,6 +1,6 @@
 """A figure for each analysis, drawn from its table."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,72 +9,25 @@ from methstream.contexts import CLASS_NAMES
 from methstream.io.figures import COLOURS, MARKERS, label, line_style
 from methstream.stats.overview import Overview
 from methstream.stats.sums import COVERAGE_CLASSES
+from methstream.tables.plotting import GREYS, add_legend, contexts_in, grouped_bars, panels, plain_log_ticks
 from methstream.tables.results import Table, distinct, where
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 COVERAGE_LABELS = {"missing": "0 reads", "uninformative": "1 or 2 reads", "informative": "3 or more reads"}
-_FEWEST_FOR_A_MEAN = 20
-_PANEL_INCHES = (3.3, 2.8)
-_GREYS = ("#F2F2F2", "#ABABAB", "#404040")
-
-
-def panels(figure: "Figure", rows: int, columns: int, **sharing: Any) -> NDArray[Any]:
-    figure.set_size_inches(max(columns * _PANEL_INCHES[0], 8), rows * _PANEL_INCHES[1] + 0.5)
-    return figure.subplots(rows, columns, squeeze=False, **sharing)
-
-
-def add_legend(figure: "Figure", *panels: "Axes") -> None:
-    """One legend above the panels, so that it hides no data."""
-    entries = {name: handle for axes in panels for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-    if entries:
-        columns = int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, entries))))
-        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)
-
-
-def contexts_in(table: Table, counted: str = "sites") -> list[tuple[int, str, Table]]:
-    """The contexts that have data, each with its number and its rows."""
-    parts = [(index, name, where(table, context=name)) for index, name in enumerate(CLASS_NAMES)]
-    return [part for part in parts if np.any(part[2][counted] > 0)] or parts[:1]
-
-
-def _grouped_bars(axes: "Axes", groups: list[str], series: dict[str, Any], colours: Any) -> None:
-    width = 0.8 / len(series)
-    for index, ((name, values), colour) in enumerate(zip(series.items(), colours, strict=False)):
-        places = np.arange(len(groups)) + (index - (len(series) - 1) / 2) * width
-        axes.bar(places, values, width, label=name, color=colour, edgecolor="black", linewidth=0.5)
-    axes.set_xticks(range(len(groups)), groups)
-    axes.grid(False, axis="x")
+_FEWEST_FOR_A_MEAN = 20  # the mean of fewer sites makes the line jump
 
 
 def draw_summary(figure: "Figure", table: Table) -> None:
     ((depth, level),) = panels(figure, 1, 2)
     contexts = table["context"].tolist()
-    _grouped_bars(depth, contexts, {COVERAGE_LABELS[n]: table[f"share_{n}"] for n in COVERAGE_CLASSES}, _GREYS)
+    grouped_bars(depth, contexts, {COVERAGE_LABELS[n]: table[f"share_{n}"] for n in COVERAGE_CLASSES}, GREYS)
     depth.set(xlabel="Context", ylabel="Share of sites", ylim=(0, 1))
     levels = {"Raw": "level", "Recalibrated": "recalibrated_level"}
-    _grouped_bars(level, contexts, {name: table[key] for name, key in levels.items() if key in table}, COLOURS)
+    grouped_bars(level, contexts, {name: table[key] for name, key in levels.items() if key in table}, COLOURS)
     level.set(xlabel="Context", ylabel="Weighted methylation level")
     add_legend(figure, depth, level)
-
-
-def draw_coverage(figure: "Figure", table: Table) -> None:
-    ((exactly, at_least),) = panels(figure, 1, 2, sharex=True)
-    everything = where(table, context="all")
-    deepest = min(max(everything["depth"][everything["share_at_least"] >= 0.01].max(initial=0) + 1, 5), 10_000)
-    depths = np.arange(deepest + 1)
-    for index, context, rows in contexts_in(table):
-        shown = rows["depth"] <= deepest
-        shares = np.bincount(rows["depth"][shown], rows["share"][shown], len(depths))
-        look = {"label": context, "drawstyle": "steps-mid"} | line_style(index)
-        exactly.plot(depths, shares, **look)
-        at_least.plot(depths, 1 - shares.cumsum() + shares, **look)
-    exactly.set(xlabel="Reads at a site", ylabel="Share of sites with this depth", ylim=(0, None))
-    at_least.set(xlabel="Reads at a site", ylabel="Share with at least this depth", ylim=(0, 1.02))
-    exactly.locator_params(axis="x", integer=True)
-    add_legend(figure, exactly)
 
 
 def draw_confidence(figure: "Figure", table: Table) -> None:
@@ -98,13 +51,6 @@ def draw_confidence(figure: "Figure", table: Table) -> None:
     add_legend(figure, grid[0, 0])
 
 
-def plain_log_ticks(*scales: Any) -> None:
-    """matplotlib would write powers of ten in mathtext, which is off."""
-    for scale in scales:
-        scale.set_major_formatter("{x:g}")
-        scale.set_minor_formatter("")
-
-
 def draw_profile(figure: "Figure", table: Table, flank: int) -> None:
     """A row for each annotation. A count table has no level where there are no reads."""
     called = "mean_recalibrated_level" in table
@@ -119,7 +65,7 @@ def draw_profile(figure: "Figure", table: Table, flank: int) -> None:
                 bins = np.count_nonzero(rows["part"] == "body")
                 levels = rows["mean_recalibrated_level" if called else "level"]
                 axes.plot((rows["bin"] - 0.5) / bins, levels, label=context, **line_style(index))
-            axes.axvspan(1, 2, color=_GREYS[0], zorder=0)
+            axes.axvspan(1, 2, color=GREYS[0], zorder=0)
             axes.set_xticks(range(4), [f"-{_bases(flank)}", "5' end", "3' end", f"+{_bases(flank)}"])
             axes.set(title=f"{label(name, 20)}, {title}", xlabel="Position along the feature")
             axes.set_xlim((0, 3) if flank else (1, 2))
@@ -164,23 +110,6 @@ def draw_regions(figure: "Figure", counts: NDArray[np.int64]) -> None:
         axes.locator_params(axis="y", integer=True)
 
 
-def draw_comparison(figure: "Figure", table: Table) -> None:
-    states = [state for state in distinct(table["state"]) if state != "all"]
-    (row,) = panels(figure, 1, len(states) + 1, sharey=True)
-    for state, axes in zip(states, row, strict=False):
-        rows = where(table, state=state)
-        scores = {name.capitalize(): rows[name] for name in ("precision", "recall", "f1")}
-        _grouped_bars(axes, rows["context"].tolist(), scores, _GREYS)
-        axes.set(title=f"{state} calls", xlabel="Context")
-    rows = where(table, state="all")
-    scales = {"By site": "site", "By 100 bp window": "window"}
-    series = {name: rows[f"{scale}_recalibrated_correlation"] for name, scale in scales.items()}
-    _grouped_bars(row[-1], rows["context"].tolist(), series, COLOURS)
-    row[-1].set(title="Recalibrated levels", xlabel="Context", ylabel="Pearson correlation")
-    row[0].set(ylabel="Score of B, with A as the truth", ylim=(None, 1))
-    add_legend(figure, row[0], row[-1])
-
-
 def draw_saturation(figure: "Figure", table: Table) -> None:
     grid = panels(figure, 2, 3, sharex=True)
     (overall, methylated, missing), levels = grid
@@ -203,15 +132,3 @@ def draw_saturation(figure: "Figure", table: Table) -> None:
     overall.set_ylabel("F1, all calls")
     methylated.set_ylabel("F1, methylated calls")
     add_legend(figure, overall, levels[0])
-
-
-def draw_spectrum(figure: "Figure", table: Table) -> None:
-    contexts, floor = contexts_in(table), table["share"][table["sites"] > 0].min(initial=0.1) / 3
-    (row,) = panels(figure, 1, len(contexts), sharey=True)
-    for (index, context, rows), axes in zip(contexts, row, strict=True):
-        edges = np.arange(len(rows["sites"]) + 1) - 0.5
-        axes.stairs(np.fmax(rows["share"], floor), edges, baseline=floor, fill=True, color=COLOURS[index])
-        axes.set(title=context, xlabel="Samples in which a site is methylated", yscale="log", ylim=(floor, 1))
-        axes.locator_params(axis="x", integer=True, nbins=5)
-        plain_log_ticks(axes.yaxis)
-    row[0].set_ylabel("Share of sites")

@@ -1,19 +1,60 @@
 """Levels along features and their flanks, read from each feature's 5' end."""
 
+import os
+from collections.abc import Iterable
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import MINUS
+from methstream.errors import UsageError
+from methstream.runtime import Runtime
 from methstream.sites import Sites
+from methstream.stats.analyses import ProfileOptions
+from methstream.stats.annotation import read_annotation
 from methstream.stats.features import Features
-from methstream.stats.sums import COVERAGE_ROWS, add_ranges, by_context, measures, new_sums, with_total
-from methstream.tables.results import Table, stack
+from methstream.stats.plots import draw_profile
+from methstream.stats.sums import COVERAGE_ROWS, add_ranges, measures, new_sums
+from methstream.summary import Summary
+from methstream.tables.analysis import ResultTable, distinct_names
+from methstream.tables.results import Table, by_context, stack, with_total
 
 PARTS = ("upstream", "body", "downstream")
-_EDGES_AT_ONCE = 1 << 18
+_EDGES_AT_ONCE = 1 << 18  # keeps each array of bin edges at 2 MB
 
 
-class Profile:
+def profile(sites: Iterable[Sites], options: ProfileOptions, *, runtime: Runtime | None = None) -> ResultTable:
+    """The levels along the features of each annotation, and along their flanks."""
+    if not options.annotation:
+        raise UsageError("profile needs one or more --annotation")
+    profiles = feature_profiles(options, runtime or Runtime())
+    for chunk in sites:
+        for each in profiles:
+            each.add(chunk)
+    return profile_result(profiles, options, runtime)
+
+
+def feature_profiles(options: ProfileOptions, runtime: Runtime) -> list["FeatureProfile"]:
+    """An empty profile for each annotation."""
+    paths = [os.fspath(path) for path in options.annotation]
+    return [
+        FeatureProfile(name, read_annotation(path, options.feature_type, runtime), options.flank, options.bins)
+        for name, path in zip(distinct_names(paths, _stem), paths, strict=True)
+    ]
+
+
+def profile_result(profiles: list["FeatureProfile"], options: ProfileOptions, runtime: Runtime | None) -> ResultTable:
+    summary = sum((each.features.summary(options.feature_type) for each in profiles), Summary())
+    table = stack(each.table() for each in profiles)
+    return ResultTable(table, partial(draw_profile, flank=options.flank), summary, runtime)
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]
+
+
+class FeatureProfile:
     def __init__(self, name: str, features: Features, flank: int, bins: int) -> None:
         """Each flank and the body are cut into `bins` parts."""
         self.name, self.features = name, features

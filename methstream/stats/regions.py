@@ -1,24 +1,57 @@
 """Sums over each feature of an annotation."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
+from methstream.errors import UsageError
 from methstream.keys import run_starts, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites
+from methstream.stats.analyses import RegionOptions
+from methstream.stats.annotation import read_annotation
 from methstream.stats.features import Features
+from methstream.stats.plots import draw_regions
 from methstream.stats.sums import Sums, measures, new_sums, sums_between
-from methstream.tables.results import Column, Words, contig_words
+from methstream.tables.analysis import StreamedTable
+from methstream.tables.results import Column, Columns, Words, contig_words
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FEATURE_BYTES = new_sums(1).nbytes
-_FEATURES_AT_ONCE = 4096
-_LEVEL_BINS = 50
+_FEATURES_AT_ONCE = 4096  # keeps a batch of rows at a few megabytes
+_LEVEL_BINS = 50  # the bars of the plot, 2% wide
 
 
-class Regions:
+def regions(sites: Iterable[Sites], options: RegionOptions, *, runtime: Runtime | None = None) -> StreamedTable:
+    """A row for each feature of an annotation and each context."""
+    if len(options.annotation) != 1:
+        raise UsageError("regions takes one --annotation; run it once for each")
+    return _RegionTable(sites, options, runtime)
+
+
+class _RegionTable(StreamedTable):
+    def __init__(self, sites: Iterable[Sites], options: RegionOptions, runtime: Runtime | None) -> None:
+        super().__init__(runtime)
+        self._sites, self._options = sites, options
+
+    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
+        features = read_annotation(os.fspath(self._options.annotation[0]), self._options.feature_type, self._runtime)
+        sums = _FeatureSums(features, self._runtime)
+        for chunk in self._sites:
+            sums.add(chunk)
+        self._summary = features.summary(self._options.feature_type)
+        yield from sums.batches()
+        if figure is not None:
+            draw_regions(figure, sums.features_by_level)
+
+
+class _FeatureSums:
     def __init__(self, features: Features, runtime: Runtime) -> None:
         self.features = features
         self.features_by_level = np.zeros((len(CLASS_NAMES), _LEVEL_BINS), np.int64)  # filled by `batches`

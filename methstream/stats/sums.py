@@ -1,6 +1,5 @@
 """Sums over ranges of sites, as in c/stats/sums.h, and the measures that follow from them."""
 
-from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ SITES, COVERED, READS_METHYLATED, READS_TOTAL = range(4)
 CALLED, METHYLATED, INTERMEDIATE, WITH_POSTERIOR, CONFIDENT = range(4, 9)
 WITH_LEVEL, LEVEL, READS_WITH_LEVEL, WEIGHTED_LOW, WEIGHTED_HIGH = range(9, lib.MS_STATS_SUMS)
 
-CONTEXT_ROWS = (*CLASS_NAMES, "all")
 COVERAGE_CLASSES = ("missing", "uninformative", "informative")  # 0 reads, 1 or 2, and more
 COVERAGE_ROWS = (*COVERAGE_CLASSES, "all")
 
@@ -40,22 +38,6 @@ def sums_between(sites: Sites, edges: NDArray[Any]) -> Sums:
     sums = new_sums(len(edges) - 1)
     add_ranges(sums, sites, edges[:-1], edges[1:], np.arange(len(sums)))
     return sums
-
-
-def tapped(chunks: Iterable[Sites], add: Callable[[Sites], None]) -> Iterator[Sites]:
-    """The same chunks, each shown to an accumulator on its way."""
-    for sites in chunks:
-        add(sites)
-        yield sites
-
-
-def with_total(counts: NDArray[Any], axis: int = 0) -> NDArray[Any]:
-    """Append the row "all" along an axis."""
-    return np.concatenate([counts, counts.sum(axis, keepdims=True)], axis)
-
-
-def by_context(counts: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
-    return zip(CONTEXT_ROWS, with_total(counts), strict=True)
 
 
 def coverage_class(total: NDArray[np.uint32]) -> NDArray[np.uint8]:

@@ -1,16 +1,33 @@
 """The summary: genome-wide figures by context, and the conversion rate of unmethylated control contigs."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from methstream.contexts import CLASS_NAMES
+from methstream.core import Bytes
 from methstream.errors import DataError
+from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.stats import sums as cell
-from methstream.stats.sums import COVERAGE_CLASSES, add_ranges, by_context, measures, new_sums, recalibrated_level
-from methstream.tables.results import Table, from_rows, ratio
+from methstream.stats.analyses import SummaryOptions
+from methstream.stats.plots import draw_summary
+from methstream.stats.sums import COVERAGE_CLASSES, add_ranges, measures, new_sums, recalibrated_level
+from methstream.summary import Summary
+from methstream.tables.analysis import ResultTable
+from methstream.tables.results import (
+    Table,
+    by_context,
+    from_rows,
+    ratio,
+    to_rows,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -40,14 +57,6 @@ class ContextSummary:
     control_reads_methylated: int | None = None
     control_reads_total: int | None = None
     conversion_rate: float | None = None
-
-
-def summarize(chunks: Iterable[Sites], control: Sequence[str] = ()) -> dict[str, ContextSummary]:
-    """The figures of CG, CHG, CHH and "all". Contigs named in `control` give the conversion rate and nothing else."""
-    totals = Totals([control] if isinstance(control, str) else control)
-    for chunk in chunks:
-        totals.add(chunk)
-    return totals.summaries()
 
 
 class Totals:
@@ -82,6 +91,23 @@ class Totals:
         rows = [{"context": context} | asdict(summary) for context, summary in self.summaries().items()]
         return from_rows([{name: value for name, value in row.items() if value is not None} for row in rows])
 
+    def summary(self) -> Summary:
+        summaries = self.summaries()
+        overall, summary = summaries["all"], Summary()
+        figures = summary.figures
+        figures |= {"sites": overall.sites, "mean_depth": overall.mean_depth, "share_missing": overall.share_missing}
+        for name in ("level", "share_methylated") if self.called else ("level",):
+            figures |= {f"{name}_{context.lower()}": getattr(summaries[context], name) for context in CLASS_NAMES}
+        if overall.control_reads_total:
+            figures["conversion_rate"] = overall.conversion_rate
+            summary.lines.append(
+                f"conversion rate {overall.conversion_rate:.2%}, from {overall.control_reads_total:,} reads at "
+                f"{overall.control_sites:,} control sites, which the genome's totals leave out"
+            )
+        elif self._control:
+            summary.warnings.append("the control contigs have no reads, so there is no conversion rate")
+        return summary
+
     def _in_control(self, contig: Any) -> Any:
         return np.isin(contig, [index for index in map(self._contigs.find, self._control) if index is not None])
 
@@ -102,3 +128,31 @@ class Totals:
             figures |= {f"control_{name}": spiked[name] for name in ("sites", "reads_methylated", "reads_total")}
             figures["conversion_rate"] = 1 - spiked["level"]
         return ContextSummary(**{name: value.item() for name, value in figures.items()})
+
+
+class ContextSummaries(ResultTable, dict[str, ContextSummary]):
+    """The summary as a table, and as a `ContextSummary` for each of CG, CHG, CHH and "all"."""
+
+    def __init__(self, totals: Totals, as_json: bool, runtime: Runtime | None) -> None:
+        super().__init__(totals.table(), draw_summary, totals.summary(), runtime)
+        self.update(totals.summaries())
+        self._as_json = as_json
+
+    def text(self, figure: "Figure | None" = None) -> Iterator[Bytes]:
+        table = super().text(figure)
+        if not self._as_json:
+            return table
+        objects = {row.pop("context"): row for row in to_rows(self.columns)}
+        return iter([json.dumps(objects, indent=2).encode() + b"\n"])
+
+
+def summarize(
+    sites: Iterable[Sites], control: Sequence[str] | SummaryOptions = (), *, runtime: Runtime | None = None
+) -> ContextSummaries:
+    """The figures of CG, CHG, CHH and "all". Contigs named in `control` give the conversion rate and nothing else."""
+    if not isinstance(control, SummaryOptions):
+        control = SummaryOptions(control=(control,) if isinstance(control, str) else tuple(control))
+    totals = Totals(control.control)
+    for chunk in sites:
+        totals.add(chunk)
+    return ContextSummaries(totals, control.json, runtime)

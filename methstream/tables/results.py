@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.contexts import CLASS_NAMES
 from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.sites import Contigs
 from methstream.tables.writer import ending_mid_row
@@ -17,8 +18,9 @@ from methstream.tables.writer import ending_mid_row
 Value = int | float | str | None
 Table = dict[str, NDArray[Any]]
 
+CONTEXT_ROWS = (*CLASS_NAMES, "all")
 NO_INTEGER = np.iinfo(np.int64).min  # prints as NA, like NaN
-_PIECE_BYTES = 4 << 20
+_PIECE_BYTES = 4 << 20  # bounds the buffer, which must allow for the longest form of every field
 _FORMULA = re.compile(r"[=@]|[+-].*[(|!]")
 
 
@@ -32,6 +34,7 @@ class Words:
 
 # A column of two dimensions gives each row several fields.
 Column = NDArray[Any] | Words
+Columns = Mapping[str, Column]
 
 
 def from_rows(rows: Sequence[Mapping[str, Value]]) -> Table:
@@ -41,9 +44,12 @@ def from_rows(rows: Sequence[Mapping[str, Value]]) -> Table:
 def to_rows(table: Table) -> list[dict[str, Value]]:
     """Plain values, with None for those that are not known."""
     rows = zip(*(column.tolist() for column in table.values()), strict=True)
-    return [
-        {name: None if v != v or v == NO_INTEGER else v for name, v in zip(table, row, strict=True)} for row in rows
-    ]
+    return [dict(zip(table, map(_known, row), strict=True)) for row in rows]
+
+
+def _known(value: Value) -> Value:
+    is_nan = value != value
+    return None if is_nan or value == NO_INTEGER else value
 
 
 def stack(parts: Iterable[Mapping[str, Any]]) -> Table:
@@ -67,6 +73,15 @@ def ratio(part: Any, whole: Any) -> NDArray[np.float64]:
     return part / np.where(whole == 0, np.nan, whole)
 
 
+def with_total(counts: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    """Append the row "all" along an axis."""
+    return np.concatenate([counts, counts.sum(axis, keepdims=True)], axis)
+
+
+def by_context(counts: NDArray[Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    return zip(CONTEXT_ROWS, with_total(counts), strict=True)
+
+
 def contig_words(contigs: Contigs, indexes: NDArray[Any]) -> Words:
     used, picks = np.unique(indexes, return_inverse=True)
     return Words([contigs.names[index] for index in used.tolist()], picks)
@@ -78,7 +93,7 @@ def as_field(name: str) -> str:
     return "'" + name if _FORMULA.match(name) else name
 
 
-def as_tsv(batches: Iterable[Mapping[str, Column]], header: Sequence[str] = ()) -> Iterator[Bytes]:
+def as_tsv(batches: Iterable[Columns], header: Sequence[str] = ()) -> Iterator[Bytes]:
     """The header is the first batch's column names, unless it is given. A run that fails before then prints nothing."""
 
     def lines() -> Iterator[bytes]:
@@ -94,18 +109,18 @@ def as_tsv(batches: Iterable[Mapping[str, Column]], header: Sequence[str] = ()) 
 def format_rows(columns: Sequence[Column]) -> Iterator[bytes]:
     """Whole lines, a few megabytes at a time."""
     prepared = [_prepare(column) for column in columns]
-    row_bytes = sum(field["width"] * (lib.MS_STATS_FIELD_ROOM + longest) for field, _, _, longest in prepared)
+    row_bytes = sum(field["width"] * (lib.MS_RESULT_FIELD_BYTES + longest) for field, _, _, longest in prepared)
     count, step = len(prepared[0][2]), max(_PIECE_BYTES // row_bytes, 1)
     out = np.empty(min(step, count) * row_bytes, np.uint8)
     for start in range(0, count, step):
         fields = [field | {kind: pointer(values[start:])} for field, kind, values, _ in prepared]
         rows = min(step, count - start)
-        size = lib.ms_stats_format(ffi.new("ms_stats_column[]", fields), len(fields), rows, pointer(out), len(out))
+        size = lib.ms_format_results(ffi.new("ms_result_column[]", fields), len(fields), rows, pointer(out), len(out))
         yield out[: check(size)].tobytes()
 
 
 def _prepare(column: Column) -> tuple[dict[str, Any], str, NDArray[Any], int]:
-    """The fixed members of an ms_stats_column, the member that takes the values, the values and the longest word."""
+    """The fixed members of an ms_result_column, the member that takes the values, the values and the longest word."""
     if not isinstance(column, Words) and column.dtype.kind == "U":
         distinct, picks = np.unique(column, return_inverse=True)
         column = Words(distinct.tolist(), picks)

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import sys
 from html.parser import HTMLParser
 from itertools import pairwise
 from statistics import correlation
@@ -11,7 +12,6 @@ from xml.etree import ElementTree
 import pytest
 
 from methstream.cli import hmmimpute, mstats
-from methstream.io import figures as plotting
 
 ODD = "<b>$x^$&amp;"
 
@@ -72,7 +72,7 @@ def test_a_plot_is_the_same_every_time(bench, suffix, magic):
 def test_a_plot_that_cannot_be_made_stops_the_run_before_its_input_is_opened(bench, monkeypatch):
     assert "must end in .png, .svg or .pdf" in bench.error("--plot", bench.folder / "a.jpg", "absent", status=2)
     assert "cannot write" in bench.error("--plot", bench.folder / "no" / "a.png", "absent")
-    monkeypatch.setattr(plotting, "find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "pip install matplotlib" in bench.error("--plot", bench.folder / "a.png", "absent", status=2)
     assert "pip install matplotlib" in bench.error("report", "absent", status=2)
 

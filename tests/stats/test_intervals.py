@@ -5,17 +5,10 @@ from collections import defaultdict
 
 import pytest
 
+from methstream import api
 from methstream.runtime import Runtime
-from methstream.stats import features, windows
 from methstream.stats.overview import Overview
 from methstream.tables.reader import read_table
-
-
-@pytest.fixture(autouse=True)
-def small_pages(monkeypatch):
-    for name, size in {"PAGE": 4, "PAGES_AT_ONCE": 2, "PAGES_IN_BATCH": 5}.items():
-        monkeypatch.setattr(features, name, size)
-    monkeypatch.setattr(windows, "_BATCH", 3)
 
 
 def tangled_features(count):
@@ -36,6 +29,24 @@ def test_windows_equal_plain_sums(bench, runtime, size):
     for row in bench.use(runtime).run("windows", "--size", size, bench.methylome(sites)):
         bench.check(row, bench.measures(expected.pop((row["contig"], row["start"], row["end"], row["context"]))))
     assert not expected
+
+
+def test_more_windows_than_one_batch(bench):
+    sites = bench.sites(contigs=["c"], length=27_000)
+    rows = bench.run("windows", "--size", 1, bench.counts(sites))
+    assert [(row["end"], row["reads_total"]) for row in rows] == [(s.position, s.total) for s in sites]
+
+
+def test_more_features_than_one_batch(bench):
+    sites, bed = bench.sites(), list(tangled_features(9000))
+    reads = defaultdict(lambda: [0] * 751)
+    for site in sites:
+        reads[site.contig][site.position] = site.total
+    options = api.RegionOptions(annotation=(bench.lines(bed),))
+    chunks = api.read_table(bench.counts(sites), runtime=Runtime(chunk_sites=50))
+    found = api.regions(chunks, options).to_pandas().groupby("name", sort=False)["reads_total"].sum()
+    expected = [(name, sum(reads[contig][start + 1 : end + 1])) for contig, start, end, name, *_ in bed]
+    assert list(found.items()) == expected
 
 
 def test_the_last_window_ends_with_its_contig(bench):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from methstream import api
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
 from methstream.sites import Sites
-from methstream.stats import saturation
-from methstream.stats.saturation import StretchSample, saturate, thinned
+from methstream.stats.saturation import SpacedSample, thinned
 from methstream.tables.reader import read_table
 from methstream.tables.results import to_rows, where
 
@@ -13,6 +13,10 @@ from methstream.tables.results import to_rows, where
 @pytest.fixture(scope="module")
 def sites():
     return Sites.join(list(Simulation(Design(contigs=(30_000, 10_000), depth=16), Runtime()).counts()))
+
+
+def saturate(chunks, method, fractions, seed, runtime):
+    return api.saturation(chunks, api.SaturationOptions(method, tuple(fractions), seed), runtime=runtime).columns
 
 
 def cut(sites, size):
@@ -46,9 +50,8 @@ def test_the_hmm_beats_the_binomial_test_on_shallow_real_data(shared):
 
 
 @pytest.mark.parametrize("size", [7, 10**6])
-def test_the_sample_is_even_and_bounded(sites, monkeypatch, size):
-    monkeypatch.setattr(saturation, "_STRETCH", 10)
-    sample = StretchSample(300)
+def test_the_sample_is_even_and_bounded(sites, size):
+    sample = SpacedSample(300, run_sites=10)
     for chunk in cut(sites[:2005], size):
         sample.add(chunk)
     rows = np.flatnonzero(np.arange(2005) // 10 % 8 == 0)

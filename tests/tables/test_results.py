@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
-from methstream.tables import results as table
 from methstream.tables.results import NO_INTEGER, Words, as_field, as_tsv
 
 
-@pytest.mark.parametrize("piece_bytes", [1, 1 << 20])
-def test_formatting_equals_python(monkeypatch, piece_bytes):
-    monkeypatch.setattr(table, "_PIECE_BYTES", piece_bytes)
+def test_formatting_equals_python():
     draw = np.random.default_rng(1)
     integers = draw.integers(-(2**63) + 1, 2**63, 500) >> draw.integers(0, 63, 500)
     reals = draw.integers(-(2**45), 2**45, (500, 2)) // 2 ** draw.integers(0, 45, (500, 2)) / 1e6
-    words, picks = ["", "ß", "x" * 300], draw.integers(0, 3, 500)
+    # The long word spreads the rows over several pieces.
+    words, picks = ["", "ß", "x" * 30_000], draw.integers(0, 3, 500)
     text = b"".join(as_tsv([{"i": integers, "a\tb": reals, "w": Words(words, picks)}])).decode()
     rows = [f"{i}\t{a:.6f}\t{b:.6f}\t{words[w]}" for i, (a, b), w in zip(integers, reals, picks, strict=True)]
     assert text.splitlines() == ["i\ta\tb\tw", *rows]

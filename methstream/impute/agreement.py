@@ -5,15 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.cohort.join import Join
-from methstream.cohort.shelf import places
-from methstream.contexts import NO_CLASS, STATUS_NAMES, UNDEFINED
+from methstream.contexts import INTERMEDIATE, NO_CLASS, STATUS_NAMES, UNDEFINED
 from methstream.keys import make_keys
-from methstream.sites import CLASS_OF_CONTEXT
-from methstream.stats.sums import CONTEXT_ROWS, with_total
-from methstream.tables.results import Table, ratio, stack
+from methstream.sites import Sites
+from methstream.tables.results import CONTEXT_ROWS, Table, ratio, stack, with_total
 
-WINDOW = 100  # bases
+WINDOW = 100  # bases: the usual bin in which plant methylomes are compared
 CORRELATIONS = (
     "site_correlation",
     "window_correlation",
@@ -55,12 +52,13 @@ class Agreement:
         self._open_window = -1
         self._open_sums: NDArray[np.float64] = np.zeros((8, 1, NO_CLASS))
 
-    def add(self, truth: NDArray[Any], other: NDArray[Any]) -> None:
-        """Records of the same sites, in order."""
+    def add(self, truth: Sites, other: Sites) -> None:
+        """Two methylomes' chunks of the same sites."""
+        assert truth.calls and other.calls
         if not len(truth):
             return
-        context = CLASS_OF_CONTEXT.take(truth["context"])
-        pairs = (context * _STATUSES + truth["status"]) * _STATUSES + other["status"]
+        context = truth.context_class
+        pairs = (context * _STATUSES + truth.calls.status) * _STATUSES + other.calls.status
         self._confusion += np.bincount(pairs, minlength=self._confusion.size).reshape(self._confusion.shape)
         terms = [*_level_terms(truth), *_level_terms(other)]
         levels = _levels(terms)
@@ -68,7 +66,7 @@ class Agreement:
             sites = np.flatnonzero(context == row)
             for pearson, (x, y) in zip(self._by_site, levels, strict=True):
                 pearson.add(row, x[sites], y[sites])
-        self._add_to_windows(truth["key"], context, terms)
+        self._add_to_windows(truth, context, terms)
 
     def table(self) -> Table:
         """Call this once, after the last batch."""
@@ -80,9 +78,9 @@ class Agreement:
         parts = []
         # Where the truth has no call there is nothing to get right. Where only the other has none, it missed one.
         for row, confusion in enumerate(with_total(self._confusion[:, :UNDEFINED])):
-            true, called, right = map(
-                with_total, (confusion.sum(1), confusion.sum(0)[:UNDEFINED], confusion.diagonal())
-            )
+            true = with_total(confusion.sum(1))
+            called = with_total(confusion.sum(0)[:UNDEFINED])
+            right = with_total(confusion.diagonal())
             scores = {"sites_a": true, "sites_b": called, "sites_agreeing": right}
             scores |= {
                 "precision": ratio(right, called),
@@ -92,12 +90,12 @@ class Agreement:
             names = {"context": CONTEXT_ROWS[row], "state": [*STATUS_NAMES[:UNDEFINED], "all"]}
             parts.append(names | scores | dict(zip(CORRELATIONS, correlations[:, row], strict=True)))
         table = stack(parts)
-        in_use = (table["state"] != "Intermediate") | self._confusion[:, 1].any() | self._confusion[:, :, 1].any()
+        has_intermediate = self._confusion[:, INTERMEDIATE].any() or self._confusion[:, :, INTERMEDIATE].any()
+        in_use = (table["state"] != "Intermediate") | has_intermediate
         return {name: column[in_use] for name, column in table.items()}
 
-    def _add_to_windows(self, keys: NDArray[np.int64], context: NDArray[np.uint8], terms: list[NDArray[Any]]) -> None:
-        contig, position = places(keys)
-        window = make_keys(contig, (position - 1) // WINDOW)
+    def _add_to_windows(self, sites: Sites, context: NDArray[np.uint8], terms: list[NDArray[Any]]) -> None:
+        window = make_keys(sites.contig, (sites.position - 1) // WINDOW * WINDOW)
         slot = np.cumsum(np.diff(window, prepend=self._open_window) != 0)
         cell, cells = slot * NO_CLASS + context, (slot[-1] + 1) * NO_CLASS
         sums = np.array([np.bincount(cell, term, cells) for term in terms], np.float64)
@@ -112,19 +110,11 @@ class Agreement:
                 pearson.add(row, x, y)
 
 
-def compare(join: Join) -> Table:
-    """The second of two joined tables against the first, at the sites that both have."""
-    agreement = Agreement()
-    for batch in join:
-        first = batch.starts[np.diff(batch.starts, append=len(batch.records)) == 2]
-        agreement.add(batch.records[first], batch.records[first + 1])
-    return agreement.table()
-
-
-def _level_terms(records: NDArray[Any]) -> list[NDArray[Any]]:
+def _level_terms(sites: Sites) -> list[NDArray[Any]]:
     """The numerator and denominator of the raw level, then those of the recalibrated level."""
-    known = records["called"] & ~np.isnan(records["level"])
-    terms = records["methylated"], records["total"], np.where(known, records["level"], 0), known
+    assert sites.calls
+    known = ~np.isnan(sites.calls.level)
+    terms = sites.methylated, sites.total, np.where(known, sites.calls.level, 0), known
     return [term.astype(np.float64) for term in terms]
 
 

@@ -2,20 +2,17 @@
 
 import resource
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from statistics import correlation, mean
 
+import numpy as np
 import pytest
 
-from methstream.cohort import join, population
+from methstream import api
+from methstream.contexts import STATUS_NAMES
 
 ORDERS = [("a", "b", "c", "d"), ("d", "b", "a"), ("e", "c", "a", "b"), ("b",)]
-
-
-@pytest.fixture(autouse=True, params=[24, 1 << 18], ids=["small-pages", "default-pages"])
-def page_size(request, monkeypatch):
-    monkeypatch.setattr(join, "_ROWS_IN_MEMORY", request.param)
-    monkeypatch.setattr(population, "_CELLS_AT_ONCE", request.param)
 
 
 @pytest.fixture
@@ -138,3 +135,59 @@ def test_compare_equals_plain_scores(bench, runtime):
 def test_compare_needs_shared_sites(bench):
     tables = [bench.methylome(bench.sites(contigs=[name])) for name in ("chr1", "Chr1")]
     assert "no site in common, on chr1, Chr1" in bench.error("compare", *tables)
+
+
+@pytest.mark.parametrize("max_cells", [1, 24, 1 << 18])
+@pytest.mark.parametrize("posteriors", [False, True])
+def test_the_join_has_every_cell_in_bounded_chunks(bench, samples, max_cells, posteriors):
+    paths = [bench.counts(samples[0]), *map(bench.methylome, samples[1:])]
+    join = api.SampleJoin(list(map(api.read_table, paths)), posteriors=posteriors, max_cells=max_cells)
+    first_pass = sum(map(len, join))
+    rows = [(chunk, row) for chunk in join for row in range(len(chunk))]
+    assert first_pass == len(rows) == join.sites
+    for (chunk, row), (place, found) in zip(rows, by_place(samples).items(), strict=True):
+        assert chunk.total.shape == (len(chunk), 4) and chunk.total.size <= max(max_cells, 4)
+        assert (chunk.contigs.names[chunk.contig[row]], chunk.position[row]) == place[:2]
+        assert chunk.is_methylome.tolist() == [False, True, True, True]
+        for number in range(4):
+            site, cell, calls = found.get(number), (row, number), chunk.calls
+            assert chunk.present[cell] == bool(site)
+            assert (chunk.methylated[cell], chunk.total[cell]) == (site[4:6] if site else (0, 0))
+            expected = ("Undefined", np.nan, np.nan)
+            if site and number:
+                expected = (site.status, site.level, site.posterior if posteriors else np.nan)
+            got = STATUS_NAMES[calls.status[cell]], calls.level[cell], calls.posterior_max[cell]
+            assert got == pytest.approx(expected, abs=1e-6, nan_ok=True)
+
+
+def test_a_join_refuses_no_tables_and_too_many():
+    with pytest.raises(api.UsageError):
+        api.SampleJoin([])
+    api.SampleJoin([[]] * 10_000)
+    with pytest.raises(api.DataError, match="10,001 tables"):
+        api.SampleJoin([[]] * 10_001)
+
+
+@pytest.mark.parametrize("shared, flipped, refused", [(100, 25, False), (100, 26, True), (99, 99, False)])
+def test_where_conflicts_stop_the_run(bench, shared, flipped, refused):
+    sites = bench.sites()[:shared]
+    other = [s._replace(strand="+" if s.strand == "-" else "-") for s in sites[:flipped]] + sites[flipped:]
+    if refused:
+        assert "the same reference" in bench.error("merge", bench.counts(sites), bench.counts(other))
+    else:
+        bench.text("merge", bench.counts(sites), bench.counts(other))
+        assert f"{flipped} rows differ" in bench.stderr
+
+
+def test_merge_says_what_holds_of_the_sum(bench):
+    (sites,) = api.read_table(bench.counts(bench.sites()))
+    infos = api.StreamInfo("a", ("CG",), 100, ("CG",)), api.StreamInfo("b", ("CG", "CHG"), 100, ("CG", "CHG"), False)
+    (merged,) = api.merge([[replace(sites, info=info)] for info in infos])
+    assert merged.info == api.StreamInfo(None, ("CG", "CHG"), 100, ("CG",), False)
+
+
+@pytest.mark.parametrize("value", ["level", "status", "counts"])
+def test_the_matrix_in_pandas_is_the_printed_one(bench, samples, value):
+    paths = [bench.counts(samples[0], "contig.CX"), bench.methylome(samples[1], "b.tsv")]
+    result = api.matrix(list(map(api.read_table, paths)), api.MatrixOptions(value=value))
+    bench.check_frame(result.to_pandas(), bench.text("matrix", "--value", value, *paths))

@@ -1,0 +1,78 @@
+"""The analyses of several samples as mstats offers them, and their options. Nothing here imports numpy."""
+
+from dataclasses import dataclass
+
+from methstream.contexts import CLASS_NAMES
+from methstream.options import Analysis, Options, name_list, option
+from methstream.tables.formats import COUNT_FORMATS
+
+
+@dataclass(frozen=True)
+class MergeOptions(Options):
+    output_format: str = option("cx", ", ".join(COUNT_FORMATS), "FORMAT", choices=COUNT_FORMATS, short="-O")
+    write_index: bool = option(False, "also write a CSI index of -o FILE.gz")
+
+
+@dataclass(frozen=True)
+class MatrixOptions(Options):
+    value: str = option(
+        "level",
+        "level (recalibrated, in a methylome), status (U, I or M) or counts (two columns a sample)",
+        "VALUE",
+        choices=("level", "status", "counts"),
+    )
+    names: tuple[str, ...] = option(
+        (), "the samples' names, joined by commas [from the file names]", "NAMES", parse=name_list
+    )
+    context: str | None = option(None, "keep one context [all]", choices=CLASS_NAMES)
+    min_depth: int = option(0, "with fewer reads, level and status are NA", "N", least=0, most=1e9)
+    min_posterior: float = option(0.0, "likewise for a methylome's less sure calls", "P", least=0, most=1)
+    min_level: float = option(0.5, "the level at which counts are called methylated", "L", least=0, most=1)
+    min_samples: int = option(0, "leave out sites with a call in fewer samples", "N", least=0, most=1e9)
+    spectrum: str | None = option(None, "write the methylation site frequency spectrum to FILE", "FILE")
+
+
+ANALYSES = {
+    "compare": Analysis(
+        "methstream.cohort.compare:compare",
+        None,
+        """
+        Score one methylome against another.
+        Gives precision, recall and F1 of B's calls with A as the truth, by state and context, and the
+        correlation of levels by site and by 100 bp window, over the sites that both have. A count
+        table is first called as hmmimpute would.
+        """,
+        "mstats compare deep.tsv.gz shallow.tsv.gz",
+        drawn="the scores",
+        operands="A B",
+    ),
+    "merge": Analysis(
+        "methstream.cohort.merge:merge",
+        MergeOptions,
+        """
+        Add up the counts of replicates.
+        Writes a count table with every site that any table has. The tables may differ in format, in
+        their rows and in the order of their contigs.
+        """,
+        "mstats merge rep1.CX.gz rep2.CX.gz | hmmimpute -o both.tsv.gz",
+        drawn="the depths of the sum",
+        operands="A B ...",
+        streams=True,
+    ),
+    "matrix": Analysis(
+        "methstream.cohort.matrix:matrix",
+        MatrixOptions,
+        """
+        Tabulate sites by samples, and give their frequency spectrum.
+        Writes a row for each site that any table has and a column for each table. The spectrum counts
+        the sites that have a call in every sample by the number of samples in which they are methylated.
+        """,
+        """
+        mstats matrix --context CG --spectrum spectrum.tsv -o levels.tsv.gz lines/*.tsv.gz
+        mstats matrix --value status --min-posterior 0.99 --names parent,child p.tsv.gz c.tsv.gz
+        """,
+        drawn="the spectrum",
+        operands="A B ...",
+        streams=True,
+    ),
+}

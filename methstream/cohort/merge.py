@@ -1,0 +1,81 @@
+"""The sum of replicates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from methstream.cohort.analyses import MergeOptions
+from methstream.errors import DataError
+from methstream.runtime import Runtime
+from methstream.sites import Sites, StreamInfo
+from methstream.summary import Summary
+from methstream.tables.analysis import Path, Result, tapped
+from methstream.tables.by_samples import SitesBySamples
+from methstream.tables.depths import DepthCounts, draw_coverage
+from methstream.tables.join import SampleJoin
+from methstream.tables.writer import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+_MAX_READS = np.iinfo(np.uint32).max
+
+
+def merge(
+    tables: Sequence[Iterable[Sites]], options: MergeOptions | None = None, *, runtime: Runtime | None = None
+) -> "MergedSites":
+    """A stream of every site that any table has, with the counts of all added up."""
+    counts = [(replace(sites, calls=None) for sites in table) for table in tables]
+    return MergedSites(SampleJoin(counts, posteriors=False, runtime=runtime), options or MergeOptions(), runtime)
+
+
+class MergedSites(Result):
+    def __init__(self, join: SampleJoin, options: MergeOptions, runtime: Runtime | None) -> None:
+        super().__init__(None, runtime)
+        self._join, self._options = join, options
+
+    def __iter__(self) -> Iterator[Sites]:
+        info = None
+        for chunk in self._join:
+            info = info or _info_of_sum(chunk.samples)
+            yield _summed(chunk, info)
+
+    def summary(self) -> Summary:
+        return self._join.summary()
+
+    def write_drawing(self, path: Path, figure: "Figure | None") -> None:
+        depths = DepthCounts()
+        chunks = iter(self) if figure is None else tapped(self, depths.add)
+        write_table(path, chunks, self._options.output_format, self._runtime, write_index=self._options.write_index)
+        if figure is not None:
+            draw_coverage(figure, depths.table())
+
+    def to_pandas(self) -> "DataFrame":
+        """All the rows in memory."""
+        return Sites.join(list(self)).to_pandas()
+
+
+def _summed(chunk: SitesBySamples, info: StreamInfo) -> Sites:
+    total = chunk.total.sum(axis=1, dtype=np.int64)
+    deepest = total.argmax()
+    if total[deepest] > _MAX_READS:
+        place = f"{chunk.contigs.names[chunk.contig[deepest]]}:{chunk.position[deepest]}"
+        raise DataError(f"{place}: the tables add up to more than {_MAX_READS:,} reads; merge fewer of them")
+    counts = chunk.methylated.sum(axis=1, dtype=np.uint32), total.astype(np.uint32)
+    return Sites(chunk.contigs, chunk.contig, chunk.position, chunk.strand, chunk.context, *counts, info=info)
+
+
+def _info_of_sum(samples: Sequence[StreamInfo]) -> StreamInfo:
+    """It lists the contexts of any sample. The rest holds of the sum only where it holds of every sample."""
+    first = samples[0]
+    contexts = tuple(sorted({name for info in samples for name in info.contexts or ()}))
+    return StreamInfo(
+        sample=first.sample if all(info.sample == first.sample for info in samples) else None,
+        contexts=contexts if all(info.contexts is not None for info in samples) else None,
+        bin_width=first.bin_width if all(info.bin_width == first.bin_width for info in samples) else 1,
+        merged=tuple(name for name in first.merged if all(name in info.merged for info in samples)),
+        strands_known=all(info.strands_known for info in samples),
+    )

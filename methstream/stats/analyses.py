@@ -1,0 +1,213 @@
+"""The analyses of one sample as mstats offers them, and their options. Nothing here imports numpy."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from methstream.options import Analysis, Options, name_list, option
+
+_ANNOTATION_HELP = "features as BED, GFF3 or GTF, plain or compressed, in any order"
+_FilePath = str | os.PathLike[str]
+
+
+def _fractions(text: str) -> list[float]:
+    return [float(part) for part in name_list(text)]
+
+
+_fractions.__name__ = "list of numbers"  # as argparse names it in an error
+
+
+def _fractions_option(*default: float) -> Any:
+    return option(default, "shares of reads to keep", "LIST", parse=_fractions, least=0.001, most=1)
+
+
+@dataclass(frozen=True)
+class _ControlOptions(Options):
+    control: tuple[str, ...] = option(
+        (),
+        "unmethylated contigs, joined by commas: they give the conversion rate and count towards nothing else",
+        "CONTIGS",
+        parse=name_list,
+    )
+
+
+@dataclass(frozen=True)
+class SummaryOptions(_ControlOptions):
+    json: bool = option(False, "write JSON, with an object for each context")
+
+
+@dataclass(frozen=True)
+class ConfidenceOptions(Options):
+    max_error: float = option(
+        0.01,
+        "the expected share of wrong calls among those that the suggested threshold keeps",
+        "SHARE",
+        least=0,
+        most=1,
+    )
+
+
+@dataclass(frozen=True)
+class CorrelationOptions(Options):
+    contexts: str = option("three", "the contexts", choices=("three", "six"))
+    separate: bool = option(False, "pair each site with the next of its own context, not the next of any")
+
+
+@dataclass(frozen=True)
+class WindowOptions(Options):
+    size: int = option(100_000, "bases in a window", "N", least=1, most=1e12)
+
+
+@dataclass(frozen=True)
+class RegionOptions(Options):
+    annotation: tuple[_FilePath, ...] = option((), _ANNOTATION_HELP, "FILE")
+    feature_type: tuple[str, ...] = option(
+        (),
+        "the types to take from a GFF3 or GTF, joined by commas, or all [gene, or a file's only type]",
+        "TYPES",
+        parse=name_list,
+    )
+
+
+@dataclass(frozen=True)
+class ProfileOptions(RegionOptions):
+    annotation: tuple[_FilePath, ...] = option((), f"{_ANNOTATION_HELP}; may be repeated", "FILE")
+    flank: int = option(2000, "bases on either side", "BP", least=0, most=1e9)
+    bins: int = option(20, "bins in the body and in each flank", "N", least=1, most=1000)
+
+
+@dataclass(frozen=True)
+class SaturationOptions(Options):
+    method: str = option("regional", "the HMM to test", choices=("regional", "joint", "separate"))
+    fractions: tuple[float, ...] = _fractions_option(0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
+    seed: int = option(1, "seed of the thinning", "N", least=0)
+
+
+@dataclass(frozen=True)
+class ReportOptions(SaturationOptions, ConfidenceOptions, ProfileOptions, _ControlOptions):
+    fractions: tuple[float, ...] = _fractions_option(0.9, 0.7, 0.5, 0.3, 0.1)
+    model: str | None = option(None, "also show this model, from hmmimpute --save-model", "FILE")
+    no_saturation: bool = option(False, "leave out the saturation analysis")
+    sample: str = "sample"  # for the title; the command has --sample among its common options
+
+
+ANALYSES = {
+    "summary": Analysis(
+        "methstream.stats.totals:summarize",
+        SummaryOptions,
+        """
+        Summarise a table by context: sites, depth, the shares with no reads, with 1 or 2 and with
+        more, and the weighted level. For a methylome, also the share methylated, the recalibrated
+        level, and the share of calls with a posterior of 0.9 or more in each coverage class.
+        """,
+        """
+        cgcount -T ref.fa aln.bam | hmmimpute | tee methylome.tsv | mstats
+        mstats summary --control chrC,lambda --json counts.CX.gz
+        """,
+        drawn="the coverage classes and levels",
+    ),
+    "coverage": Analysis(
+        "methstream.stats.coverage:coverage",
+        None,
+        "Count the sites at each read depth, by context.",
+        "mstats coverage --plot depth.png counts.CX.gz",
+        drawn="the depths",
+    ),
+    "confidence": Analysis(
+        "methstream.stats.confidence:confidence",
+        ConfidenceOptions,
+        """
+        Show how sure the calls are, and suggest a threshold.
+        Gives the distribution of posteriorMax by coverage class, and its mean at sites with no reads
+        by distance to the nearest covered site. A count table is first called as hmmimpute would.
+        """,
+        "mstats confidence --plot confidence.png methylome.tsv.gz",
+        drawn="both distributions",
+    ),
+    "correlation": Analysis(
+        "methstream.stats.fitted:correlation",
+        CorrelationOptions,
+        """
+        Show how the correlation of neighbouring sites decays.
+        Gives it for each pair of contexts and each distance, with the curve that hmmimpute fits.
+        """,
+        "mstats correlation --plot decay.png counts.CX.gz",
+        drawn="the correlations and their curves",
+    ),
+    "profile": Analysis(
+        "methstream.stats.profile:profile",
+        ProfileOptions,
+        """
+        Give the levels along features and their flanks.
+        Each feature is read from its 5' end and scaled to one length. Rows are by context, coverage
+        class and bin.
+        """,
+        """
+        mstats profile --annotation genes.gff3 --annotation TEs.bed --plot profile.png methylome.tsv.gz
+        mstats profile --annotation genes.gtf.gz --feature-type exon --flank 200 counts.CX.gz
+        """,
+        drawn="the profiles",
+    ),
+    "windows": Analysis(
+        "methstream.stats.windows:windows",
+        WindowOptions,
+        """
+        Sum the counts in windows of one size.
+        Writes a row for each window and context that has sites. Starts count from 0, as in BED.
+        """,
+        "mstats windows --size 100 -o windows.tsv.gz methylome.tsv.gz",
+        drawn="the levels along the genome",
+        streams=True,
+    ),
+    "regions": Analysis(
+        "methstream.stats.regions:regions",
+        RegionOptions,
+        """
+        Sum the counts over each feature of an annotation.
+        Writes a row for each feature and context, in the annotation's order. Features may overlap.
+        Sites of both strands count. Starts count from 0, as in BED.
+        """,
+        "mstats regions --annotation genes.gff3 methylome.tsv.gz > genes.tsv",
+        drawn="the distribution of the features' levels",
+        streams=True,
+    ),
+    "saturation": Analysis(
+        "methstream.stats.saturation:saturation",
+        SaturationOptions,
+        """
+        Find out whether the library was sequenced deeply enough.
+        Thins the reads, calls the sites again with the HMM and with the binomial test, and scores each
+        against its own calls on the full data.
+        """,
+        "cgcount -T ref.fa aln.bam | mstats saturation --plot saturation.png",
+        drawn="F1, the missing share and the levels against depth",
+    ),
+    "model": Analysis(
+        "methstream.stats.fitted:model",
+        None,
+        """
+        Show a saved model: its convergence, emissions and transitions.
+        The emissions stand beside the reads that the model was fitted to.
+        """,
+        """
+        hmmimpute --save-model model.json -o methylome.tsv.gz counts.CX.gz
+        mstats model --plot model.png model.json
+        """,
+        drawn="all three",
+        operands="[FILE.json]",
+    ),
+    "report": Analysis(
+        "methstream.stats.report:report",
+        ReportOptions,
+        """
+        Write one HTML page with the tables and plots of a sample.
+        Reads the table once. The page needs no other file and no network. Its saturation analysis runs
+        on evenly spaced stretches of the genome.
+        """,
+        """
+        mstats report --annotation genes.gff3 --control chrC -o report.html methylome.tsv.gz
+        cgcount -T ref.fa aln.bam | hmmimpute | mstats report --sample leaf > leaf.html
+        """,
+        drawn=None,
+    ),
+}

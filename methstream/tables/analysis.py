@@ -1,0 +1,152 @@
+"""What every analysis takes and gives: streams of sites, and a result to write, plot or hand to pandas."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from methstream.core import Bytes
+from methstream.errors import UsageError
+from methstream.io.figures import plot_file
+from methstream.io.output import write_output
+from methstream.runtime import Runtime
+from methstream.sites import Sites
+from methstream.summary import Summary
+from methstream.tables.results import NO_INTEGER, Column, Columns, Table, Words, as_field, as_tsv
+from methstream.tables.tally import TableTally
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class TableFile(Iterator[Sites]):
+    """A stream that knows its file, for messages and names."""
+
+    path: str
+    chunks: Iterator[Sites]
+    tally: TableTally
+
+    def __next__(self) -> Sites:
+        return next(self.chunks)
+
+
+def label_of(sites: Iterable[Sites]) -> str:
+    if not isinstance(sites, TableFile):
+        return "the table"
+    return "stdin" if sites.path == "-" else sites.path
+
+
+def distinct_names(paths: list[str], shorten: Callable[[str], str]) -> list[str]:
+    """The short names if they differ, else the paths, else the paths with numbers."""
+    for choice in (list(map(shorten, paths)), paths):
+        names = list(map(as_field, choice))
+        if len(set(names)) == len(paths):
+            return names
+    return [as_field(f"{path}.{number}") for number, path in enumerate(paths, 1)]
+
+
+def tapped(chunks: Iterable[Sites], add: Callable[[Sites], None]) -> Iterator[Sites]:
+    """The same chunks, each shown to an accumulator on its way."""
+    for sites in chunks:
+        add(sites)
+        yield sites
+
+
+class Result:
+    """What an analysis gives. Its summary is complete once it has been read to its end."""
+
+    def __init__(self, summary: Summary | None, runtime: Runtime | None) -> None:
+        self._summary, self._runtime = summary or Summary(), runtime or Runtime()
+
+    def summary(self) -> Summary:
+        return self._summary
+
+    def text(self, figure: "Figure | None" = None) -> Iterator[Bytes]:
+        """What mstats prints. A figure is drawn on by the time that this ends."""
+        raise NotImplementedError
+
+    def write(self, path: Path, plot: Path | None = None) -> None:
+        """As -o and --plot do."""
+        with plot_file(None if plot is None else os.fspath(plot)) as figure:
+            self.write_drawing(path, figure)
+
+    def write_drawing(self, path: Path, figure: "Figure | None") -> None:
+        write_output(path, self.text(figure), self._runtime)
+
+
+class ResultTable(Result):
+    """A small table, held in memory as `columns`. `draw` takes a figure and the columns."""
+
+    def __init__(
+        self,
+        columns: Table,
+        draw: Callable[["Figure", Table], None],
+        summary: Summary | None = None,
+        runtime: Runtime | None = None,
+    ) -> None:
+        super().__init__(summary, runtime)
+        self.columns, self._draw = columns, draw
+
+    def text(self, figure: "Figure | None" = None) -> Iterator[Bytes]:
+        if figure is not None:
+            self._draw(figure, self.columns)
+        return as_tsv([self.columns])
+
+    def to_pandas(self) -> "DataFrame":
+        return _data_frame(self.columns, [])
+
+
+class StreamedTable(Result):
+    """A table that grows with the genome. It is made batch by batch as it is read, and can be read once."""
+
+    def __init__(self, runtime: Runtime | None) -> None:
+        super().__init__(None, runtime)
+        self._header: list[str] = []  # where the batches' keys are not the header
+        self._started = False
+
+    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
+        raise NotImplementedError
+
+    def _once(self, figure: "Figure | None" = None) -> Iterator[Columns]:
+        if self._started:
+            raise UsageError("this result is a stream, which can be read once; run the analysis again")
+        self._started = True
+        return self._batches(figure)
+
+    def text(self, figure: "Figure | None" = None) -> Iterator[Bytes]:
+        return as_tsv(self._once(figure), self._header)
+
+    def frames(self) -> Iterator["DataFrame"]:
+        """The rows in batches, in bounded memory."""
+        return (_data_frame(batch, self._header) for batch in self._once())
+
+    def to_pandas(self) -> "DataFrame":
+        """All the rows in memory."""
+        import pandas as pd
+
+        return pd.concat(list(self.frames()) or [pd.DataFrame(columns=self._header)], ignore_index=True)
+
+
+def _data_frame(batch: Columns, header: list[str]) -> "DataFrame":
+    import pandas as pd
+
+    frame = pd.concat([pd.DataFrame(_with_missing_values(column)) for column in batch.values()], axis="columns")
+    frame.columns = header or list(batch)
+    return frame
+
+
+def _with_missing_values(column: Column) -> Any:
+    """pandas reads a masked cell as missing."""
+    if isinstance(column, Words):
+        missing = column.picks == NO_INTEGER
+        words = np.array([*column.words, None], object)
+        return words[np.where(missing, -1, column.picks.astype(np.int64))]
+    if column.dtype.kind == "i":
+        return np.ma.masked_equal(column, NO_INTEGER)
+    return column

@@ -1,0 +1,65 @@
+"""The distribution of read depth, which `mstats coverage` tabulates and `mstats merge` plots."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from methstream.contexts import CLASS_NAMES, NO_CLASS
+from methstream.io.figures import line_style
+from methstream.sites import Sites
+from methstream.tables.plotting import add_legend, contexts_in, panels
+from methstream.tables.results import Table, by_context, ratio, stack, where
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHALLOW = 1024  # depths below this are counted in place; the few others are sorted in
+
+
+class DepthCounts:
+    def __init__(self) -> None:
+        self._depths = np.arange(_SHALLOW)
+        self._counts = np.zeros((_SHALLOW, NO_CLASS + 1), np.int64)
+
+    def add(self, sites: Sites) -> None:
+        row = sites.total.astype(np.intp)
+        deep = np.flatnonzero(row >= _SHALLOW)
+        if len(deep):
+            new = np.setdiff1d(row[deep], self._depths)
+            places = np.searchsorted(self._depths, new)
+            self._depths, self._counts = np.insert(self._depths, places, new), np.insert(self._counts, places, 0, 0)
+            row[deep] = np.searchsorted(self._depths, row[deep])
+        found = np.bincount(row * (NO_CLASS + 1) + sites.context_class)
+        self._counts.reshape(-1)[: len(found)] += found
+
+    def table(self) -> Table:
+        parts = []
+        for context, counts in by_context(self._counts.T[: len(CLASS_NAMES)]):
+            sites = counts[counts > 0]
+            parts.append(
+                {
+                    "context": context,
+                    "depth": self._depths[counts > 0],
+                    "sites": sites,
+                    "share": ratio(sites, sites.sum()),
+                    "share_at_least": ratio(sites[::-1].cumsum()[::-1], sites.sum()),
+                }
+            )
+        return stack(parts)
+
+
+def draw_coverage(figure: "Figure", table: Table) -> None:
+    ((exactly, at_least),) = panels(figure, 1, 2, sharex=True)
+    everything = where(table, context="all")
+    deepest = min(max(everything["depth"][everything["share_at_least"] >= 0.01].max(initial=0) + 1, 5), 10_000)
+    depths = np.arange(deepest + 1)
+    for index, context, rows in contexts_in(table):
+        shown = rows["depth"] <= deepest
+        shares = np.bincount(rows["depth"][shown], rows["share"][shown], len(depths))
+        look = {"label": context, "drawstyle": "steps-mid"} | line_style(index)
+        exactly.plot(depths, shares, **look)
+        at_least.plot(depths, 1 - shares.cumsum() + shares, **look)
+    exactly.set(xlabel="Reads at a site", ylabel="Share of sites with this depth", ylim=(0, None))
+    at_least.set(xlabel="Reads at a site", ylabel="Share with at least this depth", ylim=(0, 1.02))
+    exactly.locator_params(axis="x", integer=True)
+    add_legend(figure, exactly)

@@ -1,0 +1,181 @@
+"""Line up many streams by site.
+
+Each is first written to the site store, so only one input is open at a time. The join then holds a page of each.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.contexts import NO_STRAND, UNDEFINED
+from methstream.errors import DataError, UsageError
+from methstream.keys import make_keys, renumbered, run_starts, split_keys
+from methstream.runtime import Runtime
+from methstream.runtime.site_store import LinkedStream, SiteStore
+from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites
+from methstream.summary import Summary
+from methstream.tables.by_samples import SitesBySamples
+
+MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
+_MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
+# Variants change the context of a few sites in a hundred. Another assembly changes most.
+_MAX_CONFLICT_SHARE = 0.25
+_MIN_SHARED_ROWS = 100  # among fewer, a few variants could reach that share
+_KEYS_PER_POSITION = 4  # the bins of a binned methylome have no strand, and share a position among the contexts
+_NEVER = np.iinfo(np.int64).max
+
+# Rows travel as a few int64 each, which numpy joins and gathers far faster than it does a structured array.
+_Records = NDArray[np.int64]
+_COUNTS = {"methylated": np.uint32, "total": np.uint32, "strand": np.uint8, "context": np.uint8}
+
+
+class SampleJoin:
+    """Iterate for `SitesBySamples` chunks with every site that any stream has. Contigs come in order of appearance.
+
+    The first pass reads the streams, and later passes the temporary file. A chunk has at most `max_cells` cells, or one
+    site. Without `posteriors` those columns of the calls are NaN, which saves 12 bytes a row on disk.
+    """
+
+    def __init__(
+        self,
+        streams: Sequence[Iterable[Sites]],
+        *,
+        posteriors: bool = True,
+        max_cells: int = 1 << 18,
+        runtime: Runtime | None = None,
+    ) -> None:
+        if not streams:
+            raise UsageError("give one or more tables to join")
+        if len(streams) > MAX_TABLES:
+            raise DataError(
+                f"{len(streams):,} tables are more than the {MAX_TABLES:,} that one run takes; join them in groups"
+            )
+        self.contigs = Contigs()
+        self.sites = self.shared = self.conflicts = 0  # the last two count rows that repeat a site
+        self._unread = list(streams)
+        self._stored: list[LinkedStream] = []
+        self._store = SiteStore(runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
+        self._chunk_sites = max(max_cells // len(streams), 1)
+        self._page_rows = min(self._chunk_sites + 1, _MAX_PAGE_ROWS)
+        self._calls = {"status": np.uint8} | dict.fromkeys(["level", *(POSTERIORS if posteriors else ())], np.float32)
+        self._record = np.dtype([("key", np.int64), *_COUNTS.items(), *self._calls.items()], align=True)
+
+    def __iter__(self) -> Iterator[SitesBySamples]:
+        while self._unread:
+            self._stored.append(self._store.add_linked(map(self._renumbered, self._unread[0]), self._page_rows))
+            del self._unread[0]
+        self.sites = self.shared = self.conflicts = 0
+        cursors = [_Cursor(map(self._records, self._store.pages(stream)), self._page_rows) for stream in self._stored]
+        first, last = np.array([cursor.span() for cursor in cursors]).T
+        while (frontier := last.min()) != _NEVER:
+            samples = np.flatnonzero(first <= frontier)
+            parts = [cursors[sample].take(frontier) for sample in samples]
+            first[samples], last[samples] = np.array([cursors[sample].span() for sample in samples]).T
+            yield from self._chunks(np.concatenate(parts), np.repeat(samples.astype(np.int16), list(map(len, parts))))
+        if self.shared >= _MIN_SHARED_ROWS and self.conflicts > _MAX_CONFLICT_SHARE * self.shared:
+            raise DataError(
+                f"{self.conflicts:,} of the {self.shared:,} rows that repeat a site differ in strand or context; "
+                "give tables that were made with the same reference"
+            )
+
+    def summary(self) -> Summary:
+        tables = len(self._stored)
+        summary = Summary(
+            [f"joined {tables:,} tables at {self.sites:,} sites"], {"tables": tables, "sites": self.sites}
+        )
+        if tables > 1 and not self.shared:
+            summary.warnings.append("no site is in more than one table; do they name their contigs alike?")
+        if self.conflicts:
+            summary.warnings.append(f"{self.conflicts:,} rows differ from another table's in strand or context")
+        return summary
+
+    def _renumbered(self, sites: Sites) -> Sites:
+        return replace(sites, contigs=self.contigs, contig=renumbered(sites, self.contigs.add))
+
+    def _records(self, sites: Sites) -> _Records:
+        records = np.zeros(len(sites), self._record)
+        tie = np.where(sites.strand == NO_STRAND, sites.context_class, 0)
+        records["key"] = make_keys(sites.contig, sites.position) + (_KEYS_PER_POSITION - 1) * sites.position + tie
+        for name in _COUNTS:
+            records[name] = getattr(sites, name)
+        for name in self._calls:
+            records[name] = getattr(sites.calls, name) if sites.calls else _no_call(name)
+        return records.view(np.int64).reshape(len(sites), -1)
+
+    def _chunks(self, unsorted: _Records, sample: NDArray[np.int16]) -> Iterator[SitesBySamples]:
+        order = np.argsort(unsorted[:, 0], kind="stable")
+        records, sample = unsorted.take(order, axis=0).view(self._record)[:, 0], sample[order]
+        del unsorted, order  # a step of many samples is large
+        edges = np.append(run_starts(records["key"]), len(records))
+        for first in range(0, len(edges) - 1, self._chunk_sites):
+            part = edges[first : first + self._chunk_sites + 1]
+            rows = slice(part[0], part[-1])
+            yield self._chunk(records[rows], sample[rows], part - part[0])
+
+    def _chunk(self, records: NDArray[Any], sample: NDArray[np.int16], edges: NDArray[np.intp]) -> SitesBySamples:
+        """The records of site i are those from edges[i] up to edges[i + 1]."""
+        starts = edges[:-1]
+        site = np.repeat(np.arange(len(starts)), np.diff(edges))
+        # The lowest codes are the most exact, and make the result the same for any order of the tables.
+        strand, context = (np.minimum.reduceat(records[name], starts) for name in ("strand", "context"))
+        other_strand = (records["strand"] != strand[site]) & (records["strand"] != NO_STRAND)
+        other_class = CLASS_OF_CONTEXT.take(records["context"]) != CLASS_OF_CONTEXT.take(context)[site]
+        self.sites += len(starts)
+        self.shared += len(records) - len(starts)
+        self.conflicts += int(np.count_nonzero(other_strand | other_class))
+
+        # A sample's cells lie together, since numpy is slow to sum along a short axis.
+        shape, cell = (len(self._stored), len(starts)), sample * np.intp(len(starts)) + site
+
+        def dense(values: NDArray[Any], absent: float) -> NDArray[Any]:
+            cells = np.full(shape, absent, values.dtype)
+            cells.reshape(-1)[cell] = values
+            return cells.T
+
+        is_methylome, calls = np.array([stream.called for stream in self._stored]), None
+        if is_methylome.any():
+            columns: dict[str, Any] = dict.fromkeys(POSTERIORS, np.broadcast_to(np.float32("nan"), shape).T)
+            calls = Calls(**columns | {name: dense(records[name], _no_call(name)) for name in self._calls})
+        contig, rest = split_keys(records["key"][starts])
+        return SitesBySamples(
+            self.contigs,
+            contig,
+            rest // _KEYS_PER_POSITION,
+            strand,
+            context,
+            samples=tuple(stream.info for stream in self._stored),
+            is_methylome=is_methylome,
+            present=dense(np.array(True), False),
+            methylated=dense(records["methylated"], 0),
+            total=dense(records["total"], 0),
+            calls=calls,
+        )
+
+
+def _no_call(column: str) -> float:
+    return UNDEFINED if column == "status" else np.nan
+
+
+class _Cursor:
+    """Holds at least half a page of a sample until its end, so that every step of the join makes headway."""
+
+    def __init__(self, pages: Iterator[_Records], page_rows: int) -> None:
+        self._pages, self._least = pages, page_rows // 2 + 1
+        self._records = next(self._pages, np.empty((0, 1), np.int64))
+
+    def span(self) -> tuple[int, int]:
+        return (self._records[0, 0], self._records[-1, 0]) if len(self._records) else (_NEVER, _NEVER)
+
+    def take(self, frontier: int) -> _Records:
+        cut = self._records[:, 0].searchsorted(frontier, side="right")
+        taken, self._records = self._records[:cut], self._records[cut:]
+        if len(self._records) < self._least:
+            parts, count = [self._records], len(self._records)
+            while count < self._least and (page := next(self._pages, None)) is not None:
+                parts.append(page)
+                count += len(page)
+            self._records = np.concatenate(parts)
+        return taken

@@ -1,0 +1,52 @@
+"""The analyses as functions."""
+
+import pytest
+
+from methstream import api
+from methstream.cli import mstats
+
+
+def test_every_subcommand_s_function_is_in_the_api():
+    for analysis in mstats.SUBCOMMANDS.values():
+        module, name = analysis.function.split(":")
+        assert name in api.__all__ and getattr(api, name).__module__ == module
+
+
+@pytest.mark.parametrize("name", ["summary", "coverage", "confidence", "correlation", "windows", "regions", "profile"])
+def test_pandas_and_files_hold_what_the_command_prints(bench, name):
+    table, bed = bench.methylome(bench.sites()), bench.file("chr1\t0\t99\tgene\n10\t5\t6\n")
+    annotated = {"regions": api.RegionOptions, "profile": api.ProfileOptions}.get(name)
+    options, words = ([annotated(annotation=(bed,))], ["--annotation", bed]) if annotated else ([], [])
+    function = api.summarize if name == "summary" else getattr(api, name)
+    text = bench.text(name, *words, table)
+    bench.check_frame(function(api.read_table(table), *options).to_pandas(), text)
+    function(api.read_table(table), *options).write(bench.folder / "out")
+    assert (bench.folder / "out").read_text() == text
+
+
+def test_a_streamed_result_comes_in_batches_and_only_once(bench):
+    chunks = api.read_table(bench.counts(bench.sites()), runtime=api.Runtime(chunk_sites=50))
+    result = api.windows(chunks, api.WindowOptions(size=1))
+    sizes = [len(frame) for frame in result.frames()]
+    assert sum(sizes) == 399 and max(sizes) <= 50
+    with pytest.raises(api.UsageError, match="read once"):
+        result.to_pandas()
+
+
+def test_sites_in_pandas(bench):
+    sites = bench.sites()
+    chunk = api.Sites.join(list(api.read_table(bench.methylome(sites))))
+    columns = ["contig", "position", "strand", "context", "methylated", "total", "posterior_max", "status", "level"]
+    for row, site in zip(chunk.to_pandas()[columns].itertuples(index=False), sites, strict=True):
+        assert tuple(row) == pytest.approx(tuple(site), abs=1e-6)
+
+
+@pytest.mark.parametrize("words", [["windows", "--size", "0"], ["saturation", "--fractions", "0.5,2"], ["profile"]])
+def test_bad_options_are_refused_before_the_table_is_read(bench, words):
+    assert (words[1:] or ["--annotation"])[0] in bench.error(*words, "absent", status=2)
+
+
+def test_an_output_that_cannot_be_written_stops_the_run_before_the_table_is_read(bench, capfd):
+    for name in ("summary", "windows", "merge", "matrix"):
+        assert mstats.main([name, "-o", str(bench.folder / "no" / "out"), "absent"]) == 1
+        assert "cannot write" in capfd.readouterr().err
