@@ -1,7 +1,9 @@
 """Slide the C counter along the genome."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
 from methstream.count.layout import Layout
 from methstream.count.options import CountOptions
@@ -12,13 +14,12 @@ from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
-from methstream.sites import Sites
+from methstream.sites import Sites, StreamInfo
+from methstream.summary import sample_name
 
-WINDOW_BASES = 1 << 17
-REACH_BASES = 1 << 12
-
-# Half of the bases at cytosines fail to fit a foreign sequence, and under 2% the right one.
-_MAX_MISFIT_SHARE, _MIN_BASES_TO_JUDGE = 0.2, 200
+# Of the bases at cytosines, half mismatch a foreign sequence, and under 2% the right one.
+_MAX_MISMATCH_SHARE = 0.2
+_MIN_BASES_TO_REFUSE = 200  # fewer may be those of one or two misaligned reads
 # The first reads of a genome may be odd ones, so a run is stopped early only on stronger evidence.
 _EARLY_OPPOSING_SHARE, _EARLY_OPPOSING_READS = 0.2, 5000
 
@@ -37,16 +38,25 @@ _FAULTS = {
 }
 
 
+@dataclass(frozen=True)
+class WindowSize:
+    bases: int = 1 << 17  # its votes take 1 MiB, so they stay in the processor's cache
+    reach: int = 1 << 12  # beyond its end; more than any short read spans, so that few are carried over
+
+
 def count_cytosines(
     alignments: Alignments,
     reference: Reference,
     options: CountOptions,
     runtime: Runtime,
     tally: CountTally | None = None,
+    *,
+    window_size: WindowSize | None = None,
 ) -> Iterator[Sites]:
     """The cytosines of the reference with their counts: the header's contigs in its order, then the FASTA's others."""
     tally = tally or CountTally()
-    window = _Window(alignments, Layout(reference, alignments.reference_index), options, runtime, tally)
+    layout = Layout(reference, alignments.reference_index)
+    window = _CountingWindow(alignments, layout, options, runtime, tally, window_size or WindowSize())
     for batch in alignments.batches():
         while batch := window.take(batch):
             if tally.counts.untagged.opposing >= _EARLY_OPPOSING_READS:
@@ -59,22 +69,29 @@ def count_cytosines(
         yield from window.finish()
 
 
-class _Window:
+class _CountingWindow:
     def __init__(
-        self, alignments: Alignments, layout: Layout, options: CountOptions, runtime: Runtime, tally: CountTally
+        self,
+        alignments: Alignments,
+        layout: Layout,
+        options: CountOptions,
+        runtime: Runtime,
+        tally: CountTally,
+        size: WindowSize,
     ) -> None:
+        self._size, self._info = size, _stream_info(alignments, options)
         self._alignments, self._layout, self._tally, self._chunk_sites = alignments, layout, tally, runtime.chunk_sites
         self._regions = RequestedRegions(options, layout, runtime) if options.regions or options.bed else None
-        line = {
+        fields = {
             "contig_count": len(layout.order),
             "starts": pointer(layout.starts),
             "lengths": pointer(layout.lengths),
             "labels": pointer(layout.order),
-            "window": WINDOW_BASES,
-            "reach": REACH_BASES,
+            "window": size.bases,
+            "reach": size.reach,
         }
         rules = counting_rules(alignments, options, wants_mbias=tally.wants_mbias)
-        counter = lib.ms_counter_new(rules, ffi.new("ms_count_layout *", line), tally.counts)
+        counter = lib.ms_counter_new(rules, ffi.new("ms_count_layout *", fields), tally.counts)
         if not counter:
             raise MemoryError
         self._counter = ffi.gc(counter, lib.ms_counter_free)
@@ -95,10 +112,10 @@ class _Window:
 
     def finish(self) -> Iterator[Sites]:
         """Yield this window's rows, and move on."""
-        end = self._start + WINDOW_BASES
+        end = self._start + self._size.bases
         if not self._regions or self._regions.touch(self._start, end):
-            room = Sites.empty(self._layout.reference.contigs, WINDOW_BASES)
-            sites = room[: check(lib.ms_counter_rows(self._counter, room.as_struct()))]
+            rows = Sites.empty(self._layout.reference.contigs, self._size.bases, info=self._info)
+            sites = rows[: check(lib.ms_counter_rows(self._counter, rows.as_struct()))]
             if self._regions:
                 sites = sites[self._regions.hold(self._layout.places(sites))]
             self._tally.add_rows(sites)
@@ -108,21 +125,30 @@ class _Window:
 
     def _move_to(self, start: int) -> None:
         self._start = start
-        bases = self._layout.bases(start - lib.MS_COUNT_FLANK, start + WINDOW_BASES + REACH_BASES + lib.MS_COUNT_FLANK)
+        end = start + self._size.bases + self._size.reach
+        bases = self._layout.bases(start - lib.MS_COUNT_FLANK, end + lib.MS_COUNT_FLANK)
         check(lib.ms_counter_advance(self._counter, pointer(bases), len(bases)))
 
 
+def _stream_info(alignments: Alignments, options: CountOptions) -> StreamInfo:
+    contexts = tuple(name for name in CLASS_NAMES if name in options.contexts)
+    merged = ("CG",) if options.merge_cg and "CG" in contexts else ()
+    sample = None if alignments.label == "stdin" else sample_name("cgcount", [alignments.label])
+    return StreamInfo(sample, contexts, merged=merged)
+
+
 def _check_reference(tally: CountTally, label: str, reference_label: str) -> None:
-    bases, misfits = tally.counts.sampled_bases, tally.counts.sampled_misfits
-    if bases >= _MIN_BASES_TO_JUDGE and misfits > _MAX_MISFIT_SHARE * bases:
+    bases, mismatches = tally.counts.sampled_bases, tally.counts.sampled_misfits
+    if bases >= _MIN_BASES_TO_REFUSE and mismatches > _MAX_MISMATCH_SHARE * bases:
         raise DataError(
-            f"{label}: the reads do not match {reference_label}: at its cytosines, {misfits / bases:.0%} of their "
+            f"{label}: the reads do not match {reference_label}: at its cytosines, {mismatches / bases:.0%} of their "
             f"bases are neither C nor T; {_GIVE_REFERENCE}"
         )
 
 
 def _check_library(tally: CountTally, options: CountOptions, label: str, limit: float) -> None:
     share = opposing_share(tally.counts.untagged)
+    # In a handful of reads, one stray is over the limit by itself.
     is_lone_stray = tally.counts.untagged.opposing == 1 and share < 0.5
     if share > limit and not is_lone_stray:
         assumed, reverse = ("pbat", "directional") if options.library == "pbat" else ("directional", "pbat")

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 from methstream.contexts import CLASS_NAMES
 from methstream.core import ffi, lib
 from methstream.sites import Sites
+from methstream.summary import Summary
 
 # Even a sound library has a few reads of the wrong kind.
 MAX_OPPOSING_SHARE = 0.05
-_MIN_CONVERTED_SHARE, _MIN_BASES_TO_JUDGE = 0.1, 10_000
+# Most cytosines of any genome are unmethylated, while in untreated reads only errors and variants look converted.
+_MIN_CONVERTED_SHARE = 0.1
+_MIN_BASES_TO_WARN = 10_000  # a few reads may all come from a methylated region
 
 
 class DropReason(NamedTuple):
@@ -69,21 +72,24 @@ class CountTally:
         self.reads_methylated += int(sites.methylated.sum())
         self.reads_total += int(sites.total.sum())
 
-    def describe_dropped(self) -> str:
+    def summary(self) -> Summary:
+        return Summary(self._lines(), self._figures(), self._warnings())
+
+    def _describe_dropped(self) -> str:
         return ", ".join(
             f"{self.counts.dropped[code]:,} {reason.words}" + (f" ({reason.switch})" if reason.switch else "")
             for code, reason in DROP_REASONS.items()
             if self.counts.dropped[code]
         )
 
-    def summary_lines(self) -> list[str]:
+    def _lines(self) -> list[str]:
         counts = self.counts
         share = counts.counted / max(self.records, 1)
         lines = [f"read {self.records:,} records and counted {counts.counted:,} ({share:.1%})"]
         if counts.rescued:
             lines[0] += f", {counts.rescued:,} of them rescued"
         if self.records > counts.counted:
-            lines.append(f"dropped {self.describe_dropped()}")
+            lines.append(f"dropped {self._describe_dropped()}")
         lines.append(
             f"of {counts.bases + counts.low_quality_bases:,} bases at cytosines, {counts.low_quality_bases:,} had low "
             f"quality (--min-base-quality), {counts.misfit_bases:,} were neither C nor T, and "
@@ -97,14 +103,14 @@ class CountTally:
         )
         return lines
 
-    def warnings(self) -> list[str]:
+    def _warnings(self) -> list[str]:
         counts, warnings = self.counts, []
         # Secondary records are other places of reads that are there already, and may rightly outnumber them.
         if not counts.counted or 2 * counts.counted < self.records - counts.dropped[lib.MS_DROP_SECONDARY]:
-            warnings.append(f"most of the {self.records:,} records were dropped: {self.describe_dropped()}")
+            warnings.append(f"most of the {self.records:,} records were dropped: {self._describe_dropped()}")
         if counts.low_quality_bases > counts.bases:
             warnings.append("most bases at cytosines were dropped for their quality (--min-base-quality)")
-        if counts.bases >= _MIN_BASES_TO_JUDGE and counts.converted_bases < _MIN_CONVERTED_SHARE * counts.bases:
+        if counts.bases >= _MIN_BASES_TO_WARN and counts.converted_bases < _MIN_CONVERTED_SHARE * counts.bases:
             warnings.append(
                 f"only {counts.converted_bases / counts.bases:.0%} of cytosines are converted; the counts hold for "
                 "bisulfite and EM-seq reads, not for untreated, TAPS or 5-base ones"
@@ -120,7 +126,7 @@ class CountTally:
             )
         return warnings
 
-    def figures(self) -> dict[str, int | float | str | None]:
+    def _figures(self) -> dict[str, int | float | str | None]:
         counts = self.counts
         return {
             "records": self.records,

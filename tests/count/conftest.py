@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from methstream.contexts import TRINUCLEOTIDES
-from methstream.count import counter
-from methstream.count.counter import count_cytosines
+from methstream.count.counter import WindowSize, count_cytosines
 from methstream.count.options import CountOptions
 from methstream.count.tally import CountTally
 from methstream.io.alignments import open_alignments
@@ -36,11 +35,15 @@ class Counted:
 
 
 @pytest.fixture
-def count_files():
+def count_files(request):
+    size = request.getfixturevalue("window") if "window" in request.fixturenames else None
+
     def run(fasta, bam, options=None, runtime=None):
         runtime, tally, rows = runtime or Runtime(), CountTally(mbias=True), []
         with Reference(fasta, runtime) as reference, open_alignments(bam, reference, runtime) as alignments:
-            for chunk in count_cytosines(alignments, reference, options or CountOptions(), runtime, tally):
+            for chunk in count_cytosines(
+                alignments, reference, options or CountOptions(), runtime, tally, window_size=size
+            ):
                 assert 0 < len(chunk) <= runtime.chunk_sites
                 columns = (column.tolist() for column in chunk.columns().values())
                 rows += [
@@ -62,7 +65,6 @@ def count(tmp_path, count_files):
 
 
 @pytest.fixture(params=[(13, 5), (64, 64), None], ids=["reads-span-windows", "small-window", "default-window"])
-def window(request, monkeypatch):
-    if request.param:
-        monkeypatch.setattr(counter, "WINDOW_BASES", request.param[0])
-        monkeypatch.setattr(counter, "REACH_BASES", request.param[1])
+def window(request):
+    """A test that asks for this counts with each size of window."""
+    return WindowSize(*request.param) if request.param else None

@@ -37,7 +37,7 @@ def test_tags_give_the_strand_and_the_read_as_sequenced(count, aligner, library)
     counted = count(GENOME, reads, TRIMMED, aligner)
     assert counted.rows == expected_rows(GENOME, reads, TRIMMED)
     assert counted.mbias == expected_mbias(GENOME, reads, TRIMMED)
-    assert not counted.tally.warnings()
+    assert not counted.tally.summary().warnings
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_bismarks_non_directional_mates_cannot_be_trimmed_apart(count):
     alike = CountOptions(trim_r1_5prime=3, trim_r2_5prime=3)
     counted = count(GENOME, reads, alike, "bismark", program=program)
     assert counted.rows == expected_rows(GENOME, reads, alike)
-    assert "M-bias mixes" in counted.tally.warnings()[0]
+    assert "M-bias mixes" in counted.tally.summary().warnings[0]
     with pytest.raises(DataError, match="trim both reads alike, or align with --strandID"):
         count(GENOME, reads, TRIMMED, "bismark", program=program)
     counted = count(GENOME, reads, TRIMMED, "bismark --strandID", program=program)
@@ -95,7 +95,7 @@ def test_tags_outrank_the_library_and_wrong_tags_draw_a_warning(count):
     reads = long_reads("directional")
     assert count(GENOME, reads, CountOptions(library="pbat")).rows == expected_rows(GENOME, reads)
     mistagged = [replace(read, strand=BOTTOM) for read in reads]
-    assert "other strand than their tags say" in count(GENOME, mistagged).tally.warnings()[0]
+    assert "other strand than their tags say" in count(GENOME, mistagged).tally.summary().warnings[0]
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -133,4 +133,6 @@ def test_hisat_3n_for_another_chemistry_is_refused(count):
 
 def test_reads_that_were_never_converted_draw_a_warning(count):
     untreated = sequenced(random.Random(0), GENOME["chr1"], Read("", 0, "800M"), errors=0.01, methylation=1)
-    assert "of cytosines are converted" in count(GENOME, [untreated] * 100, aligner="untagged").tally.warnings()[0]
+    assert (
+        "of cytosines are converted" in count(GENOME, [untreated] * 100, aligner="untagged").tally.summary().warnings[0]
+    )

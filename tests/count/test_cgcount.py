@@ -9,7 +9,8 @@ from dataclasses import replace
 import pysam
 import pytest
 
-from methstream.cli.cgcount import _count_options, build_parser, main
+from methstream.cli.cgcount import build_parser, main
+from methstream.cli.options import chosen
 from methstream.count.options import CountOptions
 from methstream.tables.formats import COUNT_FORMATS
 from tests.count.oracle import expected_mbias, expected_rows
@@ -48,7 +49,7 @@ def test_the_default_output_is_a_cytosine_report(cgcount):
 
 
 def test_the_librarys_defaults_are_the_commands():
-    assert _count_options(build_parser().parse_args(["-T", "ref.fa"])) == CountOptions()
+    assert chosen(CountOptions, build_parser().parse_args(["-T", "ref.fa"])) == CountOptions()
 
 
 @pytest.mark.parametrize("mode", ["w", "wc"], ids=["sam", "cram"])

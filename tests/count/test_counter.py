@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from methstream import api
 from methstream.count.options import CountOptions
 from methstream.errors import DataError
+from methstream.sites import StreamInfo
 from tests.count.oracle import expected_mbias, expected_rows
-from tests.count.reads import BOTTOM, Read, paired, random_genome, random_reads, sequenced
+from tests.count.reads import BOTTOM, Read, paired, random_genome, random_reads, sequenced, write_inputs
 
 ONE_SITE = "AACGAA"  # a plus-strand CG at position 3, and its partner at 4
 METHYLATED, UNMETHYLATED = Read("AACGAA"), Read("AATGAA")
@@ -157,3 +159,12 @@ def test_a_pile_of_badly_aligned_reads_is_no_wrong_reference(count):
     genome = "CAT" * 50
     reads = [Read("TAT" * 50)] * 10 + [Read("AAT" * 49, start=3)] * 200
     assert count(genome, reads).covered[4] == (0, 10)
+
+
+def test_each_chunk_says_what_the_stream_is(tmp_path):
+    fasta, bam = write_inputs(tmp_path, {"chr1": "AACGACAGAA"}, [Read("AACGACAGAA")], "bwa-meth")
+    bam = bam.rename(tmp_path / "leaf.sorted.bam")
+    (plain,) = api.count(bam, fasta)
+    assert plain.info == StreamInfo("leaf", ("CG", "CHG", "CHH"))
+    (merged,) = api.count(bam, fasta, CountOptions(contexts=("CHG", "CG"), merge_cg=True))
+    assert merged.info == StreamInfo("leaf", ("CG", "CHG"), merged=("CG",))
