@@ -9,6 +9,8 @@
 #include "io/fasta.h"
 
 #include "tables/columns.h"
+#include "aligners/library.h"
+
 #include "tables/parse.h"
 #include "tables/reference.h"
 #include "tables/results.h"

@@ -2,6 +2,7 @@
 #ifndef MS_ALIGNERS_STRAND_H
 #define MS_ALIGNERS_STRAND_H
 
+#include "aligners/library.h"
 #include "io/bam_record.h"
 
 /* The tags that name a strand, the most trusted first. */
@@ -43,10 +44,23 @@ static inline void ms_strand_consider(ms_strand_evidence *best, const ms_tag *ta
     if (found.strand != MS_NO_STRAND && found.source < best->source) *best = found;
 }
 
-/* For a directional library: single reads and read 1 are top when forward, read 2 when reverse. */
-static inline int ms_strand_by_flags(uint16_t flag) {
-    int second = (flag & MS_FLAG_PAIRED) && (flag & MS_FLAG_READ2);
-    return !(flag & MS_FLAG_REVERSE) == !second ? MS_PLUS : MS_MINUS;
+static inline int ms_is_flagged_second(uint16_t flag) { return flag & MS_FLAG_PAIRED && flag & MS_FLAG_READ2; }
+
+/* In a directional library, single reads and read 1 are top when forward, and read 2 when reverse.
+ * In PBAT it is the other way round, and in a non-directional library the flags do not tell. */
+static inline int ms_strand_in_library(int library, int is_reverse, int is_second) {
+    if (library == MS_LIBRARY_NON_DIRECTIONAL) return MS_NO_STRAND;
+    int is_complementary = is_second != (library == MS_LIBRARY_PBAT);
+    return is_reverse == is_complementary ? MS_PLUS : MS_MINUS;
+}
+
+static inline int ms_strand_by_flags(int library, uint16_t flag) {
+    return ms_strand_in_library(library, (flag & MS_FLAG_REVERSE) != 0, ms_is_flagged_second(flag));
+}
+
+static inline void ms_compare_with_flags(ms_strand_check *check, int tagged_strand, uint16_t flag) {
+    if (tagged_strand == ms_strand_by_flags(MS_LIBRARY_DIRECTIONAL, flag)) check->agreeing++;
+    else check->opposing++;
 }
 
 #endif

@@ -6,8 +6,8 @@ enum { BITS_PER_LOAD = 56 }; /* of the 64 loaded, up to 7 lie before the first o
 
 #define R MS_SHOWS_RETAINED
 #define V MS_SHOWS_CONVERTED
-#define X MS_SHOWS_MISFIT
-#define Y MS_SHOWS_OTHER_MISFIT
+#define X MS_SHOWS_MISMATCH
+#define Y MS_SHOWS_OTHER_MISMATCH
 #define _ MS_SHOWS_NOTHING
 static const uint8_t SHOWN_BY_NIBBLE[2][16] = {
     /*            =  A  C     G           T                    N */
@@ -47,13 +47,12 @@ static __attribute__((noinline)) void gather_block(const ms_counter *counter, co
                                                    int64_t from, int64_t to, int64_t shift, ms_call_list *list) {
     const uint8_t *shown = SHOWN_BY_NIBBLE[strand], *sequence = record->sequence, *qualities = record->quality;
     ms_call *next = list->calls + list->count;
-    /* BS-Seeker2 marks a missing QUAL in its first byte alone, which is also all that htslib looks at. */
-    unsigned no_quality = qualities[0] == MS_NO_QUALITY ? MS_NO_QUALITY : 0;
+    unsigned no_quality = ms_has_qualities(record) ? 0 : MS_NO_QUALITY;
     unsigned min_quality = (unsigned)counter->rules.min_base_quality, converted = 0;
     for (; from < to; from += BITS_PER_LOAD) {
         uint64_t bits;
         memcpy(&bits, counter->cytosines[strand] + (from >> 3), sizeof bits);
-        bits = bits >> (from & 7) & (((uint64_t)1 << ms_count_min(to - from, BITS_PER_LOAD)) - 1);
+        bits = bits >> (from & 7) & (((uint64_t)1 << ms_min64(to - from, BITS_PER_LOAD)) - 1);
         for (; bits; bits &= bits - 1) {
             uint32_t offset = (uint32_t)from + (uint32_t)__builtin_ctzll(bits), index = offset + (uint32_t)shift;
             unsigned pair = sequence[index >> 1], shows = shown[pair << 4 * (index & 1) >> 4 & 15];
@@ -64,7 +63,7 @@ static __attribute__((noinline)) void gather_block(const ms_counter *counter, co
             }
             if (__builtin_expect(shows <= MS_SHOWS_CONVERTED, 1)) converted += shows;
             else if (shows == MS_SHOWS_NOTHING) continue;
-            else list->misfits++;
+            else list->mismatches++;
             *next++ = offset << 10 | quality << 2 | shows;
         }
     }
@@ -79,40 +78,32 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
     int64_t trim_3prime = counter->rules.trim_3prime[read->is_second];
     int64_t first_index = (read->runs_leftward ? trim_3prime : trim_5prime) - read->left_clip;
     int64_t end_index = record->length + read->right_clip - (read->runs_leftward ? trim_5prime : trim_3prime);
-    from = ms_count_max(from - counter->start, 0);
-    to = ms_count_min(ms_count_min(to, read->end) - counter->start, counter->span);
+    from = ms_max64(from - counter->start, 0);
+    to = ms_min64(ms_min64(to, read->end) - counter->start, counter->span);
 
     *list = (ms_call_list){.calls = list->calls};
-    int64_t offset = read->start - counter->start, index = 0;
-    for (int i = 0; i < record->cigar_count && offset < to; i++) {
-        uint32_t entry = ms_load32(record->cigar + 4 * i), length = entry >> 4;
-        int takes_read = ms_cigar_takes_read(entry & 15), takes_reference = ms_cigar_takes_reference(entry & 15);
-        if (takes_read && takes_reference) {
-            int64_t shift = index - offset;
-            gather_block(counter, record, strand, ms_count_max(ms_count_max(index, first_index) - shift, from),
-                         ms_count_min(ms_count_min(index + length, end_index) - shift, to), shift, list);
-        }
-        if (takes_read) index += length;
-        if (takes_reference) offset += length;
+    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
+    while (ms_next_block(&block) && block.position < to) {
+        int64_t shift = block.index - block.position;
+        int64_t block_from = ms_max64(block.index, first_index) - shift;
+        int64_t block_to = ms_min64(block.index + block.length, end_index) - shift;
+        gather_block(counter, record, strand, ms_max64(block_from, from), ms_min64(block_to, to), shift, list);
     }
 }
 
 void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read) {
     const ms_record *record = &read->record;
     const ms_call *call = counter->own.calls, *end = call + counter->own.count;
-    int64_t offset = read->start - counter->start, index = read->left_clip;
     int64_t last_index = read->left_clip + record->length + read->right_clip - 1;
-    for (int i = 0; i < record->cigar_count; i++) {
-        uint32_t entry = ms_load32(record->cigar + 4 * i), length = entry >> 4;
-        int64_t shift = index - offset;
-        if (ms_cigar_takes_read(entry & 15)) index += length;
-        if (ms_cigar_takes_reference(entry & 15)) offset += length;
-        for (; call < end && ms_call_offset(*call) < offset; call++) {
+    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
+    while (ms_next_block(&block)) {
+        int64_t shift = read->left_clip + block.index - block.position;
+        for (; call < end && ms_call_offset(*call) < block.position + block.length; call++) {
             int context_class = ms_count_class_at(counter, *call, read->strand), shows = ms_call_shows(*call);
-            if (context_class == MS_NO_CLASS || shows >= MS_SHOWS_MISFIT) continue;
+            if (context_class == MS_NO_CLASS || shows >= MS_SHOWS_MISMATCH) continue;
             int64_t from_left = ms_call_offset(*call) + shift;
             int64_t position = read->runs_leftward ? last_index - from_left : from_left;
-            position = ms_count_min(position, MS_MBIAS_POSITIONS - 1);
+            position = ms_min64(position, MS_MBIAS_POSITIONS - 1);
             counter->tally->mbias[read->is_second][context_class][position][shows]++;
         }
     }

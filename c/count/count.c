@@ -53,7 +53,7 @@ void ms_counter_free(ms_counter *counter) {
     free(counter->opposite_votes);
     free(counter->own.calls);
     free(counter->opposite.calls);
-    free(counter->turned);
+    free(counter->reversed);
     free(counter);
 }
 
@@ -66,14 +66,14 @@ static int vote(ms_counter *counter, const ms_count_read *read, int64_t from) {
     counter->tally->bases += counter->own.count;
     counter->tally->low_quality_bases += counter->own.low_quality;
     counter->tally->converted_bases += counter->own.converted;
-    counter->tally->misfit_bases += counter->own.misfits;
+    counter->tally->mismatched_bases += counter->own.mismatches;
     if (counter->rules.wants_mbias) ms_count_add_to_mbias(counter, read);
     add_votes(counter->votes, &counter->own);
-    int status = ms_count_settle(counter, read, read->strand, &counter->own);
+    int status = ms_resolve_mate_overlap(counter, read, read->strand, &counter->own);
     if (status < 0 || !counter->opposite_votes) return status;
     ms_count_gather(counter, read, !read->strand, from, read->end, &counter->opposite);
     add_votes(counter->opposite_votes, &counter->opposite);
-    return ms_count_settle(counter, read, !read->strand, &counter->opposite);
+    return ms_resolve_mate_overlap(counter, read, !read->strand, &counter->opposite);
 }
 
 static const uint8_t *append(uint8_t **cursor, const void *bytes, size_t size) {
@@ -92,6 +92,7 @@ static int carry(ms_counter *counter, const ms_count_read *read) {
     ms_record *copy = &carried->read.record;
     uint8_t *cursor = carried->bytes;
     copy->start = copy->end = copy->tags = NULL;
+    carried->read.tags.other_places = carried->read.tags.read_group = NULL;
     copy->name = (const char *)append(&cursor, record->name, record->name_length);
     copy->cigar = append(&cursor, record->cigar, cigar_bytes);
     copy->sequence = append(&cursor, record->sequence, packed_bytes);
@@ -127,7 +128,7 @@ static void slide(ms_votes *votes, const ms_count_layout *layout) {
 int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) {
     if (size != counter->span + 2 * MS_COUNT_FLANK) return MS_BAD_ARGUMENT;
     counter->start += counter->layout.window;
-    counter->place = ms_count_max(counter->place, counter->start - 1);
+    counter->place = ms_max64(counter->place, counter->start - 1);
     memcpy(counter->bases, bases, (size_t)size);
     ms_count_mark_cytosines(counter);
     slide(counter->votes, &counter->layout);
@@ -137,7 +138,7 @@ int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) 
 
 static int count_read(ms_counter *counter, const ms_count_read *read) {
     counter->tally->counted++;
-    counter->tally->rescued += read->is_rescued;
+    counter->tally->rescued += read->tags.is_rescued;
     counter->tally->unknown_mates += read->may_be_swapped;
     if (read->end > read->start + counter->layout.reach)
         ms_count_gather(counter, read, read->strand, read->start, read->end, &counter->own);
@@ -146,17 +147,17 @@ static int count_read(ms_counter *counter, const ms_count_read *read) {
 }
 
 static int take_record(ms_counter *counter, ms_count_read *read) {
-    int verdict = ms_count_describe(counter, read);
-    if (verdict == MS_COUNT_KEEP) {
+    int outcome = ms_count_filter(counter, read);
+    if (outcome == MS_COUNT_KEEP) {
         if (read->start < counter->place) return MS_BAM_UNSORTED;
         /* The base after the window is finished too, since a merged CG at its end needs it. */
         if (counter->start < 0 || read->start > counter->start + counter->layout.window) return MS_COUNT_WINDOW_DONE;
-        verdict = ms_count_judge(counter, read);
+        outcome = ms_count_check_bases(counter, read);
         counter->place = read->start;
     }
-    if (verdict < 0) return verdict;
-    if (verdict == MS_COUNT_KEEP) return count_read(counter, read);
-    counter->tally->dropped[verdict]++;
+    if (outcome < 0) return outcome;
+    if (outcome == MS_COUNT_KEEP) return count_read(counter, read);
+    counter->tally->dropped[outcome]++;
     return MS_OK;
 }
 

@@ -1,11 +1,12 @@
 /* Count methylation calls from sorted BAM records, over a window that slides along the genome.
  *
- * The contigs lie end to end on one line, so that a window may hold many of them. A read is taken while it starts in
+ * The contigs are concatenated, so that a window may hold many of them. A read is taken while it starts in
  * the window. The reference is known for `reach` bases beyond the window, and a read that runs further is carried over.
  */
 #ifndef MS_COUNT_H
 #define MS_COUNT_H
 
+#include "aligners/library.h"
 #include "io/bam.h"
 #include "sites.h"
 
@@ -35,11 +36,9 @@ enum {
     MS_DROP_REASONS
 };
 
-enum { MS_LIBRARY_NOT_GIVEN, MS_LIBRARY_DIRECTIONAL, MS_LIBRARY_PBAT, MS_LIBRARY_NON_DIRECTIONAL };
-
 #define MS_COUNT_FLANK 2 /* the bases that a context needs: at each end of a window, and as N between contigs */
-#define MS_COUNT_MAX_SPAN 4194304 /* window and reach together */
-#define MS_MBIAS_POSITIONS 1000
+#define MS_COUNT_MAX_SPAN 4194304 /* window and reach together: an ms_call has 22 bits of offset */
+#define MS_MBIAS_POSITIONS 1000 /* beyond any short read */
 
 typedef struct {
     uint32_t kept_reasons; /* a bit for each reason up to MS_DROP_MULTIMAPPED that is switched off */
@@ -64,18 +63,13 @@ typedef struct {
     int64_t window, reach;
 } ms_count_layout;
 
-/* Reads whose conversions plainly lie on the strand that they were taken for, or on the other. */
-typedef struct {
-    int64_t agreeing, opposing;
-} ms_count_strand_check;
-
 typedef struct {
     int64_t counted, rescued, dropped[MS_DROP_REASONS];
-    /* Bases at cytosines. A misfit is neither the cytosine nor its converted form. */
-    int64_t bases, low_quality_bases, converted_bases, misfit_bases, overlap_bases, disputed_bases;
-    int64_t sampled_bases, sampled_misfits; /* of one read for each start */
+    /* Bases at cytosines. A mismatch is neither the cytosine nor its converted form. */
+    int64_t bases, low_quality_bases, converted_bases, mismatched_bases, overlap_bases, disputed_bases;
+    int64_t sampled_bases, sampled_mismatches; /* of one read for each start */
     int64_t variant_sites, unknown_mates;
-    ms_count_strand_check tagged, untagged;
+    ms_strand_check tagged, untagged; /* where the conversions lie, against the strand that was taken */
     int64_t mbias[2][3][MS_MBIAS_POSITIONS][2]; /* read, context class, position; methylated, then unmethylated */
 } ms_count_tally;
 
@@ -91,7 +85,7 @@ int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size);
 /* Count whole records. *used is the bytes taken: all on MS_OK, else those before the record that stopped it. */
 int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int64_t *used);
 
-/* Write the rows of a finished window, and return their number. sites->count is the room, at least the window. */
+/* Write the rows of a finished window, and return their number. sites->count is the capacity, at least the window. */
 int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);
 
 #endif

@@ -7,7 +7,10 @@
 
 #include "count/private.h"
 
-enum { FEWEST_QUEUES = 256, MOST_NAMES_TRIED = 32 };
+enum {
+    FEWEST_QUEUES = 256,  /* so that ordinary depths seldom rehash */
+    MOST_NAMES_TRIED = 32 /* keeps a deep pile of pairs at the same places from taking quadratic time */
+};
 
 struct ms_waiting_mate {
     ms_waiting_mate *next;
@@ -36,7 +39,7 @@ static uint64_t hash_text(const char *text, size_t length) {
         return mix(hash, word);
     }
     for (size_t done = 0; done < length; done += sizeof word) {
-        memcpy(&word, text + ms_count_min((int64_t)done, (int64_t)(length - sizeof word)), sizeof word);
+        memcpy(&word, text + ms_min64((int64_t)done, (int64_t)(length - sizeof word)), sizeof word);
         hash = mix(hash, word);
     }
     return hash;
@@ -53,12 +56,12 @@ static pair_keys keys_of(const ms_count_read *read, int strand) {
     const ms_record *record = &read->record;
     size_t length = record->name_length - 1u;
     int is_numbered = has_mate_number(record->name, length);
-    int names_may_differ = read->evidence.source == MS_BY_XO || read->evidence.source == MS_BY_CV;
+    int names_may_differ = read->tags.evidence.source == MS_BY_XO || read->tags.evidence.source == MS_BY_CV;
     uint64_t name = hash_text(record->name, is_numbered ? length - 2 : length);
     uint64_t key = names_may_differ && !is_numbered ? 0 : name;
     if (is_numbered || names_may_differ) {
-        key = mix(key, (uint64_t)ms_count_min(record->position, record->mate_position));
-        key = mix(key, (uint64_t)ms_count_max(record->position, record->mate_position));
+        key = mix(key, (uint64_t)ms_min64(record->position, record->mate_position));
+        key = mix(key, (uint64_t)ms_max64(record->position, record->mate_position));
     }
     unsigned kind = record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY);
     key = mix(key, kind | (unsigned)read->strand << 1 | (unsigned)strand) ^ (uint64_t)read->is_second;
@@ -90,7 +93,7 @@ static ms_waiting_mate *dequeue(ms_mate_table *table, ms_mate_queue *queue, ms_w
 }
 
 /* Let go of the mates that the stream has passed, and give the rest twice as many queues as they are. */
-static int make_room(ms_mate_table *table, int64_t place) {
+static int rehash(ms_mate_table *table, int64_t place) {
     size_t live = 0, queue_count = FEWEST_QUEUES;
     for (size_t i = 0; i < table->queue_count; i++)
         for (ms_waiting_mate *mate = table->queues[i].first; mate; mate = mate->next) live += !is_passed(mate, place);
@@ -116,7 +119,7 @@ void ms_count_free_mates(ms_mate_table *table) {
 
 static int wait_for_mate(ms_counter *counter, const ms_count_read *read, pair_keys keys, const ms_call_list *list) {
     ms_mate_table *table = &counter->waiting;
-    if (table->mates >= table->queue_count && make_room(table, counter->place) < 0) return MS_NO_MEMORY;
+    if (table->mates >= table->queue_count && rehash(table, counter->place) < 0) return MS_NO_MEMORY;
     size_t call_bytes = (size_t)list->count * sizeof(ms_call);
     ms_waiting_mate *mate = malloc(sizeof *mate + call_bytes);
     if (!mate) return MS_NO_MEMORY;
@@ -177,9 +180,9 @@ static void take_back_votes(ms_counter *counter, const ms_waiting_mate *mate, co
     counter->tally->disputed_bases += disputed;
 }
 
-int ms_count_settle(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list) {
+int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list) {
     const ms_record *record = &read->record;
-    if ((record->flag & (MS_FLAG_PAIRED | MS_FLAG_MATE_UNMAPPED)) != MS_FLAG_PAIRED || !list->count) return MS_OK;
+    if (!ms_has_mapped_mate(record) || !list->count) return MS_OK;
     int may_follow = 1, may_precede = 1;
     if (record->mate_contig >= 0 && record->mate_position >= 0) {
         int64_t distance = (int64_t)record->mate_position - record->position;

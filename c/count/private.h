@@ -2,19 +2,17 @@
 #ifndef MS_COUNT_PRIVATE_H
 #define MS_COUNT_PRIVATE_H
 
+#include "aligners/read.h"
 #include "count/count.h"
-#include "aligners/strand.h"
 
 #define MS_COUNT_KEEP MS_DROP_REASONS
 
 /* A record and what its tags say of it. */
 typedef struct {
     ms_record record;
-    int64_t start, end; /* on the line of contigs */
-    ms_strand_evidence evidence;
+    ms_read_tags tags;
+    int64_t start, end; /* in the concatenated contigs */
     int strand;
-    int is_rescued;
-    int is_undecided; /* BISCUIT's YD:A:u */
     /* As sequenced, whatever the flags say. */
     int is_second, runs_leftward;
     int may_be_swapped;            /* nothing says which mate was sequenced first */
@@ -22,7 +20,7 @@ typedef struct {
 } ms_count_read;
 
 /* What a read shows at a cytosine. */
-enum { MS_SHOWS_RETAINED, MS_SHOWS_CONVERTED, MS_SHOWS_MISFIT, MS_SHOWS_OTHER_MISFIT, MS_SHOWS_NOTHING };
+enum { MS_SHOWS_RETAINED, MS_SHOWS_CONVERTED, MS_SHOWS_MISMATCH, MS_SHOWS_OTHER_MISMATCH, MS_SHOWS_NOTHING };
 
 /* 22 bits of offset in the window, 8 of base quality and 2 of MS_SHOWS_. */
 typedef uint32_t ms_call;
@@ -34,7 +32,7 @@ static inline int ms_call_shows(ms_call call) { return call & 3; }
 /* One read's calls at the cytosines of one strand, from left to right. */
 typedef struct {
     ms_call *calls;
-    int count, converted, misfits, low_quality;
+    int count, converted, mismatches, low_quality;
 } ms_call_list;
 
 /* A site's votes: the total in the high half and the retained in the low, so that a vote is one addition. */
@@ -74,21 +72,18 @@ struct ms_counter {
     ms_mate_table waiting;
     ms_carried_read *carried, **carried_end;
 
-    int64_t stretch_bases, stretch_misfits;
-    ms_count_strand_check flags_by_yd;
-    uint8_t *turned; /* room for one SEQ and QUAL */
-    int last_was_turned;
+    int64_t recent_bases, recent_mismatches;
+    ms_strand_check flags_by_yd;
+    uint8_t *reversed; /* one SEQ and QUAL, for abismal */
+    int last_was_reversed;
 };
 
-static inline int64_t ms_count_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t ms_count_max(int64_t a, int64_t b) { return a > b ? a : b; }
-
 /* filters.c: fill `read` from read->record. Returns MS_COUNT_KEEP, a reason to drop it or an error. */
-int ms_count_describe(const ms_counter *counter, ms_count_read *read);
+int ms_count_filter(const ms_counter *counter, ms_count_read *read);
 
-/* read_checks.c: settle the strand, and leave in counter->own the calls within reach of the read's start.
- * Returns as ms_count_describe does. */
-int ms_count_judge(ms_counter *counter, ms_count_read *read);
+/* read_checks.c: infer the strand, and leave in counter->own the calls within reach of the read's start.
+ * Returns as ms_count_filter does. */
+int ms_count_check_bases(ms_counter *counter, ms_count_read *read);
 
 /* calls.c */
 void ms_count_mark_cytosines(ms_counter *counter);
@@ -98,7 +93,7 @@ int ms_count_class_at(const ms_counter *counter, ms_call call, int strand);
 void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read); /* the calls in counter->own */
 
 /* mates.c: after a read has voted at the cytosines of `strand`, leave its fragment one vote at each. */
-int ms_count_settle(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
+int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
 void ms_count_free_mates(ms_mate_table *table);
 
 #endif

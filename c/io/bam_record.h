@@ -144,14 +144,14 @@ static inline int ms_tag_next(const uint8_t **cursor, const uint8_t *end, ms_tag
     if (start == end) return 0;
     if (end - start < 4) return MS_BAM_BAD_TAGS;
     const uint8_t *value = start + 3;
-    uint64_t room = (uint64_t)(end - value), size = ms_tag_width(start[2]);
+    uint64_t remaining = (uint64_t)(end - value), size = ms_tag_width(start[2]);
     if (start[2] == 'Z' || start[2] == 'H') {
-        const uint8_t *nul = memchr(value, 0, room);
+        const uint8_t *nul = memchr(value, 0, remaining);
         size = nul ? (uint64_t)(nul - value) + 1 : 0;
-    } else if (start[2] == 'B' && room >= 5 && ms_tag_width(value[0])) {
+    } else if (start[2] == 'B' && remaining >= 5 && ms_tag_width(value[0])) {
         size = 5 + (uint64_t)ms_tag_width(value[0]) * ms_load32(value + 1);
     }
-    if (size == 0 || size > room) return MS_BAM_BAD_TAGS;
+    if (size == 0 || size > remaining) return MS_BAM_BAD_TAGS;
     *tag = (ms_tag){start, (char)start[2], value, size};
     *cursor = value + size;
     return 1;

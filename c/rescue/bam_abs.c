@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "context.h"
-#include "rescue/tags.h"
+#include "rescue/items.h"
 
 static ms_abs_sums *sums_at(ms_abs_scorer *scorer, int64_t position, int strand) {
     return scorer->window[position & (MS_ABS_WINDOW - 1)][strand];
@@ -16,28 +16,24 @@ static void extend_window(ms_abs_scorer *scorer, int64_t start, int64_t end) {
 
 /* Add the bases from `start` on. What lies before it is behind every candidate to come. */
 static int add_read(ms_abs_scorer *scorer, const ms_record *read, int64_t start) {
-    int64_t span = ms_record_span(read), position = read->position, index = 0;
+    int64_t span = ms_record_span(read), position = read->position;
     if (span < 0 || !read->length) return MS_BAM_BAD_CIGAR;
-    int64_t end = position + (span < MS_MAX_CANDIDATE_SPAN ? span : MS_MAX_CANDIDATE_SPAN);
+    int64_t end = position + ms_min64(span, MS_MAX_CANDIDATE_SPAN);
     if (end <= start) return MS_OK;
-    ms_marks marks;
-    if (ms_read_marks(read, &marks) < 0) return MS_BAM_BAD_TAGS;
-    int strand = marks.strand.strand == MS_NO_STRAND ? ms_strand_by_flags(read->flag) : marks.strand.strand;
+    ms_read_tags tags;
+    if (ms_decode_tags(read, &tags) < 0) return MS_BAM_BAD_TAGS;
+    int strand = tags.evidence.strand;
+    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(MS_LIBRARY_DIRECTIONAL, read->flag);
     extend_window(scorer, start, end);
-    for (int i = 0; i < read->cigar_count; i++) {
-        uint32_t entry = ms_load32(read->cigar + 4 * i), length = entry >> 4;
-        int takes_read = ms_cigar_takes_read(entry & 15), takes_reference = ms_cigar_takes_reference(entry & 15);
-        if (takes_read && takes_reference) {
-            for (int64_t k = position < start ? start - position : 0; k < length && position + k < end; k++) {
-                uint8_t base = ms_nibble_base(ms_record_nibble(read, index + k));
-                if (base == MS_N) continue;
-                ms_abs_sums *sums = sums_at(scorer, position + k, strand) + base;
-                sums->reads++;
-                sums->trust += scorer->trust[ms_call_quality(read, index + k)];
-            }
+    for (ms_aligned_block block = ms_start_blocks(read->cigar, read->cigar_count, position); ms_next_block(&block);) {
+        int64_t stop = ms_min64(block.length, end - block.position);
+        for (int64_t k = ms_max64(start - block.position, 0); k < stop; k++) {
+            uint8_t base = ms_nibble_base(ms_record_nibble(read, block.index + k));
+            if (base == MS_N) continue;
+            ms_abs_sums *sums = sums_at(scorer, block.position + k, strand) + base;
+            sums->reads++;
+            sums->trust += scorer->trust[ms_call_quality(read, block.index + k)];
         }
-        if (takes_read) index += length;
-        if (takes_reference) position += length;
     }
     return MS_OK;
 }
@@ -66,7 +62,7 @@ static double score_run(ms_abs_scorer *scorer, int strand, int64_t position, con
         }
         double agreed = agreement(sums, base, scorer->trust[calls[i] >> 2], reads);
         product *= prior * agreed / (prior * agreed + (1 - prior) * (1 - agreed));
-        if (product < 1e-200) {
+        if (product < 1e-200) { /* well before a double underflows */
             score += log(product);
             product = 1;
         }
@@ -75,16 +71,16 @@ static double score_run(ms_abs_scorer *scorer, int strand, int64_t position, con
 }
 
 int ms_abs_score(ms_abs_scorer *scorer, ms_buffer *reads, ms_buffer *candidates, const uint8_t *reference,
-                 const ms_extent *stretch, ms_buffer *scores) {
-    if (scorer->contig != stretch->contig) scorer->end = 0;
-    scorer->contig = stretch->contig;
-    while (ms_room(candidates)) {
+                 const ms_extent *extent, ms_buffer *scores) {
+    if (scorer->contig != extent->contig) scorer->end = 0;
+    scorer->contig = extent->contig;
+    while (ms_remaining(candidates)) {
         const ms_candidate *next = (const ms_candidate *)ms_cursor(candidates);
         int64_t start = next->position, second = start + next->first_length + next->gap;
         int64_t end = second + next->second_length;
-        if (start < stretch->start || end > stretch->end) return MS_BAD_ARGUMENT;
+        if (start < extent->start || end > extent->end) return MS_BAD_ARGUMENT;
         while (reads) {
-            if (!ms_room(reads)) return MS_OK;
+            if (!ms_remaining(reads)) return MS_OK;
             ms_record read;
             int status = ms_next_record(reads, &read);
             if (status < 0) return status;
@@ -94,11 +90,11 @@ int ms_abs_score(ms_abs_scorer *scorer, ms_buffer *reads, ms_buffer *candidates,
         }
         extend_window(scorer, start, end);
         const uint8_t *calls = (const uint8_t *)(next + 1);
-        int covered = next->places == 1; /* as when a mate has settled it */
+        int covered = next->places == 1; /* as when a mate has fixed its place */
         double sum = score_run(scorer, next->strand, start, calls, next->first_length,
-                               reference + (start - stretch->start), &covered) +
+                               reference + (start - extent->start), &covered) +
                      score_run(scorer, next->strand, second, calls + next->first_length, next->second_length,
-                               reference + (second - stretch->start), &covered);
+                               reference + (second - extent->start), &covered);
         float score = covered ? (float)sum : -INFINITY;
         if (ms_append(scores, (const uint8_t *)&score, (const uint8_t *)(&score + 1)) < 0) return MS_BUFFER_FULL;
         candidates->used += next->size;

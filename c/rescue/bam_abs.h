@@ -21,9 +21,9 @@ typedef struct {
 } ms_abs_scorer;
 
 /* Append a float to `scores` for each candidate: the sum of the natural logs of its bases' posteriors, or minus
- * infinity where no unique read covers it and it has a rival. `reference` holds the bases of `stretch`.
+ * infinity where no unique read covers it and it has a rival. `reference` holds the bases of `extent`.
  * Returns early when `reads` is used up; pass NULL once there are no more. */
 int ms_abs_score(ms_abs_scorer *scorer, ms_buffer *reads, ms_buffer *candidates, const uint8_t *reference,
-                 const ms_extent *stretch, ms_buffer *scores);
+                 const ms_extent *extent, ms_buffer *scores);
 
 #endif

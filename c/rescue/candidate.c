@@ -24,18 +24,15 @@ static void lay_bases(const ms_hit *hit, int32_t first, int32_t count, uint8_t *
 }
 
 static void lay_hit(const ms_hit *hit, uint8_t *calls, ms_candidate *candidate) {
-    int32_t read = 0;
+    for (ms_aligned_block block = ms_start_blocks(hit->cigar, hit->cigar_count, 0); ms_next_block(&block);)
+        lay_bases(hit, (int32_t)block.index, (int32_t)block.length, calls + block.position, candidate);
     for (int i = 0; i < hit->cigar_count; i++) {
         unsigned operation = hit->cigar[i] & 15;
-        int32_t length = (int32_t)(hit->cigar[i] >> 4);
-        int takes_read = ms_cigar_takes_read(operation), takes_reference = ms_cigar_takes_reference(operation);
-        if (takes_read && takes_reference) lay_bases(hit, read, length, calls, candidate);
-        if (operation == MS_CIGAR_SOFT_CLIP) candidate->clipped += (uint16_t)length;
-        if (operation == MS_CIGAR_INSERT) candidate->inserted += (uint16_t)length;
-        if (operation == MS_CIGAR_DELETE) candidate->deleted += (uint16_t)length;
+        uint16_t length = (uint16_t)(hit->cigar[i] >> 4);
+        if (operation == MS_CIGAR_SOFT_CLIP) candidate->clipped += length;
+        if (operation == MS_CIGAR_INSERT) candidate->inserted += length;
+        if (operation == MS_CIGAR_DELETE) candidate->deleted += length;
         candidate->indels += operation == MS_CIGAR_INSERT || operation == MS_CIGAR_DELETE;
-        if (takes_read) read += length;
-        if (takes_reference) calls += length;
     }
 }
 
@@ -48,7 +45,7 @@ ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out) {
     int64_t span = right ? ms_pair_length(left, right) : left->span;
     int64_t gap = right ? ms_max64(right->position - ms_hit_end(left), 0) : 0;
     int64_t size = ms_padded((int64_t)sizeof(ms_candidate) + span - gap);
-    if (size > ms_room(out)) return NULL;
+    if (size > ms_remaining(out)) return NULL;
     ms_candidate *candidate = memset(ms_cursor(out), 0, (size_t)size);
     out->used += size;
     candidate->position = left->position;
@@ -93,15 +90,15 @@ static void mark_if_copy(ms_candidate *candidate, uint64_t *recent) {
     recent[hash % MS_RECENT_MOLECULES] = hash;
 }
 
-int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t room,
-                      ms_extent *stretch) {
+int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t capacity,
+                      ms_extent *extent) {
     int count = 0;
-    for (; ms_room(sorted) && count < room; count++) {
+    for (; ms_remaining(sorted) && count < capacity; count++) {
         ms_candidate *next = (ms_candidate *)ms_cursor(sorted);
-        if (!count) *stretch = (ms_extent){next->contig, next->position, next->position};
-        if (next->contig != stretch->contig || next->position - stretch->start >= reach) break;
+        if (!count) *extent = (ms_extent){next->contig, next->position, next->position};
+        if (next->contig != extent->contig || next->position - extent->start >= reach) break;
         int64_t end = (int64_t)next->position + next->first_length + next->gap + next->second_length;
-        stretch->end = ms_max64(stretch->end, end);
+        extent->end = ms_max64(extent->end, end);
         mark_if_copy(next, recent);
         serials[count] = next->serial;
         sorted->used += next->size;

@@ -4,7 +4,7 @@
 
 #include "runtime/sort.h"
 
-/* The most reference bases that a candidate covers, the stretch between its mates included. */
+/* The most reference bases that a candidate covers, the gap between its mates included. */
 #define MS_MAX_CANDIDATE_SPAN 32768
 /* The most places listed for one read. */
 #define MS_MAX_PLACES 10000
@@ -37,7 +37,7 @@ typedef struct {
 
 /* Step past the candidates that start on one contig within `reach` bases of the first, and return how many they are.
  * One that copies an earlier one is marked as a duplicate. `recent` holds MS_RECENT_MOLECULES hashes, zero at first. */
-int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t room,
-                      ms_extent *stretch);
+int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t capacity,
+                      ms_extent *extent);
 
 #endif

@@ -15,7 +15,7 @@ static void clear(ms_fragment *fragment) {
         end->primary = NULL;
         end->extra_edits = 0;
     }
-    fragment->from_outside = fragment->name_shared = fragment->multireads = fragment->repeated_reads = 0;
+    fragment->is_realigned = fragment->name_shared = fragment->multireads = fragment->repeated_reads = 0;
     fragment->place_count = fragment->missing = fragment->cigars_used = 0;
 }
 
@@ -28,33 +28,33 @@ static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, cons
     const ms_record *record = &member.record;
     fragment->faulty_record = (const uint8_t *)(item + 1);
     int status = ms_record_parse(fragment->faulty_record, (const uint8_t *)item + item->item.size, &member.record);
-    if (status < 0 || (status = ms_read_marks(record, &member.marks)) < 0) return status;
-    int outside = item->item.note == MS_FROM_OUTSIDE;
+    if (status < 0 || (status = ms_decode_tags(record, &member.tags)) < 0) return status;
+    int realigned = item->item.note == MS_REALIGNED;
     int counts[2] = {fragment->ends[0].member_count, fragment->ends[1].member_count};
     if (counts[0] || counts[1]) {
         const ms_record *first = &first_member(fragment)->record;
         fragment->name_shared |= strcmp(first->name, record->name) || (first->flag ^ record->flag) & MS_FLAG_PAIRED;
     }
-    /* Mates from outside take turns, since Bismark swaps their flags on some strands. */
-    int second = record->flag & MS_FLAG_PAIRED && (outside ? counts[0] > counts[1] : record->flag & MS_FLAG_READ2);
+    /* Realigned mates alternate, since Bismark swaps their flags on some strands. */
+    int second = record->flag & MS_FLAG_PAIRED && (realigned ? counts[0] > counts[1] : record->flag & MS_FLAG_READ2);
     ms_end *end = &fragment->ends[second];
     if (end->member_count == MS_MAX_PLACES) return MS_RESCUE_TOO_MANY_PLACES;
     end->members[end->member_count++] = member;
-    if (outside) {
+    if (realigned) {
         fragment->name_shared |= end->ambiguous && ms_is_primary(record);
-        fragment->from_outside = end->ambiguous = 1;
+        fragment->is_realigned = end->ambiguous = 1;
     } else if (ms_is_primary(record)) {
-        int ambiguous = ms_is_ambiguous(record, &member.marks, rules->unique_mapq);
+        int ambiguous = ms_is_ambiguous(record, &member.tags, rules->unique_mapq);
         end->ambiguous = ambiguous || (end->primary && end->ambiguous);
         if (end->primary) fragment->name_shared = 1;
         end->primary = &end->members[end->member_count - 1];
-    } else if (!end->primary && ms_lacks_primary(&member.marks)) {
+    } else if (!end->primary && ms_lacks_primary(&member.tags)) {
         end->ambiguous = 1;
     }
     return MS_GO_ON;
 }
 
-/* A read from outside that the stream has already is no further read. */
+/* A realigned read that the stream has already is no further read. */
 static int note_repeated(ms_fragment *fragment, const ms_record_item *item) {
     ms_record record;
     fragment->faulty_record = (const uint8_t *)(item + 1);
@@ -70,12 +70,11 @@ static int check_records(const ms_fragment *fragment) {
     for (int i = 0; i < 2; i++) {
         const ms_end *end = &fragment->ends[i], *mate = &fragment->ends[!i];
         /* The other pieces would be left describing a place that the read no longer has. */
-        if (end->primary && end->primary->marks.chimeric) return MS_LEFT_CHIMERIC;
+        if (end->primary && end->primary->tags.is_chimeric) return MS_LEFT_CHIMERIC;
         if (end->primary && end->primary->record.flag & MS_FLAG_QC_FAIL) return MS_LEFT_FAILED_QC;
         if (!end->ambiguous) continue;
         if (!is_mapped(end)) return MS_LEFT_UNALIGNED;
-        uint16_t flag = (end->primary ? end->primary : end->members)->record.flag;
-        int wants_mate = (flag & (MS_FLAG_PAIRED | MS_FLAG_MATE_UNMAPPED)) == MS_FLAG_PAIRED;
+        int wants_mate = ms_has_mapped_mate(&(end->primary ? end->primary : end->members)->record);
         if ((wants_mate || mate->member_count) && !mate->primary && !mate->ambiguous) return MS_LEFT_MATE_ABSENT;
         if (wants_mate && !is_mapped(mate)) return MS_LEFT_MATE_ABSENT;
     }
@@ -92,7 +91,7 @@ static int compare_places(const ms_hit *a, const ms_hit *b) {
 static int compare_hits(const void *left, const void *right) {
     const ms_hit *a = left, *b = right;
     int order = compare_places(a, b);
-    return order ? order : a->turn - b->turn;
+    return order ? order : a->rank - b->rank;
 }
 
 static void sort_distinct(ms_end *end) {
@@ -105,10 +104,12 @@ static void sort_distinct(ms_end *end) {
 
 static int add_place(ms_fragment *fragment, const ms_placing_rules *rules, const ms_hit *first, const ms_hit *second) {
     const ms_hit *lead = first ? first : second;
-    int strand = lead->strand == MS_NO_STRAND && second ? second->strand : lead->strand, strands = 1;
-    if (strand == MS_NO_STRAND) {
-        strand = lead->reverse ^ (lead == second) ^ (rules->untagged_strand == MS_STRAND_AGAINST_FLAGS);
-        strands += rules->untagged_strand == MS_STRAND_EITHER;
+    int strand = lead->strand == MS_NO_STRAND && second ? second->strand : lead->strand;
+    if (strand == MS_NO_STRAND) strand = ms_strand_in_library(rules->library, lead->reverse, lead == second);
+    int strands = 1;
+    if (strand == MS_NO_STRAND) { /* score both, the directional one first */
+        strand = ms_strand_in_library(MS_LIBRARY_DIRECTIONAL, lead->reverse, lead == second);
+        strands = 2;
     }
     if (fragment->place_count + strands > MS_MAX_PLACES) return MS_LEFT_TOO_LARGE;
     for (int i = 0; i < strands; i++)
@@ -116,11 +117,7 @@ static int add_place(ms_fragment *fragment, const ms_placing_rules *rules, const
     return MS_GO_ON;
 }
 
-/* BSBolt's flag gives the strand, and a G-to-A read runs against its strand. */
-static int runs_backward(const ms_hit *hit) {
-    const char *bsbolt_strand = hit->bases->marks.bsbolt_strand;
-    return hit->reverse ^ (bsbolt_strand && bsbolt_strand[2] == 'G');
-}
+static int runs_backward(const ms_hit *hit) { return hit->reverse ^ hit->bases->tags.runs_against_flag; }
 
 static int fits_one_candidate(const ms_hit *a, const ms_hit *b) {
     return a->contig == b->contig && ms_pair_length(a, b) <= MS_MAX_CANDIDATE_SPAN;
@@ -158,12 +155,12 @@ static int pair_hits(ms_fragment *fragment, const ms_placing_rules *rules) {
     return MS_GO_ON;
 }
 
-static int pair_in_turn(ms_fragment *fragment, const ms_placing_rules *rules) {
+static int pair_by_rank(ms_fragment *fragment, const ms_placing_rules *rules) {
     const ms_end *first = &fragment->ends[0], *second = &fragment->ends[1];
     const ms_hit *b = second->hits, *beyond = b + second->hit_count;
     for (const ms_hit *a = first->hits; a < first->hits + first->hit_count; a++) {
-        while (b < beyond && b->turn < a->turn) b++;
-        if (b == beyond || b->turn != a->turn || !fits_one_candidate(a, b)) continue;
+        while (b < beyond && b->rank < a->rank) b++;
+        if (b == beyond || b->rank != a->rank || !fits_one_candidate(a, b)) continue;
         if (add_place(fragment, rules, a, b) != MS_GO_ON) return MS_LEFT_TOO_LARGE;
     }
     return MS_GO_ON;
@@ -174,7 +171,7 @@ static int find_places(ms_fragment *fragment, const ms_placing_rules *rules) {
     if (is_mapped(&ends[0]) && is_mapped(&ends[1])) {
         int gem_pairs = ends[0].from_gem && ends[1].from_gem && ends[0].listed == ends[1].listed &&
                         ends[0].primary->record.flag & MS_FLAG_PROPER_PAIR;
-        if (fragment->from_outside || gem_pairs) return pair_in_turn(fragment, rules);
+        if (fragment->is_realigned || gem_pairs) return pair_by_rank(fragment, rules);
         sort_distinct(&ends[0]);
         sort_distinct(&ends[1]);
         return pair_hits(fragment, rules);
@@ -198,12 +195,12 @@ static int count_missing(const ms_fragment *fragment, const ms_placing_rules *ru
     int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
     for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
         if (!end->ambiguous) continue;
-        const ms_marks *marks = &(end->primary ? end->primary : end->members)->marks;
-        int64_t lacking = marks->stated_places - ms_max64(listed, places);
-        lacking = ms_max64(marks->counted_others + 1 - end->listed, lacking);
-        if (!fragment->from_outside) {
+        const ms_read_tags *tags = &(end->primary ? end->primary : end->members)->tags;
+        int64_t lacking = tags->stated_places - ms_max64(listed, places);
+        lacking = ms_max64(tags->counted_others + 1 - end->listed, lacking);
+        if (!fragment->is_realigned) {
             /* NH counts pairs, and a mate that they share is written once. Without it, bwa's list is all or nothing. */
-            if (end->listed == 1 && !marks->stated_places) lacking = ms_max64(ms_max64(listed - places, 1), lacking);
+            if (end->listed == 1 && !tags->stated_places) lacking = ms_max64(ms_max64(listed - places, 1), lacking);
             if (reaches_limit(fragment, rules)) lacking = ms_max64(places, lacking);
         }
         missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost);
@@ -217,10 +214,10 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     for (const ms_item *item; start < end; start += item->size) {
         item = (const ms_item *)start;
         /* The sort is stable, so the stream's items come first. */
-        name_in_stream |= item->note != MS_FROM_OUTSIDE;
+        name_in_stream |= item->note != MS_REALIGNED;
         if (item->note == MS_NAME_ONLY) continue;
         const ms_record_item *held = (const ms_record_item *)item;
-        if (item->note == MS_FROM_OUTSIDE && name_in_stream) status = note_repeated(fragment, held);
+        if (item->note == MS_REALIGNED && name_in_stream) status = note_repeated(fragment, held);
         else status = add_member(fragment, rules, held);
         if (status < 0) return status;
     }
@@ -230,7 +227,7 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     if ((status = check_records(fragment)) != MS_GO_ON) return status;
     for (int i = 0; i < 2; i++)
         if (is_mapped(&ends[i]) && (status = ms_find_hits(fragment, &ends[i], rules)) != MS_GO_ON) return status;
-    if (!fragment->from_outside && ends[0].listed < 2 && ends[1].listed < 2) return MS_LEFT_NO_LIST;
+    if (!fragment->is_realigned && ends[0].listed < 2 && ends[1].listed < 2) return MS_LEFT_NO_LIST;
     if ((status = find_places(fragment, rules)) != MS_GO_ON) return status;
     if (!fragment->place_count) return ends[0].lost || ends[1].lost ? MS_LEFT_CUT_LIST : MS_LEFT_MATES_APART;
     fragment->missing = count_missing(fragment, rules);

@@ -2,14 +2,14 @@
 #ifndef MS_RESCUE_FRAGMENT_H
 #define MS_RESCUE_FRAGMENT_H
 
-#include "rescue/tags.h"
+#include "rescue/items.h"
 #include "rescue/place.h"
 
 #define MS_MAX_CIGAR_ENTRIES (1 << 20) /* in all alignments of a fragment */
 
 typedef struct {
     ms_record record;
-    ms_marks marks;
+    ms_read_tags tags;
     int64_t serial; /* in the stream, or -1 */
 } ms_member;
 
@@ -19,7 +19,7 @@ typedef struct {
     const ms_member *bases; /* the record that holds its SEQ and QUAL */
     const uint32_t *cigar;  /* fitted to those bases */
     int32_t cigar_count, contig, position, span, edits;
-    int32_t turn;    /* its number in the list of its end */
+    int32_t rank;    /* its number in the list of its end */
     uint8_t reverse; /* flag 0x10, which for BSBolt is not the orientation */
     uint8_t strand;
 } ms_hit;
@@ -33,7 +33,7 @@ typedef struct {
     int ambiguous;
     int listed; /* places named, usable or not */
     int lost;   /* of those, the ones that cannot be scored */
-    int from_gem;       /* XA is in the dialect of gemBS, where the mates' lists pair up in turn, the best first */
+    int from_gem;       /* XA is in the dialect of gemBS, where the mates' lists pair up by rank, the best first */
     int64_t extra_edits; /* of the last entry of XA over the primary record */
 } ms_end;
 
@@ -44,9 +44,9 @@ typedef struct {
 
 struct ms_fragment {
     ms_end ends[2];
-    int from_outside, name_shared;
+    int is_realigned, name_shared;
     int multireads;     /* its ambiguous ends */
-    int repeated_reads; /* from outside, with a name that the stream has */
+    int repeated_reads; /* realigned, with a name that the stream has */
     ms_placement places[MS_MAX_PLACES];
     int place_count, missing;
     uint32_t cigars[MS_MAX_CIGAR_ENTRIES];
@@ -54,7 +54,7 @@ struct ms_fragment {
     const uint8_t *faulty_record;
 };
 
-/* Each step below returns MS_GO_ON, or the fate of a read that it cannot take further, or a negative fault. */
+/* Each step below returns MS_GO_ON, or the outcome of a read that it cannot take further, or a negative fault. */
 #define MS_GO_ON MS_PLACED
 
 /* Read the items from `start` to `end`, and find the places. No multiread is there if fragment->multireads is 0. */
@@ -85,8 +85,6 @@ static inline int ms_paired_by_aligner(const ms_hit *a, const ms_hit *b) {
     return ms_names_mate(a, b) && ms_names_mate(b, a);
 }
 
-static inline int64_t ms_min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t ms_max64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ms_hit_end(const ms_hit *hit) { return (int64_t)hit->position + hit->span; }
 
 static inline int64_t ms_pair_length(const ms_hit *a, const ms_hit *b) {

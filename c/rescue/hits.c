@@ -1,16 +1,11 @@
 /* The alignments of one end of a fragment, from its records and from XA in each aligner's dialect. */
 #include "rescue/fragment.h"
 
+/* Two mates must fit in one candidate. */
 #define MAX_READ_BASES (MS_MAX_CANDIDATE_SPAN / 2 - 1)
 
 static uint32_t cigar_entry(int64_t length, unsigned operation) { return (uint32_t)length << 4 | operation; }
 static int is_clip(uint32_t entry) { return (entry & 15) == MS_CIGAR_SOFT_CLIP || (entry & 15) == MS_CIGAR_HARD_CLIP; }
-
-static int64_t hard_clip(const ms_record *record, int at_right) {
-    if (!record->cigar_count) return 0;
-    uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 : 0));
-    return (entry & 15) == MS_CIGAR_HARD_CLIP ? entry >> 4 : 0;
-}
 
 /* samtools calmd -e writes "=" for a base that matches, which holds at that place alone. */
 static int spells_out_bases(const ms_record *record) {
@@ -19,25 +14,26 @@ static int spells_out_bases(const ms_record *record) {
     return spelt && ms_record_nibble(record, record->length - 1);
 }
 
+/* Longer is better, and at equal length the record with QUAL. */
 static int64_t fullness(const ms_member *member) {
     const ms_record *record = &member->record;
-    return spells_out_bases(record) ? 2 * (int64_t)record->length + (record->quality[0] != MS_NO_QUALITY) : 0;
+    return spells_out_bases(record) ? 2 * (int64_t)record->length + ms_has_qualities(record) : 0;
 }
 
 /* A CIGAR is read into the pool with two free entries on each side, where its clips are then written anew. */
-enum { CLIP_ROOM = 2 };
+enum { CLIP_ENTRIES = 2 };
 
-static uint32_t *cigar_room(ms_fragment *fragment, size_t entries) {
-    if (entries + 2 * CLIP_ROOM > (size_t)(MS_MAX_CIGAR_ENTRIES - fragment->cigars_used)) return NULL;
-    uint32_t *cigar = fragment->cigars + fragment->cigars_used + CLIP_ROOM;
-    fragment->cigars_used += (int)entries + 2 * CLIP_ROOM;
+static uint32_t *reserve_cigar(ms_fragment *fragment, size_t entries) {
+    if (entries + 2 * CLIP_ENTRIES > (size_t)(MS_MAX_CIGAR_ENTRIES - fragment->cigars_used)) return NULL;
+    uint32_t *cigar = fragment->cigars + fragment->cigars_used + CLIP_ENTRIES;
+    fragment->cigars_used += (int)entries + 2 * CLIP_ENTRIES;
     return cigar;
 }
 
 /* Clip hard what the hit's bases lack, and softly the rest. Returns 0 if the CIGAR is not one of those bases. */
 static int fit_cigar(ms_hit *hit, uint32_t *first, uint32_t *end) {
     const ms_record *bases = &hit->bases->record;
-    int64_t hard_left = hard_clip(bases, ms_is_flipped(hit)), hard_right = hard_clip(bases, !ms_is_flipped(hit));
+    int64_t hard_left = ms_hard_clip(bases, ms_is_flipped(hit)), hard_right = ms_hard_clip(bases, !ms_is_flipped(hit));
     int64_t left = -hard_left, right = -hard_right, aligned = 0, span = 0;
     while (first < end && is_clip(*first)) left += *first++ >> 4;
     while (first < end && is_clip(end[-1])) right += *--end >> 4;
@@ -60,9 +56,9 @@ static int fit_cigar(ms_hit *hit, uint32_t *first, uint32_t *end) {
 
 static int add_hit(ms_end *end, const ms_placing_rules *rules, ms_hit hit, uint32_t *cigar, int count) {
     if (end->listed == MS_MAX_PLACES) return MS_RESCUE_TOO_MANY_PLACES;
-    hit.turn = end->listed++;
+    hit.rank = end->listed++;
     /* A read is C-to-T or G-to-A as sequenced, so turning it round moves it to the other strand. */
-    int known = hit.bases->marks.strand.strand;
+    int known = hit.bases->tags.evidence.strand;
     if (hit.strand == MS_NO_STRAND && known != MS_NO_STRAND) hit.strand = (uint8_t)(known ^ ms_is_flipped(&hit));
     int usable = hit.contig >= 0 && hit.contig < rules->contig_count && hit.position >= 0 &&
                  fit_cigar(&hit, cigar, cigar + count) && ms_hit_end(&hit) <= rules->contig_lengths[hit.contig];
@@ -73,7 +69,7 @@ static int add_hit(ms_end *end, const ms_placing_rules *rules, ms_hit hit, uint3
 
 static int add_record(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules, const ms_member *member) {
     const ms_record *record = &member->record;
-    uint32_t *cigar = cigar_room(fragment, record->cigar_count);
+    uint32_t *cigar = reserve_cigar(fragment, record->cigar_count);
     if (!cigar) return MS_LEFT_TOO_LARGE;
     memcpy(cigar, record->cigar, 4u * record->cigar_count);
     ms_hit hit = {.own = member,
@@ -81,7 +77,7 @@ static int add_record(ms_fragment *fragment, ms_end *end, const ms_placing_rules
                   .contig = record->contig,
                   .position = record->position,
                   .reverse = (uint8_t)ms_is_reverse(member),
-                  .strand = (uint8_t)member->marks.strand.strand};
+                  .strand = (uint8_t)member->tags.evidence.strand};
     return add_hit(end, rules, hit, cigar, record->cigar_count);
 }
 
@@ -117,7 +113,7 @@ static int read_cigar(const char **text, uint32_t *cigar) {
 static int add_entry(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules, const char **cursor) {
     const char *text = *cursor;
     ms_hit hit = {.bases = end->fullest, .strand = MS_NO_STRAND};
-    if (end->primary->marks.from_bwameth) {
+    if (end->primary->tags.has_prefixed_contigs) {
         hit.strand = (uint8_t)ms_strand_of_letter((uint8_t)*text++, 'f', 'r');
         if (hit.strand == MS_NO_STRAND) return MS_RESCUE_BAD_LIST;
     }
@@ -130,14 +126,14 @@ static int add_entry(ms_fragment *fragment, ms_end *end, const ms_placing_rules 
     if (end->from_gem) hit.strand = (uint8_t)ms_strand_of_letter((uint8_t)*text++, 'C', 'G');
     hit.position = (int32_t)ms_read_number(&text) - 1;
     if (hit.position < 0 || *text++ != ',' || !(comma = strchr(text, ','))) return MS_RESCUE_BAD_LIST;
-    uint32_t *cigar = cigar_room(fragment, (size_t)(comma - text) / 2);
+    uint32_t *cigar = reserve_cigar(fragment, (size_t)(comma - text) / 2);
     if (!cigar) return MS_LEFT_TOO_LARGE;
     int count = read_cigar(&text, cigar);
     if (count <= 0) return MS_RESCUE_BAD_LIST;
     text++;
     hit.edits = (int32_t)ms_read_number(&text);
     if (hit.edits < 0) return MS_RESCUE_BAD_LIST;
-    end->extra_edits = hit.edits - end->primary->marks.edits;
+    end->extra_edits = hit.edits - end->primary->tags.edits;
     while (*text && *text++ != ';') continue;
     *cursor = text;
     return add_hit(end, rules, hit, cigar, count);
@@ -157,7 +153,7 @@ int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rul
     if (!end->ambiguous) return status;
     for (int i = 0; i < end->member_count && status == MS_GO_ON; i++)
         if (&end->members[i] != end->primary) status = add_record(fragment, end, rules, &end->members[i]);
-    const char *text = end->primary ? end->primary->marks.other_places : NULL;
+    const char *text = end->primary ? end->primary->tags.other_places : NULL;
     while (text && *text && status == MS_GO_ON) status = add_entry(fragment, end, rules, &text);
     if (status < 0) fragment->faulty_record = (end->primary ? end->primary : end->members)->record.start;
     return status;

@@ -32,7 +32,7 @@ static int write_candidates(const ms_fragment *fragment, const ms_placing_tally 
 /* Writes to all three outputs, or to none. */
 static int list_fragment(const ms_fragment *fragment, const uint8_t *start, const uint8_t *end, ms_buffer *candidates,
                          ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally) {
-    if (ms_room(kept) < end - start || ms_room(anchors) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
+    if (ms_remaining(kept) < end - start || ms_remaining(anchors) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
     int64_t before = candidates->used;
     int status = write_candidates(fragment, tally, candidates);
     if (status != MS_GO_ON) {
@@ -50,14 +50,14 @@ static int list_fragment(const ms_fragment *fragment, const uint8_t *start, cons
 
 int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *groups, int final,
                        ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally) {
-    while (ms_room(groups)) {
+    while (ms_remaining(groups)) {
         const uint8_t *start = ms_cursor(groups), *end = group_end(groups);
         if (end - start > MS_MAX_GROUP_BYTES) {
             int has_record = ((const ms_item *)start)->note != MS_NAME_ONLY;
             tally->faulty_record = has_record ? start + sizeof(ms_record_item) : NULL;
             return MS_RESCUE_TOO_MANY_PLACES;
         }
-        if (end - start == ms_room(groups) && !final) break;
+        if (end - start == ms_remaining(groups) && !final) break;
         int status = ms_fragment_load(fragment, rules, start, end);
         if (status == MS_GO_ON && fragment->multireads)
             status = list_fragment(fragment, start, end, candidates, kept, anchors, tally);
@@ -65,7 +65,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_
             tally->faulty_record = fragment->faulty_record;
             return status;
         }
-        if (status != MS_GO_ON) tally->fates[status] += fragment->multireads;
+        if (status != MS_GO_ON) tally->outcomes[status] += fragment->multireads;
         for (const ms_end *read = fragment->ends; read < fragment->ends + 2; read++)
             tally->without_primary += read->ambiguous && !read->primary;
         tally->repeated_reads += fragment->repeated_reads;
@@ -106,7 +106,7 @@ static choice choose(const float *scores, int count, int missing, uint64_t seed)
 }
 
 static int drop_records(const ms_fragment *fragment, ms_buffer *dropped) {
-    for (const ms_end *end = fragment->ends; end < fragment->ends + 2 && !fragment->from_outside; end++)
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2 && !fragment->is_realigned; end++)
         for (int i = 0; i < end->member_count; i++)
             if (!ms_new_item(dropped, (uint64_t)end->members[i].serial, sizeof(ms_item), 0)) return MS_BUFFER_FULL;
     return MS_OK;
@@ -114,18 +114,18 @@ static int drop_records(const ms_fragment *fragment, ms_buffer *dropped) {
 
 int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
                        ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally) {
-    while (ms_room(kept)) {
+    while (ms_remaining(kept)) {
         const uint8_t *start = ms_cursor(kept), *end = group_end(kept);
         if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON) return MS_BAD_ARGUMENT;
         int64_t score_bytes = fragment->place_count * (int64_t)sizeof(float);
-        if (score_bytes > ms_room(scores)) return MS_BAD_ARGUMENT;
+        if (score_bytes > ms_remaining(scores)) return MS_BAD_ARGUMENT;
         uint64_t name_hash = ((const ms_item *)start)->key;
         choice chosen = choose((const float *)ms_cursor(scores), fragment->place_count, fragment->missing, name_hash);
-        int fate = MS_PLACED;
+        int outcome = MS_PLACED;
         if (chosen.best < 0) {
-            fate = MS_LEFT_NO_EVIDENCE;
+            outcome = MS_LEFT_NO_EVIDENCE;
         } else if (chosen.posterior < rules->min_posterior || chosen.lead < rules->min_lead) {
-            fate = fragment->missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
+            outcome = fragment->missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
         } else {
             const ms_placement *place = &fragment->places[chosen.best];
             int64_t added_before = added->used, dropped_before = dropped->used;
@@ -139,7 +139,7 @@ int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_
                 tally->moved += place->hits[i] && primary && place->hits[i]->own != primary;
             }
         }
-        tally->fates[fate] += fragment->multireads;
+        tally->outcomes[outcome] += fragment->multireads;
         scores->used += score_bytes;
         kept->used += end - start;
     }

@@ -27,11 +27,8 @@ enum {
     MS_LEFT_NAME_SHARED,
     MS_LEFT_TOO_LARGE,
     MS_LEFT_UNALIGNED,
-    MS_FATES
+    MS_OUTCOMES
 };
-
-/* How a read's strand follows from its flags, where no tag gives it. */
-enum { MS_STRAND_AS_FLAGS, MS_STRAND_AGAINST_FLAGS, MS_STRAND_EITHER };
 
 typedef struct {
     int32_t contig_count;
@@ -42,16 +39,16 @@ typedef struct {
     int32_t unique_mapq;
     int32_t longest_fragment; /* of a pair that the aligner did not make itself */
     int32_t list_limit;       /* the length at which the aligner stops a list without saying so, or 0 */
-    int32_t untagged_strand;
+    int32_t library;          /* gives the strand of reads with no tag */
     double min_posterior;
     double min_lead; /* of the best score over the second */
 } ms_placing_rules;
 
 /* Reads are counted, so a pair of multireads is two. */
 typedef struct {
-    int64_t fates[MS_FATES];
+    int64_t outcomes[MS_OUTCOMES];
     int64_t without_primary; /* multireads with no primary record in the stream */
-    int64_t repeated_reads;  /* from outside, and ignored since the stream has their names */
+    int64_t repeated_reads;  /* realigned, and ignored since the stream has their names */
     int64_t moved;           /* placed elsewhere than at their primary record */
     int64_t fragments, candidates;
     const uint8_t *faulty_record;

@@ -4,7 +4,11 @@
 #include "io/bam_write.h"
 #include "rescue/fragment.h"
 
-enum { MOST_MAPQ = 40, CIGAR_ENTRY_TEXT = 10, NEW_TAG_BYTES = 64 };
+enum {
+    MOST_MAPQ = 40,        /* the model is not to be believed beyond 1 error in 10,000 */
+    CIGAR_ENTRY_TEXT = 10, /* nine digits and a letter */
+    NEW_TAG_BYTES = 64     /* more than NM, rp, rn, a wider MQ and the padding take */
+};
 
 /* One record to write. */
 typedef struct {
@@ -103,17 +107,11 @@ static uint8_t *copy_tags(uint8_t *out, const draft *new, const ms_member *from,
 }
 
 static uint8_t *put_bases(uint8_t *out, const ms_hit *hit) {
-    /* Complementing a 4-bit code reverses its bits. */
-    static const uint8_t complements[16] = {0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15};
     const ms_record *record = &hit->bases->record;
-    uint8_t *end = ms_put_bytes(out, record->sequence, (size_t)(record->tags - record->sequence));
-    if (!ms_is_flipped(hit)) return end;
-    int32_t length = record->length;
-    memset(out, 0, (size_t)(length + 1) / 2);
-    for (int32_t i = 0; i < length; i++)
-        out[i / 2] |= (uint8_t)(complements[ms_record_nibble(record, length - 1 - i)] << (i & 1 ? 0 : 4));
-    reverse_bytes(end - length, (size_t)length);
-    return end;
+    size_t size = (size_t)(record->tags - record->sequence);
+    if (ms_is_flipped(hit)) ms_reverse_bases(record, out);
+    else memcpy(out, record->sequence, size);
+    return out + size;
 }
 
 static uint16_t with_bit(uint16_t flag, uint16_t bit, int set) { return (uint16_t)(set ? flag | bit : flag & ~bit); }
@@ -163,7 +161,7 @@ static int write_record(const draft *new, float posterior, int places, ms_buffer
     int64_t most = (int64_t)sizeof(ms_item) + size_of(new->source) + size_of(primary) + NEW_TAG_BYTES;
     if (hit) most += size_of(hit->bases) + 4 * hit->cigar_count;
     if (new->mate) most += CIGAR_ENTRY_TEXT * new->mate->cigar_count;
-    if (most > ms_room(items)) return MS_BUFFER_FULL;
+    if (most > ms_remaining(items)) return MS_BUFFER_FULL;
 
     uint8_t *start = ms_cursor(items) + sizeof(ms_item);
     uint8_t *out = ms_put_bytes(start + MS_BAM_FIXED_BYTES, source->name, source->name_length);

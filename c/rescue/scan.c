@@ -1,46 +1,11 @@
 #include "rescue/scan.h"
 
-#include "rescue/tags.h"
+#include "rescue/items.h"
 
-/* BISCUIT's XB is two counts; other aligners' is something else. */
-static int64_t counted_others(const char *text) {
-    int64_t on_primary = ms_read_number(&text);
-    if (on_primary < 0 || *text++ != ',') return 0;
-    int64_t on_alternate = ms_read_number(&text);
-    return on_alternate < 0 || *text ? 0 : on_primary + on_alternate;
-}
-
-int ms_read_marks(const ms_record *record, ms_marks *marks) {
-    *marks = (ms_marks){.strand = MS_NO_STRAND_EVIDENCE};
-    const uint8_t *cursor = record->tags;
-    ms_tag tag;
-    int status;
-    while ((status = ms_tag_next(&cursor, record->end, &tag)) > 0) {
-        ms_strand_consider(&marks->strand, &tag, record->flag);
-        const char *text = (const char *)tag.value;
-        if (tag.type == 'Z') {
-            if (ms_tag_is(&tag, "XA") && strchr(text, ',')) marks->other_places = text;
-            else if (ms_tag_is(&tag, "RG")) marks->read_group = text;
-            else if (ms_tag_is(&tag, "SA")) marks->chimeric = 1;
-            else if (ms_tag_is(&tag, "YD")) marks->from_bwameth = 1;
-            else if (ms_tag_is(&tag, "YT")) marks->from_bowtie = 1;
-            else if (ms_tag_is(&tag, "XB")) marks->counted_others = counted_others(text);
-            else if (ms_tag_is(&tag, "YS") && tag.size == sizeof "W_C2T" && text[1] == '_') marks->bsbolt_strand = text;
-        } else if (ms_tag_is(&tag, "NH")) {
-            ms_tag_integer(&tag, &marks->stated_places);
-        } else if (ms_tag_is(&tag, "NM")) {
-            ms_tag_integer(&tag, &marks->edits);
-        } else if (ms_tag_is(&tag, "rp") && tag.type == 'f') {
-            marks->rescued = 1;
-        }
-    }
-    return status;
-}
-
-static int read_next(const ms_buffer *records, ms_record *record, ms_marks *marks) {
+static int read_next(const ms_buffer *records, ms_record *record, ms_read_tags *tags) {
     int status = ms_next_record(records, record);
     if (status < 0) return status;
-    return ms_record_span(record) < 0 ? MS_BAM_BAD_CIGAR : ms_read_marks(record, marks);
+    return ms_record_span(record) < 0 ? MS_BAM_BAD_CIGAR : ms_decode_tags(record, tags);
 }
 
 /* FNV-1a. Reads whose names collide are told apart later, and left where they are. */
@@ -56,8 +21,8 @@ static uint64_t name_key(const ms_record *record, const char *read_group) {
     return read_group ? hash_text(hash, read_group) : hash;
 }
 
-static uint64_t stream_key(const ms_scanner *scanner, const ms_record *record, const ms_marks *marks) {
-    return name_key(record, scanner->list_names ? NULL : marks->read_group);
+static uint64_t stream_key(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
+    return name_key(record, scanner->list_names ? NULL : tags->read_group);
 }
 
 static int put_record(ms_buffer *out, uint64_t key, uint32_t note, int64_t serial, const ms_record *record) {
@@ -70,42 +35,40 @@ static int put_record(ms_buffer *out, uint64_t key, uint32_t note, int64_t seria
 }
 
 /* bwa's -M flags the pieces of a chimeric read as secondary, but only they have SA. */
-static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, const ms_marks *marks) {
+static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     if (record->flag & (MS_FLAG_UNMAPPED | MS_FLAG_SUPPLEMENTARY)) return 0;
-    return record->flag & MS_FLAG_SECONDARY ? !marks->chimeric : ms_is_ambiguous(record, marks, scanner->unique_mapq);
+    return record->flag & MS_FLAG_SECONDARY ? !tags->is_chimeric : ms_is_ambiguous(record, tags, scanner->unique_mapq);
 }
 
-static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_marks *marks) {
+static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     scanner->unique_reads++;
-    if (marks->strand.strand != MS_NO_STRAND) {
-        scanner->tagged++;
-        scanner->tagged_as_flags += marks->strand.strand == ms_strand_by_flags(record->flag);
-    }
+    int strand = tags->evidence.strand;
+    if (strand != MS_NO_STRAND) ms_compare_with_flags(&scanner->tags_against_flags, strand, record->flag);
     int32_t length = record->template_length;
     if (record->flag & MS_FLAG_PROPER_PAIR && length > 0 && length < MS_MAX_CANDIDATE_SPAN)
         scanner->fragment_lengths[length]++;
 }
 
 int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name, ms_buffer *mate_places) {
-    while (ms_room(records)) {
+    while (ms_remaining(records)) {
         ms_record record;
-        ms_marks marks;
-        int status = read_next(records, &record, &marks);
+        ms_read_tags tags;
+        int status = read_next(records, &record, &tags);
         if (status < 0) return status;
-        if (scanner->may_be_ambig_bam && marks.from_bowtie && marks.strand.strand == MS_NO_STRAND)
+        if (scanner->may_be_ambig_bam && tags.has_pair_type && tags.evidence.strand == MS_NO_STRAND)
             return MS_RESCUE_CONVERTED_READS;
         int primary = ms_is_primary(&record);
-        if (may_be_multiread(scanner, &record, &marks)) {
-            if (ms_room(mate_places) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
-            uint64_t key = stream_key(scanner, &record, &marks);
+        if (may_be_multiread(scanner, &record, &tags)) {
+            if (ms_remaining(mate_places) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
+            uint64_t key = stream_key(scanner, &record, &tags);
             status = put_record(by_name, key, MS_FROM_STREAM, scanner->records, &record);
             if (status < 0) return status;
-            if (record.flag & MS_FLAG_PAIRED && (primary || ms_lacks_primary(&marks)))
+            if (record.flag & MS_FLAG_PAIRED && (primary || ms_lacks_primary(&tags)))
                 ms_new_item(mate_places, ms_place(record.mate_contig, record.mate_position), sizeof(ms_item), 0);
         } else if (primary) {
             if (scanner->list_names && !ms_new_item(by_name, name_key(&record, NULL), sizeof(ms_item), MS_NAME_ONLY))
                 return MS_BUFFER_FULL;
-            if (!(record.flag & MS_FLAG_UNMAPPED)) note_unique_read(scanner, &record, &marks);
+            if (!(record.flag & MS_FLAG_UNMAPPED)) note_unique_read(scanner, &record, &tags);
         }
         scanner->reads += primary;
         scanner->records++;
@@ -114,12 +77,12 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
     return MS_OK;
 }
 
-int ms_scan_outside(ms_buffer *records, ms_buffer *by_name) {
-    while (ms_room(records)) {
+int ms_scan_realigned(ms_buffer *records, ms_buffer *by_name) {
+    while (ms_remaining(records)) {
         ms_record record;
-        ms_marks marks;
-        int status = read_next(records, &record, &marks);
-        if (status == MS_OK) status = put_record(by_name, name_key(&record, NULL), MS_FROM_OUTSIDE, -1, &record);
+        ms_read_tags tags;
+        int status = read_next(records, &record, &tags);
+        if (status == MS_OK) status = put_record(by_name, name_key(&record, NULL), MS_REALIGNED, -1, &record);
         if (status < 0) return status;
         records->used = record.end - records->data;
     }
@@ -131,7 +94,7 @@ static const ms_item *next_item(const ms_buffer *items) { return (const ms_item 
 /* Other reads that start at a mate's place come along too. They form no multiread, so nothing is done with them. */
 int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records, ms_buffer *mate_places,
                   ms_buffer *by_name) {
-    while (ms_room(records) && ms_room(mate_places)) {
+    while (ms_remaining(records) && ms_remaining(mate_places)) {
         ms_record record;
         int status = ms_next_record(records, &record);
         if (status < 0) return status;
@@ -140,12 +103,11 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
             mate_places->used += next_item(mate_places)->size;
             continue;
         }
-        int has_mapped_mate = (record.flag & (MS_FLAG_PAIRED | MS_FLAG_MATE_UNMAPPED)) == MS_FLAG_PAIRED;
-        if (wanted == place && has_mapped_mate && ms_is_primary(&record)) {
-            ms_marks marks;
-            status = ms_read_marks(&record, &marks);
-            if (status == MS_OK && !may_be_multiread(scanner, &record, &marks))
-                status = put_record(by_name, stream_key(scanner, &record, &marks), MS_FROM_STREAM, *serial, &record);
+        if (wanted == place && ms_has_mapped_mate(&record) && ms_is_primary(&record)) {
+            ms_read_tags tags;
+            status = ms_decode_tags(&record, &tags);
+            if (status == MS_OK && !may_be_multiread(scanner, &record, &tags))
+                status = put_record(by_name, stream_key(scanner, &record, &tags), MS_FROM_STREAM, *serial, &record);
             if (status < 0) return status;
         }
         ++*serial;
@@ -154,20 +116,14 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
     return MS_OK;
 }
 
-static int is_counted(const ms_record *record) {
-    if (!ms_is_primary(record) || record->flag & (MS_FLAG_UNMAPPED | MS_FLAG_QC_FAIL | MS_FLAG_DUPLICATE)) return 0;
-    if ((record->flag & (MS_FLAG_PAIRED | MS_FLAG_PROPER_PAIR)) == MS_FLAG_PAIRED) return 0;
-    return record->length && record->cigar_count;
-}
-
 int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out) {
-    while (ms_room(records)) {
+    while (ms_remaining(records)) {
         ms_record record;
         int status = ms_next_record(records, &record);
-        if (status == MS_OK && is_counted(&record)) {
-            ms_marks marks;
-            status = ms_read_marks(&record, &marks);
-            if (status == MS_OK && !marks.rescued && !ms_is_ambiguous(&record, &marks, scanner->unique_mapq))
+        if (status == MS_OK && !ms_barring_flags(record.flag) && record.length && record.cigar_count) {
+            ms_read_tags tags;
+            status = ms_decode_tags(&record, &tags);
+            if (status == MS_OK && !tags.is_rescued && !ms_is_ambiguous(&record, &tags, scanner->unique_mapq))
                 status = ms_append(out, record.start, record.end);
         }
         if (status < 0) return status;
@@ -177,7 +133,7 @@ int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out
 }
 
 int ms_splice_records(int64_t *serial, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *out) {
-    while (ms_room(added) && (!records || (ms_room(records) && ms_room(dropped)))) {
+    while (ms_remaining(added) && (!records || (ms_remaining(records) && ms_remaining(dropped)))) {
         ms_record record;
         int status = records ? ms_next_record(records, &record) : MS_OK;
         if (status < 0) return status;

@@ -4,6 +4,7 @@
 #ifndef MS_RESCUE_SCAN_H
 #define MS_RESCUE_SCAN_H
 
+#include "aligners/library.h"
 #include "io/bam.h"
 #include "rescue/candidate.h"
 #include "runtime/sort.h"
@@ -16,15 +17,15 @@ typedef struct {
     uint8_t may_be_ambig_bam;
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
     int64_t records, reads, unique_reads;
-    int64_t tagged, tagged_as_flags; /* unique reads with a strand tag, and those whose flags imply the same strand */
+    ms_strand_check tags_against_flags; /* of the unique reads */
     int64_t fragment_lengths[MS_MAX_CANDIDATE_SPAN];
 } ms_scanner;
 
 /* Write the records that may belong to a multiread as items keyed by name, and their mates' places as bare keys. */
 int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name, ms_buffer *mate_places);
 
-/* Write records from outside the stream as items keyed by name. */
-int ms_scan_outside(ms_buffer *records, ms_buffer *by_name);
+/* Write realigned records as items keyed by name. */
+int ms_scan_realigned(ms_buffer *records, ms_buffer *by_name);
 
 /* Write the other paired records that lie at `mate_places`. *serial numbers the records of the stream.
  * Returns when either input is used up. */

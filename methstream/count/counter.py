@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
-from methstream.count.layout import Layout
+from methstream.count.layout import ContigLayout
 from methstream.count.options import CountOptions
 from methstream.count.regions import RequestedRegions
 from methstream.count.rules import counting_rules
@@ -55,7 +55,7 @@ def count_cytosines(
 ) -> Iterator[Sites]:
     """The cytosines of the reference with their counts: the header's contigs in its order, then the FASTA's others."""
     tally = tally or CountTally()
-    layout = Layout(reference, alignments.reference_index)
+    layout = ContigLayout(reference, alignments.reference_index)
     window = _CountingWindow(alignments, layout, options, runtime, tally, window_size or WindowSize())
     for batch in alignments.batches():
         while batch := window.take(batch):
@@ -73,7 +73,7 @@ class _CountingWindow:
     def __init__(
         self,
         alignments: Alignments,
-        layout: Layout,
+        layout: ContigLayout,
         options: CountOptions,
         runtime: Runtime,
         tally: CountTally,
@@ -138,7 +138,7 @@ def _stream_info(alignments: Alignments, options: CountOptions) -> StreamInfo:
 
 
 def _check_reference(tally: CountTally, label: str, reference_label: str) -> None:
-    bases, mismatches = tally.counts.sampled_bases, tally.counts.sampled_misfits
+    bases, mismatches = tally.counts.sampled_bases, tally.counts.sampled_mismatches
     if bases >= _MIN_BASES_TO_REFUSE and mismatches > _MAX_MISMATCH_SHARE * bases:
         raise DataError(
             f"{label}: the reads do not match {reference_label}: at its cytosines, {mismatches / bases:.0%} of their "

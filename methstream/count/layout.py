@@ -1,4 +1,4 @@
-"""The contigs laid end to end on one line, in the order of the output, so that a window may hold many of them."""
+"""The contigs concatenated in the order of the output, so that a window may hold many of them."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from methstream.io.reference import Reference
 from methstream.sites import Sites
 
 
-class Layout:
+class ContigLayout:
     def __init__(self, reference: Reference, header_order: NDArray[np.int32]) -> None:
         self.reference = reference
         absent = np.ones(len(reference.contigs), bool)
@@ -21,7 +21,7 @@ class Layout:
         self.start_of_contig = self.starts[np.argsort(self.order)]  # by the reference's own numbers
 
     def bases(self, start: int, end: int) -> NDArray[np.uint8]:
-        """The base codes of a stretch of the line, with N between the contigs and beyond them."""
+        """The base codes of an interval, with N between the contigs and beyond them."""
         bases = np.full(end - start, lib.MS_N, np.uint8)
         inside = slice(np.searchsorted(self._ends, start, "right"), np.searchsorted(self.starts, end))
         for contig, origin, contig_end in zip(
@@ -32,5 +32,5 @@ class Layout:
         return bases
 
     def places(self, sites: Sites) -> NDArray[np.int64]:
-        """Where on the line each site lies."""
+        """Where each site lies in the concatenated contigs."""
         return self.start_of_contig[sites.contig] + sites.position - 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.count.layout import Layout
+from methstream.count.layout import ContigLayout
 from methstream.count.options import CountOptions
 from methstream.errors import DataError
 from methstream.io.intervals import Interval, parse_region, read_intervals
@@ -19,7 +19,7 @@ _ROW = np.dtype((np.int64, 3))
 class RequestedRegions:
     """The union of the intervals, in the coordinates of the contigs laid end to end."""
 
-    def __init__(self, options: CountOptions, layout: Layout, runtime: Runtime) -> None:
+    def __init__(self, options: CountOptions, layout: ContigLayout, runtime: Runtime) -> None:
         reference = layout.reference
         table = np.fromiter((parse_region(text, reference) for text in options.regions), _ROW)
         if options.bed:

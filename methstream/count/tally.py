@@ -92,7 +92,7 @@ class CountTally:
             lines.append(f"dropped {self._describe_dropped()}")
         lines.append(
             f"of {counts.bases + counts.low_quality_bases:,} bases at cytosines, {counts.low_quality_bases:,} had low "
-            f"quality (--min-base-quality), {counts.misfit_bases:,} were neither C nor T, and "
+            f"quality (--min-base-quality), {counts.mismatched_bases:,} were neither C nor T, and "
             f"{counts.overlap_bases:,} overlapped a mate ({counts.disputed_bases:,} differed from it)"
         )
         if counts.variant_sites:
@@ -134,7 +134,7 @@ class CountTally:
             "rescued": counts.rescued,
             **{f"dropped_{name}": number for name, number in self.dropped.items()},
             "low_quality_bases": counts.low_quality_bases,
-            "mismatched_bases": counts.misfit_bases,
+            "mismatched_bases": counts.mismatched_bases,
             "overlap_bases": counts.overlap_bases,
             "disputed_bases": counts.disputed_bases,
             "variant_sites": counts.variant_sites,

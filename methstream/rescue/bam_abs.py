@@ -15,12 +15,12 @@ def score(inputs: ScoringInput, options: RescueOptions) -> Scores:
     reads, read_blocks = Buffer(), inputs.unique_reads()
     for batch in inputs.candidates():
         bases = inputs.reference.fetch(int(inputs.reference_index[batch.contig]), batch.start, batch.end)
-        stretch = ffi.new("ms_extent *", (batch.contig, batch.start, batch.end))
+        extent = ffi.new("ms_extent *", (batch.contig, batch.start, batch.end))
         scores = np.empty(len(batch.serials), np.float32)
         candidates, out = Buffer(batch.data), Buffer(scores.data)
         while candidates:
             evidence = reads.struct if reads.refill(read_blocks) else ffi.NULL
-            check(lib.ms_abs_score(scorer, evidence, candidates.struct, pointer(bases), stretch, out.struct))
+            check(lib.ms_abs_score(scorer, evidence, candidates.struct, pointer(bases), extent, out.struct))
         yield batch.serials, scores
 
 

@@ -19,7 +19,7 @@ from methstream.rescue.methods import ScoringMethod, scoring_method
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.placing import Placer
 from methstream.rescue.scorer import ScoringInput
-from methstream.rescue.stream import Stream
+from methstream.rescue.stream import StoredAlignments
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
 from methstream.runtime.index_sorter import IndexSorter
@@ -45,7 +45,7 @@ def rescue_reads(
         realigned = candidate_records(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
-    stream = Stream(alignments, run.aligner, runtime)
+    stream = StoredAlignments(alignments, run.aligner, runtime)
     by_name = stream.read(realigned)
     placer = Placer(alignments, run, stream, method, runtime)
     placer.list_candidates(by_name)
@@ -73,8 +73,8 @@ def rescue_reads(
         tally.aligner, tally.candidates = run.aligner, count
         tally.reads = stream.scanner.reads + placer.tally.without_primary
         tally.unique_reads, tally.repeated_reads = stream.scanner.unique_reads, placer.tally.repeated_reads
-        tally.placed, tally.moved = placer.tally.fates[lib.MS_PLACED], placer.tally.moved
-        tally.left = {name: placer.tally.fates[code] for code, name, _ in REASONS}
+        tally.placed, tally.moved = placer.tally.outcomes[lib.MS_PLACED], placer.tally.moved
+        tally.left = {name: placer.tally.outcomes[code] for code, name, _ in REASONS}
     with runtime.progress("writing") as advance:
         for block in stream.spliced(dropped, added):
             advance(len(block))

@@ -14,14 +14,13 @@ from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.rescue.methods import ScoringMethod
 from methstream.rescue.scorer import CandidateBatch
-from methstream.rescue.stream import KEY_RUN_BLOCKS, Stream
+from methstream.rescue.stream import KEY_RUN_BLOCKS, StoredAlignments
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, Rechunker, transform
 from methstream.runtime.sorter import Sorter
 
-_LEAST_FRAGMENT_LIMIT = 1000
-_STRAND_MAJORITY = 0.9
+_LEAST_FRAGMENT_LIMIT = 1000  # above the inserts of usual libraries, for input with few unique pairs
 _COUNT_BYTES = 8
 _FAULTS = {
     lib.MS_RESCUE_BAD_LIST: "its XA tag is not a list of places as bwa-meth, BISCUIT, BSBolt or gemBS write it; "
@@ -33,7 +32,7 @@ _FAULTS = {
 
 class Placer:
     def __init__(
-        self, alignments: Alignments, run: AlignerRun, stream: Stream, method: ScoringMethod, runtime: Runtime
+        self, alignments: Alignments, run: AlignerRun, stream: StoredAlignments, method: ScoringMethod, runtime: Runtime
     ) -> None:
         self._alignments, self._runtime = alignments, runtime
         contigs = alignments.header.contigs
@@ -44,7 +43,7 @@ class Placer:
             "unique_mapq": run.aligner.unique_mapq,
             "longest_fragment": _longest_fragment(stream.fragment_lengths()),
             "list_limit": run.list_limit,
-            "untagged_strand": _untagged_strand(stream.scanner.tagged, stream.scanner.tagged_as_flags),
+            "library": lib.ms_infer_library(stream.scanner.tags_against_flags),
             "min_posterior": method.min_posterior,
             "min_lead": method.min_lead,
         }
@@ -61,14 +60,14 @@ class Placer:
         self._groups.extend(self._listed(by_name))
 
     def candidates(self) -> Iterator[CandidateBatch]:
-        stretch, reach = ffi.new("ms_extent *"), self._runtime.chunk_sites
+        extent, reach = ffi.new("ms_extent *"), self._runtime.chunk_sites
         recent = ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
         for block in self._candidates:
             source, serials = Buffer(block), np.empty(len(block) // ffi.sizeof("ms_candidate"), np.int64)
             while source:
                 start = source.struct.used
-                count = lib.ms_cut_candidates(source.struct, reach, recent, pointer(serials), len(serials), stretch)
-                yield CandidateBatch(source.passed[start:], serials[:count], stretch.contig, stretch.start, stretch.end)
+                count = lib.ms_cut_candidates(source.struct, reach, recent, pointer(serials), len(serials), extent)
+                yield CandidateBatch(source.passed[start:], serials[:count], extent.contig, extent.start, extent.end)
                 serials = serials[count:]
 
     def place(self, scores: Iterable[NDArray[np.float32]]) -> tuple[Sorter, Sorter]:
@@ -127,10 +126,3 @@ def _longest_fragment(lengths: NDArray[np.int64]) -> int:
     """Twice what nearly all unique pairs stay under."""
     usual = int(np.searchsorted(np.cumsum(lengths), 0.99 * lengths.sum()))
     return max(2 * usual, _LEAST_FRAGMENT_LIMIT)
-
-
-def _untagged_strand(tagged: int, as_flags: int) -> int:
-    """The kind of library, as the unique reads show it."""
-    if as_flags >= _STRAND_MAJORITY * tagged:
-        return lib.MS_STRAND_AS_FLAGS
-    return lib.MS_STRAND_AGAINST_FLAGS if tagged - as_flags >= _STRAND_MAJORITY * tagged else lib.MS_STRAND_EITHER

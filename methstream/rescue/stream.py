@@ -21,22 +21,22 @@ _LEVEL = 1  # most of the temporary space goes here, and this shrinks it to a th
 _LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeof("ms_item")))), np.uint8)
 
 
-class Stream:
+class StoredAlignments:
     def __init__(self, alignments: Alignments, aligner: Aligner, runtime: Runtime) -> None:
         self._alignments, self._aligner, self._runtime = alignments, aligner, runtime
         self._records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
         self.scanner.unique_mapq, self.scanner.may_be_ambig_bam = aligner.unique_mapq, aligner.sets_multireads_aside
 
-    def read(self, outside: Iterable[Bytes] | None) -> Sorter:
-        """Read all the input. Returns the records of the multireads, with their mates and `outside`, by name."""
+    def read(self, realigned: Iterable[Bytes] | None) -> Sorter:
+        """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
         by_name, mate_places = Sorter(self._runtime), Sorter(self._runtime, KEY_RUN_BLOCKS)
-        self.scanner.list_names = outside is not None
+        self.scanner.list_names = realigned is not None
         self._records.extend(self._scanned(by_name, mate_places))
         if mate_places:
             self._add_mates(by_name, mate_places)
         mate_places.close()
-        for (items,) in transform(lib.ms_scan_outside, outside or (), self._outputs(1), self._fault):
+        for (items,) in transform(lib.ms_scan_realigned, realigned or (), self._outputs(1), self._fault):
             by_name.add(items)
         return by_name
 

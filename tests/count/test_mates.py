@@ -76,7 +76,7 @@ def test_a_deep_pile_up_has_no_cap(count, name):
     assert count(ONE_SITE, [read for pair in pairs for read in pair]).covered == {3: (8200, 8200)}
 
 
-def test_mates_that_never_come_make_room_for_those_that_do(count):
+def test_mates_that_never_come_rehash_for_those_that_do(count):
     genome = ONE_SITE * 1500
     reads = []
     for start in range(0, len(genome), 6):

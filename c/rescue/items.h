@@ -1,0 +1,66 @@
+/* Which records are multireads, and the items that carry records through a sort. */
+#ifndef MS_RESCUE_ITEMS_H
+#define MS_RESCUE_ITEMS_H
+
+#include "aligners/read.h"
+#include "runtime/sort.h"
+
+/* BSMAP and abismal flag every record of a multiread as secondary. */
+static inline int ms_lacks_primary(const ms_read_tags *tags) {
+    return tags->evidence.source == MS_BY_ZS || tags->evidence.source == MS_BY_CV;
+}
+
+static inline int ms_is_primary(const ms_record *record) {
+    return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
+}
+
+/* Whether a primary record is that of a multiread. XA alone says nothing, since it lists worse places too. */
+static inline int ms_is_ambiguous(const ms_record *record, const ms_read_tags *tags, int unique_mapq) {
+    if (record->flag & MS_FLAG_UNMAPPED || tags->is_rescued) return 0;
+    return record->mapq < unique_mapq || tags->stated_places > 1;
+}
+
+/* Illumina's lowest, a typical one for reads with no QUAL, and the most that six bits hold. */
+enum { MS_LEAST_QUALITY = 2, MS_USUAL_QUALITY = 30, MS_MOST_QUALITY = 63 };
+
+/* The quality of a base as a call holds it. */
+static inline uint8_t ms_call_quality(const ms_record *record, int64_t index) {
+    uint8_t quality = ms_has_qualities(record) ? record->quality[index] : MS_USUAL_QUALITY;
+    return quality < MS_LEAST_QUALITY ? MS_LEAST_QUALITY : quality > MS_MOST_QUALITY ? MS_MOST_QUALITY : quality;
+}
+
+/* An item keyed by name has one of these notes. All but the first hold a record. */
+enum { MS_NAME_ONLY, MS_FROM_STREAM, MS_REALIGNED };
+
+typedef struct {
+    ms_item item;
+    int64_t serial; /* the record's number in the stream */
+} ms_record_item;
+
+static inline int64_t ms_remaining(const ms_buffer *buffer) { return buffer->size - buffer->used; }
+static inline uint8_t *ms_cursor(const ms_buffer *buffer) { return buffer->data + buffer->used; }
+static inline int64_t ms_padded(int64_t size) { return (size + 7) & ~(int64_t)7; }
+
+/* Add an item of `size` bytes whose content is the caller's to write. Returns NULL if it does not fit. */
+static inline ms_item *ms_new_item(ms_buffer *out, uint64_t key, int64_t size, uint32_t note) {
+    size = ms_padded(size);
+    if (size > ms_remaining(out)) return NULL;
+    ms_item *item = (ms_item *)ms_cursor(out);
+    memset(ms_cursor(out) + size - 8, 0, 8);
+    *item = (ms_item){key, (uint32_t)size, note};
+    out->used += size;
+    return item;
+}
+
+static inline int ms_append(ms_buffer *out, const uint8_t *start, const uint8_t *end) {
+    if (end - start > ms_remaining(out)) return MS_BUFFER_FULL;
+    memcpy(ms_cursor(out), start, (size_t)(end - start));
+    out->used += end - start;
+    return MS_OK;
+}
+
+static inline int ms_next_record(const ms_buffer *records, ms_record *record) {
+    return ms_record_parse(ms_cursor(records), records->data + records->size, record);
+}
+
+#endif
