@@ -31,7 +31,7 @@ def plain_em(model: MethimputeModel, stored: StoredChain, runtime: Runtime) -> t
 
 def main(table: str) -> None:
     runtime = Runtime(default_threads())
-    stored = StoredChain.of(read_table(table, runtime), runtime)
+    stored = StoredChain(read_table(table, runtime), runtime)
     print("states\tpasses\tplain_passes\tlog_likelihood_over_plain\tsame_status\tlevel_within_0.005")
     for options in RUNS:
         ours, fits = JointMethod.fit(FitInput(stored, None, table), options, runtime)

@@ -1,5 +1,5 @@
 /* The loops on 32-byte vectors. hmm.c calls them only where the processor has AVX2. */
-#include "hmm/private.h"
+#include "hmm/hmm.h"
 
 #ifdef __x86_64__
 #define VECTOR_BYTES 32

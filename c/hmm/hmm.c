@@ -1,10 +1,14 @@
 #include <stdlib.h>
 
-#include "hmm/private.h"
+#include "hmm/hmm.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
+
+/* The loops, compiled for each instruction set. They take checked arguments. */
+int ms_hmm_run_portable(const ms_hmm_job *job);
+int ms_hmm_run_avx2(const ms_hmm_job *job); /* on x86-64 only */
 
 static int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
     if (limit > UINT32_MAX) return 1;
@@ -13,49 +17,24 @@ static int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
     return !beyond;
 }
 
-static int run(ms_hmm_job job, const ms_hmm_tables *tables, const ms_hmm_steps *steps) {
+int ms_hmm_run(const ms_hmm_job *job) {
+    const ms_hmm_tables *tables = &job->tables;
+    const ms_hmm_steps *steps = &job->steps;
     if (tables->states < 1 || tables->states > MS_HMM_MAX_STATES) return MS_BAD_ARGUMENT;
     if (tables->row_count < 0 || tables->entry_count < 0 || steps->count < 0) return MS_BAD_ARGUMENT;
     if (!all_below(steps->row, steps->count, tables->row_count)) return MS_BAD_ARGUMENT;
     if (!all_below(steps->entry, steps->count, tables->entry_count)) return MS_BAD_ARGUMENT;
-    job.tables = *tables;
-    job.steps = *steps;
 #ifdef __x86_64__
     /* Unlikely states underflow all the time, and x86 is slow on subnormal numbers. */
     unsigned mode = _MM_GET_FLUSH_ZERO_MODE();
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
     int avx2 = tables->path == MS_HMM_FASTEST && __builtin_cpu_supports("avx2");
-    int status = avx2 ? ms_hmm_run_avx2(&job) : ms_hmm_run_portable(&job);
+    int status = avx2 ? ms_hmm_run_avx2(job) : ms_hmm_run_portable(job);
     _MM_SET_FLUSH_ZERO_MODE(mode);
     return status;
 #else
-    return ms_hmm_run_portable(&job);
+    return ms_hmm_run_portable(job);
 #endif
-}
-
-int ms_hmm_posterior(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                     float *posterior, double *log_likelihood) {
-    ms_hmm_job job = {.task = MS_HMM_POSTERIOR, .before = before, .after = after, .posterior = posterior,
-                      .log_likelihood = log_likelihood};
-    return run(job, tables, steps);
-}
-
-int ms_hmm_messages(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                    float *forward, float *backward) {
-    ms_hmm_job job = {
-        .task = MS_HMM_MESSAGES, .before = before, .after = after, .forward = forward, .backward = backward};
-    return run(job, tables, steps);
-}
-
-int ms_hmm_expect(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                  double *row_sums, double *entry_sums, double *log_likelihood) {
-    ms_hmm_job job = {.task = MS_HMM_EXPECT, .before = before, .after = after, .row_sums = row_sums,
-                      .entry_sums = entry_sums, .log_likelihood = log_likelihood};
-    return run(job, tables, steps);
-}
-
-int ms_hmm_span(const ms_hmm_tables *tables, const ms_hmm_steps *steps, int from_last, double *product) {
-    return run((ms_hmm_job){.task = from_last ? MS_HMM_TAIL : MS_HMM_HEAD, .product = product}, tables, steps);
 }
 
 /* An open-addressed table of key numbers, each raised by one so that zero is an empty slot. */
@@ -70,6 +49,7 @@ int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, ui
     if (count < 0 || count > INT32_MAX) return MS_BAD_ARGUMENT;
     uint32_t found = 0;
     int64_t site = 0;
+    /* The table starts small enough for the cache, and is kept at most a quarter full, so that probes are short. */
     for (int bits = 14; site < count; bits += 2) {
         uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
         if (!slots) return MS_NO_MEMORY;

@@ -26,28 +26,35 @@ typedef struct {
     const uint32_t *row, *entry;
 } ms_hmm_steps;
 
-/* In the next three, `before` is the forward message of the site before the first, and `after` is the backward message
- * of the last site. Their scale is free. */
+typedef enum {
+    /* Write `posterior`, as [site][MS_HMM_MAX_STATES] with zeros in the unused states, and set the log-likelihood of
+     * these sites given those before. */
+    MS_HMM_POSTERIOR,
+    /* Write each site's `forward` message, which includes its emission, and its `backward` message, which does not.
+     * Both are laid out like the posterior, and sum to 1. */
+    MS_HMM_MESSAGES,
+    /* The E-step. Add the expected visits to row_sums[row][state] and the expected moves to
+     * entry_sums[entry][from][to], and set the log-likelihood as above. */
+    MS_HMM_EXPECT,
+    /* Set `product`, [from][to] at a free scale, to the product of the steps' matrices, taken from the first site on
+     * or from the last site back. Return 1 if it stopped because the chain had forgotten: the product then has rank
+     * one, and what lies beyond cannot change the message at this end. */
+    MS_HMM_HEAD,
+    MS_HMM_TAIL
+} ms_hmm_task;
 
-/* Write the posterior, as [site][MS_HMM_MAX_STATES] with zeros in the unused states, and set the
- * log-likelihood of these sites given those before. */
-int ms_hmm_posterior(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                     float *posterior, double *log_likelihood);
+/* Only the outputs of its task need be set. */
+typedef struct {
+    ms_hmm_task task;
+    ms_hmm_tables tables;
+    ms_hmm_steps steps;
+    /* The forward message of the site before the first, and the backward message of the last. Their scale is free. */
+    double before[MS_HMM_MAX_STATES], after[MS_HMM_MAX_STATES];
+    float *posterior, *forward, *backward;
+    double *row_sums, *entry_sums, *log_likelihood, *product;
+} ms_hmm_job;
 
-/* Write each site's forward message, which includes its emission, and its backward message, which does not. Both are
- * laid out like the posterior, and sum to 1. */
-int ms_hmm_messages(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                    float *forward, float *backward);
-
-/* The E-step. Add the expected visits to row_sums[row][state] and the expected moves to entry_sums[entry][from][to],
- * and set the log-likelihood as above. */
-int ms_hmm_expect(const ms_hmm_tables *tables, const ms_hmm_steps *steps, const double *before, const double *after,
-                  double *row_sums, double *entry_sums, double *log_likelihood);
-
-/* Set `product`, [from][to] at a free scale, to the product of the steps' matrices, taken from the first site on or
- * from the last site back. Return 1 if it stopped because the chain had forgotten: the product then has rank one, and
- * what lies beyond cannot change the message at this end. */
-int ms_hmm_span(const ms_hmm_tables *tables, const ms_hmm_steps *steps, int from_last, double *product);
+int ms_hmm_run(const ms_hmm_job *job);
 
 /* Number the distinct keys in order of appearance. Write each key's number, and return how many `distinct` holds. */
 int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, uint64_t *distinct);

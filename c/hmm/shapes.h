@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hmm/private.h"
+#include "hmm/hmm.h"
 
 #define LEAST_TRANSITION 1e-9 /* these two keep every state reachable, so that no message becomes all zeros */
 #define LEAST_EMISSION 1e-30

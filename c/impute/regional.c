@@ -1,19 +1,17 @@
 /* The regional model's emissions, and the expected counts of its E-step. */
 #include "impute/regional_cells.h"
 
-int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions) {
-    int status = MS_OK;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        cell_table cells;
-        status = find_cells(&cells, model, rows + first, row_count - first);
-        by_type *out = (by_type *)emissions + first;
-        for (int64_t row = 0; status == MS_OK && row < cells.row_count; row++) {
-            unit u = unit_of(&cells, row);
-            EACH_DUO out[row].part[i] = u.tied.part[i] + u.apart.part[i];
-        }
-        free_cells(&cells);
+static int emit_batch(const cell_table *cells, int64_t first, void *emissions) {
+    by_type *out = (by_type *)emissions + first;
+    for (int64_t row = 0; row < cells->row_count; row++) {
+        unit u = unit_of(cells, row);
+        EACH_DUO out[row].part[i] = u.tied.part[i] + u.apart.part[i];
     }
-    return status;
+    return MS_OK;
+}
+
+int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions) {
+    return each_batch(model, rows, row_count, emit_batch, emissions);
 }
 
 /* A cell's use, times a level's weight and likelihood, is how often the cell's sites drew that level. */
@@ -34,40 +32,34 @@ static void count_row(const cell_table *cells, int64_t row, const by_type *visit
     EACH_DUO pairs[1].part[i] += share.part[i] * u.apart.part[i];
 }
 
-static void count_cell(const cell_table *cells, cell c, by_type use, const ms_regional_tally *tally) {
+static void count_cell(const cell_table *cells, cell c, by_type use, const ms_regional_sums *sums) {
     const by_type *weights = weights_of(cells, c);
-    by_type *draws = (by_type *)tally->draws + c.context * LEVELS;
+    by_type *draws = (by_type *)sums->draws + c.context * LEVELS;
     double likelihood[LEVELS];
     likelihoods(cells, c, likelihood);
     EACH_LEVEL EACH_DUO draws[level].part[i] += use.part[i] * likelihood[level] * weights[level].part[i];
     duo at_zero = {0};
     EACH_DUO at_zero += use.part[i] * likelihood[0] * weights[0].part[i];
-    tally->zero_reads[0] += (at_zero[0] + at_zero[1]) * c.methylated;
-    tally->zero_reads[1] += (at_zero[0] + at_zero[1]) * (c.total - c.methylated);
+    sums->zero_reads[0] += (at_zero[0] + at_zero[1]) * c.methylated;
+    sums->zero_reads[1] += (at_zero[0] + at_zero[1]) * (c.total - c.methylated);
 }
 
-static int count_batch(const cell_table *cells, const by_type *visits, const ms_regional_tally *tally) {
+static int count_batch(const cell_table *cells, int64_t first, void *data) {
+    const ms_regional_sums *sums = data;
+    const by_type *visits = (const by_type *)sums->visits + first;
     by_type *uses = calloc((size_t)cells->count, sizeof *uses);
     if (!uses) return MS_NO_MEMORY;
     for (int64_t row = 0; row < cells->row_count; row++) {
-        count_row(cells, row, visits + row, uses, (by_type *)tally->pairs);
+        count_row(cells, row, visits + row, uses, (by_type *)sums->pairs);
     }
     for (int64_t index = 0; index < cells->count; index++) {
         cell c = cell_of_key(cells->keys[index]);
-        if (c.total) count_cell(cells, c, uses[index], tally);
+        if (c.total) count_cell(cells, c, uses[index], sums);
     }
     free(uses);
     return MS_OK;
 }
 
-int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const double *visits,
-                      const ms_regional_tally *tally) {
-    int status = MS_OK;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        cell_table cells;
-        status = find_cells(&cells, model, rows + first, row_count - first);
-        if (status == MS_OK) status = count_batch(&cells, (const by_type *)visits + first, tally);
-        free_cells(&cells);
-    }
-    return status;
+int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums) {
+    return each_batch(model, rows, row_count, count_batch, sums);
 }

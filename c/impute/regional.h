@@ -8,7 +8,7 @@
 #include "sites.h"
 #include "status.h"
 
-#define MS_REGIONAL_TYPES 8
+#define MS_REGIONAL_TYPES 8 /* the most that the HMM kernel takes */
 #define MS_REGIONAL_LEVELS 24
 
 /* Deeper counts are scaled down to this. A unit's likelihood is then about 2^-510 or more, and needs no scaling. */
@@ -38,7 +38,7 @@ enum {
 };
 #define MS_REGIONAL_PARTNER 0x10000000000
 
-/* An entry key is a bin of gaps: one for each gap under 8, then four for each doubling. The last bin starts afresh. */
+/* An entry key is a bin of gaps: one for each gap under 8, then four for each doubling. The last is a restart. */
 #define MS_REGIONAL_GAP_BINS 93
 
 /* Tables by type are those of the plus strand. With patches, the minus strand has the last two types swapped. */
@@ -53,21 +53,21 @@ typedef struct {
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
 void ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
 
-/* Write the entry key of each gap. A negative one starts afresh. */
+/* Write the entry key of each gap. A negative one restarts the chain. */
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries);
 
 /* Write emissions[row][type], without the binomial coefficients. */
 int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions);
 
 typedef struct {
-    double *draws;      /* [context][level][type]: how often each level was drawn for a site with reads */
-    double *zero_reads; /* [C, T]: the reads of sites at level zero */
-    double *pairs;      /* [context][tied, apart][type]: the units with reads on both strands */
-} ms_regional_tally;
+    const double *visits; /* [row][type]: given; the rest follow from it */
+    double *draws;        /* [context][level][type]: how often each level was drawn for a site with reads */
+    double *zero_reads;   /* [C, T]: the reads of sites at level zero */
+    double *pairs;        /* [context][tied, apart][type]: the units with reads on both strands */
+} ms_regional_sums;
 
-/* Add the expected counts that follow from visits[row][type]. */
-int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const double *visits,
-                      const ms_regional_tally *tally);
+/* Add the expected counts of these rows. */
+int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums);
 
 /* Fill in the calls of `sites`, given each site's index into `rows` and its posterior[site][type]. */
 int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,

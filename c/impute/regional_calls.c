@@ -45,7 +45,8 @@ static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t r
     }
 }
 
-static int weigh_batch(const cell_table *cells, means *out) {
+static int weigh_batch(const cell_table *cells, int64_t first, void *by_row) {
+    means *out = (means *)by_row + 2 * first;
     by_type *weighed = malloc((size_t)cells->count * OUTPUTS * sizeof *weighed);
     if (!weighed) return MS_NO_MEMORY;
     for (int64_t index = 0; index < cells->count; index++) {
@@ -54,17 +55,6 @@ static int weigh_batch(const cell_table *cells, means *out) {
     for (int64_t row = 0; row < cells->row_count; row++) weigh_row(cells, weighed, row, out + 2 * row);
     free(weighed);
     return MS_OK;
-}
-
-static int find_means(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, means *out) {
-    int status = MS_OK;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        cell_table cells;
-        status = find_cells(&cells, model, rows + first, row_count - first);
-        if (status == MS_OK) status = weigh_batch(&cells, out + 2 * first);
-        free_cells(&cells);
-    }
-    return status;
 }
 
 static inline float expected(const float *posterior, const float *given) {
@@ -99,7 +89,7 @@ static void write_status(int64_t count, float *restrict meth, float *restrict un
 int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
                       const float *posterior, const ms_sites *sites) {
     means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
-    int status = by_row ? find_means(model, rows, row_count, by_row) : MS_NO_MEMORY;
+    int status = by_row ? each_batch(model, rows, row_count, weigh_batch, by_row) : MS_NO_MEMORY;
     if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
     if (status == MS_OK) {
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);

@@ -143,10 +143,19 @@ static inline int find_cells(cell_table *cells, const ms_regional_model *model, 
     return MS_OK;
 }
 
-static inline void free_cells(cell_table *cells) {
-    free(cells->keys);
-    free(cells->of_row);
-    free(cells->sums);
+/* Run `work` on the cells of each batch of rows in turn. `first` is the batch's first row. */
+static inline int each_batch(const ms_regional_model *model, const uint64_t *rows, int64_t row_count,
+                             int (*work)(const cell_table *cells, int64_t first, void *data), void *data) {
+    int status = MS_OK;
+    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
+        cell_table cells;
+        status = find_cells(&cells, model, rows + first, row_count - first);
+        if (status == MS_OK) status = work(&cells, first, data);
+        free(cells.keys);
+        free(cells.of_row);
+        free(cells.sums);
+    }
+    return status;
 }
 
 /* A row's emission in its two parts, and the emission's derivative with respect to the sum of each of its cells. */

@@ -3,7 +3,7 @@
 #include "impute/regional.h"
 
 enum { EXACT_GAPS = 8, RESTART_BIN = MS_REGIONAL_GAP_BINS - 1, SPACINGS = 61 };
-#define ENDLESS_GAP ((int64_t)1 << 24)
+#define ENDLESS_GAP ((int64_t)1 << 24) /* the first gap past the last bin */
 
 static inline uint64_t gap_bin(int64_t gap) {
     if (gap < 0 || gap >= ENDLESS_GAP) return RESTART_BIN;

@@ -49,10 +49,6 @@ class Fit(Generic[Fitted]):
     history: Sequence[Iteration]
     converged: bool
 
-    @property
-    def log_likelihood(self) -> float:
-        return self.history[-1].log_likelihood
-
 
 @dataclass(frozen=True)
 class Iterate(Generic[AnyModel]):

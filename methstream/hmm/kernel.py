@@ -33,11 +33,6 @@ class Steps:
     def __getitem__(self, sites: slice) -> "Steps":
         return Steps(self.rows[sites], self.entries[sites])
 
-    def as_struct(self) -> Any:
-        if len(self.rows) != len(self.entries):
-            raise ValueError("rows and entries differ in length")
-        return ffi.new("ms_hmm_steps *", (len(self), pointer(self.rows), pointer(self.entries)))
-
 
 @dataclass(frozen=True, slots=True)
 class Expectation:
@@ -70,7 +65,7 @@ class Tables:
         path = lib.MS_HMM_PORTABLE if portable else lib.MS_HMM_FASTEST
         sizes = len(log_emissions), len(transitions)
         arrays = map(pointer, (self._emissions, self._log_scales, self._transitions))
-        self._struct = ffi.new("ms_hmm_tables *", (self.states, path, *sizes, *arrays))
+        self._table_fields = (self.states, path, *sizes, *arrays)  # the fields of ms_hmm_tables
 
     def posterior(self, steps: Steps, before: Floats | None = None, after: Floats | None = None) -> NDArray[np.float32]:
         """[site, 8], with zeros in the unused states."""
@@ -78,35 +73,42 @@ class Tables:
 
     def decode(self, steps: Steps, before: Floats | None, after: Floats | None) -> tuple[NDArray[np.float32], float]:
         """The posterior and the log-likelihood."""
-        posterior, likelihood = np.empty((len(steps), MAX_STATES), np.float32), ffi.new("double *")
-        ends = self._ends(before, after)
-        check(lib.ms_hmm_posterior(self._struct, steps.as_struct(), *ends, pointer(posterior), likelihood))
-        return posterior, likelihood[0]
+        posterior, likelihood = np.empty((len(steps), MAX_STATES), np.float32), np.zeros(1)
+        self._run(lib.MS_HMM_POSTERIOR, steps, before, after, posterior=posterior, log_likelihood=likelihood)
+        return posterior, float(likelihood[0])
 
     def messages(
         self, steps: Steps, before: Floats | None = None, after: Floats | None = None
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Each site's forward message, with its emission, and backward message, without; laid out as the posterior."""
         forward, backward = np.empty((2, len(steps), MAX_STATES), np.float32)
-        ends = self._ends(before, after)
-        check(lib.ms_hmm_messages(self._struct, steps.as_struct(), *ends, pointer(forward), pointer(backward)))
+        self._run(lib.MS_HMM_MESSAGES, steps, before, after, forward=forward, backward=backward)
         return forward, backward
 
     def expect(self, steps: Steps, before: Floats | None = None, after: Floats | None = None) -> Expectation:
         visits, moves = np.zeros(self._emissions.shape), np.zeros(self._transitions.shape)
-        ends, likelihood = self._ends(before, after), ffi.new("double *")
-        check(lib.ms_hmm_expect(self._struct, steps.as_struct(), *ends, pointer(visits), pointer(moves), likelihood))
-        return Expectation(visits, moves, likelihood[0])
+        likelihood = np.zeros(1)
+        self._run(lib.MS_HMM_EXPECT, steps, before, after, row_sums=visits, entry_sums=moves, log_likelihood=likelihood)
+        return Expectation(visits, moves, float(likelihood[0]))
 
     def span(self, steps: Steps, *, from_last: bool) -> Span:
         product = np.empty((self.states, self.states))
-        return Span(product, bool(check(lib.ms_hmm_span(self._struct, steps.as_struct(), from_last, pointer(product)))))
+        forgets = self._run(lib.MS_HMM_TAIL if from_last else lib.MS_HMM_HEAD, steps, None, None, product=product)
+        return Span(product, bool(forgets))
 
-    def _ends(self, *messages: Floats | None) -> list[list[float]]:
-        ends = [[1.0] * self.states if message is None else message.tolist() for message in messages]
+    def _run(
+        self, task: int, steps: Steps, before: Floats | None, after: Floats | None, **outputs: NDArray[Any]
+    ) -> int:
+        if len(steps.rows) != len(steps.entries):
+            raise ValueError("rows and entries differ in length")
+        ends = [[1.0] * self.states if message is None else message.tolist() for message in (before, after)]
         if any(len(end) != self.states for end in ends):
             raise ValueError("a message needs one value for each state")
-        return ends
+        step_fields = len(steps), pointer(steps.rows), pointer(steps.entries)
+        job = ffi.new("ms_hmm_job *", (task, self._table_fields, step_fields, *ends))
+        for name, array in outputs.items():
+            setattr(job, name, pointer(array))
+        return check(lib.ms_hmm_run(job))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """How the correlation of neighbours' levels falls with distance, and the decay lengths fitted to it."""
 
+import math
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -15,12 +16,13 @@ from methstream.sites import Sites
 NEAREST = 2
 DISTANCES = np.arange(NEAREST, lib.MS_METHIMPUTE_DISTANCES)
 
-_LOG_DECAYS = np.linspace(np.log(2), np.log(1e5), 1001)
+_LOG_DECAYS = np.linspace(np.log(2), np.log(1e5), 1001)  # in steps of 1%
 _SHAPES = np.exp(-DISTANCES / np.exp(_LOG_DECAYS)[:, None])
 # Log-normal priors: on the decay that all pairs share, and on each pair's own around that.
+# A free fit is wild on shallow data.
 _USUAL_DECAY, _SHARED_SPREAD, _OWN_SPREAD = 100, 1.0, 0.5
-_FEWEST_PAIRS = 5
-_MOST_BLOCKS = 32
+_FEWEST_PAIRS = 5  # fewer give correlations near 1 or -1 by chance
+_MOST_BLOCKS = 32  # up to 2 million sites, for at most 21 curves
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class NeighbourCorrelation:
     def _points(self, first: int, second: int) -> tuple[Floats, Floats]:
         sums = self.sums[first, second]
         if first != second:
-            sums = sums + self.sums[second, first][:, [0, 2, 1, 4, 3, 5]]
+            sums = sums + self.sums[second, first][:, [0, 2, 1, 4, 3, 5]]  # with x and y swapped
         count, x, y, xx, yy, xy = sums[NEAREST:].T
         spreads = np.array([count * xx - x * x, count * yy - y * y])
         known = (count >= _FEWEST_PAIRS) & (spreads > 1e-9 * count**2).all(axis=0)
@@ -99,7 +101,7 @@ def fit_decays(chain: Chain, contexts: str, runtime: Runtime, *, separate: bool)
         return part.sums
 
     whole = NeighbourCorrelation(contexts, separate=separate)
-    for sums in runtime.map(sums_of, range(0, len(chain), -(-len(chain) // _MOST_BLOCKS))):
+    for sums in runtime.map(sums_of, range(0, len(chain), math.ceil(len(chain) / _MOST_BLOCKS))):
         whole.sums += sums
     names = GROUPS[contexts].names
     decays = np.full((len(names), len(names)), np.inf)

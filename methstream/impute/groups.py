@@ -1,4 +1,4 @@
-"""The paper's two ways to group trinucleotides into contexts."""
+"""METHimpute's two ways to group trinucleotides into contexts."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ CONTEXT_OF_CLASS = np.array([TRINUCLEOTIDES.index(name) for name in ("CGN", "CHG
 @dataclass(frozen=True)
 class ContextGroups:
     names: tuple[str, ...]
-    of_context: NDArray[np.uint8]  # MAX_GROUPS where the context code does not settle the group
+    of_context: NDArray[np.uint8]  # MAX_GROUPS where the context code does not determine the group
     examples: NDArray[np.uint8]  # a context code of each group
 
     def __len__(self) -> int:

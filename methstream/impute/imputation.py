@@ -1,7 +1,7 @@
 """Counts in, a methylome out: store the sites, fit or load a model, and call them."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,22 +30,17 @@ class Imputation:
     method: Method
     outcome: Outcome
     runtime: Runtime
+    advance: Callable[[int], object]  # the progress bar
 
     def calls(self) -> Iterator[Sites]:
         return self.method.call(self.stored, self.runtime, self.outcome.block_log_likelihoods)
 
-    @contextmanager
-    def finishing(self) -> Iterator[Callable[[Sites], Sites]]:
-        """Yield a function that counts a called block, and gives it its positions in bases."""
-        with self.runtime.progress("calling", self.stored.site_count, "site") as advance:
-
-            def finished(sites: Sites) -> Sites:
-                assert sites.calls
-                self.outcome.methylated += int(np.count_nonzero(sites.calls.status == METHYLATED))
-                advance(len(sites))
-                return at_first_base(sites, self.outcome.bin_size)
-
-            yield finished
+    def finished(self, sites: Sites) -> Sites:
+        """Count a called block, and give it its positions in bases."""
+        assert sites.calls
+        self.outcome.methylated += int(np.count_nonzero(sites.calls.status == METHYLATED))
+        self.advance(len(sites))
+        return at_first_base(sites, self.outcome.bin_size)
 
 
 def impute(
@@ -56,11 +51,8 @@ def impute(
     label: str = "the table",
 ) -> Generator[Sites, None, None]:
     """The same sites with their calls. All of `chunks` is read before the first comes out. Errors name `label`."""
-    with (
-        prepared(chunks, options, runtime, outcome or Outcome(), label) as imputation,
-        imputation.finishing() as finished,
-    ):
-        for sites in map(finished, imputation.calls()):
+    with prepared(chunks, options, runtime, outcome or Outcome(), label) as imputation:
+        for sites in map(imputation.finished, imputation.calls()):
             for start in range(0, len(sites), runtime.chunk_sites):
                 yield sites[start : start + runtime.chunk_sites]
 
@@ -75,7 +67,7 @@ def prepared(
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
         outcome.method = saved.method_name if saved else options.method_to_fit
         outcome.bin_size = size = saved.bin_size if saved else options.bin_size
-        stored = stack.enter_context(StoredChain.of(binned(chunks, size) if size > 1 else chunks, runtime))
+        stored = stack.enter_context(closing(StoredChain(binned(chunks, size) if size > 1 else chunks, runtime)))
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
         if not stored.covered_count:
             raise DataError(f"{label}: no coverage: none of its {outcome.sites:,} cytosines has a read to call from")
@@ -99,7 +91,8 @@ def prepared(
         if model_file and saved:
             model_file.write(saved.as_bytes())
         outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
-        yield Imputation(stored, method, outcome, runtime)
+        with runtime.progress("calling", stored.site_count, "site") as advance:
+            yield Imputation(stored, method, outcome, runtime, advance)
 
 
 def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ from methstream.runtime import Runtime
 
 
 class JointMethod(HmmMethod[MethimputeModel]):
+    model_class = MethimputeModel
     has_separate_chains: ClassVar[bool] = False
 
     @classmethod
@@ -32,10 +33,6 @@ class JointMethod(HmmMethod[MethimputeModel]):
                 fits[name] = fit = em.fit(model, chain, options.stop_rule, runtime)
                 model = fit.model
         return cls(model), fits
-
-    @classmethod
-    def from_json(cls, parameters: dict[str, Any]) -> Self:
-        return cls(MethimputeModel.from_json(parameters))
 
     def was_fitted_with(self, option: str, value: Any, bin_size: int) -> bool:
         if option == "decay":

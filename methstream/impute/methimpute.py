@@ -8,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CG, STATUS_NAMES
+from methstream.contexts import CG, METHYLATED, STATUS_NAMES, UNMETHYLATED
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import ChainBlock, Decoded, ExpectedCounts, Floats, Keys
 from methstream.impute.groups import GROUPS, ContextGroups, check_groups
 from methstream.impute.options import UPDATES
 from methstream.sites import Calls
 
-_LEAST = 1e-9  # of any probability
+_LEAST = 1e-9  # of any probability, as in the kernel; EM could never leave 0
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(lib.MS_METHIMPUTE_MAX_READS + 1)])
-_STARTING_RATES = (0.01, 0.9)
-_TIED_ROUNDS = 10
+_STARTING_RATES = (0.01, 0.9)  # far apart, so that the states keep their order
+_TIED_ROUNDS = 10  # of the constrained M-step, which has no closed form; the next M-step goes on from there
 _FORGOTTEN_AFTER = 21  # decay lengths, by when memory is below _LEAST
 
 
@@ -47,7 +47,7 @@ class MethimputeModel:
 
     @property
     def state_names(self) -> tuple[str, ...]:
-        return STATUS_NAMES[: 3 : 4 - self.states]
+        return STATUS_NAMES[:3] if self.states == 3 else (STATUS_NAMES[UNMETHYLATED], STATUS_NAMES[METHYLATED])
 
     @property
     def conversion(self) -> float | None:
@@ -78,15 +78,17 @@ class MethimputeModel:
         return np.exp(self._log_binomial(np.full(total + 1, group), methylated, total - methylated)).T
 
     def transitions(self, entry_keys: Keys) -> Floats:
-        _, near, far = self._routes(entry_keys)
-        return (near + far).T.reshape(-1, self.states, self.states)
+        _, memory, chance = self._transition_terms(entry_keys)
+        return (memory + chance).T.reshape(-1, self.states, self.states)
 
     def statistics(self, counts: ExpectedCounts) -> Floats:
-        group, *reads = _unpack_rows(counts.row_keys)
-        read_sums = _sums_by(group, len(self.groups), (visits * part for visits in counts.visits.T for part in reads))
-        pair, near, far = self._routes(counts.entry_keys)
-        remembered = counts.moves.reshape(-1, self.states**2).T * (near / (near + far))
-        return np.concatenate([read_sums, _sums_by(pair, self.decays.size, remembered)], axis=None)
+        """The expected reads of each state, and the expected moves that are due to memory and not to chance."""
+        group, methylated, unmethylated = _unpack_rows(counts.row_keys)
+        reads = (visits * part for visits in counts.visits.T for part in (methylated, unmethylated))
+        pair, memory, chance = self._transition_terms(counts.entry_keys)
+        remembered = counts.moves.reshape(-1, self.states**2).T * (memory / (memory + chance))
+        sums = _sums_by(group, len(self.groups), reads), _sums_by(pair, self.decays.size, remembered)
+        return np.concatenate(sums, axis=None)
 
     def maximised(self, statistics: Floats) -> Self:
         """What the data do not touch keeps its value."""
@@ -98,16 +100,19 @@ class MethimputeModel:
         # An intermediate read is as if drawn from either outer state by the toss of a coin, which EM can solve.
         outer = chances[:, ::2]
         for _ in range(_TIED_ROUNDS):
-            outer = _shares(reads[:, ::2] + reads[:, 1:2] * outer / outer.sum(axis=1, keepdims=True), outer)
-        return self._with(outer[:, [0, 0, 1], 0], _shares(moves, self.adjacent))
+            from_middle = reads[:, 1:2] * outer / outer.sum(axis=1, keepdims=True)
+            outer = _shares(reads[:, ::2] + from_middle, outer)
+        return self._with(outer[:, [0, 0, 1], 0], _shares(moves, self.adjacent))  # which sets the middle rate
 
     def parameters(self) -> Floats:
         """Square roots, on which scale a probability that is heading for 0 has little way left to go."""
         return np.sqrt(np.concatenate([self.rates, 1 - self.rates, self.adjacent], axis=None))
 
     def with_parameters(self, parameters: Floats) -> Self:
-        rates, rests, adjacent = np.split(parameters**2 + _LEAST**2, [self.rates.size, 2 * self.rates.size])
-        return self._with((rates / (rates + rests)).reshape(self.rates.shape), adjacent.reshape(self.adjacent.shape))
+        rates, complements, adjacent = np.split(parameters**2 + _LEAST**2, [self.rates.size, 2 * self.rates.size])
+        return self._with(
+            (rates / (rates + complements)).reshape(self.rates.shape), adjacent.reshape(self.adjacent.shape)
+        )
 
     def calls(self, decoded: Decoded) -> Calls:
         called = replace(decoded.sites, calls=Calls.empty(len(decoded.sites)))
@@ -154,7 +159,7 @@ class MethimputeModel:
         hits, misses = np.log([self.rates.T, 1 - self.rates.T]).take(group, axis=2)
         return (ways + methylated * hits + unmethylated * misses).T
 
-    def _routes(self, entry_keys: Keys) -> tuple[NDArray[np.int64], Floats, Floats]:
+    def _transition_terms(self, entry_keys: Keys) -> tuple[NDArray[np.int64], Floats, Floats]:
         """Each entry's pair of groups, and the two terms of its matrix, [cell, entry]: memory and chance."""
         keys = entry_keys.view(np.int64)
         pair, distance = (

@@ -1,10 +1,9 @@
 """What a method of imputation provides, and what the hidden Markov methods share."""
 
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from numpy.typing import NDArray
 
@@ -78,6 +77,10 @@ class MethylationModel(Model, Protocol):
 
     def as_json(self) -> dict[str, Any]: ...
 
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Raises KeyError, TypeError or ValueError unless `saved` is a valid model."""
+
 
 AnyModel = TypeVar("AnyModel", bound=MethylationModel, covariant=True)
 
@@ -87,11 +90,7 @@ class HmmMethod(Method, Generic[AnyModel]):
     """A method whose model can be saved. Unless it says otherwise, the model runs along one chain of all sites."""
 
     model: AnyModel
-
-    @classmethod
-    @abstractmethod
-    def from_json(cls, parameters: dict[str, Any]) -> Self:
-        """Raises KeyError, TypeError or ValueError unless these are a valid model."""
+    model_class: ClassVar[type[MethylationModel]]
 
     @property
     def state_names(self) -> tuple[str, ...]:

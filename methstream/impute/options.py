@@ -77,12 +77,7 @@ class ImputeOptions(Options):
         1, "call windows of BP bases, a row for each context", "BP", least=1, most=MOST_BIN_SIZE
     )
     conversion_rate: float | None = _model_option(
-        None,
-        "for the binomial test, such as 0.995 [from --control, else fitted]",
-        "RATE",
-        parse=float,
-        least=0.5,
-        most=1,
+        None, "for binomial, such as 0.995 [from --control, else fitted]", "RATE", parse=float, least=0.5, most=1
     )
     model: _Path | None = _model_option(None, "call with a saved model, and fit nothing", "FILE")  # noqa: RUF009
     save_model: _Path | None = _model_option(None, "write the fitted model as JSON", "FILE")  # noqa: RUF009

@@ -105,7 +105,8 @@ def _from_json(content: dict[str, Any]) -> SavedModel:
     name, bin_size = content["method"], content["bin_size"]
     if not METHODS[name].can_be_saved:
         raise KeyError(name)
-    method = method_class(name).from_json(content["parameters"])
+    kind = method_class(name)
+    method = kind(kind.model_class.from_json(content["parameters"]))
     if not isinstance(bin_size, int) or not 1 <= bin_size <= MOST_BIN_SIZE:
         raise ValueError("the bin size is not a count of bases")
     fits: Fits = {}

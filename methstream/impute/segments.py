@@ -32,11 +32,11 @@ def segments(
     classes: Sequence[int] | None,
 ) -> Generator[bytes, None, None]:
     """Lines of BED for the sites of these classes, or all. `by` is "status", "region" or None for the method's own."""
-    with prepared(chunks, options, runtime, outcome, label) as imputation, imputation.finishing() as finished:
+    with prepared(chunks, options, runtime, outcome, label) as imputation:
         names, blocks = _labelled(imputation, by)
         held: Runs = {}
         for block, labels in blocks:
-            sites = finished(block)
+            sites = imputation.finished(block)
             kept = of_classes(sites, classes or (CG, CHG, CHH))
             if len(kept):
                 runs = _merged(held, _single_runs(sites[kept], labels[kept]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
 
@@ -18,38 +17,23 @@ _DEEP = 12  # reads a site, from which a block is halved: its counts seldom repe
 
 
 class StoredChain:
-    """A Chain of every site that was written to it."""
+    """A Chain of all the sites of `chunks`, which are read at once."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> None:
         self._store = SiteStore(runtime)
         self._befores = [NO_LOCUS]
         self.contigs = Contigs()
-        self.site_count = 0
-        self.covered_count = 0
-
-    @classmethod
-    def of(cls, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> Self:
-        stored = cls(runtime)
-        for sites in stored._store.storing(_blocks(chunks, block_sites)):
-            stored.contigs = sites.contigs
-            stored.site_count += len(sites)
-            stored.covered_count += int(np.count_nonzero(sites.total))
-            stored._befores.append(Locus.of_last(sites))
-        return stored
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._store.close()
+        self.site_count = self.covered_count = 0
+        for sites in self._store.storing(_blocks(chunks, block_sites)):
+            self.contigs = sites.contigs
+            self.site_count += len(sites)
+            self.covered_count += int(np.count_nonzero(sites.total))
+            self._befores.append(Locus.of_last(sites))
+        self.size = self._store.size  # in bytes
+        self.close = self._store.close
 
     def __len__(self) -> int:
         return len(self._store)
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return self._store.size
 
     def read(self, index: int, most: int | None = None) -> ChainBlock:
         return ChainBlock(self._store.read(index, most), self._befores[index])

@@ -22,7 +22,7 @@ def plain_em(stored):
 
 @pytest.mark.parametrize("sample_sites", [4096, 60_000])
 def test_is_as_good_as_plain_em_in_fewer_passes(counts, sample_sites):
-    stored = StoredChain.of([counts(60_000, depth=2)], Runtime(), 4096)
+    stored = StoredChain([counts(60_000, depth=2)], Runtime(), 4096)
     model, likelihood, plain_passes = plain_em(stored)
     fit = em.fit(START, stored, StopRule(), Runtime(), sample_sites)
     assert fit.converged
@@ -36,7 +36,7 @@ def test_recovers_from_a_sample_that_has_no_reads(counts):
     sites = counts(20_000)
     unread = (np.arange(len(sites)) + 100) % 5000 < 2600
     sites.total[unread] = sites.methylated[unread] = 0
-    stored = StoredChain.of([sites], Runtime(), 5000)
+    stored = StoredChain([sites], Runtime(), 5000)
     fit = em.fit(START, stored, StopRule(), Runtime(), 2048)
     assert fit.history[0].log_likelihood == pytest.approx(0, abs=1e-6)
     assert passes.expect(fit.model, stored, Runtime())[1] > plain_em(stored)[1] - 0.5
@@ -44,19 +44,19 @@ def test_recovers_from_a_sample_that_has_no_reads(counts):
 
 def test_the_likelihood_never_falls(counts):
     start = MethimputeModel.starting("six", 3, "constrained", np.full((6, 6), 100.0))
-    fit = em.fit(start, StoredChain.of([counts(3000)], Runtime()), StopRule(max_iter=40), Runtime())
+    fit = em.fit(start, StoredChain([counts(3000)], Runtime()), StopRule(max_iter=40), Runtime())
     assert np.diff([step.log_likelihood for step in fit.history]).min() > -1e-6
 
 
 def test_stops_at_the_tolerance_or_the_limit(counts):
-    stored = StoredChain.of([counts(3000)], Runtime())
+    stored = StoredChain([counts(3000)], Runtime())
     loose, tight, cut = (em.fit(START, stored, stop, Runtime()) for stop in map(StopRule, (50, 1e-4, 0), (99, 99, 2)))
     assert len(loose.history) < len(tight.history)
     assert (loose.converged, tight.converged, cut.converged, len(cut.history)) == (True, True, False, 3)
 
 
 def test_threads_do_not_change_the_fit(counts):
-    stored = StoredChain.of([counts(200_000)], Runtime(), 8192)
+    stored = StoredChain([counts(200_000)], Runtime(), 8192)
     one, three = (em.fit(START, stored, StopRule(max_iter=4), Runtime(threads), 150_000) for threads in (1, 3))
     assert (one.history, one.model.as_json()) == (three.history, three.model.as_json())
 
@@ -66,6 +66,6 @@ def test_cached_blocks_give_the_sums_of_each_block_alone(counts, mean_gap):
     model = MethimputeModel.starting("three", 2, "independent", np.full((3, 3), 1e6))
     sites = counts(140_000, mean_gap=mean_gap)
     blocks = [ChainBlock(sites[start : start + 35_000]) for start in range(0, len(sites), 35_000)]
-    alone = [np.append(*passes.expect(model, StoredChain.of([block.sites], Runtime()), Runtime())) for block in blocks]
+    alone = [np.append(*passes.expect(model, StoredChain([block.sites], Runtime()), Runtime())) for block in blocks]
     cached = em.CachedBlocks(model, blocks, Runtime()).expect(model)
     np.testing.assert_allclose(np.append(*cached), np.sum(alone, axis=0), rtol=1e-5)

@@ -45,7 +45,7 @@ def test_calls_follow_the_test_and_the_vote(counts, runtime, block_sites):
         levels.append(sites.methylated[pooled].sum() / sites.total[pooled].sum())
     assert set(statuses) == {UNDEFINED, METHYLATED, UNMETHYLATED}
 
-    chain = StoredChain.of([sites], runtime, block_sites)
+    chain = StoredChain([sites], runtime, block_sites)
     method, _ = BinomialMethod.fit(FitInput(chain, 0.99, "the table"), ImputeOptions("binomial"), runtime)
     calls = Sites.join(list(method.call(chain, runtime, []))).calls
     assert calls.status.tolist() == statuses

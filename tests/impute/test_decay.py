@@ -37,17 +37,17 @@ def test_finds_the_decay_that_made_the_data(counts, decay):
     afresh = rng.random(len(sites)) > np.exp(-(np.diff(sites.position, prepend=0) - 1) / decay)
     methylated = (rng.random(len(sites) + 1) < 0.5)[np.cumsum(afresh)]
     sites.methylated[:] = rng.binomial(sites.total, np.where(methylated, 0.9, 0.01))
-    found = fit_decays(StoredChain.of([sites], Runtime()), "three", Runtime(), separate=False)
+    found = fit_decays(StoredChain([sites], Runtime()), "three", Runtime(), separate=False)
     np.testing.assert_allclose(found, decay, rtol=0.25)
 
 
 @pytest.mark.parametrize(("count", "depth"), [(1, 4), (60, 4), (5000, 0.2)])
 def test_scarce_data_gives_ordinary_decays(counts, count, depth):
-    found = fit_decays(StoredChain.of([counts(count, depth=depth)], Runtime()), "six", Runtime(), separate=False)
+    found = fit_decays(StoredChain([counts(count, depth=depth)], Runtime()), "six", Runtime(), separate=False)
     assert 30 < found.min() <= found.max() < 300
 
 
 def test_is_stable_on_a_real_shallow_table(shared):
-    stored = StoredChain.of(read_table(shared / "arabidopsis/shallow.CGmap.gz", Runtime()), Runtime())
+    stored = StoredChain(read_table(shared / "arabidopsis/shallow.CGmap.gz", Runtime()), Runtime())
     found = fit_decays(stored, "three", Runtime(), separate=False)
     assert 20 < found.min() <= found.max() < 500

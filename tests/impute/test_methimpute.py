@@ -44,7 +44,7 @@ def by_the_paper(model, sites):
 
 def called(method, sites, runtime, block_sites):
     likelihoods = []
-    stored = StoredChain.of([sites], runtime, block_sites)
+    stored = StoredChain([sites], runtime, block_sites)
     return Sites.join(list(method.call(stored, runtime, likelihoods))).calls, sum(likelihoods)
 
 
@@ -88,7 +88,7 @@ def test_an_em_step_equals_equations_5_and_6(counts, forward_backward, runtime):
     sites, model = counts(400), random_model("three", 3, 10)
     emissions, transitions, remembered = by_the_paper(model, sites)
     posterior, moves, likelihood = forward_backward(emissions, transitions)
-    tally, found_likelihood = passes.expect(model, StoredChain.of([sites], runtime, 33), runtime)
+    tally, found_likelihood = passes.expect(model, StoredChain([sites], runtime, 33), runtime)
     stepped, groups = model.maximised(tally), sites.context_class
 
     assert found_likelihood == pytest.approx(likelihood)

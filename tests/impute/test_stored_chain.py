@@ -39,7 +39,7 @@ def test_gives_back_what_it_was_given(runtime, block_sites, gap, depth):
     sites.strand[5] = 2
     sites.total[[7, 8]] = sites.methylated[8] = 2**32 - 1
     sites.position[-1] = 2**63 - 1
-    stored = StoredChain.of(in_chunks(sites, runtime.chunk_sites), runtime, block_sites)
+    stored = StoredChain(in_chunks(sites, runtime.chunk_sites), runtime, block_sites)
     blocks = [stored.read(index) for index in range(len(stored))]
     assert_same(Sites.join([block.sites for block in blocks]), sites)
     assert [block.before for block in blocks] == [NO_LOCUS] + [Locus.of_last(block.sites) for block in blocks[:-1]]
@@ -51,14 +51,14 @@ def test_gives_back_what_it_was_given(runtime, block_sites, gap, depth):
     "shape", [{"depth": 5}, {"depth": 100}, {"gap": 100, "depth": 100, "contexts": 4}, {"contigs": 2000}], ids=str
 )
 def test_takes_at_most_four_bytes_a_site(shape):
-    assert StoredChain.of([random_sites(100_000, **shape)], Runtime()).size <= 400_000
+    assert StoredChain([random_sites(100_000, **shape)], Runtime()).size <= 400_000
 
 
 def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
     sites = random_sites(2000)
     lengths = set()
     for size in 1, 64, 2000:
-        stored = StoredChain.of(in_chunks(sites, size), Runtime(), 64)
+        stored = StoredChain(in_chunks(sites, size), Runtime(), 64)
         blocks = [stored.read(index) for index in range(len(stored))]
         assert all(block.gaps()[0] > 2 for block in blocks[1:])
         lengths.add(tuple(len(block.sites) for block in blocks))
@@ -67,7 +67,7 @@ def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
 
 def test_a_selection_measures_gaps_across_blocks_that_it_skips(runtime):
     sites = random_sites(500)
-    chosen = SubChain(StoredChain.of([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
+    chosen = SubChain(StoredChain([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
     gaps = np.concatenate([chosen.read(index).gaps() for index in range(len(chosen))])
     assert gaps.tolist() == [-1, *np.diff(sites.position[sites.context == 3])]
     assert chosen.site_count == len(gaps)
@@ -75,18 +75,18 @@ def test_a_selection_measures_gaps_across_blocks_that_it_skips(runtime):
 
 def test_a_sample_is_spread_over_the_chain(runtime):
     sites = random_sites(10_000, gap=1)
-    runs = sample(StoredChain.of([sites], runtime, 100), 200, runtime, run_sites=20)
+    runs = sample(StoredChain([sites], runtime, 100), 200, runtime, run_sites=20)
     assert [(stretch.sites.position[0], len(stretch.sites)) for stretch in runs] == [
         (start, 20) for start in range(501, 10_000, 1000)
     ]
 
 
 def test_a_sample_finds_a_selection_that_is_a_small_part_of_the_whole(runtime):
-    stored = StoredChain.of([random_sites(10_000, gap=1)], runtime, 100)
+    stored = StoredChain([random_sites(10_000, gap=1)], runtime, 100)
     runs = sample(SubChain(stored, lambda sites: sites.position <= 400, runtime), 40, runtime, run_sites=20)
     assert [stretch.sites.position[0] for stretch in runs] == [101, 301]
 
 
 def test_deep_blocks_are_half_as_long():
-    shallow, deep = (StoredChain.of([random_sites(1000, gap=1, depth=depth)], Runtime(), 100) for depth in (5, 30))
+    shallow, deep = (StoredChain([random_sites(1000, gap=1, depth=depth)], Runtime(), 100) for depth in (5, 30))
     assert (len(shallow.read(0).sites), len(deep.read(0).sites)) == (100, 50)

@@ -15,14 +15,12 @@ from methstream.sites import Sites
 
 
 class RegionalMethod(HmmMethod[RegionalModel]):
+    model_class = RegionalModel
+
     @classmethod
     def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]:
         fit = fit_regional(data.chain, options.stop_rule, runtime)
         return cls(fit.model), {WHOLE_CHAIN: fit}
-
-    @classmethod
-    def from_json(cls, parameters: dict[str, Any]) -> Self:
-        return cls(RegionalModel.from_json(parameters))
 
     def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Labelled:
         def with_types(decoded: Decoded) -> tuple[Sites, NDArray[Any]]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,11 +33,11 @@ class LevelCounts(NamedTuple):
 class RegionalModel:
     weights: Floats  # [context, level, type], on the plus strand
     ties: Floats  # [CG or CWG]: the chance that the two strands share one level
-    floor: float  # the chance that a read shows C at a site of level zero
+    non_conversion: float  # the chance that a read shows C at a site of level zero
     switching: Switching
     has_patches: bool
     classes: tuple[int, ...]  # those that had reads in the fit
-    floor_is_seen: bool = True  # False if the fit met no unmethylated sites
+    sees_non_conversion: bool = True  # False if the fit met no unmethylated sites
 
     groups = GROUPS["three"]
 
@@ -56,8 +56,8 @@ class RegionalModel:
         if visits.shape != (len(row_keys), TYPES):
             raise ValueError("the visits do not match the rows")
         counts = LevelCounts(np.zeros(WEIGHTS_SHAPE), np.zeros(2), np.zeros((len(CONTEXT_NAMES), 2, TYPES)))
-        tally = ffi.new("ms_regional_tally *", [*map(pointer, counts)])
-        check(lib.ms_regional_count([self._tables], pointer(row_keys), len(row_keys), pointer(visits), tally))
+        sums = ffi.new("ms_regional_sums *", [pointer(visits), *map(pointer, counts)])
+        check(lib.ms_regional_count([self._tables], pointer(row_keys), len(row_keys), sums))
         return counts
 
     def calls(self, decoded: Decoded) -> Calls:
@@ -72,10 +72,10 @@ class RegionalModel:
     @property
     def conversion(self) -> float | None:
         """One less the share of reads that show C at unmethylated sites, in the class where it is least."""
-        if not self.floor_is_seen:
+        if not self.sees_non_conversion:
             return None
-        if self.classes == (CG,):  # faint levels are common in CG islands, and no other class can show the floor
-            return 1 - self.floor
+        if self.classes == (CG,):  # faint levels are common in CG islands, and no other class can correct for them
+            return 1 - self.non_conversion
         unconverted = np.outer(LEVELS < _LIKE_UNCONVERTED, np.ones(TYPES))
         if self._patches_are_unconverted:
             unconverted[:, PLUS_PATCH] = LEVELS < 0.5
@@ -86,7 +86,7 @@ class RegionalModel:
     def over_conversion(self) -> float | None:
         """An upper bound: the share of reads that show T at the methylated CG sites of the type where it is least."""
         methylated = self._class_weights[CG] * IS_METHYLATED[:, None]
-        common = methylated.sum(axis=0) * self.switching.shares > 0.005
+        common = methylated.sum(axis=0) * self.switching.shares > 0.005  # of the genome; a rarer type's rate is noise
         highest = (self._rates @ methylated / methylated.sum(axis=0))[common].max(initial=0)
         return float(1 - highest) if highest > 0.5 else None
 
@@ -94,10 +94,10 @@ class RegionalModel:
     def state_names(self) -> tuple[str, ...]:
         """Such as type3_CG85_CHG1_CHH0, with the type's mean levels in percent."""
         percent = 100 * self._mean_levels
-        names = [
-            "_".join([f"type{index + 1}", *(f"{CLASS_NAMES[c]}{percent[c, index]:.0f}" for c in self.classes)])
-            for index in range(TYPES)
-        ]
+        names = []
+        for index in range(TYPES):
+            levels = [f"{CLASS_NAMES[code]}{percent[code, index]:.0f}" for code in self.classes]
+            names.append("_".join([f"type{index + 1}", *levels]))
         if self.has_patches:
             kind = "unconverted" if self._patches_are_unconverted else "one_strand"
             names[PLUS_PATCH], names[MINUS_PATCH] = f"{kind}_plus", f"{kind}_minus"
@@ -115,8 +115,8 @@ class RegionalModel:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "floor": self.floor,
-            "floor_is_seen": self.floor_is_seen,
+            "floor": self.non_conversion,
+            "floor_is_seen": self.sees_non_conversion,
             "classes": [CLASS_NAMES[context_class] for context_class in self.classes],
             "has_patches": self.has_patches,
             "ties": dict(zip(("CG", "CWG"), self.ties.tolist(), strict=True)),
@@ -126,10 +126,11 @@ class RegionalModel:
             "weights": dict(zip(CONTEXT_NAMES, self.weights.transpose(0, 2, 1).tolist(), strict=True)),
         }
 
-    @staticmethod
-    def from_json(saved: dict[str, Any]) -> "RegionalModel":
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
         weights = np.array([saved["weights"][name] for name in CONTEXT_NAMES], float).transpose(0, 2, 1).copy()
-        ties, floor = np.array([float(saved["ties"][name]) for name in ("CG", "CWG")]), float(saved["floor"])
+        ties = np.array([float(saved["ties"][name]) for name in ("CG", "CWG")])
+        non_conversion = float(saved["floor"])
         shares, borders = np.array(saved["shares"], float), np.array(saved["borders"], float)
         if (weights.shape, shares.shape, borders.shape) != (WEIGHTS_SHAPE, (TYPES,), (TYPES, TYPES)):
             raise ValueError(f"it must have {TYPES} region types and {len(LEVELS)} levels")
@@ -138,7 +139,7 @@ class RegionalModel:
             "levels": saved["levels"] == LEVELS.tolist(),
             "weights": (weights >= LEAST_WEIGHT / 2).all() and np.allclose(weights.sum(axis=1), 1),
             "ties": ((ties >= 0) & (ties <= 1)).all(),
-            "floor": 0 < floor < 0.5,
+            "floor": 0 < non_conversion < 0.5,
             "shares or borders": switching.is_valid(),
             "classes": len(saved["classes"]) > 0,
             "flags": all(isinstance(saved[flag], bool) for flag in ("has_patches", "floor_is_seen")),
@@ -146,16 +147,17 @@ class RegionalModel:
         if invalid := [name for name, is_valid in valid.items() if not is_valid]:
             raise ValueError(f"its {invalid[0]} cannot be right")
         classes = tuple(map(CLASS_NAMES.index, saved["classes"]))
-        return RegionalModel(weights, ties, floor, switching, saved["has_patches"], classes, saved["floor_is_seen"])
+        return cls(weights, ties, non_conversion, switching, saved["has_patches"], classes, saved["floor_is_seen"])
 
     @cached_property
     def _rates(self) -> Floats:
-        return self.floor + (1 - self.floor) * LEVELS
+        return self.non_conversion + (1 - self.non_conversion) * LEVELS
 
     @cached_property
     def _class_weights(self) -> Floats:
         """[class, level, type]."""
-        return np.add.reduceat(self.weights, np.searchsorted(CLASS_OF, range(3))) / np.bincount(CLASS_OF)[:, None, None]
+        first_contexts = np.searchsorted(CLASS_OF, range(len(CLASS_NAMES)))
+        return np.add.reduceat(self.weights, first_contexts) / np.bincount(CLASS_OF)[:, None, None]
 
     @cached_property
     def _mean_levels(self) -> Floats:
@@ -180,5 +182,6 @@ class RegionalModel:
     @cached_property
     def _tables(self) -> list[Any]:
         """The fields of ms_regional_model. The pointers keep their arrays alive."""
-        ties = np.outer(np.append(self.ties, 0)[CLASS_OF], mirror(self.has_patches) == np.arange(TYPES))
+        is_own_mirror = mirror(self.has_patches) == np.arange(TYPES)
+        ties = np.outer(np.append(self.ties, 0)[CLASS_OF], is_own_mirror)  # CHH and patches are never tied
         return [self.has_patches, *map(pointer, (self._rates, self.weights, ties, self._methylated))]

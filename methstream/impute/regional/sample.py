@@ -11,7 +11,7 @@ from methstream.hmm.model import NO_GAP, Chain, Keys
 from methstream.impute.regional.units import depth_of, gap_bins, has_reads, site_keys
 from methstream.runtime import Runtime
 
-Places = NDArray[np.int64]  # contig and position in one number
+Positions = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
 
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
@@ -27,37 +27,37 @@ _CONTIG_SPAN = 1 << 40  # longer than any contig
 
 def draw_sample(chain: Chain, sample_sites: int, runtime: Runtime) -> list[KeyedSteps]:
     """The sample in shards, each of which is itself spread over the whole chain."""
-    keys, places = _without_pile_ups(*_units(chain, sample_sites, runtime))
+    keys, positions = _without_pile_ups(*_units(chain, sample_sites, runtime))
     shard_count = math.ceil(len(keys) / _SHARD_UNITS)
     runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
 
     def shard(number: int) -> KeyedSteps:
         own_runs = runs[number::shard_count]
-        gaps = np.diff(np.concatenate([places[run] for run in own_runs]), prepend=-_CONTIG_SPAN)
+        gaps = np.diff(np.concatenate([positions[run] for run in own_runs]), prepend=-_CONTIG_SPAN)
         gaps[gaps > _LONGEST_GAP] = NO_GAP
         return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
 
     return list(runtime.map(shard, range(shard_count)))
 
 
-def _without_pile_ups(keys: Keys, places: Places, depths: Depths) -> tuple[Keys, Places]:
+def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple[Keys, Positions]:
     median = int(np.sort(depths, kind="stable")[len(depths) // 2])  # a radix sort, for 16 bits
     kept = depths <= max(_PILE_UP_RATIO * median, _PILE_UP_DEPTH)
-    return (keys, places) if kept.all() else (keys[kept], places[kept])
+    return (keys, positions) if kept.all() else (keys[kept], positions[kept])
 
 
-def _units(chain: Chain, sample_sites: int, runtime: Runtime) -> tuple[Keys, Places, Depths]:
+def _units(chain: Chain, sample_sites: int, runtime: Runtime) -> tuple[Keys, Positions, Depths]:
     """The units with reads in runs that hold about `sample_sites` such sites."""
     share = min(sample_sites / chain.covered_count, 1)
     runs = min(len(chain), max(_FEWEST_RUNS, math.ceil(share * len(chain))))
     most = None if share == 1 else math.ceil(share * chain.site_count / runs)
 
-    def read(index: int) -> tuple[Keys, Places, Depths]:
+    def read(index: int) -> tuple[Keys, Positions, Depths]:
         block = chain.read(index, most)
         keys = site_keys(block)[0]
         kept = np.flatnonzero(has_reads(keys))
-        places = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
-        return keys[kept], places, depth_of(keys, block.sites.total)[kept]
+        positions = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
+        return keys[kept], positions, depth_of(keys, block.sites.total)[kept]
 
-    keys, places, depths = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
-    return np.concatenate(keys), np.concatenate(places), np.concatenate(depths)
+    keys, positions, depths = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
+    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths)

@@ -12,7 +12,8 @@ from methstream.impute.regional.model import LEAST_WEIGHT, RegionalModel
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, unpack
 
-TYPICAL_FLOOR = 0.005
+# Round figures for a usual library and genome. EM moves all three.
+TYPICAL_NON_CONVERSION = 0.005
 TYPICAL_LENGTH = 300  # of a region, in bases
 TYPICAL_TIE = 0.8
 
@@ -29,19 +30,19 @@ _LADDER = np.array(
         [1.03, 0.05, 0.05],
     ]
 )
-_PATCH_LEVEL = 0.1
+_PATCH_LEVEL = 0.1  # a molecule or two among a site's reads
 # A class with a lower mean than this may be unmethylated throughout, and poorly converted.
-_HIGHEST_FLOOR = 0.15
-# Where every class is well methylated, a higher floor than this is methylation.
-_HIGHEST_FLOOR_IF_METHYLATED = 0.05
+_MAX_NON_CONVERSION = 0.15
+# Where every class is well methylated, a higher non-conversion rate than this is methylation.
+_MAX_NON_CONVERSION_IF_METHYLATED = 0.05
 
 
-class Start(NamedTuple):
+class InitialModel(NamedTuple):
     model: RegionalModel
-    highest_floor: float
+    max_non_conversion: float
 
 
-def start_from(shard: KeyedSteps) -> Start:
+def start_from(shard: KeyedSteps) -> InitialModel:
     units = unpack(shard.row_keys)
     copies = np.bincount(shard.steps.rows, minlength=len(shard.row_keys))
     methylated, total = units.methylated.sum(axis=1), units.total.sum(axis=1)
@@ -51,23 +52,24 @@ def start_from(shard: KeyedSteps) -> Start:
 
     counted = by_class(np.ones(len(copies)))
     classes = tuple(np.flatnonzero(counted).tolist())
-    means = (by_class(methylated / total) + TYPICAL_FLOOR) / (counted + 1)
+    means = (by_class(methylated / total) + TYPICAL_NON_CONVERSION) / (counted + 1)
     # The chance that a read shows C, given that another read of the same site does.
     both = by_class(methylated * (methylated - 1) / np.maximum(total * (total - 1), 1))
     where_methylated = (both + means) / (by_class(methylated / total * (total > 1)) + 1)
 
-    # EM comes down to the floor quickly from above. From below, faint levels would take its place.
+    # EM comes down to the non-conversion rate quickly from above. From below, faint levels would take its place.
     lowest = float(means[counted > 0].min())
-    floor = lowest if lowest < _HIGHEST_FLOOR else TYPICAL_FLOOR
+    non_conversion = lowest if lowest < _MAX_NON_CONVERSION else TYPICAL_NON_CONVERSION
     has_patches = classes != (CG,) and bool(units.total.any(axis=0).all())
-    type_means = _LADDER * (where_methylated - floor) / (1 - floor)
+    type_means = _LADDER * (where_methylated - non_conversion) / (1 - non_conversion)
     if has_patches:
         type_means[MINUS_PATCH], type_means[PLUS_PATCH] = 0, _PATCH_LEVEL
 
     weights = _mixtures(type_means.T)[CLASS_OF].transpose(0, 2, 1).copy()
     switching = Switching(np.full(TYPES, 1 / TYPES), (1 - np.eye(TYPES)) / (TYPES**2 * TYPICAL_LENGTH))
-    model = RegionalModel(as_weights(weights), np.full(2, TYPICAL_TIE), floor, switching, has_patches, classes)
-    return Start(model, max(1.5 * floor, _HIGHEST_FLOOR_IF_METHYLATED))
+    ties = np.full(2, TYPICAL_TIE)
+    model = RegionalModel(as_weights(weights), ties, non_conversion, switching, has_patches, classes)
+    return InitialModel(model, max(1.5 * non_conversion, _MAX_NON_CONVERSION_IF_METHYLATED))
 
 
 def as_weights(counts: Floats) -> Floats:
@@ -83,7 +85,7 @@ def _mixtures(means: Floats) -> Floats:
     # Shallow reads cannot tell many faint sites from a few methylated ones. Leaning to the latter keeps calls modest.
     flat[0] *= 4
     flat[IS_FAINT] /= 5
-    tilts = np.sinh(np.linspace(-6.2, 4.2, 200))
+    tilts = np.sinh(np.linspace(-6.2, 4.2, 200))  # gives means from nearly 0 to nearly 1
     mixtures = flat * np.exp(np.outer(tilts, LEVELS))
     mixtures /= mixtures.sum(axis=1, keepdims=True)
     nearest = np.searchsorted(mixtures @ LEVELS, means).clip(0, len(tilts) - 1)

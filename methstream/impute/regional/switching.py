@@ -8,7 +8,7 @@ import numpy as np
 from methstream.hmm.model import Floats
 from methstream.impute.regional.units import GAP_OF_BIN, RESTART_BIN
 
-_LEAST_TRANSITION = 1e-9  # the kernel's floor
+_LEAST_TRANSITION = 1e-9  # as in c/hmm/shapes.h
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,16 +18,16 @@ class Switching:
 
     def is_valid(self) -> bool:
         shares, borders = self.shares, self.borders
-        in_range = (
-            (shares > 1e-15).all() and (borders <= 1).all() and (np.sign(borders) == 1 - np.eye(len(shares))).all()
-        )
+        all_meet = (np.sign(borders) == 1 - np.eye(len(shares))).all()
+        in_range = (shares > 1e-15).all() and (borders <= 1).all() and all_meet
         return bool(in_range and np.isclose(shares.sum(), 1) and np.allclose(borders, borders.T, atol=0))
 
     @cached_property
     def transitions(self) -> Floats:
         """[gap bin, from, to]."""
         _, right, left, decays = self._spectrum
-        return np.concatenate([(right * decays[:, None, :]) @ left, [np.tile(self.shares, (len(left), 1))]])
+        restart = np.tile(self.shares, (len(left), 1))
+        return np.concatenate([(right * decays[:, None, :]) @ left, [restart]])
 
     def expected_paths(self, moves: Floats) -> tuple[Floats, Floats]:
         """From moves[gap bin, from, to], the bases spent in each type and the borders crossed inside those gaps.
@@ -40,7 +40,8 @@ class Switching:
         apart = np.maximum(np.abs(speeds[:, None] - speeds), 1e-30)
         integrals = np.maximum(decays[:, :, None], decays[:, None, :]) * -np.expm1(-apart * gaps) / apart
         ends = moves[used] / np.maximum(self.transitions[used], _LEAST_TRANSITION)
-        occupancy = np.maximum(left.T @ (right.T @ ends @ left.T * integrals).sum(axis=0) @ right.T, 0)
+        in_eigenbasis = (right.T @ ends @ left.T * integrals).sum(axis=0)
+        occupancy = np.maximum(left.T @ in_eigenbasis @ right.T, 0)
         return occupancy.diagonal(), occupancy * self.borders / self.shares[:, None]
 
     @cached_property

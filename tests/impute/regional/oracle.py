@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from methstream.contexts import CG, CHG, MINUS, PLUS, TRINUCLEOTIDES
-from methstream.impute.regional.levels import LEVELS
-from methstream.impute.regional.units import CONTEXT_NAMES
+
+CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
+LOW_LEVELS = [0, 15, 32, 55, 82, 120, 165, 215, 270, 330, 392, 456]
+LEVELS = np.array([*LOW_LEVELS, 520, 584, 646, 706, 763, 815, 862, 904, 939, 967, 987, 998]) / 1000
 
 
 @dataclass
@@ -44,7 +46,7 @@ def units_of(sites):
 
 
 def rates_of(model):
-    return model.floor + (1 - model.floor) * LEVELS
+    return model.non_conversion + (1 - model.non_conversion) * LEVELS
 
 
 def other_strand(model, kind):

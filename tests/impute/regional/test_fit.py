@@ -1,5 +1,6 @@
 """What the fitted regional model makes of methylomes whose truth is known."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,7 @@ def called(sites, runtime=None, **options):
 
 
 def fitted(sites, stop=None):
-    with StoredChain.of([sites], Runtime()) as stored:
+    with closing(StoredChain([sites], Runtime())) as stored:
         return fit_regional(stored, stop or StopRule(), Runtime())
 
 
@@ -167,7 +168,7 @@ def test_a_pile_up_or_a_control_leaves_the_fit_as_it_was(usual, depth, options):
 def test_the_fit_on_a_sample_is_the_same_for_any_threads():
     sites = cytosines(500_000)
     sites = sequenced(sites, 0.8 * in_regions(sites, 0.3), 3)
-    with StoredChain.of([sites], Runtime(), 4096) as chain:
+    with closing(StoredChain([sites], Runtime(), 4096)) as chain:
         one, three = (fit_regional(chain, StopRule(max_iter=6), Runtime(threads), 100_000) for threads in (1, 3))
     assert chain.covered_count > 150_000
     assert one.history[0].sites <= 65_536 < one.history[-1].sites <= 102_000
@@ -183,7 +184,7 @@ def test_the_default_stop_is_close_to_convergence():
     sites = simulated("plant", depth=5)[0]
     quick, full = fitted(sites), fitted(sites, StopRule(tolerance=1e-3, max_iter=600))
     assert len(quick.history) < len(full.history)
-    assert quick.log_likelihood == pytest.approx(full.log_likelihood, rel=0.003)
+    assert quick.history[-1].log_likelihood == pytest.approx(full.history[-1].log_likelihood, rel=0.003)
     # By default `converged` is also true of a fit that used up its budget, so the history must show it.
     assert 0 <= last_cycle_gain(quick) < 3e-5 * quick.history[-1].sites
 

@@ -1,6 +1,7 @@
 """The regional model's tables and C code against the oracle."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime,
     assert {unit.context[:3] for unit in units if len(unit.rows) == 2} == {"CG ", "CWG"}
     posterior = forward_backward(*oracle.chain_of(model, units))[0]
     level, methylated = oracle.calls(model, units, posterior, patches == "unconverted")
-    with StoredChain.of([sites], runtime, block_sites=runtime.chunk_sites + 20) as stored:
+    with closing(StoredChain([sites], runtime, block_sites=runtime.chunk_sites + 20)) as stored:
         blocks = passes.decode(model, stored, runtime, lambda block: replace(block.sites, calls=model.calls(block)))
         calls = Sites.join(list(blocks)).calls
     assert calls.level == pytest.approx(level, abs=1e-5)
