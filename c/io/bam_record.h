@@ -40,6 +40,7 @@ enum {
 };
 
 #define MS_BAM_FIXED_BYTES 36
+#define MS_BAM_FLAG_OFFSET 18
 #define MS_NO_QUALITY 0xFF
 
 typedef struct {
@@ -85,7 +86,7 @@ static inline int ms_record_parse(const uint8_t *data, const uint8_t *limit, ms_
     record->contig = (int32_t)ms_load32(data + 4);
     record->position = (int32_t)ms_load32(data + 8);
     record->mapq = data[13];
-    record->flag = ms_load16(data + 18);
+    record->flag = ms_load16(data + MS_BAM_FLAG_OFFSET);
     record->length = (int32_t)length;
     record->mate_contig = (int32_t)ms_load32(data + 24);
     record->mate_position = (int32_t)ms_load32(data + 28);

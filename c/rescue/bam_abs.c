@@ -14,16 +14,14 @@ static void extend_window(ms_abs_scorer *scorer, int64_t start, int64_t end) {
     for (; scorer->end < end; scorer->end++) memset(sums_at(scorer, scorer->end, 0), 0, sizeof scorer->window[0]);
 }
 
-/* Add the bases from `start` on. What lies before it is behind every candidate to come. */
+/* Add the bases from `start` on. What lies before it is behind every candidate to come.
+ * The published method knows only single reads, so overlapping mates both count. */
 static int add_read(ms_abs_scorer *scorer, const ms_record *read, int64_t start) {
     int64_t span = ms_record_span(read), position = read->position;
     if (span < 0 || !read->length) return MS_BAM_BAD_CIGAR;
     int64_t end = position + ms_min64(span, MS_MAX_CANDIDATE_SPAN);
     if (end <= start) return MS_OK;
-    ms_read_tags tags;
-    if (ms_decode_tags(read, &tags) < 0) return MS_BAM_BAD_TAGS;
-    int strand = tags.evidence.strand;
-    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(MS_LIBRARY_DIRECTIONAL, read->flag);
+    int strand = ms_evidence_strand(read);
     extend_window(scorer, start, end);
     for (ms_aligned_block block = ms_start_blocks(read->cigar, read->cigar_count, position); ms_next_block(&block);) {
         int64_t stop = ms_min64(block.length, end - block.position);

@@ -20,6 +20,11 @@ static inline int ms_is_ambiguous(const ms_record *record, const ms_read_tags *t
     return record->mapq < unique_mapq || tags->stated_places > 1;
 }
 
+/* Of a record that ms_scan_unique wrote. */
+static inline int ms_evidence_strand(const ms_record *record) {
+    return record->flag & MS_FLAG_REVERSE ? MS_MINUS : MS_PLUS;
+}
+
 /* Illumina's lowest, a typical one for reads with no QUAL, and the most that six bits hold. */
 enum { MS_LEAST_QUALITY = 2, MS_USUAL_QUALITY = 30, MS_MOST_QUALITY = 63 };
 

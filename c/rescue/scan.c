@@ -116,6 +116,19 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
     return MS_OK;
 }
 
+static int put_evidence(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags, ms_buffer *out) {
+    int strand = tags->evidence.strand, library = ms_infer_library(scanner->tags_against_flags);
+    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(library, record->flag);
+    if (strand == MS_NO_STRAND) return MS_OK;
+    uint8_t *copy = ms_cursor(out);
+    if (ms_append(out, record->start, record->tags) < 0) return MS_BUFFER_FULL;
+    uint32_t size = (uint32_t)(record->tags - record->start) - 4;
+    uint16_t flag = (record->flag & ~MS_FLAG_REVERSE) | (strand == MS_MINUS ? MS_FLAG_REVERSE : 0);
+    memcpy(copy, &size, sizeof size);
+    memcpy(copy + MS_BAM_FLAG_OFFSET, &flag, sizeof flag);
+    return MS_OK;
+}
+
 int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out) {
     while (ms_remaining(records)) {
         ms_record record;
@@ -124,7 +137,7 @@ int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out
             ms_read_tags tags;
             status = ms_decode_tags(&record, &tags);
             if (status == MS_OK && !tags.is_rescued && !ms_is_ambiguous(&record, &tags, scanner->unique_mapq))
-                status = ms_append(out, record.start, record.end);
+                status = put_evidence(scanner, &record, &tags, out);
         }
         if (status < 0) return status;
         records->used = record.end - records->data;

@@ -32,7 +32,8 @@ int ms_scan_realigned(ms_buffer *records, ms_buffer *by_name);
 int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records, ms_buffer *mate_places,
                   ms_buffer *by_name);
 
-/* Copy the records that are evidence of the methylation where they lie. */
+/* Copy the records that are evidence of the methylation where they lie. So that no scorer need decode
+ * them again, the copies have no tags, and their flag 0x10 means the bottom strand. */
 int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out);
 
 /* Copy records, leaving out those whose serials are the keys of `dropped`, and merging in those held by `added`.

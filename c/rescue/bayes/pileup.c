@@ -1,13 +1,6 @@
 /* The bases that unique reads show at each position. */
 #include "rescue/bayes/bayes.h"
-#include "aligners/read.h"
-
-static int strand_of(const ms_record *record) {
-    ms_read_tags tags;
-    ms_decode_tags(record, &tags);
-    int strand = tags.evidence.strand;
-    return strand == MS_NO_STRAND ? ms_strand_by_flags(MS_LIBRARY_DIRECTIONAL, record->flag) : strand;
-}
+#include "rescue/items.h"
 
 /* Mates are one molecule: the leftmost counts as its start, and leaves the bases that they share to the other. */
 static void add_read(const ms_record *record, const ms_bayes_window *window) {
@@ -17,7 +10,7 @@ static void add_read(const ms_record *record, const ms_bayes_window *window) {
     if (mated && leftmost && record->mate_position < until) until = record->mate_position;
     if ((!mated || leftmost) && position >= window->start) window->pile[position - window->start].starts++;
 
-    int strand = strand_of(record);
+    int strand = ms_evidence_strand(record);
     int least_quality = ms_has_qualities(record) ? MS_BAYES_MIN_QUALITY : 0;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, position);
     while (ms_next_block(&block)) {

@@ -1,0 +1,16 @@
+"""Rescue takes the reads and the header as counting does."""
+
+import pytest
+
+READ = "ACGTTACGTA IIIIIIIIII"
+MULTIREAD = f"m 0 one 100 0 10M * 0 0 {READ} YD:A:f XA:Z:one,+900,10M,0"
+
+
+@pytest.mark.parametrize(
+    ("strands", "flag", "is_evidence"),
+    [("ff", 0, True), ("ff", 16, False), ("rr", 0, False), ("rr", 16, True), ("fr", 0, False), ("fr", 16, False)],
+)
+def test_an_untagged_unique_read_informs_the_strand_that_the_library_gives(bench, strands, flag, is_evidence):
+    lines = [f"u{number} 0 rDNA 50 60 10M * 0 0 {READ} YD:A:{strand}" for number, strand in enumerate(strands)]
+    lines += [MULTIREAD, f"undecided {flag} one 900 60 10M * 0 0 {READ} YD:A:u"]
+    assert bench.run(lines, method="bam-abs").tally.placed == is_evidence
