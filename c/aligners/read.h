@@ -45,6 +45,18 @@ static inline int ms_has_mapped_mate(const ms_record *record) {
 /* BS-Seeker2 marks a missing QUAL in its first byte alone, which is also all that htslib looks at. */
 static inline int ms_has_qualities(const ms_record *record) { return record->quality[0] != MS_NO_QUALITY; }
 
+/* samtools calmd -e writes "=" for a base that matches, which holds at that place alone. */
+static inline int ms_spells_out_bases(const ms_record *record) {
+    int spelt = record->length > 0;
+    for (int32_t i = 0; i < record->length / 2; i++) spelt &= record->sequence[i] > 15 && record->sequence[i] & 15;
+    return spelt && ms_record_nibble(record, record->length - 1);
+}
+
+/* abismal up to 3.3.0 leaves the SEQ of a reverse read as sequenced, and its header does not say whether it did. */
+static inline int ms_may_be_unreversed(const ms_record *record, const ms_read_tags *tags) {
+    return tags->evidence.source == MS_BY_CV && record->flag & MS_FLAG_REVERSE;
+}
+
 static inline int64_t ms_hard_clip(const ms_record *record, int at_right) {
     if (!record->cigar_count) return 0;
     uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 : 0));

@@ -21,7 +21,7 @@ static int count_mismatches(ms_counter *counter, const ms_count_read *read) {
     return counter->own.mismatches + counter->opposite.mismatches + counter->opposite.converted;
 }
 
-/* abismal up to 3.3.0 leaves the SEQ of a reverse read as sequenced, and its header does not say which it did. */
+/* Take the read the way round that fits the reference better, or in a tie as the last such read. */
 static int reverse_if_better(ms_counter *counter, ms_count_read *read) {
     size_t length = (size_t)read->record.length, packed_bytes = (length + 1) / 2;
     free(counter->reversed);
@@ -105,8 +105,7 @@ static int is_unconverted(const ms_counter *counter, const ms_count_read *read) 
 }
 
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read) {
-    int may_be_unreversed = read->tags.evidence.source == MS_BY_CV && read->record.flag & MS_FLAG_REVERSE;
-    if (may_be_unreversed && reverse_if_better(counter, read) < 0) return MS_NO_MEMORY;
+    if (ms_may_be_unreversed(&read->record, &read->tags) && reverse_if_better(counter, read) < 0) return MS_NO_MEMORY;
     int outcome = infer_strand(counter, read);
     if (!reference_fits(counter, read)) return MS_COUNT_WRONG_REFERENCE;
     if (outcome == MS_COUNT_KEEP && counter->rules.min_conversion > 0 && is_unconverted(counter, read))

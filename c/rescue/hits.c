@@ -7,17 +7,10 @@
 static uint32_t cigar_entry(int64_t length, unsigned operation) { return (uint32_t)length << 4 | operation; }
 static int is_clip(uint32_t entry) { return (entry & 15) == MS_CIGAR_SOFT_CLIP || (entry & 15) == MS_CIGAR_HARD_CLIP; }
 
-/* samtools calmd -e writes "=" for a base that matches, which holds at that place alone. */
-static int spells_out_bases(const ms_record *record) {
-    int spelt = record->length > 0;
-    for (int32_t i = 0; i < record->length / 2; i++) spelt &= record->sequence[i] > 15 && record->sequence[i] & 15;
-    return spelt && ms_record_nibble(record, record->length - 1);
-}
-
 /* Longer is better, and at equal length the record with QUAL. */
 static int64_t fullness(const ms_member *member) {
     const ms_record *record = &member->record;
-    return spells_out_bases(record) ? 2 * (int64_t)record->length + ms_has_qualities(record) : 0;
+    return ms_spells_out_bases(record) ? 2 * (int64_t)record->length + ms_has_qualities(record) : 0;
 }
 
 /* A CIGAR is read into the pool with two free entries on each side, where its clips are then written anew. */

@@ -117,6 +117,8 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
 }
 
 static int put_evidence(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags, ms_buffer *out) {
+    /* Only the reference could say what the bases of these are. */
+    if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, tags)) return MS_OK;
     int strand = tags->evidence.strand, library = ms_infer_library(scanner->tags_against_flags);
     if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(library, record->flag);
     if (strand == MS_NO_STRAND) return MS_OK;
@@ -133,7 +135,7 @@ int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out
     while (ms_remaining(records)) {
         ms_record record;
         int status = ms_next_record(records, &record);
-        if (status == MS_OK && !ms_barring_flags(record.flag) && record.length && record.cigar_count) {
+        if (status == MS_OK && !ms_barring_flags(record.flag) && record.cigar_count) {
             ms_read_tags tags;
             status = ms_decode_tags(&record, &tags);
             if (status == MS_OK && !tags.is_rescued && !ms_is_ambiguous(&record, &tags, scanner->unique_mapq))

@@ -14,3 +14,13 @@ def test_an_untagged_unique_read_informs_the_strand_that_the_library_gives(bench
     lines = [f"u{number} 0 rDNA 50 60 10M * 0 0 {READ} YD:A:{strand}" for number, strand in enumerate(strands)]
     lines += [MULTIREAD, f"undecided {flag} one 900 60 10M * 0 0 {READ} YD:A:u"]
     assert bench.run(lines, method="bam-abs").tally.placed == is_evidence
+
+
+def test_a_read_whose_bases_depend_on_the_reference_is_no_evidence(bench):
+    lines = [
+        MULTIREAD,
+        f"forward 0 one 200 255 10M * 0 0 {READ} CV:A:T",
+        f"reverse 16 one 200 255 10M * 0 0 {READ} CV:A:T",
+    ]
+    lines.append("calmd 0 one 200 60 10M * 0 0 ====T===== *")
+    assert bench.run(lines, {}).evidence == ["forward"]
