@@ -52,6 +52,11 @@ static inline int ms_spells_out_bases(const ms_record *record) {
     return spelt && ms_record_nibble(record, record->length - 1);
 }
 
+/* Bismark's --ambig_bam holds Bowtie 2's own records. HISAT-3N has the same tags, but a strand tag too. */
+static inline int ms_is_raw_bowtie2(const ms_read_tags *tags) {
+    return tags->has_gap_count && tags->has_pair_type && tags->evidence.strand == MS_NO_STRAND;
+}
+
 /* abismal up to 3.3.0 leaves the SEQ of a reverse read as sequenced, and its header does not say whether it did. */
 static inline int ms_may_be_unreversed(const ms_record *record, const ms_read_tags *tags) {
     return tags->evidence.source == MS_BY_CV && record->flag & MS_FLAG_REVERSE;

@@ -60,7 +60,7 @@ int ms_count_filter(const ms_counter *counter, ms_count_read *read) {
     const ms_read_tags *tags = &read->tags;
     int status = ms_decode_tags(record, &read->tags);
     if (status < 0) return status;
-    if (rules->may_be_ambig_bam && tags->has_gap_count && tags->has_pair_type) return MS_COUNT_AMBIG_BAM;
+    if (rules->may_be_ambig_bam && ms_is_raw_bowtie2(tags)) return MS_COUNT_AMBIG_BAM;
     if (tags->has_long_cigar) return MS_COUNT_LONG_CIGAR;
     if (tags->is_rescued && drops(rules, MS_DROP_RESCUED)) return MS_DROP_RESCUED;
     if (tags->stated_places > 1 && drops(rules, MS_DROP_MULTIMAPPED)) return MS_DROP_MULTIMAPPED;

@@ -55,8 +55,7 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
         ms_read_tags tags;
         int status = read_next(records, &record, &tags);
         if (status < 0) return status;
-        if (scanner->may_be_ambig_bam && tags.has_pair_type && tags.evidence.strand == MS_NO_STRAND)
-            return MS_RESCUE_CONVERTED_READS;
+        if (scanner->may_be_ambig_bam && ms_is_raw_bowtie2(&tags)) return MS_RESCUE_CONVERTED_READS;
         int primary = ms_is_primary(&record);
         if (may_be_multiread(scanner, &record, &tags)) {
             if (ms_remaining(mate_places) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;

@@ -40,12 +40,13 @@ def rescue_reads(
     `method` stands in for the one that the options name, and `realigned` for the records that --ambiguous gives.
     """
     method = method or scoring_method(options)
-    run = governing_run(aligner_runs(alignments.header))
+    runs = aligner_runs(alignments.header)
+    run = governing_run(runs)
     if realigned is None and options.bismark_genome:
         realigned = candidate_records(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
-    stream = StoredAlignments(alignments, run.aligner, runtime)
+    stream = StoredAlignments(alignments, runs, runtime)
     by_name = stream.read(realigned)
     placer = Placer(alignments, run, stream, method, runtime)
     placer.list_candidates(by_name)

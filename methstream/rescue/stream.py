@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.aligners.table import Aligner
+from methstream.aligners.table import BISMARK, AlignerRun, governing_run
 from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
@@ -22,11 +22,12 @@ _LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeo
 
 
 class StoredAlignments:
-    def __init__(self, alignments: Alignments, aligner: Aligner, runtime: Runtime) -> None:
-        self._alignments, self._aligner, self._runtime = alignments, aligner, runtime
+    def __init__(self, alignments: Alignments, runs: list[AlignerRun], runtime: Runtime) -> None:
+        self._alignments, self._runtime = alignments, runtime
         self._records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
-        self.scanner.unique_mapq, self.scanner.may_be_ambig_bam = aligner.unique_mapq, aligner.sets_multireads_aside
+        self.scanner.unique_mapq = governing_run(runs).aligner.unique_mapq
+        self.scanner.may_be_ambig_bam = any(run.aligner.sets_multireads_aside for run in runs)
 
     def read(self, realigned: Iterable[Bytes] | None) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
@@ -93,6 +94,6 @@ class StoredAlignments:
         if code == lib.MS_RESCUE_CONVERTED_READS:
             return DataError(
                 f"{self._alignments.label}: this is Bismark's --ambig_bam file, whose reads are fully converted and "
-                f"have one place each; {self._aligner.recipe}"
+                f"have one place each; {BISMARK.recipe}"
             )
         return self._alignments.fault(record.data, code)

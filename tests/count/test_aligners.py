@@ -136,3 +136,8 @@ def test_reads_that_were_never_converted_draw_a_warning(count):
     assert (
         "of cytosines are converted" in count(GENOME, [untreated] * 100, aligner="untagged").tally.summary().warnings[0]
     )
+
+
+def test_hisat_3n_merged_with_bismark_is_not_taken_for_the_ambig_bam(count):
+    read = Read("AACGAA", extra_tags=("XG:i:0", "YT:Z:UU"))
+    assert count("AACGAA", [read], aligner="hisat-3n", program="ID:Bismark\n@PG\tID:hisat2").covered == {3: (1, 1)}

@@ -2,6 +2,8 @@
 
 import pytest
 
+from methstream.errors import DataError
+
 READ = "ACGTTACGTA IIIIIIIIII"
 MULTIREAD = f"m 0 one 100 0 10M * 0 0 {READ} YD:A:f XA:Z:one,+900,10M,0"
 
@@ -24,3 +26,8 @@ def test_a_read_whose_bases_depend_on_the_reference_is_no_evidence(bench):
     ]
     lines.append("calmd 0 one 200 60 10M * 0 0 ====T===== *")
     assert bench.run(lines, {}).evidence == ["forward"]
+
+
+def test_the_ambig_bam_is_refused_wherever_bismarks_line_stands(bench):
+    with pytest.raises(DataError, match="--ambig_bam"):
+        bench.run([f"r 0 one 100 1 10M * 0 0 {READ} XG:i:0 YT:Z:UU"], program="ID:bwa-meth\n@PG\tID:Bismark")
