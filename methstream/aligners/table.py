@@ -108,8 +108,8 @@ def aligner_runs(header: "BamHeader") -> list[AlignerRun]:
 
 
 def governing_run(runs: list[AlignerRun]) -> AlignerRun:
-    """The run whose MAPQ and list limit hold for every read."""
-    return runs[0] if runs else AlignerRun()
+    """The run whose MAPQ and list limit hold for every read: the first of those that ask the highest MAPQ."""
+    return max(runs, key=lambda run: run.aligner.unique_mapq, default=AlignerRun())
 
 
 def refuse_other_chemistry(runs: list[AlignerRun], label: str) -> None:

@@ -20,7 +20,7 @@ def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias
     """An `ms_count_rules *`."""
     runs = aligner_runs(alignments.header)
     refuse_other_chemistry(runs, alignments.label)
-    default_mapq = min((run.aligner.unique_mapq for run in runs), default=governing_run(runs).aligner.unique_mapq)
+    default_mapq = governing_run(runs).aligner.unique_mapq
     kept = {
         lib.MS_DROP_UNMAPPED: options.keep_unmapped,
         lib.MS_DROP_SECONDARY: options.keep_secondary,

@@ -141,3 +141,8 @@ def test_reads_that_were_never_converted_draw_a_warning(count):
 def test_hisat_3n_merged_with_bismark_is_not_taken_for_the_ambig_bam(count):
     read = Read("AACGAA", extra_tags=("XG:i:0", "YT:Z:UU"))
     assert count("AACGAA", [read], aligner="hisat-3n", program="ID:Bismark\n@PG\tID:hisat2").covered == {3: (1, 1)}
+
+
+@pytest.mark.parametrize("program", ["ID:Bismark\n@PG\tID:bwa-meth", "ID:bwa-meth\n@PG\tID:Bismark"])
+def test_a_merge_with_bismark_does_not_let_another_aligners_multireads_count(count, program):
+    assert count("AACGAA", [Read("AACGAA", mapq=0)], program=program).dropped == {"low_mapq": 1}

@@ -31,3 +31,8 @@ def test_a_read_whose_bases_depend_on_the_reference_is_no_evidence(bench):
 def test_the_ambig_bam_is_refused_wherever_bismarks_line_stands(bench):
     with pytest.raises(DataError, match="--ambig_bam"):
         bench.run([f"r 0 one 100 1 10M * 0 0 {READ} XG:i:0 YT:Z:UU"], program="ID:bwa-meth\n@PG\tID:Bismark")
+
+
+@pytest.mark.parametrize("program", ["ID:Bismark\n@PG\tID:bwa-meth", "ID:bwa-meth\n@PG\tID:Bismark"])
+def test_a_merge_with_bismark_does_not_hide_another_aligners_multireads(bench, program):
+    assert bench.run([MULTIREAD], {900: 0}, program).tally.placed == 1
