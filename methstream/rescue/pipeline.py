@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from methstream.aligners.table import aligner_runs, governing_run
+from methstream.aligners.table import aligner_runs, governing_run, refuse_other_chemistry
 from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
@@ -41,6 +41,7 @@ def rescue_reads(
     """
     method = method or scoring_method(options)
     runs = aligner_runs(alignments.header)
+    refuse_other_chemistry(runs, alignments.label)
     run = governing_run(runs)
     if realigned is None and options.bismark_genome:
         realigned = candidate_records(

@@ -36,3 +36,8 @@ def test_the_ambig_bam_is_refused_wherever_bismarks_line_stands(bench):
 @pytest.mark.parametrize("program", ["ID:Bismark\n@PG\tID:bwa-meth", "ID:bwa-meth\n@PG\tID:Bismark"])
 def test_a_merge_with_bismark_does_not_hide_another_aligners_multireads(bench, program):
     assert bench.run([MULTIREAD], {900: 0}, program).tally.placed == 1
+
+
+def test_another_chemistry_is_refused(bench):
+    with pytest.raises(DataError, match="--base-change T,C"):
+        bench.run([MULTIREAD], program="ID:hisat2\tCL:hisat-3n --base-change T,C -x index")
