@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from methstream.rescue import bam_abs, bayes
-from methstream.rescue.options import RescueOptions
+from methstream.rescue.options import DEFAULT_MIN_POSTERIOR, RescueOptions
 from methstream.rescue.scorer import Scores, ScoringInput
 
 
@@ -20,9 +20,9 @@ class ScoringMethod:
 
 
 def scoring_method(options: RescueOptions) -> ScoringMethod:
-    needed = options.posterior_needed
     methods = {
-        "bayes": ScoringMethod(bayes.score, needed),
-        "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), needed, options.cutoff * math.log(10)),
+        "bayes": ScoringMethod(bayes.score, DEFAULT_MIN_POSTERIOR),
+        "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }
-    return methods[options.method]
+    method = methods[options.method]
+    return method if options.min_posterior is None else replace(method, min_posterior=options.min_posterior)
