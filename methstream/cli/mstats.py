@@ -100,7 +100,9 @@ def command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
         else:
             write_output(arguments.output, text(), runtime)
     assert result is not None
-    return tally.summary() + result.summary() if tally.rows else result.summary()
+    read, found = tally.summary() if tally.rows else Summary(), result.summary()
+    # The lines follow the order of the work, and the report's columns start with the findings.
+    return Summary(read.lines + found.lines, found.figures | read.figures, read.warnings + found.warnings)
 
 
 def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: "TableTally") -> object:
