@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from methstream.errors import DataError
+from methstream.errors import DataError, UsageError
 from methstream.runtime import Runtime
 
 
@@ -48,3 +48,15 @@ def test_scratch_files_have_no_name(tmp_path):
 def test_a_missing_temporary_folder_is_named(tmp_path):
     with pytest.raises(DataError, match=r"absent.*--tmp-dir"):
         Runtime(tmp_dir=str(tmp_path / "absent")).scratch_file()
+
+
+def test_a_read_past_the_end_of_a_scratch_file_is_an_error():
+    with Runtime().scratch_file() as scratch:
+        scratch.append(b"abc")
+        with pytest.raises(DataError, match="shorter"):
+            scratch.read_into(1, bytearray(3))
+
+
+def test_no_threads_are_refused():
+    with pytest.raises(UsageError, match="1 or more"):
+        Runtime(0)

@@ -41,7 +41,7 @@ def test_placements_are_scored_by_their_posteriors():
 
 
 def test_a_placement_is_right_only_at_the_place_in_its_name(tmp_path):
-    rows = [("1:a:10:+", "a", 12, "\trp:f:1"), ("2:a:10:+", "a", 50, "\trp:f:0.5"), ("3:a:10:+", "b", 10, "\trp:f:0")]
+    rows = [("1:a:10:+", "a", 15, "\trp:f:1"), ("2:a:10:+", "a", 16, "\trp:f:0.5"), ("3:a:10:+", "b", 10, "\trp:f:0")]
     lines = [f"{name}\t0\t{contig}\t{at}\t0\t1M\t*\t0\t0\tA\tI{tag}\n" for name, contig, at, tag in rows]
     lines += [f"{mapq}:a:9:+\t0\tb\t60\t{mapq}\t1M\t*\t0\t0\tA\tI\n" for mapq in (9, 10)]
     (sam := tmp_path / "reads.sam").write_text("@SQ\tSN:a\tLN:99\n@SQ\tSN:b\tLN:99\n" + "".join(lines))

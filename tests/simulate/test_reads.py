@@ -150,3 +150,9 @@ def test_a_pile_up_grows_the_buffers():
     assert b"".join(simulation.fastq()).count(b"\n+\n") == pytest.approx(280_000, rel=0.6)
     long_headers = Simulation(Design(contigs=(1,) * 30_000))
     assert b"".join(long_headers.fasta()).count(b">") == 30_000
+
+
+def test_fragment_lengths_spread_by_a_fifth_of_their_mean(simulate):
+    _, _, records = simulate(contigs=(40_000,), paired=True, fragment_length=300)
+    lengths = [record.template_length for record in records if record.template_length > 0]
+    assert (np.mean(lengths), np.std(lengths)) == pytest.approx((300, 60), abs=5)

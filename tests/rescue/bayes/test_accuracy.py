@@ -8,7 +8,7 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.bayes import evidence, reads
-from methstream.rescue.bayes.coverage import CoverageModel
+from methstream.rescue.bayes.coverage import CoverageModel, starts_around
 from methstream.rescue.bayes.evidence import SITE
 from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
 from methstream.rescue.options import RescueOptions
@@ -86,3 +86,10 @@ def test_coverage_counts_only_as_far_as_it_is_uneven():
     uneven = CoverageModel.fitted([generator.poisson(generator.exponential(30, 50_000))])
     assert np.diff(even.scores(counts)) < 0.1
     assert np.diff(uneven.scores(counts)) == pytest.approx(np.log(41 / 21), abs=0.1)
+
+
+def test_coverage_is_the_starts_within_150_bases():
+    sites = np.zeros(800, SITE)
+    sites["gap"], sites["starts"] = 5, 2
+    multireads_in_bins = np.full(100, 4.0)
+    assert starts_around(sites, multireads_in_bins)[50] == pytest.approx(300 * (2 / 5 + 4 / 40))

@@ -137,6 +137,25 @@ def test_a_read_does_not_inform_itself(repeat):
     assert after_votes == pytest.approx(repeat.scores(later_rounds=()), abs=0.01)
 
 
+def test_a_read_is_no_coverage_for_itself(repeat):
+    site = repeat.bench.genome["one"].index("A", 2020) - 2000
+    bases = repeat.bases("one", 5, never)
+    genome, differing = repeat.bench.genome, COPIES["one2"] + site
+    genome["one2"] = genome["one2"][:differing] + "G" + genome["one2"][differing + 1 :]
+    repeat.bench.fasta.write_text("".join(f">{name}\n{sequence}\n" for name, sequence in genome.items()))
+    repeat.add("lone", 0, "one", 5, 0, bases)
+    repeat.add("lone", 256, "one2", 5, 0, bases)
+    scores = repeat.scores()
+    assert scores[1] < -3
+    assert scores == pytest.approx(repeat.scores(with_coverage=False), abs=0.01)
+
+
+def test_the_rounds_are_a_check_two_votes_at_95_percent_and_a_check(repeat):
+    add_phased_copies(repeat)
+    assert repeat.scores() == repeat.scores(later_rounds=(None, 0.95, 0.95, None))
+    assert repeat.scores() != repeat.scores(later_rounds=(None, 0.8, 0.8, None))
+
+
 def test_an_odd_read_does_not_go_to_the_copy_that_is_merely_less_known(repeat):
     repeat.add_unique("one", range(-1500, LENGTH + 1000, 10), always)
     repeat.add_unique("one", range(-1990, -1550, 5), never)

@@ -8,7 +8,6 @@ import pytest
 
 from methstream.cli import bamrescue
 from methstream.io.output import write_output
-from methstream.rescue.bismark.bowtie2 import MAX_PLACES
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation, scoring
 
@@ -19,6 +18,7 @@ BISMARK_FLAGS = {
     ("GA", "CT"): (0, 147, 99),
     ("GA", "GA"): (16, 163, 83),
 }
+MAX_PLACES = 32  # as docs/bismark.md says
 LOOSE = "--score_min L,0,-0.6"
 
 
