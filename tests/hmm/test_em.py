@@ -55,6 +55,13 @@ def test_stops_at_the_tolerance_or_the_limit(counts):
     assert (loose.converged, tight.converged, cut.converged, len(cut.history)) == (True, True, False, 3)
 
 
+def test_a_fit_on_a_sample_has_not_converged_while_its_passes_still_gain(counts):
+    stored = StoredChain([counts(60_000, depth=2)], Runtime(), 4096)
+    fit = em.fit(START, stored, StopRule(tolerance=1e-6, max_iter=1), Runtime(), 4096)
+    assert fit.history[-1].log_likelihood > fit.history[-2].log_likelihood + 1
+    assert not fit.converged
+
+
 def test_threads_do_not_change_the_fit(counts):
     stored = StoredChain([counts(200_000)], Runtime(), 8192)
     one, three = (em.fit(START, stored, StopRule(max_iter=4), Runtime(threads), 150_000) for threads in (1, 3))

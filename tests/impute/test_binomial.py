@@ -5,9 +5,11 @@ import pytest
 
 from methstream.contexts import METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.impute.binomial import BinomialMethod, upper_tails
+from methstream.impute.imputation import impute
 from methstream.impute.method import FitInput
 from methstream.impute.options import ImputeOptions
 from methstream.impute.stored_chain import StoredChain
+from methstream.runtime import Runtime
 from methstream.sites import Sites
 
 
@@ -51,3 +53,24 @@ def test_calls_follow_the_test_and_the_vote(counts, runtime, block_sites):
     assert calls.status.tolist() == statuses
     np.testing.assert_allclose(calls.level, levels, atol=1e-6)
     np.testing.assert_array_equal(np.isnan(calls.posterior_max), calls.status == UNDEFINED)
+
+
+def statuses_of(sites, **options):
+    options = ImputeOptions("binomial", conversion_rate=0.99, **options)
+    return Sites.join(list(impute([sites], options, Runtime()))).calls.status.tolist()
+
+
+@pytest.mark.parametrize(("tests", "status"), [(1, METHYLATED), (2, UNMETHYLATED)])
+def test_the_false_discovery_rate_allows_for_dependent_tests(counts, tests, status):
+    sites = counts(tests)
+    sites.total[:], sites.methylated[:] = 20, 0
+    sites.methylated[0] = 2
+    assert 0.05 / 2 / 1.5 < tail(2, 20, 0.01) < 0.05 / 2  # Benjamini and Hochberg would pass it among two
+    assert statuses_of(sites)[0] == status
+
+
+def test_bins_vote_within_200_bases(counts):
+    sites = counts(3, contigs=["chr1"])
+    sites.position[:], sites.context[:] = [1, 201, 301], sites.context[0]
+    sites.total[:] = sites.methylated[:] = [9, 0, 0]
+    assert statuses_of(sites, bin_size=100) == [METHYLATED, METHYLATED, UNDEFINED]

@@ -27,6 +27,7 @@ def test_correlations_are_those_of_covered_neighbours(counts, runtime, separate)
         for distance, count, correlation in zip(DISTANCES, curve.pairs, curve.correlation, strict=True):
             levels = np.array(pairs.get((curve.first, curve.second, distance), []))
             assert count == len(levels)
+            assert np.isfinite(correlation) == (count >= 5 and levels.std(axis=0).min() > 1e-4)
             if np.isfinite(correlation):
                 assert correlation == pytest.approx(np.corrcoef(levels.T)[0, 1], abs=1e-9)
 

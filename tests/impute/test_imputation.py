@@ -89,11 +89,17 @@ def test_contigs_that_cannot_be_used_are_named(counts, options, message):
         run(counts(50), **options)
 
 
-def test_warns_of_a_context_that_the_fit_did_not_see(counts):
+@pytest.mark.parametrize(("max_iter", "warnings"), [(2, ["the fit had not converged at --max-iter 2"]), (500, [])])
+def test_warns_of_a_fit_that_was_cut_short(counts, max_iter, warnings):
+    assert run(counts(600), method="joint", max_iter=max_iter)[1].summary().warnings == warnings
+
+
+def test_warns_of_a_context_that_the_fit_did_not_see(counts, tmp_path):
     sites = counts(600)
     unseen = (sites.contig == 0) & (sites.context_class == 1)
     sites.total[unseen] = sites.methylated[unseen] = 0
-    assert "no reads in CHG" in run(sites, method="joint", fit_on=("chr1",))[1].warnings[-1]
+    assert "no reads in CHG" in run(sites, method="joint", fit_on=("chr1",), save_model=tmp_path / "m")[1].warnings[-1]
+    assert "no reads in CHG" in run(sites, model=tmp_path / "m")[1].warnings[-1]
 
 
 @pytest.mark.parametrize(

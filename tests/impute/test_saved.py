@@ -51,6 +51,8 @@ def test_a_saved_model_describes_its_fit(counts, tmp_path, method):
         own = sites.methylated[(sites.context_class == context_class) & (sites.total == part.total)]
         assert part.observed.tolist() == np.bincount(own, minlength=part.total + 1).tolist()
         np.testing.assert_allclose(part.expected.sum(axis=0) / len(own), part.observed / len(own), atol=0.08)
+    pairs = {step.contexts for step in diagnosis.transitions(saved.method)}
+    assert len(pairs) == {"regional": 1, "joint": 9, "separate": 3}[method]
     near, *_, far = diagnosis.transitions(saved.method)[:4]
     np.testing.assert_allclose([near.matrix.sum(axis=1), far.matrix.sum(axis=1)], 1)
     assert np.trace(near.matrix) > np.trace(far.matrix)
