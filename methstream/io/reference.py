@@ -44,8 +44,10 @@ class Reference:
 
     def fetch(self, contig: int, start: int, end: int, alphabet: bytes = BASE_CODES) -> NDArray[np.uint8]:
         """The bases from 0-based `start` up to `end`, as codes or as LETTERS. Beyond the contig they are N."""
-        bases = np.full(end - start, alphabet[-1], np.uint8)
         first, last = max(start, 0), min(end, int(self.lengths[contig]))
+        bases = np.empty(end - start, np.uint8)
+        if last - first < end - start:
+            bases.fill(alphabet[-1])
         if first < last:
             self._fasta.read_into(bases[first - start : last - start], contig, first, alphabet)
         return bases
