@@ -88,6 +88,21 @@ def test_cram_is_decoded_without_writing_beside_the_fasta(tmp_path, reference, i
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_compressed_sam_gives_the_records_of_plain_sam(tmp_path, reference):
+    plain = saved(tmp_path, "sam")
+    (tmp_path / "in.sam.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    assert read_all(tmp_path / "in.sam.gz", reference) == read_all(plain, reference)
+
+
+def test_a_contig_listed_twice_is_an_error(tmp_path, reference):
+    with pytest.raises(DataError, match="lists contig one twice"):
+        read_all(recompressed(saved(tmp_path, "bam"), list_one_twice), reference)
+
+
+def list_one_twice(data):
+    return data.replace(struct.pack("<4sI", b"two", 500), struct.pack("<4sI", b"one", 902))
+
+
 def test_a_bam_cut_at_any_byte_is_an_error(tmp_path, reference):
     whole = saved(tmp_path, "bam", LINES[:9]).read_bytes()
     for size in range(len(whole)):

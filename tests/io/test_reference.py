@@ -132,6 +132,26 @@ def test_an_edit_that_only_the_bases_show_is_never_misread(tmp_path):
         letters(Reference(path, Runtime()))
 
 
+def test_an_index_does_not_excuse_two_contigs_of_one_name(tmp_path):
+    path = indexed(tmp_path, INDEXED)
+    path.write_bytes(INDEXED.replace(b">b", b">a"))
+    index = tmp_path / "ref.fa.fai"
+    index.write_text(index.read_text().replace("b", "a"))
+    with pytest.raises(DataError, match="a second sequence is named a"):
+        Reference(path, Runtime())
+
+
+def test_gaps_and_other_letters_are_n(tmp_path):
+    content = b">a\nA-*.xUyC\n"
+    for reference in (opened(tmp_path, content), Reference(indexed(tmp_path, content), Runtime())):
+        assert letters(reference) == {"a": "ANNNNNYC"}
+
+
+def test_a_fasta_whose_lines_end_in_cr_is_refused_at_1_mib(tmp_path):
+    with pytest.raises(DataError, match="do its lines end in LF"):
+        opened(tmp_path, b">a\r" + b"ACG\r" * 2**18)
+
+
 def test_a_bad_letter_in_an_indexed_fasta_is_named(tmp_path):
     with pytest.raises(DataError, match="b:1-6: '7' is not a base"):
         letters(Reference(indexed(tmp_path, INDEXED.replace(b"GGCC", b"G7CC")), Runtime()))
