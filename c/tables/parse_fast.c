@@ -2,7 +2,7 @@
  *
  * One follows any layout. Two more know the exact shape of the rows that our own filters pass to each other.
  * None has a branch on a field's length or content, which could not be predicted. */
-#include "tables/default_formats.h"
+#include "tables/fast_formats.h"
 #include "tables/parse_private.h"
 
 #ifdef __SSE2__

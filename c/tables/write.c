@@ -5,7 +5,7 @@
 
 #include "context.h"
 #include "digits.h"
-#include "tables/default_formats.h"
+#include "tables/fast_formats.h"
 
 /* The put_ functions write a field and the tab after it. A row's last tab then becomes its line end. */
 
@@ -144,21 +144,25 @@ INLINE uint8_t *put_run(uint8_t *restrict out, const writer *restrict w, const u
                   sites.context[row], row};
         if (sites.position[row] < 1 || s.strand > MS_NO_STRAND || s.context >= MS_CONTEXT_CODES) return NULL;
         if (s.methylated > s.total) return NULL;
-        /* Unrolled, each column has a jump of its own, and none where `fields` is a constant. */
-#pragma GCC unroll 11
-        for (int column = 0; column < columns; column++) out = put_field(out, w, fields[column], column, s);
+        if (__builtin_constant_p(columns)) {
+#pragma GCC unroll 32
+            for (int column = 0; column < columns; column++) out = put_field(out, w, fields[column], column, s);
+        } else {
+            for (int column = 0; column < columns; column++) out = put_field(out, w, fields[column], column, s);
+        }
         out[-1] = '\n';
     }
     return out;
 }
 
-/* The two default formats get loops of their own, with the choice of fields compiled away. */
+/* Choosing a field costs about a nanosecond, so the two default formats and the widest have it compiled away. */
 static uint8_t *put_any_run(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t last) {
-    const uint8_t *fields = w->format.fields, columns = w->format.columns;
     if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_run(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, METHYLOME_FIELDS))
         return put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, last);
-    return put_run(out, w, fields, columns, first, last);
+    if (HAS_FIELDS(&w->format, BEDMETHYL_FIELDS))
+        return put_run(out, w, BEDMETHYL_FIELDS, sizeof BEDMETHYL_FIELDS, first, last);
+    return put_run(out, w, w->format.fields, w->format.columns, first, last);
 }
 
 static bool can_write(const ms_table_output *format, const ms_sites *sites) {

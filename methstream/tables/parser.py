@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from methstream.contexts import TRINUCLEOTIDES
 from methstream.core import check, ffi, lib, pointer
 from methstream.sites import Contigs, Sites
+from methstream.tables.columns import field_codes
 from methstream.tables.formats import TableLayout
 
 
@@ -108,10 +109,6 @@ class TableParser:
         unsorted = int(sites.position[progress.rows]) if fault == lib.MS_TABLE_UNSORTED else 0
         rows = sites if progress.rows == capacity else sites[: progress.rows]
         return ParsedLines(self, text, rows, runs[: progress.runs], progress, fault, unsorted)
-
-
-def field_codes(fields: list[str]) -> list[int]:
-    return [lib.MS_FIELD_SKIP if field[0] in "-=" else getattr(lib, f"MS_FIELD_{field.upper()}") for field in fields]
 
 
 def split_fields(line: bytes, separator: str) -> list[str]:

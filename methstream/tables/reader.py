@@ -1,5 +1,6 @@
 """A table from its bytes to chunks of sites."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 
@@ -14,7 +15,7 @@ from methstream.tables.coordinates import choose_layout
 from methstream.tables.detection import detect_layouts
 from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.reference_check import checked_against_reference
-from methstream.tables.rows import RowStream, even_pieces
+from methstream.tables.rows import RowStream
 from methstream.tables.scope import find_scope
 from methstream.tables.stream_info import describe_stream, gives_context, has_bins
 from methstream.tables.tally import TableTally
@@ -64,7 +65,7 @@ def read_table(
             tally.added_contexts = scope.describe()
             chunks = completed(chunks, scope, reference, runtime, tally)
         for chunk in chunks:
-            yield from even_pieces(chunk, runtime.chunk_sites)
+            yield from _even_pieces(chunk, runtime.chunk_sites)
 
 
 def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
@@ -82,3 +83,8 @@ def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTall
     tally.other_rows += rows.ignored
     if not found:
         raise DataError(f"{label}: it holds no cytosine of known context; is it a table of 5-methylcytosine?")
+
+
+def _even_pieces(chunk: Sites, most: int) -> Iterator[Sites]:
+    size = math.ceil(len(chunk) / math.ceil(len(chunk) / most))
+    return (chunk[start : start + size] for start in range(0, len(chunk), size))

@@ -1,6 +1,5 @@
 """Parse a table's lines on the run's threads, and join them into one sorted stream."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -74,8 +73,3 @@ class RowStream:
 
     def _error(self, line: int, message: str) -> DataError:
         return DataError(f"{self._label}: line {self._line + line}: {message}")
-
-
-def even_pieces(chunk: Sites, most: int) -> Iterator[Sites]:
-    size = math.ceil(len(chunk) / math.ceil(len(chunk) / most))
-    return (chunk[start : start + size] for start in range(0, len(chunk), size))

@@ -13,11 +13,12 @@ from methstream.tables.parser import ParsedLines
 def describe_stream(path: str, first_rows: ParsedLines, *, has_reference: bool) -> StreamInfo:
     layout, sites = first_rows.layout, first_rows.sites
     contexts = None if layout.context == UNKNOWN_CONTEXT else (CLASS_NAMES[class_of(layout.context)],)
+    merged = (contexts or ("CG",)) if layout.merged else ()
     return StreamInfo(
         sample=sample_name("mstats", [path]),
         contexts=contexts,
         bin_width=_bin_width(sites),
-        merged=(contexts or ("CG",)) if layout.merged else (),
+        merged=CLASS_NAMES if has_bins(sites) else merged,
         strands_known=has_reference or NO_STRAND not in sites.strand,
     )
 

@@ -15,9 +15,8 @@ from methstream.errors import DataError, UsageError
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
+from methstream.tables.columns import field_codes
 from methstream.tables.formats import OUTPUT_FORMATS, OutputFormat
-from methstream.tables.parser import field_codes
-from methstream.tables.rows import even_pieces
 
 # Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
 _BUFFER_BYTES = 8 << 20
@@ -68,9 +67,10 @@ def _formatted(chunks: Iterable[Sites], output: OutputFormat, runtime: Runtime) 
         for chunk in filter(len, chunks):
             longest = max(map(len, _run_names(chunk)))
             row_bytes = struct.columns * (lib.MS_TABLE_FIELD_BYTES + longest)
-            for piece in even_pieces(chunk, max(_BUFFER_BYTES // row_bytes, 1)):
+            rows = max(_BUFFER_BYTES // row_bytes, 1)
+            for start in range(0, len(chunk), rows):
                 buffer = spare.pop() if spare and row_bytes <= _BUFFER_BYTES else None
-                yield piece, _new_buffer(row_bytes) if buffer is None else buffer
+                yield chunk[start : start + rows], _new_buffer(row_bytes) if buffer is None else buffer
 
     def format_rows(job: tuple[Sites, NDArray[np.uint8]]) -> tuple[NDArray[np.uint8], int]:
         sites, buffer = job

@@ -87,7 +87,9 @@ def bins(count, contig="chr1"):
 
 @pytest.mark.parametrize(("count", "width"), [(29, 1), (30, 10)])
 def test_enough_bins_give_their_width(count, width, info_of, reference):
-    assert info_of(bins(count), reference=reference) == replace(LEAF, bin_width=width, strands_known=False)
+    assert info_of(bins(count), reference=reference) == replace(
+        LEAF, bin_width=width, merged=EVERY_CONTEXT, strands_known=False
+    )
 
 
 def test_stranded_sites_on_a_grid_are_not_bins(info_of):

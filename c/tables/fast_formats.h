@@ -1,6 +1,6 @@
-/* The columns that the filters pass to each other, for which the parser and the writer have quicker loops. */
-#ifndef MS_TABLES_DEFAULT_FORMATS_H
-#define MS_TABLES_DEFAULT_FORMATS_H
+/* Columns for which the parser or the writer has a quicker loop. Any others give the same bytes, more slowly. */
+#ifndef MS_TABLES_FAST_FORMATS_H
+#define MS_TABLES_FAST_FORMATS_H
 
 #include <stdint.h>
 #include <string.h>
@@ -13,6 +13,10 @@ static const uint8_t METHYLOME_FIELDS[] = {MS_FIELD_CONTIG,        MS_FIELD_POSI
                                            MS_FIELD_CONTEXT,       MS_FIELD_METHYLATED,     MS_FIELD_TOTAL,
                                            MS_FIELD_POSTERIOR_MAX, MS_FIELD_POSTERIOR_METH, MS_FIELD_POSTERIOR_UNMETH,
                                            MS_FIELD_STATUS,        MS_FIELD_LEVEL};
+static const uint8_t BEDMETHYL_FIELDS[18] = {
+    MS_FIELD_CONTIG, MS_FIELD_POSITION, MS_FIELD_END, MS_FIELD_MODIFICATION, MS_FIELD_TOTAL, MS_FIELD_STRAND,
+    MS_FIELD_POSITION, MS_FIELD_END, MS_FIELD_SKIP, MS_FIELD_TOTAL, MS_FIELD_PERCENT, MS_FIELD_METHYLATED,
+    MS_FIELD_UNMETHYLATED}; /* the rest are MS_FIELD_SKIP */
 
 #define HAS_FIELDS(table, list) ((table)->columns == sizeof(list) && !memcmp((table)->fields, list, sizeof(list)))
 
