@@ -23,16 +23,15 @@ enum {
     MS_FIELD_TOTAL,
     MS_FIELD_FRACTION,
     MS_FIELD_PERCENT,
-    MS_FIELD_POSTERIOR_MAX,
+    MS_FIELD_POSTERIOR_MAX, /* from here up to the level, only a methylome has them */
     MS_FIELD_POSTERIOR_METH,
     MS_FIELD_POSTERIOR_UNMETH,
     MS_FIELD_STATUS,
+    MS_FIELD_POSTERIOR_MAX_CUT, /* only written: not rounded */
+    MS_FIELD_STATUS_LETTER,     /* only written */
     MS_FIELD_LEVEL,
-    /* These are only written. */
-    MS_FIELD_SITE_NAME, /* contig.position */
-    MS_FIELD_PERCENT_UNMETHYLATED,
-    MS_FIELD_POSTERIOR_MAX_CUT, /* not rounded */
-    MS_FIELD_STATUS_LETTER
+    MS_FIELD_SITE_NAME,           /* only written: contig.position */
+    MS_FIELD_PERCENT_UNMETHYLATED /* only written */
 };
 
 #endif

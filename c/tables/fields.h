@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     uint8_t base[256], strand[256], class_of[MS_CONTEXT_CODES];
-} letter_codes;
+} code_tables;
 
 typedef struct {
     uint32_t given; /* a bit for each kind of field read */
@@ -30,7 +30,7 @@ static inline void spell_letters(uint8_t codes[256], const char *letters, uint8_
     for (; *letters; letters++) codes[(int)*letters] = codes[*letters | 32] = code;
 }
 
-static inline void fill_letter_codes(letter_codes *words) {
+static inline void fill_code_tables(code_tables *words) {
     memset(words, NO_CODE, sizeof *words);
     static const char *const bases[MS_BASE_CODES] = {"A", "C", "G", "T", "NRYSKMBDV", "HWX"};
     static const char *const strands[] = {"+F", "-R", ".*"};
@@ -46,7 +46,7 @@ static inline uint8_t unusual_context(field f) {
     return unknown ? UNKNOWN_CONTEXT : NO_CODE;
 }
 
-INLINE bool read_context(const letter_codes *words, field f, uint8_t *context) {
+INLINE bool read_context(const code_tables *words, field f, uint8_t *context) {
     /* A word of two letters is given an N by arithmetic, since CG among CHG and CHH cannot be predicted. */
     uint8_t has_third = (uint8_t)-(f.length > 2);
     uint8_t second = words->base[f.text[1]], third = words->base[(f.text[2] & has_third) | ('N' & ~has_third)];
@@ -57,7 +57,7 @@ INLINE bool read_context(const letter_codes *words, field f, uint8_t *context) {
     return (*context = unusual_context(f)) != NO_CODE;
 }
 
-INLINE bool read_forward_bases(const letter_codes *words, field f, table_row *row) {
+INLINE bool read_forward_bases(const code_tables *words, field f, table_row *row) {
     uint8_t bases[5];
     if (f.length != sizeof bases) return false;
     for (size_t i = 0; i < sizeof bases; i++)
@@ -89,7 +89,7 @@ static inline uint8_t status_of(field f) {
 }
 
 /* The contig is the caller's. */
-INLINE bool read_field(const ms_table_layout *layout, const letter_codes *words, uint8_t kind, field f, table_row *row) {
+INLINE bool read_field(const ms_table_layout *layout, const code_tables *words, uint8_t kind, field f, table_row *row) {
     row->given |= 1u << kind;
     switch (kind) {
     case MS_FIELD_POSITION: return read_position(f, &row->position);
@@ -136,11 +136,12 @@ INLINE table_row blank_row(const ms_table_layout *layout) {
 INLINE bool gives(const table_row *row, int kind) { return row->given >> kind & 1; }
 
 /* Bases refine a class. An N among them makes it unknown; where they contradict it, the class stands. */
-INLINE void resolve_context(const letter_codes *words, table_row *row) {
+INLINE void resolve_context(const code_tables *words, table_row *row) {
     if (gives(row, MS_FIELD_FORWARD_BASES) && row->strand == MS_MINUS) row->bases = row->minus_bases;
     if (gives(row, MS_FIELD_BASES) || gives(row, MS_FIELD_FORWARD_BASES)) {
         uint8_t in_table = words->class_of[row->context], of_bases = words->class_of[row->bases];
-        if (LIKELY(in_table == of_bases) || in_table == MS_NO_CLASS || of_bases == MS_NO_CLASS) row->context = row->bases;
+        if (LIKELY(in_table == of_bases) || in_table == MS_NO_CLASS || of_bases == MS_NO_CLASS)
+            row->context = row->bases;
     } else if (gives(row, MS_FIELD_DINUCLEOTIDE)) {
         int refines = (row->context >= ms_context(MS_H, 0)) & (row->second_base < MS_N) & (row->second_base != MS_G);
         row->context = (uint8_t)(row->context - refines * MS_BASE_CODES * (MS_H - row->second_base));
@@ -162,7 +163,7 @@ INLINE int resolve_counts(table_row *row) {
 }
 
 /* Turn the fields as written into a site: 1-based, with one context, and with methylated and total reads. */
-INLINE int resolve_row(const ms_table_layout *layout, const letter_codes *words, table_row *row) {
+INLINE int resolve_row(const ms_table_layout *layout, const code_tables *words, table_row *row) {
     uint64_t width = row->end - row->position;
     if (gives(row, MS_FIELD_END) && (width < layout->min_width || width > layout->max_width)) return MS_TABLE_BAD_WIDTH;
     row->position += layout->zero_based;

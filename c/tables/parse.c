@@ -126,11 +126,11 @@ int64_t ms_table_count_lines(const uint8_t *text, int64_t size) {
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
                    int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
                    ms_table_progress *progress) {
-    if (size < 0 || header_size < 0 || sites->count < 0 || run_capacity < 0 || !is_valid_layout(layout)) return MS_BAD_ARGUMENT;
-    if (size && text[size - 1] != '\n') return MS_BAD_ARGUMENT;
+    if (size < 0 || header_size < 0 || sites->count < 0 || run_capacity < 0) return MS_BAD_ARGUMENT;
+    if (!is_valid_layout(layout) || (size && text[size - 1] != '\n')) return MS_BAD_ARGUMENT;
     parser p = {.layout = layout, .text = text, .at = text, .end = text + size, .header = {header, (size_t)header_size},
                 .contig = {text, 0}, .sites = *sites, .runs = runs, .run_capacity = run_capacity};
-    fill_letter_codes(&p.words);
+    fill_code_tables(&p.words);
     ms_table_recognise_shape(&p);
     int status = MS_OK;
     while (p.at < p.end) {

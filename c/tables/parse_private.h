@@ -15,7 +15,7 @@ enum { ENDINGS = 32 };
 
 typedef struct {
     const ms_table_layout *layout;
-    letter_codes words;
+    code_tables words;
     int shape;
     context_ending endings[ENDINGS];
     const uint8_t *text, *at, *end;

@@ -52,8 +52,8 @@ static inline bool agrees_with_reference(const lookup *table, const uint8_t *bas
     return true;
 }
 
-int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases, int64_t size,
-                      int merged_chg, uint8_t *disagrees) {
+int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
+                        int64_t size, int merged_chg, uint8_t *disagrees) {
     if (count < 0 || size < 0 || !windows_are_valid(rows, windows, count, size)) return MS_BAD_ARGUMENT;
     lookup table;
     fill_lookup(&table);

@@ -13,8 +13,8 @@ typedef struct {
 
 /* Give each row that agrees with the reference its strand and trinucleotide there, and flag the others.
  * With `merged_chg`, a row is at the first of its three bases, and moves to the last if only that is a CHG. */
-int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases, int64_t size,
-                      int merged_chg, uint8_t *disagrees);
+int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
+                        int64_t size, int merged_chg, uint8_t *disagrees);
 
 /* Write the rows, and among them the cytosines that they lack and for which wanted[strand][context] is set.
  * `listed` is scratch that holds the bases of any window; `out` holds all bases and rows.

@@ -169,7 +169,7 @@ static bool can_write(const ms_table_output *format, const ms_sites *sites) {
     if (!format->columns || format->columns > MS_TABLE_MAX_COLUMNS) return false;
     for (int column = 0; column < format->columns; column++) {
         uint8_t kind = format->fields[column];
-        bool is_call = (kind >= MS_FIELD_POSTERIOR_MAX && kind <= MS_FIELD_STATUS) || kind >= MS_FIELD_POSTERIOR_MAX_CUT;
+        bool is_call = kind >= MS_FIELD_POSTERIOR_MAX && kind <= MS_FIELD_STATUS_LETTER;
         if ((is_call && !sites->level) || format->constants[column].length >= sizeof(word)) return false;
         if (kind == MS_FIELD_SKIP && !format->constants[column].length) return false;
     }
