@@ -16,6 +16,7 @@ from methstream.errors import DataError
 from methstream.io.fasta import LETTER_CODES, MAX_HEADER_BYTES
 from methstream.sites import Contigs
 
+_BASES_AT_ONCE = 1 << 18  # with the text of a whole 1 Mb window in memory at once, a fetch took three times as long
 _LINE_ENDS = (b"\n", b"\r\n")
 # From the last base of one contig, or the start of the file, to the first base of the next.
 _BETWEEN_CONTIGS = re.compile(rb"(?:\S\s*\n)?>(\S+)[^\n]*\n")
@@ -68,8 +69,12 @@ class IndexedFasta:
         return self._offsets[contig] + position // line_bases * self._line_bytes[contig] + position % line_bases
 
     def read_into(self, bases: NDArray[np.uint8], contig: int, start: int, alphabet: bytes) -> None:
-        text = self._read(self._offset_of(contig, start), self._offset_of(contig, start + len(bases) - 1) + 1)
-        self._translate(text, alphabet, bases, f"{self.contigs.names[contig]}:{start + 1}-{start + len(bases)}")
+        name = self.contigs.names[contig]
+        for done in range(0, len(bases), _BASES_AT_ONCE):
+            piece = bases[done : done + _BASES_AT_ONCE]
+            first, end = start + done, start + done + len(piece)
+            text = self._read(self._offset_of(contig, first), self._offset_of(contig, end - 1) + 1)
+            self._translate(text, alphabet, piece, f"{name}:{first + 1}-{end}")
 
     def read_many(
         self, contigs: NDArray[np.int32], starts: NDArray[np.int64], ends: NDArray[np.int64], alphabet: bytes

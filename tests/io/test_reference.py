@@ -88,6 +88,11 @@ def test_an_indexed_fasta_is_read_where_it_lies(tmp_path, form):
             assert reference.fetch(contig, start, end).tolist() == ["ACGT".find(base) % 5 for base in expected]
 
 
+def test_a_long_window_of_an_indexed_fasta_is_whole(tmp_path):
+    sequences = {"long": "".join(random.Random(5).choices("ACGT", k=600_001))}
+    assert letters(Reference(indexed(tmp_path, fasta(sequences)), Runtime())) == sequences
+
+
 INDEXED = b">a\nACGT\nACGT\nACGT\nAC\n>b\nGGCC\nTT\n"
 
 
