@@ -159,9 +159,10 @@ class Sites:
 
     def as_struct(self) -> Any:
         """An `ms_sites *` over these arrays, valid while this chunk lives."""
-        if any(len(column) != len(self) for column in self.columns().values()):
+        columns = self.columns()
+        if len(set(map(len, columns.values()))) > 1:
             raise ValueError("the columns of a chunk differ in length")
-        return ffi.new("ms_sites *", {"count": len(self)} | {n: pointer(c) for n, c in self.columns().items()})
+        return ffi.new("ms_sites *", {"count": len(self)} | {n: pointer(c) for n, c in columns.items()})
 
     def _with_columns(self, columns: dict[str, NDArray[Any]]) -> "Sites":
         calls = Calls(**{name: columns[name] for name in _CALL_COLUMNS}) if self.calls else None
