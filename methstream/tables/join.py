@@ -73,9 +73,8 @@ class SampleJoin:
         first, last = np.array([cursor.span() for cursor in cursors]).T
         while (frontier := last.min()) != _NEVER:
             samples = np.flatnonzero(first <= frontier)
-            parts = [cursors[sample].take(frontier) for sample in samples]
+            yield from self._chunks(cursors, samples, frontier)
             first[samples], last[samples] = np.array([cursors[sample].span() for sample in samples]).T
-            yield from self._chunks(np.concatenate(parts), np.repeat(samples.astype(np.int16), list(map(len, parts))))
         if self.shared >= _MIN_SHARED_ROWS and self.conflicts > _MAX_CONFLICT_SHARE * self.shared:
             raise DataError(
                 f"{self.conflicts:,} of the {self.shared:,} rows that repeat a site differ in strand or context; "
@@ -106,10 +105,14 @@ class SampleJoin:
             records[name] = getattr(sites.calls, name) if sites.calls else _no_call(name)
         return records.view(np.int64).reshape(len(sites), -1)
 
-    def _chunks(self, unsorted: _Records, sample: NDArray[np.int16]) -> Iterator[SitesBySamples]:
+    def _chunks(self, cursors: list["_Cursor"], samples: NDArray[np.intp], frontier: int) -> Iterator[SitesBySamples]:
+        parts = [cursors[sample].take(frontier) for sample in samples]
+        sample = np.repeat(samples.astype(np.int16), list(map(len, parts)))
+        unsorted = np.concatenate(parts)
+        del parts  # a step of many samples is large, so each copy goes as soon as it can
         order = np.argsort(unsorted[:, 0], kind="stable")
         records, sample = unsorted.take(order, axis=0).view(self._record)[:, 0], sample[order]
-        del unsorted, order  # a step of many samples is large
+        del unsorted, order
         edges = np.append(run_starts(records["key"]), len(records))
         for first in range(0, len(edges) - 1, self._chunk_sites):
             part = edges[first : first + self._chunk_sites + 1]

@@ -191,3 +191,34 @@ def test_the_matrix_in_pandas_is_the_printed_one(bench, samples, value):
     paths = [bench.counts(samples[0], "contig.CX"), bench.methylome(samples[1], "b.tsv")]
     result = api.matrix(list(map(api.read_table, paths)), api.MatrixOptions(value=value))
     bench.check_frame(result.to_pandas(), bench.text("matrix", "--value", value, *paths))
+
+
+def test_a_contig_that_comes_late_goes_between_its_neighbours(bench):
+    tables = [bench.counts(bench.sites(contigs=order, length=30)) for order in ("abc", "acb")]
+    rows = bench.run("matrix", *tables)
+    assert [row["contig"] for row in rows] == list("a" * 10 + "b" * 10 + "c" * 10)
+
+
+def test_merge_keeps_the_most_exact_strand_and_context(bench):
+    site = bench.sites()[0]._replace(strand="-", context="CG")
+    exact, vague = bench.counts([site]), bench.methylome([site._replace(strand="*")])
+    for tables in ([exact, vague], [vague, exact]):
+        fields = bench.text("merge", *tables).split()
+        assert (fields[2], fields[6]) == ("-", "CGA")
+        assert "differ" not in bench.stderr
+
+
+def test_compare_of_two_states_and_a_constant_level(bench):
+    sites = [s._replace(status="Methylated", level=0.3) for s in bench.sites()]
+    rows = bench.run("compare", bench.methylome(sites), bench.methylome(sites))
+    assert {row["state"] for row in rows} == {"Unmethylated", "Methylated", "all"}
+    assert {row["site_recalibrated_correlation"] for row in rows} == {None}
+    assert {row["window_recalibrated_correlation"] for row in rows} == {None}
+
+
+def test_a_reference_completes_the_tables(bench):
+    reference = bench.file(">c\nACGTTACGAA\n")
+    tables = [bench.file(f"c\tC\t{position}\tCG\tCG\t0.5\t1\t2\n") for position in (2, 7)]
+    assert [row["position"] for row in bench.run("matrix", "-T", reference, *tables)] == [2, 3, 7, 8]
+    bench.text("compare", "-T", reference, *tables)
+    assert "compared the 4 sites" in bench.stderr

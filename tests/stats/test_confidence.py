@@ -20,6 +20,7 @@ def test_both_distributions_equal_plain_counts(bench, runtime):
         values = [distance[s] if row["by"] == "distance" else min(s.posterior, 0.999) for s in own]
         inside = [s.posterior for s, value in zip(own, values, strict=True) if row["from"] <= value < row["to"]]
         bench.check(row, {"sites": len(inside), "mean_posterior": bench.share(sum(inside), len(inside))})
+    assert (rows[-1]["from"], rows[-1]["to"]) == (1000, float("inf"))
     assert sum(row["sites"] for row in rows if (row["context"], row["coverage"]) == ("all", "all")) == len(sites)
 
 

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from methstream import api
 from methstream.runtime import Runtime
 from methstream.simulate import Design, Simulation
-from methstream.sites import Sites
+from methstream.sites import Contigs, Sites
 from methstream.stats.saturation import SpacedSample, thinned
 from methstream.tables.reader import read_table
 from methstream.tables.results import to_rows, where
@@ -56,3 +58,9 @@ def test_the_sample_is_even_and_bounded(sites, size):
         sample.add(chunk)
     rows = np.flatnonzero(np.arange(2005) // 10 % 8 == 0)
     assert Sites.join(sample.chunks()).position.tolist() == sites.position[rows].tolist()
+
+
+def test_the_table_does_not_depend_on_how_the_reference_orders_the_contigs(sites):
+    renumbered = replace(sites, contigs=Contigs(sites.contigs.names[::-1]), contig=1 - sites.contig)
+    tables = [to_rows(saturate([each], "joint", [0.5], 1, Runtime())) for each in (sites, renumbered)]
+    assert tables[0] == tables[1]
