@@ -180,3 +180,17 @@ def test_a_thousands_separator_in_the_first_position_is_named(position, refusal)
 def test_a_contig_that_comes_back_after_one_that_the_reference_lacks_is_named(refusal, reference):
     text = "".join(f"{place}\t+\t5\t7\tCHH\tCAC\n" for place in ("chr1\t31", "other\t3", "chr1\t5"))
     assert "line 3: the table is not sorted: contig chr1 comes back" in refusal(text, reference=reference)
+
+
+def test_a_level_cut_down_to_a_whole_percentage_is_no_sign_of_truncation(read, refusal):
+    options = {"input_format": "coverage-merged"}
+    assert read("c\t1\t2\t0\t0\t1\nc\t5\t6\t66\t2\t1", **options)[-1][4:] == (2, 3)
+    assert "cut short" in refusal("c\t1\t2\t0\t0\t1\nc\t5\t6\t65\t2\t1", **options)
+
+
+def test_it_takes_five_rows_to_show_a_fixed_number_of_decimals(read, refusal):
+    def methylome(rows):
+        return table("methimpute", ROWS[: rows + 1]).removesuffix("000\n")
+
+    assert len(read(methylome(4))) == 5
+    assert "cut short" in refusal(methylome(5))

@@ -208,3 +208,18 @@ def test_rows_of_one_bin_share_a_position(read, refusal, reference, runtime):
     assert read(table("methimpute", rows), runtime, reference=reference) == rows
     assert "a duplicate" in refusal(table("methimpute", rows[:5] + rows[4:]), runtime)
     assert "a duplicate" in refusal(table("cx", rows), runtime)
+
+
+def test_a_header_that_names_no_methylated_count_is_not_believed(read):
+    assert read("chr\tpos\tstrand\ttotal\tx\tcontext\tbases\n" + table()) == ROWS
+
+
+def test_one_row_that_looks_like_dnmtools_does_not_make_allc_ambiguous(read):
+    rows = [Row("c", 1, "+", "CCG", 1, 2), *(Row("c", position, "+", "CAT", 0, 3) for position in range(2, 20))]
+    assert read(table("allc, six columns", rows)) == rows
+
+
+@pytest.mark.parametrize(("wrong", "cause"), [(4, "disagree"), (8, "from 0 or 1"), (16, "disagree")])
+def test_the_reference_tells_the_origin_unless_it_leaves_doubt(wrong, cause, refusal, reference_of):
+    text = lines(merged_coverage, [Row("c", 3 * n + 1, "+", "CGA", 1, 2) for n in range(40)])
+    assert cause in refusal(text, reference=reference_of({"c": "AAA" * wrong + "CGA" * (40 - wrong)}))

@@ -155,3 +155,17 @@ def test_a_plainly_wrong_reference_stops_the_reading(refusal, reference_of):
     other = reference_of({"c": "A" * 60_000_000})
     text = "".join(f"c\t{position}\t+\t1\t1\tCG\tCGA\n" for position in range(1, 55_000))
     assert "disagree" in refusal(text + "never read\n", Runtime(block_bytes=9999), reference=other, input_format="cx")
+
+
+def test_a_context_with_one_row_in_a_hundred_is_no_stray(read, large):
+    others = [row for row in LARGE_ROWS if row.context == "CHH"][:6]
+    rows = [row for row in LARGE_ROWS if row.context == "CG" or row in others]
+    assert 0.005 < len(others) / len(rows) < 0.02
+    wanted = [row for row in LARGE_CYTOSINES if row.context != "CHG"]
+    assert read(table("coverage", rows), reference=large, complete=True) == completion(rows, wanted)
+
+
+def test_a_first_contig_that_disagrees_does_not_stop_the_reading(refusal, reference_of):
+    other = reference_of({"c": "A" * 3_000_000})
+    text = "".join(f"c\t{position}\t+\t1\t1\tCG\tCGA\n" for position in range(1, 2001))
+    assert "line 2001: " in refusal(text + "the end\n", Runtime(block_bytes=9999), reference=other, input_format="cx")

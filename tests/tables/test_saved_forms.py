@@ -116,3 +116,8 @@ def test_compressed_on_a_pipe(codec, tmp_path, runtime):
     writer.start()
     assert read_path(pipe, runtime) == ROWS
     writer.join()
+
+
+def test_up_to_49_title_lines(read, refusal):
+    assert read("a note\n" * 49 + table()) == ROWS
+    assert "line 51: " in refusal("a note\n" * 50 + table())
