@@ -161,6 +161,17 @@ DIALECTS = {
         lambda r: f"{called(r)} 0.75 M 0.625 {r.bases}",
     ),
 }
+WITHOUT_CONTEXT = {
+    "coverage",
+    "coverage, zero",
+    "methylkit",
+    "encode",
+    "modkit",
+    "modbam2bed",
+    "biscuit",
+    "gembs",
+    "dss",
+}
 
 
 def table(dialect="cx", rows=ROWS):

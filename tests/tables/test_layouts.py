@@ -17,6 +17,7 @@ from tests.tables.samples import (
     CG_ROWS,
     DIALECTS,
     ROWS,
+    WITHOUT_CONTEXT,
     Row,
     bed,
     bed9,
@@ -26,17 +27,6 @@ from tests.tables.samples import (
     table,
 )
 
-WITHOUT_CONTEXT = {
-    "coverage",
-    "coverage, zero",
-    "methylkit",
-    "encode",
-    "modkit",
-    "modbam2bed",
-    "biscuit",
-    "gembs",
-    "dss",
-}
 PLUS_CG = [row for row in CG_ROWS if row.strand == "+"]
 
 

@@ -6,22 +6,11 @@ from methstream.runtime import Runtime
 from methstream.sites import StreamInfo
 from methstream.tables.reader import read_table
 from methstream.tables.writer import write_table
-from tests.tables.samples import CG_ROWS, DIALECTS, ROWS, Row, bed, percent_and_counts, table
+from tests.tables.samples import CG_ROWS, DIALECTS, ROWS, WITHOUT_CONTEXT, Row, bed, percent_and_counts, table
 
 LEAF = StreamInfo("leaf")
 EVERY_CONTEXT = ("CG", "CHG", "CHH")
 PLUS_CG = [row for row in CG_ROWS if row.strand == "+"]
-WITHOUT_CONTEXT = (
-    "coverage",
-    "coverage, zero",
-    "methylkit",
-    "encode",
-    "modkit",
-    "modbam2bed",
-    "biscuit",
-    "gembs",
-    "dss",
-)
 
 
 @pytest.fixture
