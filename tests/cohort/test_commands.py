@@ -210,7 +210,7 @@ def test_merge_keeps_the_most_exact_strand_and_context(bench):
 
 @pytest.mark.parametrize("level", [0.3, 0.123457, 0.987653])
 def test_compare_of_two_states_and_a_constant_level(bench, level):
-    sites = [s._replace(status="Methylated", level=level) for s in bench.sites()]
+    sites = [s._replace(status="Methylated", level=level) for s in bench.sites(length=2000)]
     rows = bench.run("compare", bench.methylome(sites), bench.methylome(sites))
     assert {row["state"] for row in rows} == {"Unmethylated", "Methylated", "all"}
     assert {row["site_recalibrated_correlation"] for row in rows} == {None}
