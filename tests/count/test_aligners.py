@@ -146,3 +146,23 @@ def test_hisat_3n_merged_with_bismark_is_not_taken_for_the_ambig_bam(count):
 @pytest.mark.parametrize("program", ["ID:Bismark\n@PG\tID:bwa-meth", "ID:bwa-meth\n@PG\tID:Bismark"])
 def test_a_merge_with_bismark_does_not_let_another_aligners_multireads_count(count, program):
     assert count("AACGAA", [Read("AACGAA", mapq=0)], program=program).dropped == {"low_mapq": 1}
+
+
+@pytest.mark.parametrize(("agreeing", "opposing", "is_counted"), [(18, 2, True), (17, 3, False), (10, 9, True)])
+def test_the_library_is_nine_in_ten_of_twenty_tagged_reads_or_more(count, agreeing, opposing, is_counted):
+    reads = [Read("AATGAA", extra_tags=(f"YD:A:{strand}",)) for strand in "f" * agreeing + "r" * opposing]
+    undecided = Read("ACGAA", 1, extra_tags=("YD:A:u",))
+    assert count("AACGAA", [*reads, undecided], aligner="untagged").tally.counts.counted == len(reads) + is_counted
+
+
+@pytest.mark.parametrize(("bases", "dropped"), [("TAAATG", {}), ("TAAAAG", {"other_strand": 1})])
+def test_four_conversions_on_the_other_strand_drop_an_untagged_read(count, bases, dropped):
+    genome = "TGGGGG" if dropped else "TGGGTG"
+    reads = [Read(genome + "TT", fragment=f"r{number}") for number in range(3)]
+    assert count(genome + "CC", [*reads, Read(bases)], aligner="untagged").dropped == dropped
+
+
+@pytest.mark.parametrize(("mistagged", "warns"), [(4, False), (7, True)])
+def test_over_one_mistagged_read_in_twenty_draws_the_warning(count, mistagged, warns):
+    reads = [Read("TTTTTA")] * (100 - mistagged) + [Read("TTTTTA", strand=BOTTOM)] * mistagged
+    assert any("their tags say" in line for line in count("CCCCCA", reads).tally.summary().warnings) == warns

@@ -167,3 +167,9 @@ def test_places_of_realigned_reads_join_only_if_placed_and_new(bench, runtime):
     ]
     assert outcome.left() == {"uncertain": 2, "name_shared": 2, "unaligned": 1}
     assert (outcome.tally.reads, outcome.tally.repeated_reads) == (8, 2)
+
+
+@pytest.mark.parametrize(("length", "places"), [(1000, 2), (1001, 1)])
+def test_listed_mates_pair_within_a_thousand_bases(bench, length, places):
+    lines = pair("XA:Z:one2,+101,10M,0;", f"XA:Z:one2,-{101 + length - 10},10M,0;")
+    assert len(bench.run(lines, {}).candidates) == places

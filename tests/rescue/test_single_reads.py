@@ -206,3 +206,10 @@ def test_unmarked_copies_of_a_molecule_are_no_evidence_for_each_other(bench, run
     informing = [(each["position"] + 1, each["fragment"]) for each in candidates if not each["duplicate"]]
     assert [start for start, _ in informing] == [100, 100, 101, 200] * 2
     assert informing[:4] == informing[4:]
+
+
+@pytest.mark.parametrize(("edits", "missing"), [(2, 2), (3, 0)])
+def test_a_full_list_lacks_no_rival_once_its_edits_have_risen_by_three(bench, edits, missing):
+    line = f"{PRIMARY} NM:i:0 XB:A:C XA:Z:one,+C900,10M,{edits};"
+    outcome = bench.run([line], {}, "ID:GEM\tPN:gem-mapper\tCL:gem-mapper -M 2")
+    assert outcome.candidates[0]["missing"] == missing
