@@ -16,9 +16,9 @@ from methstream.io.alignments import open_alignments
 from methstream.io.bam_header import BamHeader
 from methstream.io.output import write_output
 from methstream.io.reference import LETTERS, Reference
-from methstream.rescue.bismark.bowtie2 import Search
+from methstream.rescue.bismark.bowtie2 import StrandSearch
 from methstream.rescue.bismark.reads import AmbiguousReads
-from methstream.rescue.bismark.records import RecordMaker
+from methstream.rescue.bismark.records import BismarkRecordMaker
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
@@ -156,10 +156,10 @@ class Bowtie(Target):
     def parse(self, choice, data):
         contigs, mates = self.reference.contigs, 1 + choice % 2
         alignments = SimpleNamespace(header=BamHeader(b"", contigs), reference_index=self.reference.match(contigs, ""))
-        search, bowtie2 = Search(bool(choice & 2), bool(choice & 4)), SimpleNamespace(other_genome=DataError)
+        search, bowtie2 = StrandSearch(bool(choice & 2), bool(choice & 4)), SimpleNamespace(other_genome=DataError)
         reads = AmbiguousReads([b"name"], [[self.read]] * mates, [[b"I" * len(self.read)]] * mates)
         settings = replace(settings_of(alignments.header, mates == 2), names_strand=bool(choice & 8))
-        RecordMaker([search], settings, bowtie2, alignments, self.reference).records(0, reads, [data])
+        BismarkRecordMaker([search], settings, bowtie2, alignments, self.reference).records(0, reads, [data])
 
 
 TARGETS = {target.__name__.lower(): target for target in (Fasta, Table, Count, Rescue, Bowtie)}
