@@ -4,8 +4,16 @@ from pathlib import Path
 import pytest
 
 from methstream.runtime import Runtime
+from tests.leaks import leaks_of_the_core
 
 SHARED_DATA = Path(os.environ.get("METHSTREAM_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def core_frees_what_it_allocates():
+    yield
+    leaks = leaks_of_the_core()
+    assert not leaks, "\n\n".join(leaks)
 
 
 @pytest.fixture(scope="session")
