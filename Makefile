@@ -22,6 +22,7 @@ lint: strict-c $(VENV)/.extra-lint $(VENV)/.extra-test
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	$(VENV)/bin/lint-imports --no-cache --no-logo
 	mandoc -T lint -W warning man/*.1
 
 strict-c:
@@ -35,9 +36,10 @@ bench: build
 	$(RUN) -m bench $(BENCH)
 
 # The suite under AddressSanitizer and UndefinedBehaviorSanitizer, in a copy of the tree. Needs gcc.
+# tests/leaks.py asks for the leak check itself, to pick out what our C allocated.
 sanitize: $(VENV)/.extra-test
 	tools/build-copy $(SANITIZED) $(RUN) gcc -fsanitize=address,undefined -fno-sanitize-recover=all
-	cd $(SANITIZED) && METHSTREAM_DATA=$(abspath ../shared/data) ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$$PWD \
+	cd $(SANITIZED) && METHSTREAM_DATA=$(abspath ../shared/data) ASAN_OPTIONS=leak_check_at_exit=0 PYTHONPATH=$$PWD \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		$(abspath $(RUN)) -m pytest $(TESTS)
 
