@@ -1,6 +1,5 @@
 /* Sequence contexts from base codes. */
-#ifndef MS_CONTEXT_H
-#define MS_CONTEXT_H
+#pragma once
 
 #include "sites.h"
 
@@ -20,5 +19,3 @@ static inline int ms_context_class(uint8_t context) {
     if (context >= MS_CONTEXT_CODES || second == MS_N || third == MS_N) return MS_NO_CLASS;
     return third == MS_G ? MS_CHG : MS_CHH;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers as text, without printf. Each function returns the end of what it wrote, and may scribble 8 bytes past it. */
-#ifndef MS_DIGITS_H
-#define MS_DIGITS_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -72,5 +71,3 @@ static inline uint8_t *ms_put_fraction(uint8_t *out, uint32_t units, int decimal
     uint64_t digits = (ms_eight_digits(units) | MS_ASCII_ZEROS) >> 8 * (7 - decimals);
     return ms_put_word(out, (digits & 0xFF) | (uint64_t)'.' << 8 | digits >> 8 << 16, decimals + 2);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A chunk of cytosines as parallel arrays: the C view of methstream.sites.Sites. */
-#ifndef MS_SITES_H
-#define MS_SITES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ typedef struct {
     uint8_t *status;
     float *level;
 } ms_sites;
-
-#endif

@@ -1,6 +1,5 @@
 /* The kinds of bisulfite library, which give the strand of a read that has no strand tag. */
-#ifndef MS_ALIGNERS_LIBRARY_H
-#define MS_ALIGNERS_LIBRARY_H
+#pragma once
 
 #include <stdint.h>
 
@@ -13,5 +12,3 @@ typedef struct {
 
 /* From how the strand tags compare with the flags. With no tagged read, it is directional. */
 int ms_infer_library(ms_strand_check tags_against_flags);
-
-#endif

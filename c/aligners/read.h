@@ -1,6 +1,5 @@
 /* The one decoder of aligned reads, for counting and for rescue: flags, tags and aligned blocks. */
-#ifndef MS_ALIGNERS_READ_H
-#define MS_ALIGNERS_READ_H
+#pragma once
 
 #include "aligners/strand.h"
 
@@ -107,5 +106,3 @@ static inline int64_t ms_read_number(const char **text) {
     for (; **text >= '0' && **text <= '9' && number <= INT32_MAX; ++*text) number = 10 * number + (**text - '0');
     return *text == start || number > INT32_MAX ? -1 : number;
 }
-
-#endif

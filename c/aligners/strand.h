@@ -1,6 +1,5 @@
 /* Which strand's cytosines a read informs on. Top reads (OT, CTOT) show them at reference C, bottom reads at G. */
-#ifndef MS_ALIGNERS_STRAND_H
-#define MS_ALIGNERS_STRAND_H
+#pragma once
 
 #include "aligners/library.h"
 #include "io/bam_record.h"
@@ -62,5 +61,3 @@ static inline void ms_compare_with_flags(ms_strand_check *check, int tagged_stra
     if (tagged_strand == ms_strand_by_flags(MS_LIBRARY_DIRECTIONAL, flag)) check->agreeing++;
     else check->opposing++;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * The contigs are concatenated, so that a window may hold many of them. A read is taken while it starts in
  * the window. The reference is known for `reach` bases beyond the window, and a read that runs further is carried over.
  */
-#ifndef MS_COUNT_H
-#define MS_COUNT_H
+#pragma once
 
 #include "aligners/library.h"
 #include "io/bam.h"
@@ -87,5 +86,3 @@ int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int6
 
 /* Write the rows of a finished window, and return their number. sites->count is the capacity, at least the window. */
 int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the parts of the counter share. */
-#ifndef MS_COUNT_PRIVATE_H
-#define MS_COUNT_PRIVATE_H
+#pragma once
 
 #include "aligners/read.h"
 #include "count/count.h"
@@ -95,5 +94,3 @@ void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read); /* t
 /* mates.c: after a read has voted at the cytosines of `strand`, leave its fragment one vote at each. */
 int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
 void ms_count_free_mates(ms_mate_table *table);
-
-#endif

@@ -1,7 +1,6 @@
 /* Forward-backward for any hidden Markov model of up to 8 states. Each site names a row of the emission table and
  * the entry of the transition table that leads into it. A chain starts afresh at an entry whose rows are all alike. */
-#ifndef MS_HMM_H
-#define MS_HMM_H
+#pragma once
 
 #include <stdint.h>
 
@@ -58,5 +57,3 @@ int ms_hmm_run(const ms_hmm_job *job);
 
 /* Number the distinct keys in order of appearance. Write each key's number, and return how many `distinct` holds. */
 int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, uint64_t *distinct);
-
-#endif

@@ -1,6 +1,5 @@
 /* The per-site work of METHimpute's model (Taudt et al. 2018), apart from forward-backward. */
-#ifndef MS_IMPUTE_METHIMPUTE_H
-#define MS_IMPUTE_METHIMPUTE_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -36,5 +35,3 @@ int ms_methimpute_correlate(const ms_sites *sites, const uint8_t *group_of, int 
 /* Fill the calls from the posterior, [site][8], of 2 or 3 states, and from rates[row[site]][state]. */
 int ms_methimpute_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count, int states,
                         ms_sites *sites);
-
-#endif

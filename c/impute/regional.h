@@ -2,8 +2,7 @@
  *
  * A unit is a lone cytosine, or the two cytosines of a CG or CWG. Its row key packs its context with the counts of each
  * strand. The second site of a unit has the key MS_REGIONAL_PARTNER, which emits nothing, and a gap of zero. */
-#ifndef MS_IMPUTE_REGIONAL_H
-#define MS_IMPUTE_REGIONAL_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -72,5 +71,3 @@ int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int6
 /* Fill in the calls of `sites`, given each site's index into `rows` and its posterior[site][type]. */
 int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
                       const float *posterior, const ms_sites *sites);
-
-#endif

@@ -3,8 +3,7 @@
  * A unit's emission is tie * S(both strands' counts) + (1 - tie) * S(plus counts) * S(minus counts), where S sums the
  * binomial likelihood over the levels. Many units share such a cell of context and counts, so the sums over levels are
  * taken once for each distinct cell. */
-#ifndef MS_IMPUTE_REGIONAL_CELLS_H
-#define MS_IMPUTE_REGIONAL_CELLS_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -177,5 +176,3 @@ static inline unit unit_of(const cell_table *cells, int64_t row) {
     }
     return u;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Raw BAM records, each behind its four-byte length. bam_record.h reads their fields. */
-#ifndef MS_IO_BAM_H
-#define MS_IO_BAM_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ typedef struct {
 
 /* Check the framing, place and order of the whole records at the start of `data`. */
 int ms_bam_check(ms_bam_checker *checker, const uint8_t *data, int64_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Bounds-checked views of one raw BAM record (SAM specification, section 4.2). */
-#ifndef MS_IO_BAM_RECORD_H
-#define MS_IO_BAM_RECORD_H
+#pragma once
 
 #include <stddef.h>
 #include <string.h>
@@ -172,5 +171,3 @@ static inline int ms_tag_integer(const ms_tag *tag, int64_t *number) {
     default: return 0;
     }
 }
-
-#endif

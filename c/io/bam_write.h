@@ -1,7 +1,6 @@
 /* Write the parts of a raw BAM record (SAM specification, section 4.2). The caller makes sure that they fit.
  * Each ms_put function returns the end of what it wrote. */
-#ifndef MS_IO_BAM_WRITE_H
-#define MS_IO_BAM_WRITE_H
+#pragma once
 
 #include "digits.h"
 #include "io/bam_record.h"
@@ -40,5 +39,3 @@ static inline uint8_t *ms_put_tag(uint8_t *out, const char name[2], char type, c
 static inline uint8_t *ms_put_string_tag(uint8_t *out, const char name[2], const char *value) {
     return ms_put_tag(out, name, 'Z', value, strlen(value) + 1);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Reference sequence, packed two bases to a byte in BAM's 4-bit codes, which keep the IUPAC letters. */
-#ifndef MS_IO_FASTA_H
-#define MS_IO_FASTA_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -35,5 +34,3 @@ int ms_fasta_translate(const uint8_t *pairs, const uint8_t *text, int64_t size, 
  * `bases` has two bases of margin at each end; the first after the margin is at `first_position`.
  * sites->count is the capacity, at least size - 4. */
 int64_t ms_list_cytosines(const uint8_t *bases, int64_t size, int64_t first_position, ms_sites *sites);
-
-#endif

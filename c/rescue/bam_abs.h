@@ -1,6 +1,5 @@
 /* The score of BAM-ABS (Tran et al. 2016), from a pile-up of the unique reads that slides with the candidates. */
-#ifndef MS_RESCUE_BAM_ABS_H
-#define MS_RESCUE_BAM_ABS_H
+#pragma once
 
 #include "rescue/candidate.h"
 
@@ -25,5 +24,3 @@ typedef struct {
  * Returns early when `reads` is used up; pass NULL once there are no more. */
 int ms_abs_score(ms_abs_scorer *scorer, ms_buffer *reads, ms_buffer *candidates, const uint8_t *reference,
                  const ms_extent *extent, ms_buffer *scores);
-
-#endif

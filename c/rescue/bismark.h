@@ -1,6 +1,5 @@
 /* From Bowtie 2's hits on Bismark's converted genomes to the records that Bismark would write. */
-#ifndef MS_RESCUE_BISMARK_H
-#define MS_RESCUE_BISMARK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -51,5 +50,3 @@ typedef struct {
 /* One BAM record for each hit, whose contig is now an index into the BAM header. Returns the bytes written. */
 int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, int64_t count, uint8_t *out,
                            int64_t capacity);
-
-#endif

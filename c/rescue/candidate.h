@@ -1,6 +1,5 @@
 /* What a scorer sees of one place where a multiread may belong: the read, or both mates, laid along the reference. */
-#ifndef MS_RESCUE_CANDIDATE_H
-#define MS_RESCUE_CANDIDATE_H
+#pragma once
 
 #include "runtime/sort.h"
 
@@ -39,5 +38,3 @@ typedef struct {
  * One that copies an earlier one is marked as a duplicate. `recent` holds MS_RECENT_MOLECULES hashes, zero at first. */
 int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t capacity,
                       ms_extent *extent);
-
-#endif

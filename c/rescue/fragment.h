@@ -1,6 +1,5 @@
 /* A read or pair with all its records, the alignments of each end, and the places that they form together. */
-#ifndef MS_RESCUE_FRAGMENT_H
-#define MS_RESCUE_FRAGMENT_H
+#pragma once
 
 #include "rescue/items.h"
 #include "rescue/place.h"
@@ -90,5 +89,3 @@ static inline int64_t ms_hit_end(const ms_hit *hit) { return (int64_t)hit->posit
 static inline int64_t ms_pair_length(const ms_hit *a, const ms_hit *b) {
     return ms_max64(ms_hit_end(a), ms_hit_end(b)) - ms_min64(a->position, b->position);
 }
-
-#endif

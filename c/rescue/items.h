@@ -1,6 +1,5 @@
 /* Which records are multireads, and the items that carry records through a sort. */
-#ifndef MS_RESCUE_ITEMS_H
-#define MS_RESCUE_ITEMS_H
+#pragma once
 
 #include "aligners/read.h"
 #include "runtime/sort.h"
@@ -67,5 +66,3 @@ static inline int ms_append(ms_buffer *out, const uint8_t *start, const uint8_t 
 static inline int ms_next_record(const ms_buffer *records, ms_record *record) {
     return ms_record_parse(ms_cursor(records), records->data + records->size, record);
 }
-
-#endif

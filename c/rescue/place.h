@@ -1,7 +1,6 @@
 /* Passes over the records grouped by name: list each fragment's candidates, and place it once they are scored.
  * Buffers advance by whole groups, and MS_BUFFER_FULL means that an output is full. */
-#ifndef MS_RESCUE_PLACE_H
-#define MS_RESCUE_PLACE_H
+#pragma once
 
 #include "io/bam.h"
 #include "rescue/candidate.h"
@@ -70,5 +69,3 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_
  * items keyed by place, and the serials of its old ones as bare keys. */
 int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
                        ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally);
-
-#endif

@@ -1,8 +1,7 @@
 /* Passes over the sorted records: pick out the multireads and their mates, and later splice the placed ones back in.
  * Each function advances its buffers, and returns MS_BUFFER_FULL when an output is full. After a fault, the input's
  * `used` is at the record that caused it. */
-#ifndef MS_RESCUE_SCAN_H
-#define MS_RESCUE_SCAN_H
+#pragma once
 
 #include "aligners/library.h"
 #include "io/bam.h"
@@ -40,5 +39,3 @@ int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out
  * Both must end with an item of the highest key. Returns when any input is used up; or, if `records` is NULL,
  * when `added` is used up or at that item. */
 int ms_splice_records(int64_t *serial, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* A block of counted sites in a few bytes each, without loss. The bytes serve only the process that made them. */
-#ifndef MS_RUNTIME_SITE_STORE_H
-#define MS_RUNTIME_SITE_STORE_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -14,5 +13,3 @@ int64_t ms_sites_pack(const ms_sites *sites, uint8_t *out, int64_t capacity);
 
 /* Fill `sites` from the start of a block, which may hold more than sites->count. */
 int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *sites);
-
-#endif

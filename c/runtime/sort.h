@@ -1,6 +1,5 @@
 /* The in-memory steps of a stable external sort. */
-#ifndef MS_RUNTIME_SORT_H
-#define MS_RUNTIME_SORT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -30,5 +29,3 @@ int64_t ms_items_gather(const uint8_t *items, const uint32_t *offsets, int64_t c
 int ms_items_merge(ms_buffer *runs, int count, ms_buffer *out);
 
 #define MS_MAX_MERGED_RUNS 128 /* with a piece of each in memory, a merge holds about four blocks */
-
-#endif

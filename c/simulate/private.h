@@ -1,6 +1,5 @@
 /* What the parts of the simulator share. */
-#ifndef MS_SIMULATE_PRIVATE_H
-#define MS_SIMULATE_PRIVATE_H
+#pragma once
 
 #include <math.h>
 
@@ -128,5 +127,3 @@ void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim
 #define MS_SIM_NAME_BYTES 256
 uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out);
 uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* A simulated bisulfite experiment. Every base, level and read is a function of the seed and its place,
  * so any region can be made alone, in any order. Places count along all contigs laid end to end. */
-#ifndef MS_SIMULATE_H
-#define MS_SIMULATE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -74,5 +73,3 @@ int64_t ms_sim_bam(const ms_sim *sim, int64_t start, int64_t end, int secondary,
 
 /* The reference's cytosines there, with true levels, and with counts if `counted`. Returns how many. */
 int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted, ms_sites *sites, float *level);
-
-#endif

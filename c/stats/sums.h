@@ -1,6 +1,5 @@
 /* Sums over ranges of sites. They are all integers, so the order in which sites arrive cannot change them. */
-#ifndef MS_STATS_SUMS_H
-#define MS_STATS_SUMS_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -35,5 +34,3 @@ enum {
  * `coverage_classes` is MS_STATS_COVERAGE_CLASSES, or 1 to pool them. Rows of no class are left out. */
 int ms_stats_add_ranges(const ms_sites *sites, const int64_t *first, const int64_t *last, const int64_t *slot,
                         int64_t ranges, int64_t *cells, int64_t slots, int coverage_classes);
-
-#endif

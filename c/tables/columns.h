@@ -1,6 +1,5 @@
 /* What a column of a table can hold. */
-#ifndef MS_TABLES_COLUMNS_H
-#define MS_TABLES_COLUMNS_H
+#pragma once
 
 #define MS_TABLE_MAX_COLUMNS 32
 
@@ -33,5 +32,3 @@ enum {
     MS_FIELD_SITE_NAME,           /* only written: contig.position */
     MS_FIELD_PERCENT_UNMETHYLATED /* only written */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Columns for which the parser or the writer has a quicker loop. Any others give the same bytes, more slowly. */
-#ifndef MS_TABLES_FAST_FORMATS_H
-#define MS_TABLES_FAST_FORMATS_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -19,5 +18,3 @@ static const uint8_t BEDMETHYL_FIELDS[18] = {
     MS_FIELD_UNMETHYLATED}; /* the rest are MS_FIELD_SKIP */
 
 #define HAS_FIELDS(table, list) ((table)->columns == sizeof(list) && !memcmp((table)->fields, list, sizeof(list)))
-
-#endif

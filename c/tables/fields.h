@@ -1,6 +1,5 @@
 /* What each kind of field adds to a row. Eight bytes must be readable at the start of any field. */
-#ifndef MS_TABLES_FIELDS_H
-#define MS_TABLES_FIELDS_H
+#pragma once
 
 #include "context.h"
 #include "tables/parse.h"
@@ -171,5 +170,3 @@ INLINE int resolve_row(const ms_table_layout *layout, const code_tables *words, 
     resolve_context(words, row);
     return resolve_counts(row);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers in a table's fields. Eight bytes must be readable at the start of any field. */
-#ifndef MS_TABLES_NUMBERS_H
-#define MS_TABLES_NUMBERS_H
+#pragma once
 
 #include <math.h>
 #include <stdbool.h>
@@ -128,5 +127,3 @@ INLINE bool read_share(field f, double most, double *value) {
     if (!read_fixed_point(f, value) && isnan(*value = any_number(f))) return is_missing(f);
     return *value <= most * (1 + 1e-6); /* sums of posteriors overshoot by rounding */
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Lines of text as sites. One parser reads every layout; methstream/tables/formats.py describes them. */
-#ifndef MS_TABLES_PARSE_H
-#define MS_TABLES_PARSE_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -56,5 +55,3 @@ int64_t ms_table_count_lines(const uint8_t *text, int64_t size);
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
                    int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
                    ms_table_progress *progress);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the tolerant and the quick paths of the table parser share. */
-#ifndef MS_TABLES_PARSE_PRIVATE_H
-#define MS_TABLES_PARSE_PRIVATE_H
+#pragma once
 
 #include "tables/fields.h"
 
@@ -49,5 +48,3 @@ INLINE void store_row(const ms_sites *sites, int64_t index, const table_row *row
     sites->status[index] = row->status;
     sites->level[index] = (float)row->level;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A table's rows beside the reference. */
-#ifndef MS_TABLES_REFERENCE_H
-#define MS_TABLES_REFERENCE_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -21,5 +20,3 @@ int ms_table_check_rows(ms_sites *rows, const ms_reference_window *windows, int6
  * Returns the number of sites written. */
 int64_t ms_table_complete(const ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
                           int64_t size, const uint8_t *wanted, ms_sites *listed, ms_sites *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Columns of numbers and words as lines of tab-separated text. */
-#ifndef MS_TABLES_RESULTS_H
-#define MS_TABLES_RESULTS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -22,5 +21,3 @@ typedef struct {
 /* Returns the bytes written. */
 int64_t ms_format_results(const ms_result_column *columns, int64_t column_count, int64_t rows, uint8_t *out,
                           int64_t capacity);
-
-#endif

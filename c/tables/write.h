@@ -1,6 +1,5 @@
 /* Sites as lines of text. One writer serves every format; methstream/tables/formats.py describes them. */
-#ifndef MS_TABLES_WRITE_H
-#define MS_TABLES_WRITE_H
+#pragma once
 
 #include "sites.h"
 #include "status.h"
@@ -25,5 +24,3 @@ typedef struct {
  * turn, and name_ends[run] where it stops. `ends` holds the last base of each row. */
 int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_table_output *format, const uint8_t *names,
                        const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t capacity);
-
-#endif

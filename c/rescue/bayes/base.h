@@ -1,6 +1,5 @@
 /* The likelihood of a read's base, given the reference and the alleles that unique reads show there. */
-#ifndef MS_RESCUE_BAYES_BASE_H
-#define MS_RESCUE_BAYES_BASE_H
+#pragma once
 
 #include "sites.h"
 
@@ -18,5 +17,3 @@ int ms_bayes_disputed(const uint32_t *pileup, int reference);
 
 /* The log likelihood of a call, less that of a plain match. At a reference cytosine it leaves methylation out. */
 double ms_bayes_base_score(const uint32_t *pileup, int reference, int strand, uint8_t call);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The cytosines near any candidate make one chain of sites, numbered from 0 over all contigs. A candidate is then a
  * run of that chain, with a call for each site. */
-#ifndef MS_RESCUE_BAYES_H
-#define MS_RESCUE_BAYES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -109,5 +108,3 @@ typedef struct {
  * It is 0 for a read's only place. */
 int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, const ms_bayes_site *sites,
                    const uint32_t *rows, const float *forward, const float *backward, float *scores);
-
-#endif
