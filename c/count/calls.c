@@ -14,11 +14,6 @@ static const uint8_t SHOWN_BY_NIBBLE[2][16] = {
     [MS_PLUS] =  {R, X, R, _, Y, _, _, _, V, _, _, _, _, _, _, _},
     [MS_MINUS] = {R, V, X, _, R, _, _, _, Y, _, _, _, _, _, _, _},
 };
-#undef R
-#undef V
-#undef X
-#undef Y
-#undef _
 
 /* The lowest bits of eight bytes, as one byte. */
 static uint8_t lowest_bits(uint64_t bytes) {
@@ -81,7 +76,7 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
     from = ms_max64(from - counter->start, 0);
     to = ms_min64(ms_min64(to, read->end) - counter->start, counter->span);
 
-    *list = (ms_call_list){.calls = list->calls};
+    list->count = list->converted = list->mismatches = list->low_quality = 0;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
     while (ms_next_block(&block) && block.position < to) {
         int64_t shift = block.index - block.position;

@@ -3,17 +3,15 @@
 
 #include "count/private.h"
 
-enum { SLACK = 16 }; /* bases and bitmaps are read eight bytes at a time */
-
 struct ms_carried_read {
     ms_carried_read *next;
     ms_count_read read;
-    uint8_t bytes[]; /* the name, CIGAR, SEQ and QUAL that `read` points to */
+    uint8_t bytes[]; /* the record that `read` points to */
 };
 
 ms_counter *ms_counter_new(const ms_count_rules *rules, const ms_count_layout *layout, ms_count_tally *tally) {
     if (layout->contig_count < 1 || layout->window < 1 || layout->reach < 1) return NULL;
-    if (layout->window >= MS_COUNT_MAX_SPAN - layout->reach) return NULL;
+    if (layout->window > MS_COUNT_WINDOW || layout->reach > MS_COUNT_REACH) return NULL;
     ms_counter *counter = calloc(1, sizeof *counter);
     if (!counter) return NULL;
     counter->rules = *rules;
@@ -23,21 +21,8 @@ ms_counter *ms_counter_new(const ms_count_rules *rules, const ms_count_layout *l
     counter->span = layout->window + layout->reach;
     counter->place = -1;
     counter->carried_end = &counter->carried;
-
-    size_t span = (size_t)counter->span;
-    int checks_variants = rules->max_variant_share < 1;
-    counter->bases = calloc(span + SLACK, 1);
-    counter->cytosines[MS_PLUS] = calloc(span / 8 + SLACK, 1);
-    counter->cytosines[MS_MINUS] = calloc(span / 8 + SLACK, 1);
-    counter->votes = calloc(span, sizeof(ms_votes));
-    counter->opposite_votes = checks_variants ? calloc(span, sizeof(ms_votes)) : NULL;
-    counter->own.calls = calloc(span, sizeof(ms_call));
-    counter->opposite.calls = calloc(span, sizeof(ms_call));
-    if (counter->bases && counter->cytosines[MS_PLUS] && counter->cytosines[MS_MINUS] && counter->votes &&
-        (counter->opposite_votes || !checks_variants) && counter->own.calls && counter->opposite.calls)
-        return counter;
-    ms_counter_free(counter);
-    return NULL;
+    counter->checks_variants = rules->max_variant_share < 1;
+    return counter;
 }
 
 void ms_counter_free(ms_counter *counter) {
@@ -46,13 +31,6 @@ void ms_counter_free(ms_counter *counter) {
         free(counter->carried);
     }
     ms_count_free_mates(&counter->waiting);
-    free(counter->bases);
-    free(counter->cytosines[MS_PLUS]);
-    free(counter->cytosines[MS_MINUS]);
-    free(counter->votes);
-    free(counter->opposite_votes);
-    free(counter->own.calls);
-    free(counter->opposite.calls);
     free(counter->reversed);
     free(counter);
 }
@@ -70,33 +48,22 @@ static int vote(ms_counter *counter, const ms_count_read *read, int64_t from) {
     if (counter->rules.wants_mbias) ms_count_add_to_mbias(counter, read);
     add_votes(counter->votes, &counter->own);
     int status = ms_resolve_mate_overlap(counter, read, read->strand, &counter->own);
-    if (status < 0 || !counter->opposite_votes) return status;
+    if (status < 0 || !counter->checks_variants) return status;
     ms_count_gather(counter, read, !read->strand, from, read->end, &counter->opposite);
     add_votes(counter->opposite_votes, &counter->opposite);
     return ms_resolve_mate_overlap(counter, read, !read->strand, &counter->opposite);
 }
 
-static const uint8_t *append(uint8_t **cursor, const void *bytes, size_t size) {
-    const uint8_t *copy = memcpy(*cursor, bytes, size);
-    *cursor += size;
-    return copy;
-}
-
 static int carry(ms_counter *counter, const ms_count_read *read) {
-    const ms_record *record = &read->record;
-    size_t length = (size_t)record->length, packed_bytes = (length + 1) / 2, cigar_bytes = 4u * record->cigar_count;
-    ms_carried_read *carried = malloc(sizeof *carried + record->name_length + cigar_bytes + packed_bytes + length);
+    size_t size = (size_t)(read->record.end - read->record.start);
+    ms_carried_read *carried = malloc(sizeof *carried + size);
     if (!carried) return MS_NO_MEMORY;
-    carried->next = NULL;
-    carried->read = *read;
-    ms_record *copy = &carried->read.record;
-    uint8_t *cursor = carried->bytes;
-    copy->start = copy->end = copy->tags = NULL;
+    *carried = (ms_carried_read){.read = *read};
     carried->read.tags.other_places = carried->read.tags.read_group = NULL;
-    copy->name = (const char *)append(&cursor, record->name, record->name_length);
-    copy->cigar = append(&cursor, record->cigar, cigar_bytes);
-    copy->sequence = append(&cursor, record->sequence, packed_bytes);
-    copy->quality = append(&cursor, record->quality, length);
+    ms_record *copy = &carried->read.record;
+    ms_record_parse(memcpy(carried->bytes, read->record.start, size), carried->bytes + size, copy);
+    /* SEQ and QUAL may have been reversed, outside the record. */
+    memcpy((uint8_t *)copy->sequence, read->record.sequence, (size_t)(copy->tags - copy->sequence));
     *counter->carried_end = carried;
     counter->carried_end = &carried->next;
     return MS_OK;
@@ -132,7 +99,7 @@ int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) 
     memcpy(counter->bases, bases, (size_t)size);
     ms_count_mark_cytosines(counter);
     slide(counter->votes, &counter->layout);
-    if (counter->opposite_votes) slide(counter->opposite_votes, &counter->layout);
+    if (counter->checks_variants) slide(counter->opposite_votes, &counter->layout);
     return resume_carried(counter);
 }
 
@@ -161,10 +128,9 @@ static int take_record(ms_counter *counter, ms_count_read *read) {
     return MS_OK;
 }
 
-int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int64_t *used) {
-    ms_count_read read;
-    for (*used = 0; *used < size; *used = read.record.end - data) {
-        int status = ms_record_parse(data + *used, data + size, &read.record);
+int ms_counter_take(ms_counter *counter, ms_buffer *records) {
+    for (ms_count_read read; records->used < records->size; records->used = read.record.end - records->data) {
+        int status = ms_record_parse(records->data + records->used, records->data + records->size, &read.record);
         if (status == MS_OK) status = take_record(counter, &read);
         if (status != MS_OK) return status;
     }

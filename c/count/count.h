@@ -7,6 +7,7 @@
 
 #include "aligners/library.h"
 #include "io/bam.h"
+#include "runtime/sort.h"
 #include "sites.h"
 
 enum {
@@ -36,7 +37,8 @@ enum {
 };
 
 #define MS_COUNT_FLANK 2 /* the bases that a context needs: at each end of a window, and as N between contigs */
-#define MS_COUNT_MAX_SPAN 4194304 /* window and reach together: an ms_call has 22 bits of offset */
+#define MS_COUNT_WINDOW 131072 /* at most; its votes take 1 MiB, so they stay in the processor's cache */
+#define MS_COUNT_REACH 4096 /* at most; more than any short read spans, so that few are carried over */
 #define MS_MBIAS_POSITIONS 1000 /* beyond any short read */
 
 typedef struct {
@@ -81,8 +83,8 @@ void ms_counter_free(ms_counter *counter);
 /* Move to the next window, or the first. `bases` holds codes for the window and the reach, with both flanks. */
 int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size);
 
-/* Count whole records. *used is the bytes taken: all on MS_OK, else those before the record that stopped it. */
-int ms_counter_take(ms_counter *counter, const uint8_t *data, int64_t size, int64_t *used);
+/* Count whole records. Unless it returns MS_OK, records->used is at the one that stopped it. */
+int ms_counter_take(ms_counter *counter, ms_buffer *records);
 
 /* Write the rows of a finished window, and return their number. sites->count is the capacity, at least the window. */
 int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);

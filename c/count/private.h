@@ -5,6 +5,7 @@
 #include "count/count.h"
 
 #define MS_COUNT_KEEP MS_DROP_REASONS
+#define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_REACH + 64) /* bases and bitmaps are read 8 bytes at a time */
 
 /* A record and what its tags say of it. */
 typedef struct {
@@ -30,8 +31,8 @@ static inline int ms_call_shows(ms_call call) { return call & 3; }
 
 /* One read's calls at the cytosines of one strand, from left to right. */
 typedef struct {
-    ms_call *calls;
     int count, converted, mismatches, low_quality;
+    ms_call calls[MS_COUNT_CAPACITY];
 } ms_call_list;
 
 /* A site's votes: the total in the high half and the retained in the low, so that a vote is one addition. */
@@ -59,11 +60,12 @@ struct ms_counter {
     ms_count_layout layout;
     ms_count_tally *tally;
 
-    int64_t start, span;   /* where the window starts, and its size with the reach */
-    uint8_t *bases;        /* bases[MS_COUNT_FLANK] is at `start` */
-    uint8_t *cytosines[2]; /* for each strand, a bit for each offset */
-    ms_votes *votes;
-    ms_votes *opposite_votes; /* by reads of the other strand; NULL without the variant filter */
+    int64_t start, span;                         /* where the window starts, and its size with the reach */
+    uint8_t bases[MS_COUNT_CAPACITY];            /* bases[MS_COUNT_FLANK] is at `start` */
+    uint8_t cytosines[2][MS_COUNT_CAPACITY / 8]; /* for each strand, a bit for each offset */
+    ms_votes votes[MS_COUNT_CAPACITY];
+    ms_votes opposite_votes[MS_COUNT_CAPACITY]; /* by reads of the other strand */
+    int checks_variants;                        /* else those are not gathered */
     int32_t row_contig;
 
     int64_t place; /* no read that is yet to come starts before it */

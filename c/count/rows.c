@@ -32,7 +32,7 @@ int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites) {
         if (!is_wanted[strand][context]) continue;
         int merged = is_merged[context];
         ms_votes votes = counter->votes[offset] + (merged ? counter->votes[offset + 1] : 0);
-        if (counter->opposite_votes && (is_variant(counter, offset) || (merged && is_variant(counter, offset + 1)))) {
+        if (counter->checks_variants && (is_variant(counter, offset) || (merged && is_variant(counter, offset + 1)))) {
             counter->tally->variant_sites++;
             votes = 0;
         }

@@ -43,12 +43,14 @@ enum {
 #define MS_NO_QUALITY 0xFF
 
 typedef struct {
-    const uint8_t *start, *end; /* the record with its length prefix */
-    int32_t contig, position;   /* 0-based; -1 for none */
-    int32_t mate_contig, mate_position, template_length;
+    /* The fixed fields, as they lie in a record. */
+    uint32_t block_size;
+    int32_t contig, position;  /* 0-based; -1 for none */
+    uint8_t name_length, mapq; /* the name's length counts its NUL */
+    uint16_t bin, cigar_count, flag;
     int32_t length; /* of SEQ; 0 for "*" */
-    uint16_t flag, cigar_count;
-    uint8_t mapq, name_length; /* the name's length counts its NUL */
+    int32_t mate_contig, mate_position, template_length;
+    const uint8_t *start, *end; /* the record with its length prefix */
     const char *name;
     const uint8_t *cigar, *sequence, *quality, *tags;
 } ms_record;
@@ -75,21 +77,12 @@ static inline uint32_t ms_load32(const uint8_t *bytes) {
 /* View the record at `data`, which must end by `limit`. The next one starts at record->end. */
 static inline int ms_record_parse(const uint8_t *data, const uint8_t *limit, ms_record *record) {
     if (limit - data < MS_BAM_FIXED_BYTES) return MS_BAM_BAD_LENGTH;
-    int64_t size = (int64_t)ms_load32(data) + 4, length = ms_load32(data + 20);
-    record->name_length = data[12];
-    record->cigar_count = ms_load16(data + 16);
+    memcpy(record, data, MS_BAM_FIXED_BYTES);
+    int64_t size = (int64_t)record->block_size + 4, length = record->length;
     int64_t used = MS_BAM_FIXED_BYTES + record->name_length + 4 * record->cigar_count + (length + 1) / 2 + length;
-    if (size > limit - data || used > size || length > INT32_MAX || record->name_length == 0) return MS_BAM_BAD_LENGTH;
+    if (size > limit - data || used > size || length < 0 || record->name_length == 0) return MS_BAM_BAD_LENGTH;
     record->start = data;
     record->end = data + size;
-    record->contig = (int32_t)ms_load32(data + 4);
-    record->position = (int32_t)ms_load32(data + 8);
-    record->mapq = data[13];
-    record->flag = ms_load16(data + MS_BAM_FLAG_OFFSET);
-    record->length = (int32_t)length;
-    record->mate_contig = (int32_t)ms_load32(data + 24);
-    record->mate_position = (int32_t)ms_load32(data + 28);
-    record->template_length = (int32_t)ms_load32(data + 32);
     record->name = (const char *)data + MS_BAM_FIXED_BYTES;
     record->cigar = data + MS_BAM_FIXED_BYTES + record->name_length;
     record->sequence = record->cigar + 4 * record->cigar_count;

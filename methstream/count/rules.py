@@ -2,21 +2,17 @@
 
 from typing import Any
 
+from methstream.aligners.libraries import LIBRARIES
 from methstream.aligners.table import AlignerRun, aligner_runs, governing_run, refuse_other_chemistry
 from methstream.contexts import CLASS_NAMES
 from methstream.core import ffi, lib
 from methstream.count.options import CountOptions
 from methstream.io.alignments import Alignments
 
-_LIBRARY_CODES = {
-    None: lib.MS_LIBRARY_NOT_GIVEN,
-    "directional": lib.MS_LIBRARY_DIRECTIONAL,
-    "pbat": lib.MS_LIBRARY_PBAT,
-    "non-directional": lib.MS_LIBRARY_NON_DIRECTIONAL,
-}
+_LIBRARY_CODES = (None, *LIBRARIES)  # in the order of c/aligners/library.h
 
 
-def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias: bool) -> Any:
+def counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: bool) -> Any:
     """An `ms_count_rules *`."""
     runs = aligner_runs(alignments.header)
     refuse_other_chemistry(runs, alignments.label)
@@ -36,7 +32,7 @@ def counting_rules(alignments: Alignments, options: CountOptions, *, wants_mbias
         "min_mapq": default_mapq if options.min_mapq is None else options.min_mapq,
         "min_rescued_mapq": options.min_mapq or 0,
         "min_base_quality": options.min_base_quality,
-        "library": _LIBRARY_CODES[options.library or _stated_library(runs)],
+        "library": _LIBRARY_CODES.index(options.library or _stated_library(runs)),
         "may_be_ambig_bam": any(run.aligner.sets_multireads_aside for run in runs),
         "swaps_mate_flags": any(run.aligner.swaps_mate_flags for run in runs),
         "trim_5prime": [options.trim_r1_5prime, options.trim_r2_5prime],

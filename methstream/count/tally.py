@@ -1,6 +1,6 @@
 """What a count read, kept and dropped, and whether that can be believed."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,27 +16,21 @@ MAX_OPPOSING_SHARE = 0.05
 _MIN_CONVERTED_SHARE = 0.1
 _MIN_BASES_TO_WARN = 10_000  # a few reads may all come from a methylated region
 
-
-class DropReason(NamedTuple):
-    name: str
-    words: str
-    switch: str
-
-
+# For each reason to drop a record: its name in the JSON report, its words and the option that governs it.
 DROP_REASONS = {
-    lib.MS_DROP_UNMAPPED: DropReason("unmapped", "unmapped", ""),
-    lib.MS_DROP_SECONDARY: DropReason("secondary", "secondary", "--keep-secondary"),
-    lib.MS_DROP_SUPPLEMENTARY: DropReason("supplementary", "supplementary", "--keep-supplementary"),
-    lib.MS_DROP_DUPLICATE: DropReason("duplicate", "duplicate", "--keep-duplicates"),
-    lib.MS_DROP_QC_FAIL: DropReason("qc_fail", "QC-fail", "--keep-qc-fail"),
-    lib.MS_DROP_IMPROPER: DropReason("improper_pair", "in an improper pair", "--keep-improper"),
-    lib.MS_DROP_RESCUED: DropReason("rescued", "rescued", "--no-rescued"),
-    lib.MS_DROP_MULTIMAPPED: DropReason("multimapped", "with NH above 1", "--keep-multimapped"),
-    lib.MS_DROP_LOW_MAPQ: DropReason("low_mapq", "with low MAPQ", "--min-mapq"),
-    lib.MS_DROP_NO_BASES: DropReason("no_bases", "with no SEQ or no aligned base", ""),
-    lib.MS_DROP_NO_STRAND: DropReason("unknown_strand", "of unknown strand", "--library"),
-    lib.MS_DROP_OTHER_STRAND: DropReason("other_strand", "converted on the other strand", "--library"),
-    lib.MS_DROP_UNCONVERTED: DropReason("unconverted", "unconverted", "--min-conversion"),
+    lib.MS_DROP_UNMAPPED: ("unmapped", "unmapped", ""),
+    lib.MS_DROP_SECONDARY: ("secondary", "secondary", "--keep-secondary"),
+    lib.MS_DROP_SUPPLEMENTARY: ("supplementary", "supplementary", "--keep-supplementary"),
+    lib.MS_DROP_DUPLICATE: ("duplicate", "duplicate", "--keep-duplicates"),
+    lib.MS_DROP_QC_FAIL: ("qc_fail", "QC-fail", "--keep-qc-fail"),
+    lib.MS_DROP_IMPROPER: ("improper_pair", "in an improper pair", "--keep-improper"),
+    lib.MS_DROP_RESCUED: ("rescued", "rescued", "--no-rescued"),
+    lib.MS_DROP_MULTIMAPPED: ("multimapped", "with NH above 1", "--keep-multimapped"),
+    lib.MS_DROP_LOW_MAPQ: ("low_mapq", "with low MAPQ", "--min-mapq"),
+    lib.MS_DROP_NO_BASES: ("no_bases", "with no SEQ or no aligned base", ""),
+    lib.MS_DROP_NO_STRAND: ("unknown_strand", "of unknown strand", "--library"),
+    lib.MS_DROP_OTHER_STRAND: ("other_strand", "converted on the other strand", "--library"),
+    lib.MS_DROP_UNCONVERTED: ("unconverted", "unconverted", "--min-conversion"),
 }
 
 
@@ -55,7 +49,7 @@ class CountTally:
 
     @property
     def dropped(self) -> dict[str, int]:
-        return {reason.name: self.counts.dropped[code] for code, reason in DROP_REASONS.items()}
+        return {name: self.counts.dropped[code] for code, (name, _, _) in DROP_REASONS.items()}
 
     @property
     def records(self) -> int:
@@ -77,8 +71,8 @@ class CountTally:
 
     def _describe_dropped(self) -> str:
         return ", ".join(
-            f"{self.counts.dropped[code]:,} {reason.words}" + (f" ({reason.switch})" if reason.switch else "")
-            for code, reason in DROP_REASONS.items()
+            f"{self.counts.dropped[code]:,} {words}" + (f" ({switch})" if switch else "")
+            for code, (_, words, switch) in DROP_REASONS.items()
             if self.counts.dropped[code]
         )
 

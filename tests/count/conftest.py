@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from methstream.contexts import TRINUCLEOTIDES
-from methstream.count.counter import WindowSize, count_cytosines
+from methstream.count.counter import count_cytosines
 from methstream.count.options import CountOptions
 from methstream.count.tally import CountTally
 from methstream.io.alignments import open_alignments
@@ -36,14 +36,12 @@ class Counted:
 
 @pytest.fixture
 def count_files(request):
-    size = request.getfixturevalue("window") if "window" in request.fixturenames else None
+    size = request.getfixturevalue("window") if "window" in request.fixturenames else {}
 
     def run(fasta, bam, options=None, runtime=None):
         runtime, tally, rows = runtime or Runtime(), CountTally(mbias=True), []
         with Reference(fasta, runtime) as reference, open_alignments(bam, reference, runtime) as alignments:
-            for chunk in count_cytosines(
-                alignments, reference, options or CountOptions(), runtime, tally, window_size=size
-            ):
+            for chunk in count_cytosines(alignments, reference, options or CountOptions(), runtime, tally, **size):
                 assert 0 < len(chunk) <= runtime.chunk_sites
                 columns = (column.tolist() for column in chunk.columns().values())
                 rows += [
@@ -67,4 +65,4 @@ def count(tmp_path, count_files):
 @pytest.fixture(params=[(13, 5), (64, 64), None], ids=["reads-span-windows", "small-window", "default-window"])
 def window(request):
     """A test that asks for this counts with each size of window."""
-    return WindowSize(*request.param) if request.param else None
+    return dict(zip(("window", "reach"), request.param, strict=True)) if request.param else {}
