@@ -20,8 +20,8 @@ from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
-from methstream.rescue.files import rescue_file
 from methstream.rescue.options import RescueOptions
+from methstream.rescue.pipeline import rescue_file
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Contigs, Sites, StreamInfo

@@ -12,20 +12,17 @@ static uint8_t merge_calls(uint8_t old, uint8_t new, ms_candidate *candidate) {
     return quality < MS_LEAST_QUALITY ? 0 : make_call(better & 3, quality);
 }
 
-static void lay_bases(const ms_hit *hit, int32_t first, int32_t count, uint8_t *calls, ms_candidate *candidate) {
+static void lay_hit(const ms_hit *hit, uint8_t *calls, ms_candidate *candidate) {
     const ms_record *record = &hit->bases->record;
     int flipped = ms_is_flipped(hit), step = flipped ? -1 : 1;
-    int32_t index = flipped ? record->length - 1 - first : first;
-    for (int32_t i = 0; i < count; i++, index += step) {
-        uint8_t base = ms_nibble_base(ms_record_nibble(record, index));
-        uint8_t call = make_call(flipped ? ms_complement(base) : base, ms_call_quality(record, index));
-        calls[i] = calls[i] ? merge_calls(calls[i], call, candidate) : call;
+    for (ms_aligned_block block = ms_start_blocks(hit->cigar, hit->cigar_count, 0); ms_next_block(&block);) {
+        int64_t index = flipped ? record->length - 1 - block.index : block.index;
+        for (int64_t i = block.position; i < block.position + block.length; i++, index += step) {
+            uint8_t base = ms_nibble_base(ms_record_nibble(record, index));
+            uint8_t call = make_call(flipped ? ms_complement(base) : base, ms_call_quality(record, index));
+            calls[i] = calls[i] ? merge_calls(calls[i], call, candidate) : call;
+        }
     }
-}
-
-static void lay_hit(const ms_hit *hit, uint8_t *calls, ms_candidate *candidate) {
-    for (ms_aligned_block block = ms_start_blocks(hit->cigar, hit->cigar_count, 0); ms_next_block(&block);)
-        lay_bases(hit, (int32_t)block.index, (int32_t)block.length, calls + block.position, candidate);
     for (int i = 0; i < hit->cigar_count; i++) {
         unsigned operation = hit->cigar[i] & 15;
         uint16_t length = (uint16_t)(hit->cigar[i] >> 4);

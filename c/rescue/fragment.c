@@ -19,20 +19,13 @@ static void clear(ms_fragment *fragment) {
     fragment->place_count = fragment->missing = fragment->cigars_used = 0;
 }
 
-static const ms_member *first_member(const ms_fragment *fragment) {
-    return fragment->ends[!fragment->ends[0].member_count].members;
-}
-
-static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, const ms_record_item *item) {
-    ms_member member = {.serial = item->serial};
+static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, ms_member member, int realigned) {
     const ms_record *record = &member.record;
-    fragment->faulty_record = (const uint8_t *)(item + 1);
-    int status = ms_record_parse(fragment->faulty_record, (const uint8_t *)item + item->item.size, &member.record);
-    if (status < 0 || (status = ms_decode_tags(record, &member.tags)) < 0) return status;
-    int realigned = item->item.note == MS_REALIGNED;
+    int status = ms_decode_tags(record, &member.tags);
+    if (status < 0) return status;
     int counts[2] = {fragment->ends[0].member_count, fragment->ends[1].member_count};
     if (counts[0] || counts[1]) {
-        const ms_record *first = &first_member(fragment)->record;
+        const ms_record *first = &fragment->ends[!counts[0]].members->record;
         fragment->name_shared |= strcmp(first->name, record->name) || (first->flag ^ record->flag) & MS_FLAG_PAIRED;
     }
     /* Realigned mates alternate, since Bismark swaps their flags on some strands. */
@@ -52,15 +45,6 @@ static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, cons
         end->ambiguous = 1;
     }
     return MS_GO_ON;
-}
-
-/* A realigned read that the stream has already is no further read. */
-static int note_repeated(ms_fragment *fragment, const ms_record_item *item) {
-    ms_record record;
-    fragment->faulty_record = (const uint8_t *)(item + 1);
-    int status = ms_record_parse(fragment->faulty_record, (const uint8_t *)item + item->item.size, &record);
-    if (status == MS_OK) fragment->repeated_reads += ms_is_primary(&record);
-    return status;
 }
 
 static int is_mapped(const ms_end *end) { return end->member_count && !(end->members->record.flag & MS_FLAG_UNMAPPED); }
@@ -216,9 +200,12 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
         /* The sort is stable, so the stream's items come first. */
         name_in_stream |= item->note != MS_REALIGNED;
         if (item->note == MS_NAME_ONLY) continue;
-        const ms_record_item *held = (const ms_record_item *)item;
-        if (item->note == MS_REALIGNED && name_in_stream) status = note_repeated(fragment, held);
-        else status = add_member(fragment, rules, held);
+        ms_member member = {.serial = ((const ms_record_item *)item)->serial};
+        fragment->faulty_record = start + sizeof(ms_record_item);
+        if ((status = ms_record_parse(fragment->faulty_record, start + item->size, &member.record)) < 0) return status;
+        /* A realigned read that the stream has already is no further read. */
+        if (item->note == MS_REALIGNED && name_in_stream) fragment->repeated_reads += ms_is_primary(&member.record);
+        else status = add_member(fragment, rules, member, item->note == MS_REALIGNED);
         if (status < 0) return status;
     }
     ms_end *ends = fragment->ends;

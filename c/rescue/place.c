@@ -48,8 +48,8 @@ static int list_fragment(const ms_fragment *fragment, const uint8_t *start, cons
     return MS_GO_ON;
 }
 
-int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *groups, int final,
-                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally) {
+int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *groups,
+                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors) {
     while (ms_remaining(groups)) {
         const uint8_t *start = ms_cursor(groups), *end = group_end(groups);
         if (end - start > MS_MAX_GROUP_BYTES) {
@@ -57,7 +57,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_
             tally->faulty_record = has_record ? start + sizeof(ms_record_item) : NULL;
             return MS_RESCUE_TOO_MANY_PLACES;
         }
-        if (end - start == ms_remaining(groups) && !final) break;
+        if (end - start == ms_remaining(groups)) break;
         int status = ms_fragment_load(fragment, rules, start, end);
         if (status == MS_GO_ON && fragment->multireads)
             status = list_fragment(fragment, start, end, candidates, kept, anchors, tally);
@@ -112,8 +112,8 @@ static int drop_records(const ms_fragment *fragment, ms_buffer *dropped) {
     return MS_OK;
 }
 
-int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
-                       ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally) {
+int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *scores,
+                       ms_buffer *kept, ms_buffer *added, ms_buffer *dropped) {
     while (ms_remaining(kept)) {
         const uint8_t *start = ms_cursor(kept), *end = group_end(kept);
         if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON) return MS_BAD_ARGUMENT;

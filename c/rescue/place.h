@@ -60,12 +60,11 @@ ms_fragment *ms_fragment_new(void);
 void ms_fragment_free(ms_fragment *fragment);
 
 /* Write the candidates, and copy the groups that have any to `kept`. The serial of a unique mate that is part of a
- * candidate goes to `anchors` as a bare key.
- * Unless `final`, the last group may be incomplete, and is left. */
-int ms_list_candidates(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *groups, int final,
-                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors, ms_placing_tally *tally);
+ * candidate goes to `anchors` as a bare key. The last group may be incomplete, and is left. */
+int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *groups,
+                       ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors);
 
 /* `scores` holds a float for each candidate of the kept groups. For each placed fragment, write its new records as
  * items keyed by place, and the serials of its old ones as bare keys. */
-int ms_place_fragments(const ms_placing_rules *rules, ms_fragment *fragment, ms_buffer *kept, ms_buffer *scores,
-                       ms_buffer *added, ms_buffer *dropped, ms_placing_tally *tally);
+int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *scores,
+                       ms_buffer *kept, ms_buffer *added, ms_buffer *dropped);

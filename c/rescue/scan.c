@@ -16,13 +16,9 @@ static uint64_t hash_text(uint64_t hash, const char *text) {
 }
 
 /* Merged files may use a name once in each read group. */
-static uint64_t name_key(const ms_record *record, const char *read_group) {
+static uint64_t name_key(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     uint64_t hash = hash_text(0xCBF29CE484222325u, record->name);
-    return read_group ? hash_text(hash, read_group) : hash;
-}
-
-static uint64_t stream_key(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
-    return name_key(record, scanner->list_names ? NULL : tags->read_group);
+    return tags->read_group && !scanner->list_names ? hash_text(hash, tags->read_group) : hash;
 }
 
 static int put_record(ms_buffer *out, uint64_t key, uint32_t note, int64_t serial, const ms_record *record) {
@@ -59,13 +55,14 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
         int primary = ms_is_primary(&record);
         if (may_be_multiread(scanner, &record, &tags)) {
             if (ms_remaining(mate_places) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
-            uint64_t key = stream_key(scanner, &record, &tags);
+            uint64_t key = name_key(scanner, &record, &tags);
             status = put_record(by_name, key, MS_FROM_STREAM, scanner->records, &record);
             if (status < 0) return status;
             if (record.flag & MS_FLAG_PAIRED && (primary || ms_lacks_primary(&tags)))
                 ms_new_item(mate_places, ms_place(record.mate_contig, record.mate_position), sizeof(ms_item), 0);
         } else if (primary) {
-            if (scanner->list_names && !ms_new_item(by_name, name_key(&record, NULL), sizeof(ms_item), MS_NAME_ONLY))
+            if (scanner->list_names &&
+                !ms_new_item(by_name, name_key(scanner, &record, &tags), sizeof(ms_item), MS_NAME_ONLY))
                 return MS_BUFFER_FULL;
             if (!(record.flag & MS_FLAG_UNMAPPED)) note_unique_read(scanner, &record, &tags);
         }
@@ -76,12 +73,12 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
     return MS_OK;
 }
 
-int ms_scan_realigned(ms_buffer *records, ms_buffer *by_name) {
+int ms_scan_realigned(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name) {
     while (ms_remaining(records)) {
         ms_record record;
         ms_read_tags tags;
         int status = read_next(records, &record, &tags);
-        if (status == MS_OK) status = put_record(by_name, name_key(&record, NULL), MS_REALIGNED, -1, &record);
+        if (status == MS_OK) status = put_record(by_name, name_key(scanner, &record, &tags), MS_REALIGNED, -1, &record);
         if (status < 0) return status;
         records->used = record.end - records->data;
     }
@@ -106,7 +103,7 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
             ms_read_tags tags;
             status = ms_decode_tags(&record, &tags);
             if (status == MS_OK && !may_be_multiread(scanner, &record, &tags))
-                status = put_record(by_name, stream_key(scanner, &record, &tags), MS_FROM_STREAM, *serial, &record);
+                status = put_record(by_name, name_key(scanner, &record, &tags), MS_FROM_STREAM, *serial, &record);
             if (status < 0) return status;
         }
         ++*serial;

@@ -24,7 +24,7 @@ typedef struct {
 int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name, ms_buffer *mate_places);
 
 /* Write realigned records as items keyed by name. */
-int ms_scan_realigned(ms_buffer *records, ms_buffer *by_name);
+int ms_scan_realigned(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name);
 
 /* Write the other paired records that lie at `mate_places`. *serial numbers the records of the stream.
  * Returns when either input is used up. */

@@ -32,7 +32,6 @@ class Aligner:
     unique_mapq: int = UNIQUE_MAPQ
     list_limits: tuple[ListLimit, ...] = ()  # the first that is in force holds
     library_options: tuple[tuple[str, str], ...] = ()  # a library, and the option that chooses it
-    base_change_option: str = ""  # where the same tags serve other chemistries
     sets_multireads_aside: bool = False  # in a FASTQ, or fully converted in a BAM of their own
     swaps_mate_flags: bool = False  # in pairs whose read 1 is complementary
 
@@ -60,7 +59,6 @@ ALIGNERS = (
         "hisat",
         "align with a higher hisat-3n -k, and keep the secondary records",
         list_limits=(ListLimit("--repeat-limit", 1000, only_with="--repeat"), ListLimit("-k", 5)),
-        base_change_option="--base-change",
     ),
     Aligner(
         "GEM", "gem-mapper", "align with gem-mapper -M all", list_limits=(ListLimit("-M|--max-reported-matches", 5),)
@@ -114,7 +112,6 @@ def governing_run(runs: list[AlignerRun]) -> AlignerRun:
 
 def refuse_other_chemistry(runs: list[AlignerRun], label: str) -> None:
     for run in runs:
-        option = run.aligner.base_change_option
-        change = run.find(rf"{option}[ =](\w,\w)") if option else None
+        change = run.find(r"--base-change[ =](\w,\w)")  # HISAT-3N writes the same tags for other chemistries
         if change and change[1].upper() != "C,T":
-            raise DataError(f"{label}: aligned with {option} {change[1]}; bisulfite reads need {option} C,T")
+            raise DataError(f"{label}: aligned with --base-change {change[1]}; bisulfite reads need --base-change C,T")

@@ -47,7 +47,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
-    from methstream.rescue.files import rescue_file
+    from methstream.rescue.pipeline import rescue_file
 
     options = chosen(RescueOptions, arguments)
     for_bam_abs = [member.name for member, declaration in declared(options) if declaration.group == BAM_ABS_GROUP]

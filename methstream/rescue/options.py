@@ -54,9 +54,3 @@ class RescueOptions(Options):
             raise UsageError("--ambiguous and --bismark-genome need each other")
         if self.library and not self.ambiguous:
             raise UsageError("--library is for --ambiguous; the records of a BAM say which strand they are on")
-
-    @property
-    def posterior_needed(self) -> float:
-        if self.min_posterior is not None:
-            return self.min_posterior
-        return 0 if self.method == "bam-abs" else DEFAULT_MIN_POSTERIOR

@@ -5,24 +5,58 @@ multireads go round: by name to list their candidates, by position to be scored,
 position into the output. Everything that waits does so on disk.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from methstream.aligners.table import aligner_runs, governing_run, refuse_other_chemistry
 from methstream.core import Bytes, lib
-from methstream.io.alignments import Alignments
+from methstream.io.alignments import Alignments, index_bam, open_alignments
+from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
+from methstream.rescue import bam_abs, bayes
 from methstream.rescue.bismark import candidate_records
-from methstream.rescue.methods import ScoringMethod, scoring_method
-from methstream.rescue.options import RescueOptions
+from methstream.rescue.header import with_program
+from methstream.rescue.options import DEFAULT_MIN_POSTERIOR, RescueOptions
 from methstream.rescue.placing import Placer
-from methstream.rescue.scorer import ScoringInput
+from methstream.rescue.scorer import ScoringInput, ScoringMethod
 from methstream.rescue.stream import StoredAlignments
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
 from methstream.runtime.index_sorter import IndexSorter
+
+
+def rescue_file(
+    source: str | os.PathLike[str],
+    fasta: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    options: RescueOptions,
+    runtime: Runtime,
+    *,
+    command_line: Sequence[str] = (),
+    uncompressed: bool = False,
+    write_index: bool = False,
+) -> RescueTally:
+    """With a `command_line`, the header gains an @PG line."""
+    tally = RescueTally()
+
+    # A generator, so that the contig names and the header are freed before the index takes its memory.
+    def pieces() -> Generator[Bytes, None, None]:
+        with Reference(fasta, runtime) as reference, open_alignments(source, reference, runtime) as alignments:
+            if command_line:
+                alignments.header = with_program(alignments.header, command_line)
+            yield from alignments.header.pieces()
+            yield from rescue_reads(alignments, reference, options, runtime, tally)
+
+    level = 0 if uncompressed else DEFAULT_LEVEL
+    with closing(pieces()) as bam:
+        write_output(output, bam, runtime, bgzf_level=level, indexer=index_bam if write_index else None)
+    return tally
 
 
 def rescue_reads(
@@ -61,7 +95,7 @@ def rescue_reads(
         alignments.reference_index,
         runtime,
         count,
-        stream.fragment_lengths(),
+        stream.fragment_lengths,
         partial(stream.unique_reads, placer.anchors),
         placer.candidates,
     )
@@ -82,3 +116,12 @@ def rescue_reads(
             advance(len(block))
             yield block.data
     stream.close()
+
+
+def scoring_method(options: RescueOptions) -> ScoringMethod:
+    methods = {
+        "bayes": ScoringMethod(bayes.score, DEFAULT_MIN_POSTERIOR),
+        "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
+    }
+    method = methods[options.method]
+    return method if options.min_posterior is None else replace(method, min_posterior=options.min_posterior)

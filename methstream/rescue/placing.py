@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,8 @@ from methstream.aligners.table import AlignerRun
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.methods import ScoringMethod
-from methstream.rescue.scorer import CandidateBatch
-from methstream.rescue.stream import KEY_RUN_BLOCKS, StoredAlignments
+from methstream.rescue.scorer import CandidateBatch, ScoringMethod
+from methstream.rescue.stream import KEY_RUN_BLOCKS, LAST_ITEM, StoredAlignments
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, Rechunker, transform
@@ -41,7 +41,7 @@ class Placer:
         rules = {
             "contig_count": len(contigs),
             "unique_mapq": run.aligner.unique_mapq,
-            "longest_fragment": _longest_fragment(stream.fragment_lengths()),
+            "longest_fragment": _longest_fragment(stream.fragment_lengths),
             "list_limit": run.list_limit,
             "library": lib.ms_infer_library(stream.scanner.tags_against_flags),
             "min_posterior": method.min_posterior,
@@ -81,9 +81,7 @@ class Placer:
                 block_scores.load(rows.take(int.from_bytes(block[-_COUNT_BYTES:], "little")))
                 yield memoryview(block)[:-_COUNT_BYTES]
 
-        def step(kept: object, *out: object) -> int:
-            return lib.ms_place_fragments(self._rules, self._fragment, kept, block_scores.struct, *out, self.tally)
-
+        step = partial(lib.ms_place_fragments, self._rules, self.tally, self._fragment, block_scores.struct)
         for records, serials in transform(step, groups(), OutputBuffers(2, self._runtime.block_bytes)):
             added.add(records)
             dropped.add(serials)
@@ -92,15 +90,12 @@ class Placer:
 
     def _listed(self, by_name: Iterable[ByteArray]) -> Iterator[bytes]:
         groups, outputs, counted = Buffer(), OutputBuffers(3, self._runtime.block_bytes), 0
-
-        def step(final: bool, *out: object) -> int:
-            return lib.ms_list_candidates(self._rules, self._fragment, groups.struct, final, *out, self.tally)
+        step = partial(lib.ms_list_candidates, self._rules, self.tally, self._fragment, groups.struct)
 
         def filled() -> Iterator[list[ByteArray]]:
-            for block in by_name:
+            for block in chain(by_name, [LAST_ITEM]):  # which completes the last group
                 groups.load(np.concatenate((groups.rest, block)))
-                yield from outputs.fill(partial(step, False), self._fault)
-            yield from outputs.fill(partial(step, True), self._fault)
+                yield from outputs.fill(step, self._fault)
             yield outputs.take()
 
         for candidates, kept, anchors in filled():

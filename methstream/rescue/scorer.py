@@ -39,3 +39,12 @@ class ScoringInput:
 # A scorer yields the serial and the natural-log likelihood of every candidate once, in any order and any chunks.
 # Minus infinity rules a place out.
 Scores = Iterable[tuple[NDArray[np.int64], NDArray[np.floating[Any]]]]
+
+
+@dataclass(frozen=True)
+class ScoringMethod:
+    """A scorer, and what a read's best place needs to be chosen."""
+
+    score: Callable[[ScoringInput], Scores]
+    min_posterior: float
+    min_lead: float = 0  # over the second best, as a natural log

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.aligners.table import BISMARK, AlignerRun, governing_run
 from methstream.core import Bytes, ffi, lib
@@ -18,7 +17,7 @@ from methstream.runtime.sorter import Sorter
 
 KEY_RUN_BLOCKS = 2  # for a sort of bare keys, whose order takes more memory than they do
 _LEVEL = 1  # most of the temporary space goes here, and this shrinks it to a third
-_LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeof("ms_item")))), np.uint8)
+LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeof("ms_item")))), np.uint8)
 
 
 class StoredAlignments:
@@ -26,6 +25,7 @@ class StoredAlignments:
         self._alignments, self._runtime = alignments, runtime
         self._records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
+        self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.scanner.unique_mapq = governing_run(runs).aligner.unique_mapq
         self.scanner.may_be_ambig_bam = any(run.aligner.sets_multireads_aside for run in runs)
 
@@ -37,7 +37,8 @@ class StoredAlignments:
         if mate_places:
             self._add_mates(by_name, mate_places)
         mate_places.close()
-        for (items,) in transform(lib.ms_scan_realigned, realigned or (), self._outputs(1), self._fault):
+        step = partial(lib.ms_scan_realigned, self.scanner)
+        for (items,) in transform(step, realigned or (), self._outputs(1), self._fault):
             by_name.add(items)
         return by_name
 
@@ -47,13 +48,10 @@ class StoredAlignments:
         found = transform(partial(lib.ms_scan_unique, self.scanner), blocks, self._outputs(1))
         return (records for (records,) in found if len(records))
 
-    def fragment_lengths(self) -> NDArray[np.int64]:
-        return np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64).copy()
-
     def spliced(self, dropped: Iterable[ByteArray], added: Iterable[ByteArray]) -> Iterator[ByteArray]:
         """The records without those `dropped`, and with those `added`."""
         record_blocks = iter(self._records)
-        dropped_blocks, added_blocks = chain(dropped, [_LAST_ITEM]), chain(added, [_LAST_ITEM])
+        dropped_blocks, added_blocks = chain(dropped, [LAST_ITEM]), chain(added, [LAST_ITEM])
         records, old, new, serial = Buffer(), Buffer(), Buffer(), ffi.new("int64_t *")
         outputs, more = self._outputs(1), True
         while more or not new:

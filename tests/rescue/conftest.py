@@ -8,9 +8,8 @@ import pytest
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
 from methstream.io.reference import Reference
-from methstream.rescue.methods import scoring_method
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.pipeline import rescue_reads
+from methstream.rescue.pipeline import rescue_reads, scoring_method
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 

@@ -9,9 +9,9 @@ import pysam
 
 from methstream.core import ffi, pointer
 from methstream.io.alignments import open_alignments, write_bam
-from methstream.rescue.methods import ScoringMethod
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
+from methstream.rescue.scorer import ScoringMethod
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
