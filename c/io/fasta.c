@@ -4,53 +4,11 @@
 
 #include "context.h"
 
-int64_t ms_fasta_pack(ms_fasta_packer *packer, const uint8_t *codes, const uint8_t *text, int64_t size,
-                      uint8_t *packed, int64_t capacity) {
-    if (size < 0 || capacity <= size / 2) return MS_BUFFER_FULL;
-    int64_t written = 0, odd = packer->bases & 1;
-    packer->bases -= odd;
-    for (int64_t i = 0; i < size; i++) {
-        for (; !odd && i + 2 < size && (codes[text[i]] | codes[text[i + 1]]) < MS_FASTA_SPACE; i += 2)
-            packed[written++] = (uint8_t)(codes[text[i]] << 4 | codes[text[i + 1]]);
-        uint8_t code = codes[text[i]];
-        if (code == MS_FASTA_BAD) {
-            packer->bad_letter = text[i];
-            return MS_FASTA_BAD_LETTER;
-        }
-        if (code == MS_FASTA_SPACE) {
-            packer->lines += text[i] == '\n';
-            continue;
-        }
-        if (odd) packed[written++] = packer->half_byte | code;
-        packer->half_byte = (uint8_t)(code << 4);
-        odd ^= 1;
-    }
-    packer->bases += 2 * written + odd;
-    return written;
-}
-
-int ms_fasta_unpack(const uint8_t *packed, int64_t size, int64_t first, const uint8_t *alphabet, uint8_t *out,
-                    int64_t count) {
-    if (first < 0 || count < 0 || first + count > 2 * size) return MS_BAD_ARGUMENT;
-    packed += first / 2;
-    if (first & 1 && count) {
-        *out++ = alphabet[*packed++ & 15];
-        count--;
-    }
-    for (int64_t i = 0; i < count / 2; i++) {
-        uint8_t pair = packed[i];
-        out[2 * i] = alphabet[pair >> 4];
-        out[2 * i + 1] = alphabet[pair & 15];
-    }
-    if (count & 1) out[count - 1] = alphabet[packed[count / 2] >> 4];
-    return MS_OK;
-}
-
-int ms_fasta_translate(const uint8_t *pairs, const uint8_t *text, int64_t size, uint8_t *out, int64_t count) {
+int64_t ms_fasta_translate(const uint8_t *pairs, const uint8_t *text, int64_t size, uint8_t *out, int64_t capacity) {
     int64_t written = 0;
     for (int64_t i = 0; i < size; i++) {
         /* Four bases at a time, up to the end of the line. */
-        for (; i + 4 < size && written + 4 <= count; i += 4, written += 4) {
+        for (; i + 4 < size && written + 4 <= capacity; i += 4, written += 4) {
             uint16_t letters[2], first, second;
             memcpy(letters, text + i, 4);
             memcpy(&first, pairs + 2 * letters[0], 2);
@@ -61,10 +19,10 @@ int ms_fasta_translate(const uint8_t *pairs, const uint8_t *text, int64_t size, 
         }
         uint8_t base = pairs[2 * (text[i] << 8 | text[i])];
         if (base == MS_FASTA_SPACE) continue;
-        if (base == MS_FASTA_BAD || written == count) return MS_FASTA_BAD_LETTER;
+        if (base == MS_FASTA_BAD || written == capacity) return MS_BAD_ARGUMENT;
         out[written++] = base;
     }
-    return written == count ? MS_OK : MS_FASTA_BAD_LETTER;
+    return written;
 }
 
 int64_t ms_list_cytosines(const uint8_t *bases, int64_t size, int64_t first_position, ms_sites *sites) {

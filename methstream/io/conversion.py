@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from typing import Any
 
 from methstream.errors import DataError
 from methstream.io import bgzf
-from methstream.io.reference import LETTERS, Reference
+from methstream.io.reference import Reference
 from methstream.io.source import Source, widen_pipe
 from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile
@@ -34,6 +34,7 @@ def converted_to_bam(
 ) -> Iterator[Iterator[bytes]]:
     """Yield inflated BAM blocks for the SAM or CRAM `blocks` of `source`, which begin with `start`."""
     label, is_cram = source.label, start.startswith(CRAM_MAGIC)
+    input_failure: Exception | None = None
 
     def check_ending(tail: bytes) -> None:
         """htslib at most warns of a stream that is cut short."""
@@ -41,19 +42,36 @@ def converted_to_bam(
             missing = "end-of-file container" if is_cram else "last line end"
             raise DataError(f"{label}: cut short, with no {missing}; did the step that wrote it finish?")
 
+    def feed(pipe: Any) -> None:
+        """Pass on an input that the child cannot read for itself."""
+        nonlocal input_failure
+        tail = b""
+        with pipe:
+            try:
+                for block in blocks:
+                    tail = (tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                    rest = memoryview(block)
+                    while rest:
+                        rest = rest[pipe.write(rest) :]
+                check_ending(tail)
+            except BrokenPipeError:
+                pass  # the child has failed, and says why
+            except Exception as error:
+                input_failure = error
+
     if file := source.hand_over():
         size = os.fstat(file.fileno()).st_size
         check_ending(os.pread(file.fileno(), _TAIL_BYTES, max(size - _TAIL_BYTES, 0)))
     with ExitStack() as stack, ExitStack() as links:
-        log, fasta, index = (stack.enter_context(runtime.scratch_file()) for _ in range(3))
+        log, index = (stack.enter_context(runtime.scratch_file()) for _ in range(2))
         options = ["-u", "--no-PG"]
-        if is_cram and reference.indexed_path:
-            options += ["-T", os.path.abspath(reference.indexed_path)]
+        if is_cram and not isinstance(reference.file, ScratchFile):
+            options += ["-T", os.path.abspath(reference.label)]
         elif is_cram:
-            _write_indexed_fasta(reference, fasta, index, runtime.block_bytes)
+            reference.write_index(index)
             # htslib finds an index only by the name beside its FASTA, so the nameless files get links for a moment.
             link = os.path.join(links.enter_context(tempfile.TemporaryDirectory(dir=runtime.tmp_dir)), "reference.fa")
-            os.symlink(f"/dev/fd/{fasta.fileno()}", link)
+            os.symlink(f"/dev/fd/{reference.file.fileno()}", link)
             os.symlink(f"/dev/fd/{index.fileno()}", f"{link}.fai")
             options += ["-T", link]
         child = subprocess.Popen(
@@ -62,16 +80,15 @@ def converted_to_bam(
             stdin=file or subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log.fileno(),
-            pass_fds=(fasta.fileno(), index.fileno()),
+            pass_fds=(reference.file.fileno(), index.fileno()),
             # No look-up path but ours, so that a missing contig is an error and not a download.
             env=os.environ | {"REF_PATH": os.devnull, "REF_CACHE": os.devnull},
         )
         output: Any = stack.enter_context(child).stdout
         stack.callback(child.kill)
         widen_pipe(output.fileno())
-        feeder = _Feeder(blocks, child.stdin, check_ending)
         if not file:
-            feeder.start()
+            threading.Thread(target=feed, args=(child.stdin,), daemon=True).start()
         # Once the child writes it has the files open, and without their links kill -9 leaves nothing behind.
         select.select([output], [], [])
         links.close()
@@ -86,8 +103,8 @@ def converted_to_bam(
             except DataError as error:
                 failure = error
             child.wait()
-            if feeder.failure:
-                raise feeder.failure
+            if input_failure:
+                raise input_failure
             lines = log.read(0, 1 << 20).decode(errors="replace").splitlines()
             if child.returncode or any(_UNKNOWN_CONTIG in line for line in lines):
                 cause = "; ".join(line.rpartition("] ")[2] for line in lines[:3]) or "the decoder was stopped"
@@ -106,38 +123,3 @@ def _samtools() -> list[str]:
     if not library or not library.origin:
         raise DataError("reading SAM or CRAM needs pysam; install it, or pipe in samtools view -u")
     return [sys.executable, "-P", "-S", str(Path(__file__).with_name("to_bam.py")), library.origin]
-
-
-class _Feeder(threading.Thread):
-    """Passes on an input that the child cannot read for itself, and checks its ending."""
-
-    def __init__(self, blocks: Iterator[bytes | bytearray], pipe: Any, check_ending: Callable[[bytes], None]) -> None:
-        super().__init__(daemon=True)
-        self._blocks, self._pipe, self._check_ending = blocks, pipe, check_ending
-        self.failure: Exception | None = None
-
-    def run(self) -> None:
-        tail = b""
-        with self._pipe:
-            try:
-                for block in self._blocks:
-                    tail = (tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-                    rest = memoryview(block)
-                    while rest:
-                        rest = rest[self._pipe.write(rest) :]
-                self._check_ending(tail)
-            except BrokenPipeError:
-                pass  # the child has failed, and says why
-            except Exception as error:
-                self.failure = error
-
-
-def _write_indexed_fasta(reference: Reference, fasta: ScratchFile, index: ScratchFile, window: int) -> None:
-    """htslib needs a plain FASTA with an index, which the user's may not be. Each sequence is one line."""
-    for contig, name in enumerate(map(os.fsencode, reference.contigs.names)):
-        fasta.append(b">%s\n" % name)
-        length = int(reference.lengths[contig])
-        index.append(b"%s\t%d\t%d\t%d\t%d\n" % (name, length, fasta.size, length, length + 1))
-        for start, end in reference.windows(contig, window):
-            fasta.append(reference.fetch(contig, start, end, LETTERS))
-        fasta.append(b"\n")

@@ -1,46 +1,50 @@
 """The reference genome, with random access in constant memory however the FASTA was stored."""
 
+import io
 import os
+import weakref
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import BASES
 from methstream.errors import DataError
-from methstream.io.fasta import LETTERS, PackedFasta
-from methstream.io.fasta_index import IndexedFasta
+from methstream.io.fasta import LETTERS, bad_letter, copy_fasta, translate
+from methstream.io.fasta_index import read_index
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
+from methstream.runtime.scratch import ScratchFile
 from methstream.sites import Contigs
 
 __all__ = ["BASE_CODES", "LETTERS", "Reference"]
 
 BASE_CODES = bytes(BASES.index(letter if letter in "ACGT" else "N") for letter in LETTERS.decode())
+_BASES_AT_ONCE = 1 << 18  # with the text of a whole 1 Mb window in memory at once, a fetch took three times as long
 
 
 class Reference:
-    """Any thread may read from it."""
+    """A plain FASTA with an index: the user's, or else a temporary copy. Any thread may read from it."""
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime) -> None:
-        self._fasta: IndexedFasta | PackedFasta
-        self.indexed_path: str | None = None  # set if htslib can read the user's file as it is
+        self.file: io.FileIO | ScratchFile
         try:
-            self._fasta = IndexedFasta(os.fspath(path))
-            self.label = self.indexed_path = self._fasta.path
+            self.contigs, columns = read_index(os.fspath(path))
+            self.file, self.label = io.FileIO(path), os.fspath(path)
         except (OSError, ValueError, OverflowError):
             with open_source(path, runtime) as source:
-                self._fasta, self.label = PackedFasta(source, runtime), source.label
-        self.contigs = self._fasta.contigs
-        assert self.contigs.lengths is not None
-        self.lengths = self.contigs.lengths
+                self.file, self.label = runtime.scratch_file(), source.label
+                self.contigs, columns = copy_fasta(source.blocks(runtime), source.label, self.file)
+        self._close = weakref.finalize(self, self.file.close)
+        self.lengths: NDArray[np.int64] = columns[0]
+        self.contigs.lengths, self._offsets, self._line_bases, self._line_bytes = columns
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._fasta.close()
+        self._close()
 
     def fetch(self, contig: int, start: int, end: int, alphabet: bytes = BASE_CODES) -> NDArray[np.uint8]:
         """The bases from 0-based `start` up to `end`, as codes or as LETTERS. Beyond the contig they are N."""
@@ -48,8 +52,11 @@ class Reference:
         bases = np.empty(end - start, np.uint8)
         if last - first < end - start:
             bases.fill(alphabet[-1])
-        if first < last:
-            self._fasta.read_into(bases[first - start : last - start], contig, first, alphabet)
+        for low in range(first, last, _BASES_AT_ONCE):
+            high = min(low + _BASES_AT_ONCE, last)
+            text = self._read(self._offset_of(contig, low), self._offset_of(contig, high - 1) + 1)
+            place = f"{self.contigs.names[contig]}:{low + 1}-{high}"
+            self._translate(text, alphabet, bases[low - start : high - start], place)
         return bases
 
     def fetch_many(
@@ -57,12 +64,35 @@ class Reference:
     ) -> NDArray[np.uint8]:
         """What `fetch` gives for each of many short intervals, laid end to end."""
         first, last = (np.clip(edge, 0, self.lengths[contigs]) for edge in (starts, ends))
-        bases, first_in_bases = self._fasta.read_many(contigs, first, last, alphabet)
+        text_starts = self._offset_of(contigs, first)
+        text_ends = np.where(first < last, self._offset_of(contigs, last - 1) + 1, text_starts)
+        text = b"".join(map(self._read, text_starts.tolist(), text_ends.tolist()))
+        found = np.empty(np.sum(last - first), np.uint8)
+        self._translate(text, alphabet, found, "near a read")
         widths = ends - starts
         positions = np.arange(widths.sum()) + np.repeat(ends - np.cumsum(widths), widths)
-        inside = (positions >= 0) & (positions < np.repeat(last, widths))
-        indexes = positions + np.repeat(first_in_bases - first, widths)
-        return np.append(bases, np.uint8(alphabet[-1]))[np.where(inside, indexes, -1)]
+        bases = np.full(len(positions), alphabet[-1], np.uint8)
+        bases[(positions >= 0) & (positions < np.repeat(last, widths))] = found
+        return bases
+
+    def _offset_of(self, contig: Any, position: Any) -> Any:
+        line_bases = self._line_bases[contig]
+        return self._offsets[contig] + position // line_bases * self._line_bytes[contig] + position % line_bases
+
+    def _read(self, start: int, end: int) -> bytes:
+        return os.pread(self.file.fileno(), end - start, start)
+
+    def _translate(self, text: bytes, alphabet: bytes, bases: NDArray[np.uint8], place: str) -> None:
+        if translate(text, alphabet, bases) != len(bases):
+            if letter := bad_letter(text):
+                raise DataError(f"{self.label}: {place}: {letter!r} is not a base; mend the FASTA")
+            raise DataError(f"{self.label}: {place}: the lines are not as {self.label}.fai says; remove that index")
+
+    def write_index(self, index: ScratchFile) -> None:
+        """Write the .fai of `file`."""
+        names = map(os.fsencode, self.contigs.names)
+        for row in zip(names, self.lengths, self._offsets, self._line_bases, self._line_bytes, strict=True):
+            index.append(b"%s\t%d\t%d\t%d\t%d\n" % row)
 
     def windows(self, contig: int, size: int) -> Iterator[tuple[int, int]]:
         length = int(self.lengths[contig])
