@@ -1,7 +1,6 @@
 """The intervals that --region and --bed ask for."""
 
 import os
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,15 +37,12 @@ class RequestedRegions:
 def _read_bed(path: str | os.PathLike[str], reference: Reference, runtime: Runtime) -> NDArray[np.int64]:
     """A row for each interval: the reference's contig, and a 0-based start and end that lie within it."""
 
-    def on_reference(interval: Interval, label: str) -> tuple[int, int, int]:
-        where = f"{label}: line {interval.line}"
-        contig = reference.index_of(interval.contig, where)
+    def on_reference(interval: Interval) -> tuple[int, int, int]:
+        name, where = interval.contig, interval.where
+        contig = reference.index_of(name, where)
         length = int(reference.lengths[contig])
         if interval.start > length:
-            raise DataError(f"{where}: {interval.contig} has only {length:,} bases; is the file for another assembly?")
+            raise DataError(f"{where}: {name} has only {length:,} bases; is the file for another assembly?")
         return contig, interval.start, min(interval.end, length)
 
-    def store(intervals: Iterator[Interval], label: str) -> NDArray[np.int64]:
-        return np.fromiter((on_reference(interval, label) for interval in intervals), _ROW)
-
-    return read_intervals(path, (), runtime, store)
+    return read_intervals(path, (), runtime, lambda intervals, _: np.fromiter(map(on_reference, intervals), _ROW))

@@ -6,14 +6,14 @@ import re
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby, starmap
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from methstream.errors import DataError, UsageError
 from methstream.io.lines import split_lines
 from methstream.io.reference import Reference
-from methstream.io.source import open_source
+from methstream.io.source import Source, open_source
 from methstream.keys import MAX_POSITION
 from methstream.runtime import Runtime
 
@@ -36,7 +36,7 @@ class Interval(NamedTuple):
     strand: str  # as written, for those who need it to check
     name: str
     type: str  # empty for BED
-    line: int
+    where: str  # the file and line, for messages
 
 
 def parse_region(text: str, reference: Reference) -> tuple[int, int, int]:
@@ -68,66 +68,63 @@ def read_intervals(
     missing, the error says `how_to_choose` among those found.
     """
     with open_source(path, runtime) as source:
-        too_long = DataError(f"{source.label}: a line is over {_MAX_LINE_BYTES:,} bytes; {_MEND}")
-        lines = split_lines(source.blocks(runtime), _MAX_LINE_BYTES, too_long)
-        intervals = _IntervalParser(types, how_to_choose).parse(lines, source.label)
+        rows = _rows(source, runtime)
+        fields, where = next(rows, ([], ""))
+        if _is_header(fields):
+            fields, where = next(rows, ([], ""))
+        if not fields:
+            raise DataError(f"{source.label}: there are no features; {_MEND}")
+        if _is_granges_row(fields):
+            raise DataError(
+                f"{where}: this is a GRanges table, whose starts count from 1; save it with rtracklayer::export"
+            )
+        rows = chain([(fields, where)], rows)
+        # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
+        if len(fields) < 8 or (_is_position(fields[1]) and _is_position(fields[2])):
+            return store(starmap(_bed_interval, rows), source.label)
+        intervals = _gff_intervals(rows, types, source.label, how_to_choose)
         for _, group in groupby(intervals, lambda interval: None if types else interval.type):
             stored = store(group, source.label)
         return stored
 
 
-class _IntervalParser:
-    def __init__(self, types: Sequence[str], how_to_choose: str) -> None:
-        self._how_to_choose = how_to_choose
-        self._is_gff: bool | None = None
-        self._has_header = False
-        self._asked_types = types
-        self._kept_types = set(types)
-        self._type_counts = Counter[str]()
+def _rows(source: Source, runtime: Runtime) -> Iterator[tuple[list[str], str]]:
+    """The fields of each line that is not a comment, and where it is."""
+    too_long = DataError(f"{source.label}: a line is over {_MAX_LINE_BYTES:,} bytes; {_MEND}")
+    for number, raw in enumerate(split_lines(source.blocks(runtime), _MAX_LINE_BYTES, too_long), 1):
+        line, where = os.fsdecode(raw.removeprefix(BOM_UTF8)), f"{source.label}: line {number}"
+        if "\0" in line:
+            raise DataError(f"{source.label}: this is not UTF-8 text; {_MEND}")
+        try:
+            if not _NOT_A_FEATURE.match(line):
+                yield _fields(line), where
+        except csv.Error as error:
+            raise DataError(f"{where}: {error}") from error
 
-    def parse(self, lines: Iterable[bytes], label: str) -> Iterator[Interval]:
-        for number, raw in enumerate(lines, 1):
-            line = os.fsdecode(raw.removeprefix(BOM_UTF8))
-            if "\0" in line:
-                raise DataError(f"{label}: this is not UTF-8 text; {_MEND}")
-            if self._is_gff and line.startswith(("##FASTA", ">")):
-                break
-            try:
-                if not _NOT_A_FEATURE.match(line) and (interval := self._interval(_fields(line), number)):
-                    yield interval
-            except (ValueError, csv.Error) as error:
-                raise DataError(f"{label}: line {number}: {error}") from error
-        if self._is_gff is None:
-            raise DataError(f"{label}: there are no features; {_MEND}")
-        if self._is_gff:
-            self._check_types(label)
 
-    def _interval(self, fields: list[str], line: int) -> Interval | None:
-        if self._is_gff is None:
-            if not self._has_header and _is_header(fields):
-                self._has_header = True
-                return None
-            if _is_granges_row(fields):
-                raise ValueError("this is a GRanges table, whose starts count from 1; save it with rtracklayer::export")
-            # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
-            self._is_gff = len(fields) >= 8 and not (_is_position(fields[1]) and _is_position(fields[2]))
-        if not self._is_gff:
-            return _bed_interval(fields, line)
+def _gff_intervals(
+    rows: Iterable[tuple[list[str], str]], types: Sequence[str], label: str, how_to_choose: str
+) -> Iterator[Interval]:
+    kept, counts = set(types), Counter[str]()
+    for fields, where in rows:
+        if fields[0].startswith(">") and counts:  # the sequences that may end a GFF3
+            break
         if len(fields) < 8:
-            raise ValueError(f"{len(fields)} columns, where GFF3 and GTF have 9; is the file cut short?")
-        return _gff_interval(fields, line) if self._keeps(fields[2]) else None
-
-    def _keeps(self, kind: str) -> bool:
-        if not self._asked_types and (kind == "gene" or not self._type_counts):
-            self._kept_types = {kind}
-        self._type_counts[kind] += 1
-        return kind in self._kept_types or "all" in self._kept_types
-
-    def _check_types(self, label: str) -> None:
-        for kind in self._asked_types or (["gene"] if len(self._type_counts) > 1 else []):
-            if kind != "all" and kind not in self._type_counts:
-                found = ", ".join(f"{name} ({count:,})" for name, count in self._type_counts.most_common(12))
-                raise DataError(f"{label}: no feature has the type {kind}; {self._how_to_choose} {found}")
+            raise DataError(f"{where}: {len(fields)} columns, where GFF3 and GTF have 9; is the file cut short?")
+        kind = fields[2]
+        if not types and (kind == "gene" or not counts):
+            kept = {kind}
+        counts[kind] += 1
+        if kind in kept or "all" in kept:
+            start, end = _span(fields[3], fields[4], where)
+            if start == 0:
+                raise DataError(f"{where}: the start is 0, but GFF3 and GTF count from 1")
+            name = _gff_name(kind, fields[8] if len(fields) > 8 else "")
+            yield Interval(unquote(fields[0]), start - 1, end, fields[6], name, kind, where)
+    for kind in types or (["gene"] if len(counts) > 1 else []):
+        if kind != "all" and kind not in counts:
+            found = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(12))
+            raise DataError(f"{label}: no feature has the type {kind}; {how_to_choose} {found}")
 
 
 def _fields(line: str) -> list[str]:
@@ -153,25 +150,16 @@ def _is_granges_row(fields: list[str]) -> bool:
     return width == end - start + 1
 
 
-def _bed_interval(fields: list[str], line: int) -> Interval:
+def _bed_interval(fields: list[str], where: str) -> Interval:
     if len(fields) < 3:
-        raise ValueError("a feature needs a contig, a start and an end, with tabs between them")
-    start, end = _span(fields[1], fields[2])
+        raise DataError(f"{where}: a feature needs a contig, a start and an end, with tabs between them")
+    start, end = _span(fields[1], fields[2], where)
     # Common short forms have the strand in column 4 or 5, and the name in the other.
     strand = fields[5] if len(fields) > 5 else next((field for field in fields[3:] if field in ("+", "-")), ".")
     if _NUMBER.fullmatch(strand):
         strand = "."  # a table of DMRs or peaks, with its own columns after the third
     name = next((field for field in fields[3:5] if field not in ("+", "-")), "")
-    return Interval(fields[0], start, end, strand, name or ".", "", line)
-
-
-def _gff_interval(fields: list[str], line: int) -> Interval:
-    start, end = _span(fields[3], fields[4])
-    if start == 0:
-        raise ValueError("the start is 0, but GFF3 and GTF count from 1")
-    kind = fields[2]
-    name = _gff_name(kind, fields[8] if len(fields) > 8 else "")
-    return Interval(unquote(fields[0]), start - 1, end, fields[6], name, kind, line)
+    return Interval(fields[0], start, end, strand, name or ".", "", where)
 
 
 def _gff_name(kind: str, attributes: str) -> str:
@@ -184,10 +172,12 @@ def _gff_name(kind: str, attributes: str) -> str:
     return "."
 
 
-def _span(start_text: str, end_text: str) -> tuple[int, int]:
-    start, end = _position(start_text), _position(end_text)
+def _span(start_text: str, end_text: str, where: str) -> tuple[int, int]:
+    start, end = _position(start_text, where), _position(end_text, where)
     if end < start:
-        raise ValueError(f"the end, {end}, lies before the start, {start}; give the lower first on either strand")
+        raise DataError(
+            f"{where}: the end, {end}, lies before the start, {start}; give the lower first on either strand"
+        )
     return start, end
 
 
@@ -196,10 +186,10 @@ def _is_position(text: str) -> bool:
     return text.isdecimal() or bool(re.fullmatch(r"\d+\.0|\d(\.\d+)?e\+\d\d", text))
 
 
-def _position(text: str) -> int:
+def _position(text: str, where: str) -> int:
     if not _is_position(text):
-        raise ValueError(f"{text[:40]!r} is not a position; give BED, GFF3 or GTF with plain whole numbers")
+        raise DataError(f"{where}: {text[:40]!r} is not a position; give BED, GFF3 or GTF with plain whole numbers")
     value = float(text)
     if value > MAX_POSITION or value % 1:
-        raise ValueError(f"{text[:40]} is not a whole number up to {MAX_POSITION:,}")
+        raise DataError(f"{where}: {text[:40]} is not a whole number up to {MAX_POSITION:,}")
     return int(value)

@@ -17,20 +17,13 @@ def read_annotation(path: str, feature_types: Sequence[str], runtime: Runtime) -
     def store(intervals: Iterator[Interval], label: str) -> Features:
         features = Features(label, runtime)
         for interval in intervals:
-            features.add(
-                Feature(interval.contig, interval.start, interval.end, _strand(interval, label), interval.name)
-            )
+            if interval.strand not in _STRANDS:
+                found = f"column {7 if interval.type else 6} holds {interval.strand[:40]!r}"
+                raise DataError(f"{interval.where}: {found}, where the strand (+, - or .) belongs")
+            strand = _STRANDS[interval.strand]
+            features.add(Feature(interval.contig, interval.start, interval.end, strand, interval.name))
         is_gff = bool(interval.type)
         features.finish(sorted(set(feature_types or [interval.type])) if is_gff else [])
         return features
 
     return read_intervals(path, feature_types, runtime, store, "give --feature-type all, or some of")
-
-
-def _strand(interval: Interval, label: str) -> int:
-    if interval.strand not in _STRANDS:
-        raise DataError(
-            f"{label}: line {interval.line}: column {7 if interval.type else 6} holds {interval.strand[:40]!r}, "
-            "where the strand (+, - or .) belongs"
-        )
-    return _STRANDS[interval.strand]
