@@ -1,21 +1,10 @@
 """Options and exit status. Nothing here imports numpy or pysam until a command runs, so --help is instant."""
 
-from typing import NoReturn
+from functools import partial
 
 from methstream.cli.process import run_script
 
-
-def bamrescue_script() -> NoReturn:
-    run_script("methstream.cli.bamrescue")
-
-
-def cgcount_script() -> NoReturn:
-    run_script("methstream.cli.cgcount")
-
-
-def hmmimpute_script() -> NoReturn:
-    run_script("methstream.cli.hmmimpute")
-
-
-def mstats_script() -> NoReturn:
-    run_script("methstream.cli.mstats")
+bamrescue_script = partial(run_script, "methstream.cli.bamrescue")
+cgcount_script = partial(run_script, "methstream.cli.cgcount")
+hmmimpute_script = partial(run_script, "methstream.cli.hmmimpute")
+mstats_script = partial(run_script, "methstream.cli.mstats")

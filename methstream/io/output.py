@@ -25,8 +25,10 @@ Indexer = Callable[[str, str], None]
 class OutputFile(io.FileIO):
     """An unbuffered file whose writes are whole, and whose failures name the output."""
 
-    label: str
-    path: str  # where the unfinished file can be opened, by a library that wants a path
+    def __init__(self, descriptor: int, label: str, path: str) -> None:
+        super().__init__(descriptor, "w")
+        self.label = label
+        self.path = path  # where the unfinished file can be opened, by a library that wants a path
 
     def write(self, data: Any) -> int:
         rest = view = memoryview(data)
@@ -44,12 +46,6 @@ def _cannot_write(label: str, error: OSError) -> DataError:
     return DataError(f"{label}: cannot write: {error.strerror}")
 
 
-def _opened(descriptor: int, label: str, path: str) -> OutputFile:
-    file = OutputFile(descriptor, "w")
-    file.label, file.path = label, path
-    return file
-
-
 def is_stream(path: str) -> bool:
     """Whether a path is stdout, a pipe or a device: written as it is, never replaced."""
     if path == "-" or path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
@@ -64,7 +60,7 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[OutputFile]:
     if is_stream(path):
         descriptor = os.dup(sys.stdout.fileno()) if path == "-" else os.open(path, os.O_WRONLY | os.O_APPEND)
         widen_pipe(descriptor)
-        with _opened(descriptor, "stdout" if path == "-" else path, f"/dev/fd/{descriptor}") as file:
+        with OutputFile(descriptor, "stdout" if path == "-" else path, f"/dev/fd/{descriptor}") as file:
             yield file
         return
     if not os.path.basename(path):
@@ -93,9 +89,9 @@ def _open_draft(draft: str, label: str) -> OutputFile:
     if sys.platform == "linux":
         with suppress(OSError):
             descriptor = os.open(os.path.dirname(draft), os.O_TMPFILE | os.O_RDWR, 0o666)
-            return _opened(descriptor, label, f"/proc/self/fd/{descriptor}")
+            return OutputFile(descriptor, label, f"/proc/self/fd/{descriptor}")
     try:
-        return _opened(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666), label, draft)
+        return OutputFile(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666), label, draft)
     except OSError as error:
         raise _cannot_write(label, error) from error
 

@@ -3,7 +3,6 @@
 import fcntl
 import io
 import os
-import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,26 +18,16 @@ _COMPRESSED_MAGIC = (b"\x1f\x8b", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"BZh")
 class Source(io.RawIOBase):
     """Raw bytes whose start can be looked at first, even on a pipe. Reads are short only at the end."""
 
-    def __init__(self, path: str, label: str, advance: Callable[[int], object]) -> None:
+    def __init__(self, file: io.FileIO, label: str, advance: Callable[[int], object]) -> None:
         self.label = label  # how messages name it
-        self._file = io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path)
+        self._file = file
         self._advance = advance
         self._ahead = b""
         self._bytes_read = 0
         self._is_compressed = False
-        widen_pipe(self._file.fileno())
 
     def readable(self) -> bool:
         return True
-
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        super().close()
-
-    def look_ahead(self, size: int) -> bytes:
-        self._ahead = self.read(size) + self._ahead
-        return self._ahead[:size]
 
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer)
@@ -55,7 +44,7 @@ class Source(io.RawIOBase):
 
     def blocks(self, runtime: Runtime) -> Iterator[bytes | bytearray]:
         """The content, decompressed if need be, in non-empty blocks that are cut anywhere."""
-        start = self.look_ahead(bgzf.HEADER_BYTES)
+        start = self._ahead = self.read(bgzf.HEADER_BYTES)
         self._is_compressed = start.startswith(_COMPRESSED_MAGIC)
         if bgzf.is_header(start):
             return bgzf.inflate(self, self.label, runtime)
@@ -100,10 +89,11 @@ def open_source(path: str | os.PathLike[str], runtime: Runtime) -> Iterator[Sour
     """Open a path, or stdin for "-", with a progress bar."""
     path = os.fspath(path)
     label = "stdin" if path == "-" else path
-    status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
-    size = status.st_size if stat.S_ISREG(status.st_mode) else None
-    with runtime.progress(os.path.basename(label), size) as advance, Source(path, label, advance) as source:
-        yield source
+    with io.FileIO(sys.stdin.fileno(), closefd=False) if path == "-" else io.FileIO(path) as file:
+        widen_pipe(file.fileno())
+        size = os.fstat(file.fileno()).st_size if file.seekable() else None
+        with runtime.progress(os.path.basename(label), size) as advance:
+            yield Source(file, label, advance)
 
 
 def widen_pipe(descriptor: int) -> None:
