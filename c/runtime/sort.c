@@ -1,32 +1,8 @@
 #include "runtime/sort.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    uint64_t key;
-    uint32_t index;
-} entry;
-
-/* Least digit first, skipping the digits in which all keys agree. Returns whichever array ends up sorted. */
-static entry *radix_sort(entry *from, entry *to, int64_t count) {
-    enum { BITS = 11, DIGITS = 1 << BITS }; /* six passes at most, with counts that fit in the L1 cache */
-    uint64_t varying = 0;
-    for (int64_t i = 0; i < count; i++) varying |= from[i].key ^ from[0].key;
-    for (int shift = 0; shift < 64; shift += BITS) {
-        if (!(varying >> shift & (DIGITS - 1))) continue;
-        uint32_t starts[DIGITS + 1] = {0};
-        for (int64_t i = 0; i < count; i++) starts[(from[i].key >> shift & (DIGITS - 1)) + 1]++;
-        for (int digit = 0; digit < DIGITS; digit++) starts[digit + 1] += starts[digit];
-        for (int64_t i = 0; i < count; i++) to[starts[from[i].key >> shift & (DIGITS - 1)]++] = from[i];
-        entry *sorted = to;
-        to = from;
-        from = sorted;
-    }
-    return from;
-}
-
-int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity) {
+int64_t ms_items_list(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity) {
     if (size > UINT32_MAX || size % 8) return MS_BAD_ARGUMENT;
     int64_t count = 0;
     for (int64_t at = 0; at < size; count++) {
@@ -37,13 +13,6 @@ int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, in
         offsets[count] = (uint32_t)at;
         at += item->size;
     }
-    if (count == 0) return 0;
-    entry *entries = malloc(2 * (size_t)count * sizeof *entries);
-    if (!entries) return MS_NO_MEMORY;
-    for (int64_t i = 0; i < count; i++) entries[i] = (entry){((const ms_item *)(items + offsets[i]))->key, offsets[i]};
-    const entry *sorted = radix_sort(entries, entries + count, count);
-    for (int64_t i = 0; i < count; i++) offsets[i] = sorted[i].index;
-    free(entries);
     return count;
 }
 
@@ -62,7 +31,12 @@ int64_t ms_items_gather(const uint8_t *items, const uint32_t *offsets, int64_t c
     return count;
 }
 
-static int precedes(entry a, entry b) { return a.key < b.key || (a.key == b.key && a.index < b.index); }
+typedef struct {
+    uint64_t key;
+    uint32_t run;
+} entry;
+
+static int precedes(entry a, entry b) { return a.key < b.key || (a.key == b.key && a.run < b.run); }
 
 static void sift_down(entry *heap, int count, int at) {
     entry moving = heap[at];
@@ -77,19 +51,19 @@ static void sift_down(entry *heap, int count, int at) {
 static const ms_item *next_item(const ms_buffer *run) { return (const ms_item *)(run->data + run->used); }
 
 int ms_items_merge(ms_buffer *runs, int count, ms_buffer *out) {
-    if (count < 1 || count > MS_MAX_MERGED_RUNS) return MS_BAD_ARGUMENT;
+    if (count > MS_MAX_MERGED_RUNS) return MS_BAD_ARGUMENT;
     entry heap[MS_MAX_MERGED_RUNS];
-    for (int i = 0; i < count; i++) {
-        if (runs[i].used >= runs[i].size) return MS_BAD_ARGUMENT;
-        heap[i] = (entry){next_item(&runs[i])->key, (uint32_t)i};
-    }
-    for (int i = count / 2 - 1; i >= 0; i--) sift_down(heap, count, i);
-    for (;;) {
-        ms_buffer *run = &runs[heap[0].index];
-        if (!copy_item(next_item(run), out)) return count;
+    int size = 0;
+    for (int i = 0; i < count; i++)
+        if (runs[i].used < runs[i].size) heap[size++] = (entry){next_item(&runs[i])->key, (uint32_t)i};
+    for (int i = size / 2 - 1; i >= 0; i--) sift_down(heap, size, i);
+    while (size) {
+        ms_buffer *run = &runs[heap[0].run];
+        if (!copy_item(next_item(run), out)) return MS_BUFFER_FULL;
         run->used += next_item(run)->size;
-        if (run->used >= run->size) return (int)heap[0].index;
+        if (run->used >= run->size) return (int)heap[0].run;
         heap[0].key = next_item(run)->key;
-        sift_down(heap, count, 0);
+        sift_down(heap, size, 0);
     }
+    return count;
 }

@@ -1,6 +1,7 @@
 """BGZF, the blocked gzip of BAM and bgzip (SAM specification, section 4.1), on libdeflate and the run's threads."""
 
 import io
+import struct
 from collections.abc import Iterable, Iterator
 
 import deflate
@@ -11,8 +12,8 @@ from methstream.runtime import Runtime
 
 HEADER_BYTES = 18
 _HEADER_START = b"\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x06\x00BC\x02\x00"
-END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(8)
-_GZIP_HEADER_BYTES = 10  # without BGZF's extra field
+_FOOTER = struct.Struct("<II")
+END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
@@ -79,8 +80,14 @@ def compress(pieces: Iterable[Bytes], level: int, runtime: Runtime) -> Iterator[
         view = memoryview(span)
         parts: list[Bytes] = []
         for start in range(0, len(view), _PAYLOAD_BYTES):
-            body = memoryview(deflate.gzip_compress(view[start : start + _PAYLOAD_BYTES], level))[_GZIP_HEADER_BYTES:]
-            parts += (_HEADER_START, (HEADER_BYTES + len(body) - 1).to_bytes(2, "little"), body)
+            payload = view[start : start + _PAYLOAD_BYTES]
+            if level:
+                body: tuple[Bytes, ...] = (deflate.deflate_compress(payload, level),)
+            else:
+                body = (struct.pack("<BHH", 1, len(payload), len(payload) ^ 0xFFFF), payload)
+            size = HEADER_BYTES + sum(map(len, body)) + _FOOTER.size
+            parts += (_HEADER_START, struct.pack("<H", size - 1), *body)
+            parts.append(_FOOTER.pack(deflate.crc32(payload), len(payload)))
         return b"".join(parts)
 
     yield from runtime.map(compress_span, _spans(pieces, _PAYLOAD_BYTES * _BLOCKS_PER_TASK))

@@ -41,7 +41,10 @@ class IndexSorter:
         for first in range(0, self._count, self._part_rows):
             end = min(first + self._part_rows, self._count)
             if end - first <= self._rows_in_memory:
-                yield _in_order(self._read(first, end))
+                rows = self._read(first, end)
+                values = np.empty_like(rows["value"])
+                values[rows["offset"]] = rows["value"]
+                yield values
                 continue
             part = IndexSorter(end - first, self._dtype, self._runtime)
             for start in range(first, end, self._rows_in_memory):
@@ -68,9 +71,3 @@ class IndexSorter:
             self._file.write(int(self._ends[part]) * self._row.itemsize, rows[: counts[part]].view(np.uint8))
             self._ends[part] += counts[part]
             rows = rows[counts[part] :]
-
-
-def _in_order(rows: NDArray[np.void]) -> NDArray[Any]:
-    values = np.empty_like(rows["value"])
-    values[rows["offset"]] = rows["value"]
-    return values

@@ -1,6 +1,6 @@
 """A stable external sort of items (c/runtime/sort.h), in one temporary file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _PIECES_PER_BLOCK = 32
 
 class Sorter:
     def __init__(self, runtime: Runtime, run_blocks: int = 8) -> None:
-        """It holds `run_blocks` times Runtime.block_bytes, and 36 bytes for each item in them while it sorts."""
+        """It holds `run_blocks` times Runtime.block_bytes, and about 30 bytes for each item in them while it sorts."""
         self._runtime, self._run_bytes = runtime, run_blocks * runtime.block_bytes
         self._piece_bytes = runtime.block_bytes // _PIECES_PER_BLOCK + 1
         self._file = BlockFile(runtime)
@@ -58,17 +58,16 @@ class Sorter:
 
 def _in_order(items: bytearray, piece_bytes: int) -> Iterator[ByteArray]:
     offsets = np.empty(len(items) // ffi.sizeof("ms_item"), np.uint32)
-    rest = offsets[: check(lib.ms_items_order(pointer(items), len(items), pointer(offsets), len(offsets)))]
+    offsets = offsets[: check(lib.ms_items_list(pointer(items), len(items), pointer(offsets), len(offsets)))]
+    keys = np.frombuffer(items, np.uint64)[offsets // 8]
+    rest = offsets[np.argsort(keys, kind="stable")]
 
     def gather(out: object) -> int:
         nonlocal rest
         rest = rest[lib.ms_items_gather(pointer(items), pointer(rest), len(rest), out) :]
         return lib.MS_BUFFER_FULL if len(rest) else lib.MS_OK
 
-    outputs = OutputBuffers(1, piece_bytes)
-    for (piece,) in outputs.fill(gather):
-        yield piece
-    yield from outputs.take()
+    return _blocks(gather, piece_bytes)
 
 
 def _merge(file: BlockFile, runs: list[tuple[int, int]], block_bytes: int) -> Iterator[ByteArray]:
@@ -77,18 +76,15 @@ def _merge(file: BlockFile, runs: list[tuple[int, int]], block_bytes: int) -> It
     buffers = [Buffer(next(source), structs + number) for number, source in enumerate(sources)]
 
     def merge(out: object) -> int:
-        while buffers:
-            spent = check(lib.ms_items_merge(structs, len(buffers), out))
-            if spent == len(buffers):
-                return lib.MS_BUFFER_FULL
-            if not buffers[spent].refill(sources[spent]):
-                # The runs after it move up, so that ties keep their order.
-                for number in range(spent + 1, len(buffers)):
-                    buffers[number - 1].load(buffers[number].rest)
-                del buffers[-1], sources[spent]
-        return lib.MS_OK
+        while 0 <= (spent := lib.ms_items_merge(structs, len(runs), out)) < len(runs):
+            buffers[spent].refill(sources[spent])
+        return min(spent, lib.MS_OK)
 
-    outputs = OutputBuffers(1, block_bytes)
-    for (block,) in outputs.fill(merge):
+    return _blocks(merge, block_bytes)
+
+
+def _blocks(step: Callable[[object], int], size: int) -> Iterator[ByteArray]:
+    outputs = OutputBuffers(1, size)
+    for (block,) in outputs.fill(step):
         yield block
     yield from filter(len, outputs.take())
