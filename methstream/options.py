@@ -5,6 +5,7 @@ The API checks its values against these declarations, and methstream.cli builds 
 
 import math
 import os
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
@@ -84,7 +85,7 @@ def name_list(text: str) -> list[str]:
     """Names joined by commas."""
     names = [name.strip() for name in text.split(",") if name.strip()]
     if not names:
-        raise UsageError("give one or more names, joined by commas")
+        raise ArgumentTypeError("give one or more names, joined by commas")
     return names
 
 

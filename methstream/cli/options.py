@@ -1,8 +1,6 @@
 """The options that every filter shares."""
 
 import argparse
-import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -10,7 +8,6 @@ from methstream import __version__
 from methstream.errors import UsageError
 from methstream.options import Option, Options, declared, flag
 
-Number = TypeVar("Number", int, float)
 Chosen = TypeVar("Chosen", bound=Options)
 
 
@@ -82,9 +79,7 @@ def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, 
     group.add_argument(
         "-o", "--output", metavar="FILE", default="-", help="write to FILE, which appears only when complete [stdout]"
     )
-    group.add_argument(
-        "-@", "--threads", metavar="N", type=bounded(int, 1), help="threads in all [the usable CPUs, at most 4]"
-    )
+    group.add_argument("-@", "--threads", metavar="N", type=int, help="threads in all [the usable CPUs, at most 4]")
     group.add_argument("--tmp-dir", metavar="DIR", help="folder for temporary files [$TMPDIR]")
     group.add_argument(
         "--report", metavar="FILE", help="write the closing summary as JSON; MultiQC finds it if named *_mqc.json"
@@ -92,20 +87,6 @@ def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, 
     group.add_argument("--sample", metavar="NAME", help="the sample's name in reports [from the file names]")
     group.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     group.add_argument("--version", action="version", version=f"{parser.prog.split()[0]} (methstream) {__version__}")
-
-
-def bounded(kind: type[Number], least: float, most: float = math.inf) -> Callable[[str], Number]:
-    """An argparse type for a number in a closed range."""
-
-    def parse(text: str) -> Number:
-        value = kind(text)
-        if not least <= value <= most:
-            allowed = f"{least:g} or more" if most == math.inf else f"from {least:g} to {most:,.15g}"
-            raise argparse.ArgumentTypeError(f"{text} is not {allowed}")
-        return value
-
-    parse.__name__ = "whole number" if kind is int else "number"
-    return parse
 
 
 def track_context(contexts: list[str] | None, output_format: str) -> list[str]:

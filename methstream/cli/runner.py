@@ -38,7 +38,7 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
         options.command_line = [*parser.prog.split(), *argv]
         label = tool if sys.stderr.isatty() and not options.quiet else None
         _refuse_clashes(_paths(options, _INPUTS), _paths(options, _OUTPUTS))
-        runtime = Runtime(options.threads or default_threads(), options.tmp_dir, label)
+        runtime = Runtime(default_threads() if options.threads is None else options.threads, options.tmp_dir, label)
         summary = _run_and_report(tool, command, options, runtime)
         for line in [] if options.quiet else summary.lines:
             say(line)

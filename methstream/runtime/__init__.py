@@ -60,7 +60,7 @@ class Runtime:
 
     def __post_init__(self) -> None:
         if self.threads < 1:
-            raise UsageError("threads counts the calling thread too, so it must be 1 or more")
+            raise UsageError("--threads counts the calling thread too, so it must be 1 or more")
 
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:

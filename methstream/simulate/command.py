@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, bounded, chosen
+from methstream.cli.options import Parser, chosen
 from methstream.errors import UsageError
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
@@ -38,7 +38,7 @@ def build_parser() -> Parser:
         outputs.add_argument(f"--{name}", metavar="FILE", help=text)
     outputs.add_argument("-u", "--uncompressed", action="store_true", help="write uncompressed BAM, for a pipe")
     parser.add_options(Design)
-    parser.add_argument("-@", "--threads", metavar="N", type=bounded(int, 1), help="[the usable CPUs, at most 4]")
+    parser.add_argument("-@", "--threads", metavar="N", type=int, help="[the usable CPUs, at most 4]")
     parser.set_defaults(tmp_dir=None, quiet=True, report=None, sample=None, output=None)
     return parser
 
