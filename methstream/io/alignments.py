@@ -1,8 +1,8 @@
-"""Sorted BAM, SAM or CRAM in, as batches of raw BAM records; and BAM out."""
+"""Sorted BAM, SAM or CRAM in, as batches of raw BAM records; and the index of a BAM."""
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 
@@ -11,9 +11,7 @@ import numpy as np
 from methstream.core import Bytes, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io import bam_header
-from methstream.io.bam_header import BamHeader
 from methstream.io.conversion import CRAM_MAGIC, converted_to_bam
-from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
@@ -35,8 +33,7 @@ class Alignments:
 
     def __init__(self, blocks: Iterator[bytes | bytearray], label: str, reference: Reference) -> None:
         self.label = label
-        self.header, beyond_header = bam_header.read_header(blocks, label, reference)
-        self.reference_index = reference.match(self.header.contigs, label)  # for each contig of the header
+        self.header, self.reference_index, beyond_header = bam_header.read_header(blocks, label, reference)
         reference.contigs.drop_lookup()
         if len(twice := np.flatnonzero(np.bincount(self.reference_index) > 1)):
             name = reference.contigs.names[twice[0]]
@@ -98,18 +95,6 @@ def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime:
                 raise DataError(f"{source.label}: not BAM, CRAM or SAM with a header (samtools view needs -h or -u)")
             blocks = stack.enter_context(converted_to_bam(start, blocks, source, reference, runtime))
         yield Alignments(blocks, source.label, reference)
-
-
-def write_bam(
-    path: str | os.PathLike[str],
-    header: BamHeader,
-    batches: Iterable[Bytes],
-    runtime: Runtime,
-    *,
-    level: int = DEFAULT_LEVEL,
-) -> None:
-    """Open `path`, then draw on `batches` of raw records. Level 0 is uncompressed."""
-    write_output(path, chain(header.pieces(), batches), runtime, bgzf_level=level)
 
 
 def index_bam(data: str, index: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.errors import DataError
 from methstream.io.reference import Reference
@@ -34,8 +35,10 @@ class BamHeader:
             yield struct.pack(f"<I{len(name) + 1}sI", len(name) + 1, name, length)
 
 
-def read_header(blocks: Iterator[bytes | bytearray], label: str, reference: Reference) -> tuple[BamHeader, bytes]:
-    """Take the header from inflated BAM blocks. Also returns what was read beyond it."""
+def read_header(
+    blocks: Iterator[bytes | bytearray], label: str, reference: Reference
+) -> tuple[BamHeader, NDArray[np.int32], bytes]:
+    """The header of inflated BAM blocks, the reference's index of each of its contigs, and what was read beyond it."""
     held = bytearray()
 
     def take(size: int) -> bytes:
@@ -53,10 +56,16 @@ def read_header(blocks: Iterator[bytes | bytearray], label: str, reference: Refe
 
     take(len(MAGIC))
     text = take(take_number()).rstrip(b"\0")
-    names, lengths = [], array("q")
+    indexes = array("i")
     for _ in range(take_number()):
         name = os.fsdecode(take(take_number()).rstrip(b"\0"))
-        # The reference's own string, so that a genome of many scaffolds keeps each name once.
-        names.append(reference.contigs.names[reference.index_of(name, label)])
-        lengths.append(take_number())
-    return BamHeader(text, Contigs(names, np.array(lengths, np.int64))), bytes(held)
+        index, length = reference.index_of(name, label), take_number()
+        if length != reference.lengths[index]:
+            raise DataError(
+                f"{label}: contig {name} has {length:,} bases, but {reference.lengths[index]:,} in "
+                f"{reference.label}; give -T the FASTA that the reads were aligned to"
+            )
+        indexes.append(index)
+    # The reference's own strings, so that a genome of many scaffolds keeps each name once.
+    contigs = Contigs((reference.contigs.names[index] for index in indexes), reference.lengths[indexes])
+    return BamHeader(text, contigs), np.array(indexes, np.int32), bytes(held)

@@ -16,7 +16,6 @@ from methstream.io.fasta_index import read_index
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile
-from methstream.sites import Contigs
 
 __all__ = ["BASE_CODES", "LETTERS", "Reference"]
 
@@ -97,18 +96,6 @@ class Reference:
     def windows(self, contig: int, size: int) -> Iterator[tuple[int, int]]:
         length = int(self.lengths[contig])
         return ((start, min(start + size, length)) for start in range(0, length, size))
-
-    def match(self, contigs: Contigs, label: str) -> NDArray[np.int32]:
-        """The index here of each contig of another file, whose names and lengths must agree with ours."""
-        indexes = np.empty(len(contigs), np.int32)
-        for number, name in enumerate(contigs.names):
-            indexes[number] = index = self.index_of(name, label)
-            if contigs.lengths is not None and contigs.lengths[number] != self.lengths[index]:
-                raise DataError(
-                    f"{label}: contig {name} has {contigs.lengths[number]:,} bases, but {self.lengths[index]:,} in "
-                    f"{self.label}; give -T the FASTA that the reads were aligned to"
-                )
-        return indexes
 
     def index_of(self, name: str, label: str) -> int:
         """The index of a contig that the file `label` names."""

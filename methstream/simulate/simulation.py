@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from statistics import NormalDist, fmean
 
 import numpy as np
@@ -12,8 +13,8 @@ from methstream import __version__
 from methstream.aligners.libraries import READ1_IS_COMPLEMENTARY
 from methstream.contexts import METHYLATED, UNMETHYLATED
 from methstream.core import Bytes, check, ffi, lib, pointer
-from methstream.io.alignments import write_bam
 from methstream.io.bam_header import BamHeader
+from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.simulate.design import Design
 from methstream.simulate.genome import draw_segments
@@ -80,7 +81,8 @@ class Simulation:
         lines = ["@HD\tVN:1.6\tSO:coordinate\n"]
         lines += map("@SQ\tSN:{}\tLN:{}\n".format, self.contigs.names, self.design.contigs)
         lines.append(f"@PG\tID:methstream.simulate\tPN:methstream.simulate\tVN:{__version__}\n")
-        write_bam(path, BamHeader("".join(lines).encode(), self.contigs), self.records(), self._runtime, level=level)
+        header = BamHeader("".join(lines).encode(), self.contigs)
+        write_output(path, chain(header.pieces(), self.records()), self._runtime, bgzf_level=level)
 
     def counts(self) -> Iterator[Sites]:
         """A count for every cytosine, drawn without making reads. Multireads are left out, as an aligner would."""

@@ -155,7 +155,8 @@ class Bowtie(Target):
 
     def parse(self, choice, data):
         contigs, mates = self.reference.contigs, 1 + choice % 2
-        alignments = SimpleNamespace(header=BamHeader(b"", contigs), reference_index=self.reference.match(contigs, ""))
+        indexes = np.arange(len(contigs), dtype=np.int32)
+        alignments = SimpleNamespace(header=BamHeader(b"", contigs), reference_index=indexes)
         search, bowtie2 = StrandSearch(bool(choice & 2), bool(choice & 4)), SimpleNamespace(other_genome=DataError)
         reads = AmbiguousReads([b"name"], [[self.read]] * mates, [[b"I" * len(self.read)]] * mates)
         settings = replace(settings_of(alignments.header, mates == 2), names_strand=bool(choice & 8))

@@ -2,13 +2,15 @@ import gzip
 import os
 import random
 import struct
+from itertools import chain
 
 import pysam
 import pytest
 
 from methstream.errors import DataError
 from methstream.io import bgzf
-from methstream.io.alignments import index_bam, open_alignments, write_bam
+from methstream.io.alignments import index_bam, open_alignments
+from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 
@@ -56,7 +58,9 @@ def test_records_pass_through_to_an_indexed_bam(tmp_path, reference, runtime, ki
     with open_alignments(saved(tmp_path, kind), reference, runtime) as alignments:
         assert not list(scratch.iterdir())  # so kill -9 leaves nothing
         assert alignments.header.programs() == [{"ID": "x", "CL": "a:b c"}]
-        write_bam(tmp_path / "out.bam", alignments.header, alignments.batches(), runtime, level=0)
+        write_output(
+            tmp_path / "out.bam", chain(alignments.header.pieces(), alignments.batches()), runtime, bgzf_level=0
+        )
     index_bam(str(tmp_path / "out.bam"), str(tmp_path / "out.bam.csi"))
     with pysam.AlignmentFile(str(tmp_path / "out.bam")) as out:
         found = [read.to_string().split("\t")[:12] for name in GENOME for read in out.fetch(name)]
@@ -92,6 +96,12 @@ def test_compressed_sam_gives_the_records_of_plain_sam(tmp_path, reference):
     plain = saved(tmp_path, "sam")
     (tmp_path / "in.sam.gz").write_bytes(gzip.compress(plain.read_bytes()))
     assert read_all(tmp_path / "in.sam.gz", reference) == read_all(plain, reference)
+
+
+def test_a_header_may_list_the_contigs_in_any_order(tmp_path, reference):
+    (tmp_path / "in.sam").write_text("@SQ\tSN:two\tLN:500\n@SQ\tSN:one\tLN:902\n")
+    with open_alignments(tmp_path / "in.sam", reference, Runtime()) as alignments:
+        assert alignments.reference_index.tolist() == [1, 0]
 
 
 def test_a_contig_listed_twice_is_an_error(tmp_path, reference):
@@ -154,6 +164,8 @@ def test_cut_sam_and_cram_are_errors(tmp_path, reference, kind, cut, save):
     ("text", "message"),
     [
         ("", "empty"),
+        (HEADER.replace("one", "One"), "One is not in .*has one"),
+        (HEADER.replace("902", "903"), "903 bases, but 902"),
         ("".join(LINES), "SAM with a header"),
         (HEADER + "one\ttwo\n", "line 4"),
         (HEADER + LINES[0].replace("\tone\t", "\tthree\t"), "three"),

@@ -11,7 +11,6 @@ from methstream.errors import DataError
 from methstream.io import bgzf
 from methstream.io.reference import LETTERS, Reference
 from methstream.runtime import Runtime
-from methstream.sites import Contigs
 
 
 def genome(seed=1, empty=0):
@@ -176,15 +175,6 @@ def test_a_bad_letter_in_an_indexed_fasta_is_named(tmp_path):
 def test_a_bad_fasta_names_its_fault(tmp_path, runtime, content, message):
     with pytest.raises(DataError, match=message):
         opened(tmp_path, content, runtime)
-
-
-def test_other_names_or_lengths_are_refused_with_both_spellings(tmp_path):
-    reference = opened(tmp_path, fasta(genome()))
-    assert reference.match(Contigs(["2", "chr1"]), "in.bam").tolist() == [1, 0]
-    with pytest.raises(DataError, match=r"Chr1 is not in .*has chr1"):
-        reference.match(Contigs(["Chr1"]), "in.bam")
-    with pytest.raises(DataError, match="702 bases, but 701"):
-        reference.match(Contigs(["chr1"], reference.lengths[:1] + 1), "in.bam")
 
 
 @pytest.mark.parametrize("has_index", [False, True])

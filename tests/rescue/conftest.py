@@ -1,12 +1,14 @@
 import random
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pysam
 import pytest
 
 from methstream.core import ffi, pointer
-from methstream.io.alignments import open_alignments, write_bam
+from methstream.io.alignments import open_alignments
+from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads, scoring_method
@@ -73,7 +75,7 @@ class Bench:
         watched = replace(method, score=score)
         with Reference(self.fasta, runtime) as reference, open_alignments(self.input, reference, runtime) as reads:
             batches = rescue_reads(reads, reference, options, runtime, tally, method=watched, realigned=realigned)
-            write_bam(self.output, reads.header, batches, runtime, level=0)
+            write_output(self.output, chain(reads.header.pieces(), batches), runtime, bgzf_level=0)
         after = list(pysam.AlignmentFile(self.output))
         unchanged = [record.to_string() for record in after] == [record.to_string() for record in before]
         return Outcome(after, tally, candidates, evidence, unchanged)

@@ -1,14 +1,15 @@
 """The same simulated pairs through four aligners. No reference comes with them, so the truth in their names scores."""
 
 from collections import defaultdict
-from itertools import combinations
+from itertools import chain, combinations
 from types import SimpleNamespace
 
 import numpy as np
 import pysam
 
 from methstream.core import ffi, pointer
-from methstream.io.alignments import open_alignments, write_bam
+from methstream.io.alignments import open_alignments
+from methstream.io.output import write_output
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.rescue.scorer import ScoringMethod
@@ -44,7 +45,7 @@ def rescue_to_true_places(path, folder):
     tally, runtime, reference = RescueTally(), Runtime(), reference_without_bases(path)
     with open_alignments(folder / "in.bam", reference, runtime) as reads:
         batches = rescue_reads(reads, reference, RescueOptions(), runtime, tally, method=ScoringMethod(score, 0.9))
-        write_bam(folder / "out.bam", reads.header, batches, runtime, level=0)
+        write_output(folder / "out.bam", chain(reads.header.pieces(), batches), runtime, bgzf_level=0)
     return tally, list(pysam.AlignmentFile(folder / "out.bam"))
 
 

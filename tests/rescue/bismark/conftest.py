@@ -1,11 +1,13 @@
 import shutil
 import subprocess
+from itertools import chain
 from types import SimpleNamespace
 
 import pysam
 import pytest
 
-from methstream.io.alignments import open_alignments, write_bam
+from methstream.io.alignments import open_alignments
+from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.bismark import candidate_records
 from methstream.runtime import Runtime
@@ -47,7 +49,7 @@ def candidates(tmp_path):
             open_alignments(tmp_path / "unique.sam", reference, runtime) as unique,
         ):
             batches = candidate_records([*map(str, paths)], str(genome.folder), library, unique, reference, runtime)
-            write_bam(tmp_path / "candidates.bam", unique.header, batches, runtime, level=0)
+            write_output(tmp_path / "candidates.bam", chain(unique.header.pieces(), batches), runtime, bgzf_level=0)
         with pysam.AlignmentFile(str(tmp_path / "candidates.bam")) as file:
             return list(file)
 
