@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, chosen, track_context
+from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
 from methstream.count.options import BIAS, ROWS, CountOptions
 from methstream.runtime import Runtime
 from methstream.summary import Summary
@@ -36,18 +36,7 @@ def build_parser() -> Parser:
     parser = Parser("cgcount", _DESCRIPTION, _EXAMPLES)
     parser.add_argument("input", metavar="FILE", nargs="?", default="-", help="sorted BAM, SAM or CRAM [stdin]")
     add_common_options(parser, "the FASTA that the reads were aligned to (required)", needs_reference=True)
-    add = parser.group(ROWS).add_argument
-    formats = [*COUNT_FORMATS, *TRACK_FORMATS]
-    add(
-        "-O",
-        "--output-format",
-        metavar="FORMAT",
-        type=str.lower,
-        choices=formats,
-        default="cx",
-        help=f"{', '.join(formats)}; only cx lists uncovered sites [cx]",
-    )
-    add("--write-index", action="store_true", help="also write a CSI index for tabix; needs -o FILE.gz")
+    add_table_output(parser.group(ROWS), [*COUNT_FORMATS, *TRACK_FORMATS], "cx", "; only cx lists uncovered sites")
     parser.add_options(CountOptions)
     add = parser.group(BIAS).add_argument
     add("--mbias", metavar="FILE", help="write the level at each position in the reads, as TSV")

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, chosen, track_context
+from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
 from methstream.errors import UsageError
 from methstream.impute.options import ImputeOptions
 from methstream.options import context_list
@@ -40,18 +40,11 @@ def build_parser() -> Parser:
     parser = Parser("hmmimpute", _DESCRIPTION, _EXAMPLES)
     parser.add_argument("input", metavar="FILE", nargs="?", default="-", help="a sorted count table [stdin]")
     add_common_options(parser, "add the cytosines that the table lacks, and strands and contexts if it has none")
-    _add_table_options(parser)
-    parser.add_options(ImputeOptions)
-    return parser
-
-
-def _add_table_options(parser: Parser) -> None:
-    add = parser.add_argument_group("input and output").add_argument
-    choice = partial(add, metavar="FORMAT", type=str.lower)
-    choice("--input-format", choices=INPUT_FORMATS, help=f"{', '.join(INPUT_FORMATS)} [from the content]")
-    formats = [*METHYLOME_FORMATS, *TRACK_FORMATS, "segments"]
-    choice("-O", "--output-format", choices=formats, default="methimpute", help=f"{', '.join(formats)} [methimpute]")
-    add("--write-index", action="store_true", help="also write a CSI index for tabix; needs -o FILE.gz")
+    group = parser.group("input and output")
+    add = group.add_argument
+    formats = f"{', '.join(INPUT_FORMATS)} [from the content]"
+    add("--input-format", metavar="FORMAT", type=str.lower, choices=INPUT_FORMATS, help=formats)
+    add_table_output(group, [*METHYLOME_FORMATS, *TRACK_FORMATS, "segments"], "methimpute")
     add(
         "--context",
         metavar="LIST",
@@ -65,6 +58,8 @@ def _add_table_options(parser: Parser) -> None:
         choices=("region", "status"),
         help="what the runs of -O segments share [region type for the regional method, else status]",
     )
+    parser.add_options(ImputeOptions)
+    return parser
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:

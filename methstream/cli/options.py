@@ -89,6 +89,13 @@ def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, 
     group.add_argument("--version", action="version", version=f"{parser.prog.split()[0]} (methstream) {__version__}")
 
 
+def add_table_output(group: Any, formats: list[str], default: str, remark: str = "") -> None:
+    text = f"{', '.join(formats)}{remark} [{default}]"
+    add = group.add_argument
+    add("-O", "--output-format", metavar="FORMAT", type=str.lower, choices=formats, default=default, help=text)
+    add("--write-index", action="store_true", help="also write a CSI index for tabix; needs -o FILE.gz")
+
+
 def track_context(contexts: list[str] | None, output_format: str) -> list[str]:
     """What --context comes to for a format that holds one."""
     if contexts and len(set(contexts)) > 1:

@@ -66,17 +66,14 @@ class Alignments:
 
     def fault(self, record: Bytes, cause: int | str) -> DataError:
         """The error for the record that `record` starts with. The cause is a code from c/io/bam.h, or words."""
-        return DataError(
-            f"{self.label}: {self._describe(record)}: {cause if isinstance(cause, str) else _FAULTS[cause]}"
-        )
-
-    def _describe(self, record: Bytes) -> str:
+        words = cause if isinstance(cause, str) else _FAULTS[cause]
         if len(record) < _FIXED_BYTES:
-            return "a record"
+            return DataError(f"{self.label}: a record: {words}")
         contig, position, name_length = struct.unpack_from("<iiB", record, 4)
         name = os.fsdecode(bytes(record[_FIXED_BYTES : _FIXED_BYTES + name_length]).rstrip(b"\0"))
         names = self.header.contigs.names
-        return f"read {name}" + (f" at {names[contig]}:{position + 1}" if 0 <= contig < len(names) else "")
+        place = f" at {names[contig]}:{position + 1}" if 0 <= contig < len(names) else ""
+        return DataError(f"{self.label}: read {name}{place}: {words}")
 
 
 @contextmanager

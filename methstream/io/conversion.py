@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,7 +63,7 @@ def converted_to_bam(
         size = os.fstat(file.fileno()).st_size
         check_ending(os.pread(file.fileno(), _TAIL_BYTES, max(size - _TAIL_BYTES, 0)))
     with ExitStack() as stack, ExitStack() as links:
-        log, index = (stack.enter_context(runtime.scratch_file()) for _ in range(2))
+        log, index = (stack.enter_context(closing(runtime.scratch_file())) for _ in range(2))
         options = ["-u", "--no-PG"]
         if is_cram and not isinstance(reference.file, ScratchFile):
             options += ["-T", os.path.abspath(reference.label)]

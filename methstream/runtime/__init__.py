@@ -38,15 +38,14 @@ class _Task(Generic[Result]):
         arguments, self._arguments = self._arguments, ()
         return self._function(*arguments)
 
-    def take_back(self) -> bool:
+    def take_back(self) -> None:
         if not self.future.cancel():
-            return False
+            return
         self.future = Future()
         try:
             self.future.set_result(self._run())
         except Exception as error:
             self.future.set_exception(error)
-        return True
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from methstream.core import Bytes
@@ -23,7 +24,8 @@ class BlockFile:
     """Compressed blocks that come back as they went in, any number of times."""
 
     def __init__(self, runtime: Runtime, level: int = _QUICK_LEVEL) -> None:
-        self._runtime, self._level, self._file = runtime, level, runtime.scratch_file()
+        self._runtime, self._file = runtime, runtime.scratch_file()
+        self._compress: Callable[[Any], bytes] = partial(zstd.compress, level=level)
 
     @property
     def size(self) -> int:
@@ -43,9 +45,6 @@ class BlockFile:
 
     def close(self) -> None:
         self._file.close()
-
-    def _compress(self, block: Any) -> bytes:
-        return zstd.compress(block, self._level)
 
     def _packed(self, start: int, end: int) -> Iterator[bytes]:
         while start < end:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from typing import Any, Self
+from typing import Any
 
 from methstream.errors import DataError
 
@@ -19,12 +19,6 @@ class ScratchFile:
             raise self._failure(error) from error
         self.close = weakref.finalize(self, self._file.close)
         self.size = 0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def fileno(self) -> int:
         return self._file.fileno()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
+from contextlib import closing
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -30,7 +31,7 @@ def write_bigwig(path: str | os.PathLike[str], chunks: Iterable[Sites], runtime:
         raise UsageError("-O bigwig needs the bigwig extra: pip install pybigtools")
     if is_stream(path):
         raise UsageError("-O bigwig needs -o FILE, since a bigWig cannot be streamed")
-    with atomic_file(path) as file, runtime.scratch_file() as spool:
+    with atomic_file(path) as file, closing(runtime.scratch_file()) as spool:
         lengths, counts = _spool_points(chunks, spool, path)
         if not counts:
             raise DataError(f"{path}: no site of this context has a level, and a bigWig cannot be empty")

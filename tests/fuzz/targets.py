@@ -7,6 +7,8 @@ from collections import deque
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
+
 from methstream.aligners.bismark import settings_of
 from methstream.count.counter import count_cytosines
 from methstream.count.options import CountOptions

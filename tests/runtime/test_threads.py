@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -39,7 +40,7 @@ def test_prefetch_passes_falsy_items(runtime):
 
 
 def test_scratch_files_have_no_name(tmp_path):
-    with Runtime(tmp_dir=str(tmp_path)).scratch_file() as scratch:
+    with closing(Runtime(tmp_dir=str(tmp_path)).scratch_file()) as scratch:
         assert (scratch.append(b"abc"), scratch.append(b"de")) == (0, 3)
         assert scratch.read(2, 9) == b"cde"
         assert not list(tmp_path.iterdir())
@@ -51,7 +52,7 @@ def test_a_missing_temporary_folder_is_named(tmp_path):
 
 
 def test_a_read_past_the_end_of_a_scratch_file_is_an_error():
-    with Runtime().scratch_file() as scratch:
+    with closing(Runtime().scratch_file()) as scratch:
         scratch.append(b"abc")
         with pytest.raises(DataError, match="shorter"):
             scratch.read_into(1, bytearray(3))

@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -70,7 +70,7 @@ class Bowtie2:
         command += ["--norc" if search.bottom == search.complementary else "--nofw", "--reorder"]
         command += ["--threads", str(self._runtime.threads), "--interleaved" if mates == 2 else "-U", "-"]
         with (
-            self._runtime.scratch_file() as log,
+            closing(self._runtime.scratch_file()) as log,
             # Run in the index's folder, since Bowtie 2's launcher hands paths to a shell.
             subprocess.Popen(
                 command,
