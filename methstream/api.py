@@ -35,7 +35,6 @@ from methstream.stats.analyses import (
     WindowOptions,
 )
 from methstream.stats.confidence import confidence
-from methstream.stats.coverage import coverage
 from methstream.stats.fitted import correlation, model
 from methstream.stats.profile import profile
 from methstream.stats.regions import regions
@@ -44,9 +43,9 @@ from methstream.stats.saturation import saturation
 from methstream.stats.totals import ContextSummary, summarize
 from methstream.stats.windows import windows
 from methstream.tables import reader, writer
-from methstream.tables.analysis import ResultTable, StreamedTable, TableFile
-from methstream.tables.by_samples import SitesBySamples
-from methstream.tables.join import SampleJoin
+from methstream.tables.analysis import Path, ResultTable, StreamedTable, TableFile
+from methstream.tables.depths import coverage
+from methstream.tables.join import SampleJoin, SitesBySamples
 from methstream.tables.tally import TableTally
 
 __all__ = [
@@ -98,8 +97,6 @@ __all__ = [
     "write_table",
 ]
 
-Path = str | os.PathLike[str]
-
 
 def rescue(
     alignments: Path,
@@ -134,7 +131,7 @@ def read_table(
     input_format: str | None = None,
     tally: TableTally | None = None,
     runtime: Runtime | None = None,
-) -> Iterator[Sites]:
+) -> TableFile:
     """The sites of a count table or a methylome; with a reference, also the cytosines that it lacks."""
     runtime, tally = runtime or Runtime(), tally or TableTally()
 

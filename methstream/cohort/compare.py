@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from methstream.cohort.plots import draw_comparison
 from methstream.errors import DataError, UsageError
 from methstream.impute.agreement import Agreement
 from methstream.impute.default_calls import as_methylome
+from methstream.io.figures import COLOURS
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable, label_of
 from methstream.tables.join import SampleJoin
+from methstream.tables.plotting import GREYS, Figure, add_legend, grouped_bars, panels
+from methstream.tables.results import Table, distinct, where
 
 
 def compare(tables: Sequence[Iterable[Sites]], *, runtime: Runtime | None = None) -> ResultTable:
@@ -31,3 +33,20 @@ def compare(tables: Sequence[Iterable[Sites]], *, runtime: Runtime | None = None
     figures: dict[str, int | float | str | None] = {"sites_compared": join.shared, "f1": float(table["f1"][-1])}
     summary += join.summary() + Summary([f"compared the {join.shared:,} sites that both have"], figures)
     return ResultTable(table, draw_comparison, summary, runtime)
+
+
+def draw_comparison(figure: Figure, table: Table) -> None:
+    states = [state for state in distinct(table["state"]) if state != "all"]
+    (row,) = panels(figure, 1, len(states) + 1, sharey=True)
+    for state, axes in zip(states, row, strict=False):
+        rows = where(table, state=state)
+        scores = {name.capitalize(): rows[name] for name in ("precision", "recall", "f1")}
+        grouped_bars(axes, rows["context"].tolist(), scores, GREYS)
+        axes.set(title=f"{state} calls", xlabel="Context")
+    rows = where(table, state="all")
+    scales = {"By site": "site", "By 100 bp window": "window"}
+    series = {name: rows[f"{scale}_recalibrated_correlation"] for name, scale in scales.items()}
+    grouped_bars(row[-1], rows["context"].tolist(), series, COLOURS)
+    row[-1].set(title="Recalibrated levels", xlabel="Context", ylabel="Pearson correlation")
+    row[0].set(ylabel="Score of B, with A as the truth", ylim=(None, 1))
+    add_legend(figure, row[0], row[-1])

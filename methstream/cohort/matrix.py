@@ -3,27 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.cohort.analyses import MatrixOptions
-from methstream.cohort.plots import draw_spectrum
 from methstream.contexts import CLASS_NAMES, INTERMEDIATE, METHYLATED, NO_CLASS, UNDEFINED, UNMETHYLATED
 from methstream.core import Bytes
 from methstream.errors import UsageError
+from methstream.io.figures import COLOURS
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.summary import Summary, sample_name
 from methstream.tables.analysis import Path, ResultTable, StreamedTable, TableFile, distinct_names
-from methstream.tables.by_samples import SitesBySamples
-from methstream.tables.join import SampleJoin
+from methstream.tables.join import SampleJoin, SitesBySamples
+from methstream.tables.plotting import Figure, contexts_in, panels, plain_log_ticks
 from methstream.tables.results import (
     NO_INTEGER,
     Column,
     Columns,
+    Table,
     Words,
     as_field,
     by_context,
@@ -31,9 +32,6 @@ from methstream.tables.results import (
     ratio,
     stack,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def matrix(
@@ -45,7 +43,7 @@ def matrix(
 
 class SiteMatrix(StreamedTable):
     def __init__(self, tables: Sequence[Iterable[Sites]], options: MatrixOptions, runtime: Runtime | None) -> None:
-        super().__init__(runtime)
+        super().__init__(self._joined_rows, runtime)
         names = list(map(as_field, options.names)) or _sample_names(tables)
         if not len(tables) == len(names) == len(set(names)):
             raise UsageError(f"--names needs {len(tables)} different names, one for each table")
@@ -99,7 +97,7 @@ class SiteMatrix(StreamedTable):
         status, level = np.where(unsure, UNDEFINED, sites.calls.status), np.where(unsure, np.nan, sites.calls.level)
         return replace(sites, calls=replace(sites.calls, status=status, level=level))
 
-    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
+    def _joined_rows(self, figure: "Figure | None") -> Iterator[Columns]:
         for chunk in self._join:
             level, status = self._calls(chunk)
             called = np.count_nonzero(status != UNDEFINED, axis=1)
@@ -144,3 +142,15 @@ def _sample_names(tables: Sequence[Iterable[Sites]]) -> list[str]:
     """After their files. A stream that does not know its file is named by its place."""
     paths = [table.path if isinstance(table, TableFile) else f"sample{n}" for n, table in enumerate(tables, 1)]
     return distinct_names(paths, lambda path: sample_name("mstats", [path]))
+
+
+def draw_spectrum(figure: Figure, table: Table) -> None:
+    contexts, floor = contexts_in(table), table["share"][table["sites"] > 0].min(initial=0.1) / 3
+    (row,) = panels(figure, 1, len(contexts), sharey=True)
+    for (index, context, rows), axes in zip(contexts, row, strict=True):
+        edges = np.arange(len(rows["sites"]) + 1) - 0.5
+        axes.stairs(np.fmax(rows["share"], floor), edges, baseline=floor, fill=True, color=COLOURS[index])
+        axes.set(title=context, xlabel="Samples in which a site is methylated", yscale="log", ylim=(floor, 1))
+        axes.locator_params(axis="x", integer=True, nbins=5)
+        plain_log_ticks(axes.yaxis)
+    row[0].set_ylabel("Share of sites")

@@ -12,13 +12,12 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites, StreamInfo
 from methstream.summary import Summary
 from methstream.tables.analysis import Path, Result, tapped
-from methstream.tables.by_samples import SitesBySamples
 from methstream.tables.depths import DepthCounts, draw_coverage
-from methstream.tables.join import SampleJoin
+from methstream.tables.join import SampleJoin, SitesBySamples
+from methstream.tables.plotting import Figure
 from methstream.tables.writer import write_table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 _MAX_READS = np.iinfo(np.uint32).max

@@ -19,28 +19,6 @@ CORRELATIONS = (
 )
 
 _STATUSES = len(STATUS_NAMES)
-_ALL = NO_CLASS  # the row of CONTEXT_ROWS
-
-
-class _Pearson:
-    """One correlation for each of CONTEXT_ROWS."""
-
-    def __init__(self) -> None:
-        self._moments = np.zeros((len(CONTEXT_ROWS), 6))
-
-    def add(self, row: int, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
-        known = np.flatnonzero(~np.isnan(x + y))
-        x, y = x[known], y[known]
-        self._moments[row] += [len(x), x.sum(), y.sum(), (x * x).sum(), (y * y).sum(), (x * y).sum()]
-
-    def pool(self) -> None:
-        self._moments[_ALL] = self._moments[:_ALL].sum(0)
-
-    def values(self) -> NDArray[np.float64]:
-        n, x, y, xx, yy, xy = self._moments.T
-        # Of a constant level, rounding alone is left.
-        spread_x, spread_y = (np.where(s > 1e-12 * n * n, s, 0) for s in (n * xx - x * x, n * yy - y * y))
-        return ratio(n * xy - x * y, np.sqrt(spread_x * spread_y))
 
 
 class Agreement:
@@ -48,7 +26,8 @@ class Agreement:
 
     def __init__(self) -> None:
         self._confusion = np.zeros((NO_CLASS, _STATUSES, _STATUSES), np.int64)
-        self._by_site, self._by_window = [_Pearson(), _Pearson()], [_Pearson(), _Pearson()]  # raw, recalibrated
+        # The sums behind each correlation, by raw or recalibrated level and by context. Windows have a row for "all".
+        self._by_site, self._by_window = np.zeros((2, NO_CLASS, 6)), np.zeros((2, len(CONTEXT_ROWS), 6))
         self._open_window = -1
         self._open_sums: NDArray[np.float64] = np.zeros((8, 1, NO_CLASS))
 
@@ -64,17 +43,14 @@ class Agreement:
         levels = _levels(terms)
         for row in range(NO_CLASS):
             sites = np.flatnonzero(context == row)
-            for pearson, (x, y) in zip(self._by_site, levels, strict=True):
-                pearson.add(row, x[sites], y[sites])
+            self._by_site[:, row] += [_moments(x[sites], y[sites]) for x, y in levels]
         self._add_to_windows(truth, context, terms)
 
     def table(self) -> Table:
         """Call this once, after the last batch."""
         self._close_windows(self._open_sums)
-        for pearson in self._by_site:
-            pearson.pool()
-        sources = [self._by_site[0], self._by_window[0], self._by_site[1], self._by_window[1]]
-        correlations = np.array([pearson.values() for pearson in sources])
+        by_site, by_window = with_total(self._by_site, 1), self._by_window
+        correlations = np.array([_pearson(sums) for sums in (by_site[0], by_window[0], by_site[1], by_window[1])])
         parts = []
         # Where the truth has no call there is nothing to get right. Where only the other has none, it missed one.
         for row, confusion in enumerate(with_total(self._confusion[:, :UNDEFINED])):
@@ -106,8 +82,7 @@ class Agreement:
 
     def _close_windows(self, sums: NDArray[np.float64]) -> None:
         for row, terms in enumerate(with_total(np.moveaxis(sums, 2, 0))):
-            for pearson, (x, y) in zip(self._by_window, _levels(terms), strict=True):
-                pearson.add(row, x, y)
+            self._by_window[:, row] += [_moments(x, y) for x, y in _levels(terms)]
 
 
 def _level_terms(sites: Sites) -> list[NDArray[Any]]:
@@ -122,3 +97,16 @@ def _levels(terms: Any) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]
     """Both tables' raw levels, and both tables' recalibrated levels."""
     raw, recalibrated, other_raw, other_recalibrated = (ratio(*terms[at : at + 2]) for at in range(0, 8, 2))
     return [(raw, other_raw), (recalibrated, other_recalibrated)]
+
+
+def _moments(x: NDArray[np.float64], y: NDArray[np.float64]) -> list[float]:
+    known = np.flatnonzero(~np.isnan(x + y))
+    x, y = x[known], y[known]
+    return [len(x), x.sum(), y.sum(), (x * x).sum(), (y * y).sum(), (x * y).sum()]
+
+
+def _pearson(moments: NDArray[np.float64]) -> NDArray[np.float64]:
+    n, x, y, xx, yy, xy = moments.T
+    # Of a constant level, rounding alone is left.
+    spread_x, spread_y = (np.where(s > 1e-12 * n * n, s, 0) for s in (n * xx - x * x, n * yy - y * y))
+    return ratio(n * xy - x * y, np.sqrt(spread_x * spread_y))

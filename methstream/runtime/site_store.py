@@ -13,25 +13,16 @@ from methstream.core import check, lib, pointer
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites, StreamInfo, in_chunks_of
 
-# Before each page of a linked stream: the next page's offset, then `packed_bytes`, `rows` and `called` of `_Stored`.
-_PAGE_HEADER = struct.Struct("<qii?")
+# A page is this header, the packed counts, and then the columns of the calls as they are.
+_PAGE_HEADER = struct.Struct("<qii?")  # the next page's offset, the packed bytes, the rows, and whether it has calls
 _NEXT_PAGE = struct.Struct("<q")
 _NO_PAGE = -1
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
+    """Where a chunk lies, or the first page of a linked stream, and what its bytes do not hold."""
+
     offset: int
-    packed_bytes: int  # of the counts; the columns of the calls follow them as they are
-    rows: int
-    called: bool
-    contigs: Contigs
-    info: StreamInfo
-
-
-class LinkedStream(NamedTuple):
-    """A stream whose pages point to each other on disk, so that memory holds no index of them."""
-
-    first_page: int
     called: bool
     contigs: Contigs
     info: StreamInfo
@@ -43,7 +34,7 @@ class SiteStore:
     def __init__(self, runtime: Runtime, unkept: Collection[str] = ()) -> None:
         self._runtime, self._file = runtime, runtime.scratch_file()
         self._unkept = unkept
-        self._chunks: list[_Stored] = []
+        self._chunks: list[Stored] = []
         self.close = self._file.close
 
     def __len__(self) -> int:
@@ -60,18 +51,15 @@ class SiteStore:
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
         for sites, packed in self._runtime.map(_packed, chunks):
-            offset = self._file.append(packed)
-            for column in self._kept_calls(sites):
-                self._file.append(column)
-            self._chunks.append(_Stored(offset, len(packed), len(sites), bool(sites.calls), sites.contigs, sites.info))
+            self._chunks.append(Stored(self._write_page(sites, packed), bool(sites.calls), sites.contigs, sites.info))
             yield sites
 
     def read(self, index: int, most: int | None = None) -> Sites:
         """A chunk, or its first `most` sites."""
-        return self._load(self._chunks[index], most)
+        return self._read_page(self._chunks[index], self._chunks[index].offset, most)[0]
 
-    def add_linked(self, chunks: Iterable[Sites], page_rows: int) -> LinkedStream:
-        """Store a stream apart from the numbered chunks. `pages` gives it back sorted by contig number.
+    def add_linked(self, chunks: Iterable[Sites], page_rows: int) -> Stored:
+        """Store a stream whose pages point to each other, so memory holds no index. `pages` sorts it by contig number.
 
         A run of pages covers contigs whose numbers follow each other. Runs never interleave, so linking them in
         order sorts the stream.
@@ -80,7 +68,7 @@ class SiteStore:
         page, last_contig = Sites.empty(Contigs(), 0), None
         for sites in in_chunks_of(chunks, page_rows):
             for page in _cut_at_contig_jumps(sites):
-                offset, first_contig = self._write_page(page), int(page.contig[0])
+                offset, first_contig = self._write_page(*_packed(page)), int(page.contig[0])
                 if last_contig not in (first_contig, first_contig - 1):
                     runs.extend([first_contig, offset, offset])
                 runs[-1], last_contig = offset, int(page.contig[-1])
@@ -89,33 +77,33 @@ class SiteStore:
         for _, first_page, last_page in triples[np.argsort(-triples[:, 0])]:
             self._file.write(int(last_page), _NEXT_PAGE.pack(following))
             following = int(first_page)
-        return LinkedStream(following, bool(page.calls), page.contigs, page.info)
+        return Stored(following, bool(page.calls), page.contigs, page.info)
 
-    def pages(self, stream: LinkedStream) -> Iterator[Sites]:
-        offset = stream.first_page
+    def pages(self, stream: Stored) -> Iterator[Sites]:
+        offset = stream.offset
         while offset != _NO_PAGE:
-            body = offset + _PAGE_HEADER.size
-            offset, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
-            yield self._load(_Stored(body, packed_bytes, rows, called, stream.contigs, stream.info))
+            sites, offset = self._read_page(stream, offset)
+            yield sites
 
-    def _write_page(self, sites: Sites) -> int:
-        _, packed = _packed(sites)
-        body = b"".join([packed.data, *(column.data for column in self._kept_calls(sites))])
-        following = self._file.size + _PAGE_HEADER.size + len(body)
-        return self._file.append(_PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls)) + body)
+    def _write_page(self, sites: Sites, packed: NDArray[np.uint8]) -> int:
+        body = [packed.data, *(column.data for column in self._kept_calls(sites))]
+        following = self._file.size + _PAGE_HEADER.size + sum(part.nbytes for part in body)
+        header = _PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls))
+        return self._file.append(b"".join([header, *body]))
 
-    def _load(self, stored: _Stored, most: int | None = None) -> Sites:
-        rows = stored.rows if most is None else min(stored.rows, most)
-        sites = Sites.empty(stored.contigs, rows, called=stored.called, info=stored.info)
-        packed = self._file.read(stored.offset, stored.packed_bytes)
+    def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> tuple[Sites, int]:
+        """The page at `offset`, and the offset of the next."""
+        following, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
+        sites = Sites.empty(stored.contigs, rows if most is None else min(rows, most), called=called, info=stored.info)
+        packed = self._file.read(offset + _PAGE_HEADER.size, packed_bytes)
         check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
-        offset = stored.offset + stored.packed_bytes
+        offset += _PAGE_HEADER.size + packed_bytes
         for column in self._kept_calls(sites):
             self._file.read_into(offset, column)
-            offset += stored.rows * column.itemsize
+            offset += rows * column.itemsize
         for name in self._unkept if sites.calls else ():
             getattr(sites.calls, name).fill(np.nan)
-        return sites
+        return sites, following
 
     def _kept_calls(self, sites: Sites) -> list[NDArray[Any]]:
         columns = sites.calls.columns() if sites.calls else {}

@@ -107,7 +107,7 @@ ANALYSES = {
         drawn="the coverage classes and levels",
     ),
     "coverage": Analysis(
-        "methstream.stats.coverage:coverage",
+        "methstream.tables.depths:coverage",
         None,
         "Count the sites at each read depth, by context.",
         "mstats coverage --plot depth.png counts.CX.gz",

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from methstream.contexts import NO_CLASS
 from methstream.errors import DataError
 from methstream.impute.default_calls import as_methylome
+from methstream.io.figures import MARKERS, line_style
 from methstream.keys import make_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats import findings
 from methstream.stats.analyses import ConfidenceOptions
-from methstream.stats.plots import draw_confidence
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, coverage_class
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable
+from methstream.tables.plotting import Figure, add_legend, contexts_in, panels, plain_log_ticks
 from methstream.tables.results import CONTEXT_ROWS, Table, ratio, stack, where, with_total
 
 _UNITS = 10_000  # a table prints four decimals of a posterior
@@ -27,6 +28,7 @@ _DISTANCES = np.array([1, 2, 3, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 30
 _FAR = int(_DISTANCES[-1])
 _DISTANCE_BIN = np.maximum(np.searchsorted(_DISTANCES, np.arange(_FAR + 1), side="right") - 1, 0)
 _NOWHERE = 1 << 62
+_FEWEST_FOR_A_MEAN = 20  # the mean of fewer sites makes the line jump
 
 
 def confidence(
@@ -119,3 +121,24 @@ def _rows(by: str, context: str, coverage: str, edges: tuple[Any, Any], bins: ND
     sites, units = bins
     place = {"by": by, "context": context, "coverage": coverage, "from": edges[0], "to": edges[1]}
     return place | {"sites": sites, "share": ratio(sites, sites.sum()), "mean_posterior": ratio(units, sites) / _UNITS}
+
+
+def draw_confidence(figure: Figure, table: Table) -> None:
+    contexts = contexts_in(table)
+    grid = panels(figure, 2, len(contexts), sharey="row")
+    for (_, context, rows), (spread, decay) in zip(contexts, grid.T, strict=True):
+        for index, coverage in enumerate(COVERAGE_CLASSES):
+            bins = where(rows, by="posterior", coverage=coverage)
+            shares = np.where(bins["sites"] > 0, bins["share"], np.nan)
+            look = {"label": COVERAGE_CLASSES[coverage], "marker": MARKERS[index], "markersize": 2.5}
+            spread.plot((bins["from"] + bins["to"]) / 2, shares, linewidth=1, **look, **line_style(index))
+        spread.set(title=context, xlabel="Posterior of the call (posteriorMax)", yscale="log", ylim=(1e-5, 1.5))
+        bins = where(rows, by="distance")
+        means = np.where(bins["sites"] >= _FEWEST_FOR_A_MEAN, bins["mean_posterior"], np.nan)
+        decay.plot(bins["from"], means, marker=MARKERS[0], **line_style(0))
+        decay.set(xlabel="Bases to the nearest covered site", xscale="log", xlim=(0.8, 1200))
+        spread.axvline(bins["suggested_threshold"][0], color="black", linestyle=":", label="Suggested threshold")
+        plain_log_ticks(spread.yaxis, decay.xaxis)
+    grid[0, 0].set_ylabel("Share of sites")
+    grid[1, 0].set_ylabel("Mean posterior at 0 reads")
+    add_legend(figure, grid[0, 0])

@@ -103,21 +103,18 @@ class Features:
         summary = Summary([f"read {self.count:,} features{types} from {self.label}"])
         if asked_types and not self.types:
             summary.warnings.append(f"{self.label}: a BED has no feature types, so all its lines count")
-        if unplaced := self._count_unplaced():
-            summary.warnings.append(
-                f"{self.label}: {unplaced:,} of {self.count:,} features are on contigs that the table lacks"
-            )
-        return summary
-
-    def _count_unplaced(self) -> int:
-        """The features on contigs that the table lacks. If that is all, the names differ."""
         absent = np.array([self._table_contigs.find(name) is None for name in self.contigs.names])
         if absent.all():
             raise DataError(
                 f"{self.label}: its contigs ({self.contigs.spellings()}) are not those of the table "
                 f"({self._table_contigs.spellings()}); rename them in one of the two"
             )
-        return sum(int(absent[split_keys(records["start"])[0]].sum()) for _, records, _ in self.batches())
+        unplaced = sum(int(absent[split_keys(records["start"])[0]].sum()) for _, records, _ in self.batches())
+        if unplaced:
+            summary.warnings.append(
+                f"{self.label}: {unplaced:,} of {self.count:,} features are on contigs that the table lacks"
+            )
+        return summary
 
     def _read(self, firsts: list[int], count: int) -> NDArray[Any]:
         size = _RECORD.itemsize

@@ -8,17 +8,15 @@ import numpy as np
 from methstream.impute.decay import DISTANCES, NeighbourCorrelation
 from methstream.impute.diagnosis import transitions
 from methstream.impute.saved import SavedModel, load_model
+from methstream.io.figures import COLOURS, label, line_style
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import CorrelationOptions
-from methstream.stats.fitted_plots import draw_correlation, draw_model
 from methstream.tables.analysis import Path, ResultTable
-from methstream.tables.results import (
-    NO_INTEGER,
-    Table,
-    as_field,
-    stack,
-)
+from methstream.tables.plotting import Axes, Figure, add_legend, panels, plain_log_ticks
+from methstream.tables.results import NO_INTEGER, Table, as_field, distinct, stack, where
+
+_COLUMNS = 3  # of panels in a figure
 
 
 def correlation(
@@ -83,3 +81,92 @@ def _rows(quantity: str, value: Any, **columns: Any) -> dict[str, Any]:
     words = dict.fromkeys(("context", "state", "next_state"), "NA")
     numbers = dict.fromkeys(("iteration", "reads_total", "reads_methylated", "distance"), NO_INTEGER)
     return {"quantity": quantity} | words | numbers | columns | {"value": value}
+
+
+def _wrapped_panels(figure: Figure, count: int, **sharing: bool) -> list[Axes]:
+    columns = min(count, _COLUMNS)
+    grid = list(panels(figure, -(-count // columns), columns, **sharing).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return grid[:count]
+
+
+def draw_correlation(figure: Figure, table: Table) -> None:
+    pairs = distinct(table["contexts"][~np.isnan(table["decay"])]) or distinct(table["contexts"])[:1]
+    grid = _wrapped_panels(figure, len(pairs), sharey=True)
+    for pair, axes in zip(pairs, grid, strict=True):
+        rows = where(table, contexts=pair)
+        areas = 2 + 30 * np.sqrt(rows["pairs"] / max(rows["pairs"].max(), 1))
+        axes.scatter(rows["distance"], rows["correlation"], areas, COLOURS[0], label="Observed (larger for more pairs)")
+        axes.plot(rows["distance"], rows["fitted"], "-", color=COLOURS[6], label="Fitted curve")
+        decay = "too few pairs" if np.isnan(rows["decay"][0]) else f"decay {rows['decay'][0]:,.0f} bp"
+        axes.set(title=f"{pair}: {decay}", xlabel="Bases between neighbours")
+    for axes in grid[::_COLUMNS]:
+        axes.set_ylabel("Correlation of levels")
+    add_legend(figure, grid[0])
+
+
+def draw_model(figure: Figure, table: Table) -> None:
+    observed, steps = where(table, quantity="sites_observed"), where(table, quantity="transition")
+    contexts = distinct(observed["context"])
+    own = [pair for pair in distinct(steps["context"]) if len(set(pair.split("-"))) == 1]
+    grid = _wrapped_panels(figure, len(contexts) + 3)
+    *emissions, convergence, matrix, persistence = grid
+    for context, axes in zip(contexts, emissions, strict=True):
+        _draw_emissions(axes, where(table, context=context), context)
+    _draw_convergence(convergence, table)
+    _draw_transitions(matrix, persistence, where(steps, context=own[0]))
+    add_legend(figure, *emissions, persistence)
+
+
+def _draw_emissions(axes: Axes, table: Table, context: str) -> None:
+    observed, expected = where(table, quantity="sites_observed"), where(table, quantity="sites_expected")
+    reads = observed["reads_methylated"]
+    axes.bar(reads, observed["value"], color="#D0D0D0", label="Observed sites")
+    *states, total = (where(expected, state=state) for state in distinct(expected["state"]))
+    axes.plot(reads, total["value"], "k_", markersize=7, markeredgewidth=1.5, zorder=3, label="Whole model")
+    for index, rows in enumerate(states):
+        axes.plot(reads, rows["value"], linewidth=1, label=f"{index + 1}: {rows['state'][0]}", **line_style(index))
+    axes.set(yscale="log", ylim=(0.5, 2 * max(observed["value"].max(), 1)), ylabel="Sites", xlabel="Methylated reads")
+    axes.set_title(f"{label(context, 12)} sites with {observed['reads_total'][0]} reads")
+    axes.locator_params(axis="x", integer=True)
+    plain_log_ticks(axes.yaxis)
+
+
+def _draw_convergence(axes: Axes, table: Table) -> None:
+    chains = distinct(where(table, quantity="converged")["context"])
+    for index, chain in enumerate(chains):
+        likelihood, sites = (
+            where(table, quantity=q, context=chain) for q in ("log_likelihood_per_site", "sites_fitted")
+        )
+        # A fit may move on to a larger sample, whose likelihood does not continue the line.
+        breaks = np.flatnonzero(np.diff(sites["value"])) + 1
+        x, y = (np.insert(likelihood[name] * 1.0, breaks, np.nan) for name in ("iteration", "value"))
+        axes.plot(x, y, marker=".", label=label(chain, 12), **line_style(index))
+    axes.set(title="Convergence", xlabel="Iteration", ylabel="Log-likelihood per site")
+    axes.locator_params(axis="x", integer=True)
+    if len(chains) > 1:
+        axes.legend(fontsize="small", ncols=2)
+
+
+def _draw_transitions(matrix: Axes, persistence: Axes, steps: Table) -> None:
+    states, shown = distinct(steps["state"]), distinct(steps["distance"])[1]
+    pair = "" if steps["context"][0] == "all" else f", {steps['context'][0]}"
+    chances = where(steps, distance=shown)["value"].reshape(len(states), -1)
+    matrix.imshow(chances, cmap="Blues", vmin=0, vmax=1.6, aspect="auto")
+    for (row, column), chance in np.ndenumerate(chances):
+        text = f"{chance:.2f}".removeprefix("0")
+        matrix.text(column, row, text, ha="center", va="center", fontsize="medium" if len(states) < 4 else "x-small")
+    numbers = [str(number) for number in range(1, len(states) + 1)]
+    matrix.set_xticks(range(len(states)), numbers)
+    matrix.set_yticks(range(len(states)), numbers)
+    matrix.set(title=f"Transitions over {shown:,} bp{pair}", xlabel="Next state", ylabel="State")
+    matrix.grid(False)
+    for index, state in enumerate(states):
+        rows = where(steps, state=state, next_state=state)
+        persistence.plot(rows["value"], marker=".", **line_style(index))
+    distances = [f"{distance:,}" for distance in distinct(steps["distance"])]
+    persistence.set_xticks(range(len(distances)), distances)
+    persistence.set(
+        title=f"Persistence{pair}", xlabel="Bases between sites", ylabel="Chance of the same state", ylim=(0, 1.03)
+    )

@@ -3,9 +3,11 @@
 import numpy as np
 
 from methstream.contexts import CLASS_NAMES
+from methstream.io.figures import COLOURS, label
 from methstream.keys import run_starts
 from methstream.sites import Sites
 from methstream.stats.sums import add_ranges, measures, new_sums
+from methstream.tables.plotting import Figure, contexts_in, in_bases
 from methstream.tables.results import Table, stack
 
 _BINS = 512  # about two pixels each in the plot
@@ -52,3 +54,24 @@ class Overview:
         """The length, start and name of each, the longest first."""
         current = [(self.length - self._start, self._start, self._name)] if self.length else []
         return sorted(self._longest + current, reverse=True)[:_NAMED_CONTIGS]
+
+    def draw(self, figure: Figure, table: Table) -> None:
+        contexts = contexts_in(table)
+        figure.set_size_inches(10, 1.5 * len(contexts) + 1.2)
+        grid = figure.subplots(len(contexts), 1, sharex=True, squeeze=False)[:, 0]
+        named = [contig for contig in self.longest_contigs() if contig[0] > self.length / 50]
+        for (index, context, rows), axes in zip(contexts, grid, strict=True):
+            edges = np.arange(len(rows["level"]) + 1) * self.width / 1e6
+            axes.stairs(np.nan_to_num(rows["level"]), edges, fill=True, color=COLOURS[index])
+            unread, height = [*np.isnan(rows["level"]), 0], axes.get_xaxis_transform()
+            axes.fill_between(edges, 0, unread, step="post", color="0.88", linewidth=0, transform=height)
+            axes.set(ylabel=f"{context} level", ylim=(0, None), xlim=(0, max(self.length, 1) / 1e6))
+            axes.grid(False, axis="x")
+            for edge in {edge for length, start, _ in named for edge in (start, start + length)} - {0, self.length}:
+                axes.axvline(edge / 1e6, color="black", linewidth=0.6, linestyle="-")
+        top = grid[0].secondary_xaxis("top")
+        middles = [(start + length / 2) / 1e6 for length, start, _ in named]
+        top.set_xticks(middles, [label(name, 16) for *_, name in named])
+        top.tick_params(length=0, labelrotation=90 if any(length < self.length / 8 for length, *_ in named) else 0)
+        bins = f"in bins of {in_bases(self.width)}; grey bins have no reads"
+        grid[-1].set_xlabel(f"Position with the contigs end to end (Mb), {bins}")

@@ -32,7 +32,7 @@ class Section:
     title: str
     sentence: str
     table: Table | None = None
-    draw: Callable[[Any], None] | None = None
+    draw: Callable[[Any, Table], None] | None = None  # takes a figure and the table
     sideways: bool = False  # a table of few rows and many columns, shown in full
 
 
@@ -52,9 +52,9 @@ def page(title: str, sections: list[Section], notes: Iterable[str]) -> bytes:
 
 def _section(number: int, section: Section) -> str:
     parts = [f'<h2 id="s{number}">{escape(section.title)}</h2>']
-    if section.draw:
+    if section.table and section.draw:
         with styled_figure() as figure:
-            section.draw(figure)
+            section.draw(figure, section.table)
             image = base64.b64encode(render(figure, "svg")).decode()
         parts.append(f'<img alt="Plot: {escape(section.title)}" src="data:image/svg+xml;base64,{image}">')
     parts.append(f"<p>{escape(section.sentence)}</p>")

@@ -2,26 +2,24 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
 from methstream.errors import UsageError
+from methstream.io.figures import COLOURS
 from methstream.keys import run_starts, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import RegionOptions
 from methstream.stats.annotation import read_annotation
-from methstream.stats.features import Features
-from methstream.stats.plots import draw_regions
+from methstream.stats.features import Nearby
 from methstream.stats.sums import Sums, measures, new_sums, sums_between
 from methstream.tables.analysis import StreamedTable
-from methstream.tables.results import Column, Columns, Words, contig_words
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from methstream.tables.plotting import Figure, panels
+from methstream.tables.results import Columns, Words, contig_words
 
 _FEATURE_BYTES = new_sums(1).nbytes
 _FEATURES_AT_ONCE = 4096  # keeps a batch of rows at a few megabytes
@@ -36,54 +34,36 @@ def regions(sites: Iterable[Sites], options: RegionOptions, *, runtime: Runtime 
 
 
 class _RegionTable(StreamedTable):
+    """The sums wait on disk, in the order of the stored features."""
+
     def __init__(self, sites: Iterable[Sites], options: RegionOptions, runtime: Runtime | None) -> None:
-        super().__init__(runtime)
-        self._sites, self._options = sites, options
+        super().__init__(partial(self._rows, sites, options), runtime)
+        self._sums = self._runtime.scratch_file()
 
-    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
-        features = read_annotation(os.fspath(self._options.annotation[0]), self._options.feature_type, self._runtime)
-        sums = _FeatureSums(features, self._runtime)
-        for chunk in self._sites:
-            sums.add(chunk)
-        self._summary = features.summary(self._options.feature_type)
-        yield from sums.batches()
-        if figure is not None:
-            draw_regions(figure, sums.features_by_level)
-
-
-class _FeatureSums:
-    def __init__(self, features: Features, runtime: Runtime) -> None:
-        self.features = features
-        self.features_by_level = np.zeros((len(CLASS_NAMES), _LEVEL_BINS), np.int64)  # filled by `batches`
-        self._called = False
-        self._sums = runtime.scratch_file()
-        self._sums.write(features.count * _FEATURE_BYTES, b"\0")  # all before it reads as zeros
-
-    def add(self, sites: Sites) -> None:
-        self._called |= sites.calls is not None
-        for near in self.features.near(sites):
-            first, last = near.rows_up_to(near.records["start"]), near.rows_up_to(near.records["end"])
-            # With running sums, a site is visited once however many features hold it.
-            edges = np.unique([first, last])
-            running = np.concatenate([new_sums(1), sums_between(near.sites, edges)]).cumsum(0)
-            sums = running[np.searchsorted(edges, last)] - running[np.searchsorted(edges, first)]
-            runs = run_starts(near.serials - np.arange(len(sums)))
-            for serial, part in zip(near.serials[runs].tolist(), np.split(sums, runs[1:]), strict=True):
-                self._sums.write(serial * _FEATURE_BYTES, part + self._read(serial, len(part)))
-
-    def batches(self) -> Iterator[dict[str, Column]]:
+    def _rows(self, sites: Iterable[Sites], options: RegionOptions, figure: "Figure | None") -> Iterator[Columns]:
         """A row for each feature and context, in the annotation's order. Coordinates are those of BED."""
-        for first, records, names in self.features.batches():
+        features = read_annotation(os.fspath(options.annotation[0]), options.feature_type, self._runtime)
+        self._sums.write(features.count * _FEATURE_BYTES, b"\0")  # all before it reads as zeros
+        called = False
+        for chunk in sites:
+            called |= chunk.calls is not None
+            for near in features.near(chunk):
+                self._add(near)
+        self._summary = features.summary(options.feature_type)
+        features_by_level = np.zeros((len(CLASS_NAMES), _LEVEL_BINS), np.int64)
+        for first, records, names in features.batches():
             sums, order = self._read(first, len(records)), np.argsort(records["rank"])
             for start in range(0, len(order), _FEATURES_AT_ONCE):
                 part = slice(start, start + _FEATURES_AT_ONCE)
                 feature, context = np.divmod(np.arange(len(order[part]) * len(CLASS_NAMES)), len(CLASS_NAMES))
                 stored = order[part][feature]
                 contig, begin = split_keys(records["start"][stored])
-                figures = measures(sums[stored, context], self._called)
-                self._count_levels(context, figures["level"])
+                figures = measures(sums[stored, context], called)
+                known = figures["level"] >= 0
+                bins = np.minimum(figures["level"][known] * _LEVEL_BINS, _LEVEL_BINS - 1).astype(int)
+                np.add.at(features_by_level, (context[known], bins), 1)
                 yield {
-                    "contig": contig_words(self.features.contigs, contig),
+                    "contig": contig_words(features.contigs, contig),
                     "start": begin,
                     "end": split_keys(records["end"][stored])[1],
                     "name": Words(names[part], feature),
@@ -91,13 +71,30 @@ class _FeatureSums:
                     "context": Words(CLASS_NAMES, context),
                     **figures,
                 }
+        if figure is not None:
+            draw_regions(figure, features_by_level)
 
-    def _count_levels(self, context: NDArray[np.int64], level: NDArray[np.float64]) -> None:
-        known = level >= 0
-        bins = np.minimum(level[known] * _LEVEL_BINS, _LEVEL_BINS - 1).astype(int)
-        np.add.at(self.features_by_level, (context[known], bins), 1)
+    def _add(self, near: Nearby) -> None:
+        first, last = near.rows_up_to(near.records["start"]), near.rows_up_to(near.records["end"])
+        # With running sums, a site is visited once however many features hold it.
+        edges = np.unique([first, last])
+        running = np.concatenate([new_sums(1), sums_between(near.sites, edges)]).cumsum(0)
+        sums = running[np.searchsorted(edges, last)] - running[np.searchsorted(edges, first)]
+        runs = run_starts(near.serials - np.arange(len(sums)))
+        for serial, part in zip(near.serials[runs].tolist(), np.split(sums, runs[1:]), strict=True):
+            self._sums.write(serial * _FEATURE_BYTES, part + self._read(serial, len(part)))
 
     def _read(self, first: int, count: int) -> Sums:
         sums = new_sums(count)
         self._sums.read_into(first * _FEATURE_BYTES, sums)
         return sums
+
+
+def draw_regions(figure: Figure, counts: NDArray[np.int64]) -> None:
+    """`counts` holds the features by context and by bin of level."""
+    shown = [index for index, row in enumerate(counts) if row.any()] or [0]
+    (row,) = panels(figure, 1, len(shown))
+    for index, axes in zip(shown, row, strict=True):
+        axes.stairs(counts[index], np.linspace(0, 1, counts.shape[1] + 1), fill=True, color=COLOURS[index])
+        axes.set(title=CLASS_NAMES[index], xlabel="Methylation level", ylabel="Features")
+        axes.locator_params(axis="y", integer=True)

@@ -1,29 +1,25 @@
 """mstats report: feed every analysis from one pass over the table, and lay the results out."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
 
 from methstream import __version__
 from methstream.impute.decay import NeighbourCorrelation
 from methstream.io.figures import require_matplotlib
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.stats import findings, fitted_plots, plots
+from methstream.stats import findings
 from methstream.stats.analyses import ReportOptions
-from methstream.stats.confidence import PosteriorCounts
-from methstream.stats.fitted import correlation_table, model
+from methstream.stats.confidence import PosteriorCounts, draw_confidence
+from methstream.stats.fitted import correlation_table, draw_correlation, draw_model, model
 from methstream.stats.overview import Overview
 from methstream.stats.page import Section, page
-from methstream.stats.profile import feature_profiles, profile_result
-from methstream.stats.saturation import SpacedSample, saturation
-from methstream.stats.totals import Totals
+from methstream.stats.profile import Profiles
+from methstream.stats.saturation import SpacedSample, draw_saturation, saturation
+from methstream.stats.totals import Totals, draw_summary
 from methstream.summary import Summary
 from methstream.tables.analysis import Result, TableFile
 from methstream.tables.depths import DepthCounts, draw_coverage
-from methstream.tables.results import Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from methstream.tables.plotting import Figure
 
 _SATURATION_SITES = 1 << 19  # few enough to be called a dozen times in seconds
 _RUN_SITES = 4096  # long enough that few sites lie at a run's ends, where the HMM has no neighbours
@@ -47,48 +43,44 @@ def report(
     require_matplotlib()
     options, runtime = options or ReportOptions(), runtime or Runtime()
     fitted = model(options.model).columns if options.model else None
-    totals, profiles = Totals(options.control), feature_profiles(options, runtime)
+    totals, profiles = Totals(options.control), Profiles(options, runtime)
     depths, overview, neighbours = DepthCounts(), Overview(_NARROWEST_BIN), NeighbourCorrelation()
     posteriors, sample = PosteriorCounts(options.max_error), SpacedSample(_SATURATION_SITES, _RUN_SITES)
     for chunk in sites:
         totals.add(chunk)
         genome = totals.without_control(chunk)
-        for add in (depths.add, overview.add, neighbours.add, sample.add, *(each.add for each in profiles)):
-            add(genome)
+        for accumulator in (depths, overview, neighbours, sample, profiles):
+            accumulator.add(genome)
         if genome.calls:
             posteriors.add(genome)
 
-    overall, levels, certainty = totals.table(), overview.table(), posteriors.table()
+    overall, coverage, levels, certainty = totals.table(), depths.table(), overview.table(), posteriors.table()
     summary = totals.summary()
     sections = [
-        Section("Summary", findings.of_summary(overall), overall, lambda f: plots.draw_summary(f, overall), True),
-        _section("Coverage", depths.table(), findings.of_coverage, draw_coverage),
-        Section("Along the genome", findings.of_overview(levels), levels, lambda f: plots.draw_overview(f, overview)),
+        Section("Summary", findings.of_summary(overall), overall, draw_summary, sideways=True),
+        Section("Coverage", findings.of_coverage(coverage), coverage, draw_coverage),
+        Section("Along the genome", findings.of_overview(levels), levels, overview.draw),
     ]
-    if profiles:
-        features = profile_result(profiles, options, runtime)
+    if options.annotation:
+        features = profiles.result()
         summary = features.summary() + summary
-        sections.append(_section("Features", features.columns, findings.of_profile, plots.draw_profile, options.flank))
+        sections.append(Section("Features", findings.of_profile(features.columns), features.columns, features.draw))
     if certainty["sites"].any():
         advice = findings.of_confidence(certainty, options.max_error)
-        sections.append(_section("Confidence", certainty, lambda _: advice, plots.draw_confidence))
+        sections.append(Section("Confidence", advice, certainty, draw_confidence))
     else:
         sections.append(Section("Confidence", "The table has no posteriors; a methylome from hmmimpute's HMM has."))
     decay = correlation_table(neighbours)
-    sections.append(_section("Neighbour correlation", decay, findings.of_correlation, fitted_plots.draw_correlation))
+    sections.append(Section("Neighbour correlation", findings.of_correlation(decay), decay, draw_correlation))
     if not options.no_saturation:
         sections.append(_saturation(sample, options, runtime))
     if fitted:
-        sections.append(_section("Model", fitted, findings.of_model, fitted_plots.draw_model))
+        sections.append(Section("Model", findings.of_model(fitted), fitted, draw_model))
     notes = [f"mstats (methstream) {__version__}"]
     if isinstance(sites, TableFile):
         notes += sites.tally.summary().lines
     notes += [*summary.lines, *(f"warning: {text}" for text in summary.warnings)]
     return ReportPage(page(f"Methylome report: {options.sample}", sections, notes), summary, runtime)
-
-
-def _section(title: str, table: Table, say: Callable[[Table], str], draw: Callable[..., None], *more: Any) -> Section:
-    return Section(title, say(table), table, lambda figure: draw(figure, table, *more))
 
 
 def _saturation(sample: SpacedSample, options: ReportOptions, runtime: Runtime) -> Section:
@@ -97,4 +89,4 @@ def _saturation(sample: SpacedSample, options: ReportOptions, runtime: Runtime) 
         return Section("Saturation", "There are too few reads to thin.")
     table = saturation(chunks, options, runtime=runtime).columns
     extent = f" This is from evenly spaced stretches with {len(sample):,} sites." if len(sample) < sample.seen else ""
-    return _section("Saturation", table, lambda rows: findings.of_saturation(rows) + extent, plots.draw_saturation)
+    return Section("Saturation", findings.of_saturation(table) + extent, table, draw_saturation)

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from methstream.contexts import CLASS_NAMES
 from methstream.impute.agreement import CORRELATIONS, Agreement
 from methstream.impute.imputation import impute
 from methstream.impute.options import ImputeOptions
-from methstream.keys import renumbered
+from methstream.io.figures import MARKERS, line_style
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
-from methstream.sites import POSTERIORS, Contigs, Sites, in_chunks_of
+from methstream.sites import POSTERIORS, Sites, in_chunks_of
 from methstream.stats.analyses import SaturationOptions
-from methstream.stats.plots import draw_saturation
 from methstream.stats.totals import Totals
 from methstream.tables.analysis import ResultTable, label_of, tapped
-from methstream.tables.results import Table, stack, where
+from methstream.tables.plotting import Figure, add_legend, panels
+from methstream.tables.results import Table, distinct, stack, where
 
 _BATCH = 1 << 15  # sites; fixed, so that floating-point sums do not depend on how the stream arrives
 _TOTALS = ("mean_depth", "share_missing", "level", "recalibrated_level", "share_methylated", "share_undefined")
@@ -27,23 +28,20 @@ def saturation(
 ) -> ResultTable:
     """Each caller is held to its own calls on the full data, which come first as the fraction 1."""
     options, runtime, label = options or SaturationOptions(), runtime or Runtime(), label_of(sites)
-    store = SiteStore(runtime, unkept=POSTERIORS)
-    counts = store.add_linked(_counts_in_own_order(sites), _BATCH)
+    counts = _stored((replace(chunk, calls=None) for chunk in sites), runtime)
     fractions = sorted({*options.fractions} - {1}, reverse=True)
     parts = []
     with runtime.progress("calling", 2 * (len(fractions) + 1), unit="run") as advance:
         for caller in (options.method, "binomial"):
-            calling, totals = ImputeOptions(method=caller), Totals()
-            calls = impute(store.pages(counts), calling, runtime, label=label)
-            truth = store.add_linked(tapped(calls, totals.add), _BATCH)
+            calling = ImputeOptions(method=caller)
+            truth = _stored(impute(counts, calling, runtime, label=label), runtime)
             for fraction in (1.0, *fractions):
-                called = store.pages(truth)
+                called: Iterable[Sites] = truth
                 if fraction < 1:
-                    totals = Totals()
-                    thin = thinned(store.pages(counts), fraction, options.seed)
-                    calls = impute(thin, calling, runtime, label=f"{label}, thinned to {fraction:g}")
-                    called = tapped(calls, totals.add)
-                scores = _scores(store.pages(truth), called)
+                    thin = thinned(counts, fraction, options.seed)
+                    called = impute(thin, calling, runtime, label=f"{label}, thinned to {fraction:g}")
+                totals = Totals()
+                scores = _scores(truth, tapped(called, totals.add))
                 figures = totals.table()
                 run = {"method": caller, "fraction": fraction, "context": figures["context"]}
                 parts.append(run | {name: figures[name] for name in _TOTALS} | scores)
@@ -51,11 +49,11 @@ def saturation(
     return ResultTable(stack(parts), draw_saturation, runtime=runtime)
 
 
-def _counts_in_own_order(chunks: Iterable[Sites]) -> Iterator[Sites]:
-    """Contigs are numbered as they come, so that the store keeps the table's order and not its reference's."""
-    contigs = Contigs()
-    for sites in chunks:
-        yield replace(sites, contigs=contigs, contig=renumbered(sites, contigs.add), calls=None)
+def _stored(chunks: Iterable[Sites], runtime: Runtime) -> SiteStore:
+    store = SiteStore(runtime, unkept=POSTERIORS)
+    for _ in store.storing(in_chunks_of(chunks, _BATCH)):
+        pass
+    return store
 
 
 def thinned(chunks: Iterable[Sites], fraction: float, seed: int) -> Iterator[Sites]:
@@ -87,7 +85,7 @@ class SpacedSample:
     def __init__(self, limit: int, run_sites: int) -> None:
         self._run_sites = run_sites
         self.seen = 0
-        self._limit, self._stride, self._count = max(limit, self._run_sites), 1, 0
+        self._limit, self._stride = max(limit, run_sites), 1
         self._parts: list[tuple[int, Sites]] = []  # each with the number of its run
 
     def add(self, sites: Sites) -> None:
@@ -96,14 +94,36 @@ class SpacedSample:
             if run % self._stride == 0:
                 rows = np.arange(max(run * self._run_sites, first), min((run + 1) * self._run_sites, self.seen)) - first
                 self._parts.append((run, replace(sites, calls=None)[rows]))
-                self._count += len(rows)
-            while self._count > self._limit:
-                self._stride *= 2
-                self._parts = [part for part in self._parts if part[0] % self._stride == 0]
-                self._count = sum(len(part) for _, part in self._parts)
+                while len(self) > self._limit:
+                    self._stride *= 2
+                    self._parts = [part for part in self._parts if part[0] % self._stride == 0]
 
     def __len__(self) -> int:
-        return self._count
+        return sum(len(sites) for _, sites in self._parts)
 
     def chunks(self) -> list[Sites]:
         return [sites for _, sites in self._parts]
+
+
+def draw_saturation(figure: Figure, table: Table) -> None:
+    grid = panels(figure, 2, 3, sharex=True)
+    (overall, methylated, missing), levels = grid
+    methods = distinct(table["method"])
+    looks = [{"marker": MARKERS[index]} | line_style(index) for index in range(3)]
+    for method, name, look in zip(methods, (f"HMM ({methods[0]})", "Binomial test"), looks, strict=False):
+        rows = where(table, method=method, context="all")
+        overall.plot(rows["mean_depth"], rows["f1"], label=name, **look)
+        methylated.plot(rows["mean_depth"], rows["f1_methylated"], **look)
+        for context, axes in zip(CLASS_NAMES, levels, strict=True):
+            axes.plot(rows["mean_depth"], where(table, method=method, context=context)["share_methylated"], **look)
+    for context, axes in zip(CLASS_NAMES, levels, strict=True):
+        level = where(table, method=methods[0], context=context)["level"]
+        axes.plot(rows["mean_depth"], level, label="Weighted level of the reads", **looks[2])
+        axes.set(
+            xlabel="Mean reads at a site", ylabel=f"Share of {context} methylated", ylim=(0, 1.15 * axes.get_ylim()[1])
+        )
+    missing.plot(rows["mean_depth"], rows["share_missing"], marker=MARKERS[3], color="black")
+    missing.set(ylabel="Share of sites with no reads", ylim=(0, None), xlim=(0, None))
+    overall.set_ylabel("F1, all calls")
+    methylated.set_ylabel("F1, methylated calls")
+    add_legend(figure, overall, levels[0])

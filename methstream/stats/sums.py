@@ -10,13 +10,9 @@ from methstream.core import check, lib, pointer
 from methstream.sites import Sites
 from methstream.tables.results import Table, ratio
 
-Sums = NDArray[np.int64]  # the last axis is indexed by the constants below
+Sums = NDArray[np.int64]  # the last axis is indexed by the MS_STATS_ constants of sums.h
 
-SITES, COVERED, READS_METHYLATED, READS_TOTAL = range(4)
-CALLED, METHYLATED, INTERMEDIATE, WITH_POSTERIOR, CONFIDENT = range(4, 9)
-WITH_LEVEL, LEVEL, READS_WITH_LEVEL, WEIGHTED_LOW, WEIGHTED_HIGH = range(9, lib.MS_STATS_SUMS)
-
-COVERAGE_CLASSES = ("missing", "uninformative", "informative")  # 0 reads, 1 or 2, and more
+COVERAGE_CLASSES = {"missing": "0 reads", "uninformative": "1 or 2 reads", "informative": "3 or more reads"}
 COVERAGE_ROWS = (*COVERAGE_CLASSES, "all")
 
 
@@ -47,19 +43,14 @@ def coverage_class(total: NDArray[np.uint32]) -> NDArray[np.uint8]:
 def measures(sums: Sums, called: bool) -> Table:
     """The columns that every table of levels has."""
     table: Table = {
-        "sites": sums[..., SITES],
-        "covered": sums[..., COVERED],
-        "reads_methylated": sums[..., READS_METHYLATED],
-        "reads_total": sums[..., READS_TOTAL],
-        "level": ratio(sums[..., READS_METHYLATED], sums[..., READS_TOTAL]),
+        "sites": sums[..., lib.MS_STATS_SITES],
+        "covered": sums[..., lib.MS_STATS_COVERED],
+        "reads_methylated": sums[..., lib.MS_STATS_READS_METHYLATED],
+        "reads_total": sums[..., lib.MS_STATS_READS_TOTAL],
+        "level": ratio(sums[..., lib.MS_STATS_READS_METHYLATED], sums[..., lib.MS_STATS_READS_TOTAL]),
     }
     if called:
-        table["share_methylated"] = ratio(sums[..., METHYLATED], sums[..., CALLED])
-        table["mean_recalibrated_level"] = ratio(sums[..., LEVEL], sums[..., WITH_LEVEL]) / lib.MS_STATS_LEVEL_UNITS
+        table["share_methylated"] = ratio(sums[..., lib.MS_STATS_METHYLATED], sums[..., lib.MS_STATS_CALLED])
+        units = ratio(sums[..., lib.MS_STATS_LEVEL], sums[..., lib.MS_STATS_WITH_LEVEL])
+        table["mean_recalibrated_level"] = units / lib.MS_STATS_LEVEL_UNITS
     return table
-
-
-def recalibrated_level(sums: Sums) -> NDArray[np.float64]:
-    """The sites' recalibrated levels, weighted by their reads."""
-    units = sums[..., WEIGHTED_HIGH] * 2.0**lib.MS_STATS_LOW_BITS + sums[..., WEIGHTED_LOW]
-    return ratio(units, sums[..., READS_WITH_LEVEL]) / lib.MS_STATS_LEVEL_UNITS

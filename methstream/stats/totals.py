@@ -3,31 +3,22 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from methstream.contexts import CLASS_NAMES
-from methstream.core import Bytes
+from methstream.core import Bytes, lib
 from methstream.errors import DataError
+from methstream.io.figures import COLOURS
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-from methstream.stats import sums as cell
 from methstream.stats.analyses import SummaryOptions
-from methstream.stats.plots import draw_summary
-from methstream.stats.sums import COVERAGE_CLASSES, add_ranges, measures, new_sums, recalibrated_level
+from methstream.stats.sums import COVERAGE_CLASSES, Sums, add_ranges, measures, new_sums
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable
-from methstream.tables.results import (
-    Table,
-    by_context,
-    from_rows,
-    ratio,
-    to_rows,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from methstream.tables.plotting import GREYS, Figure, add_legend, grouped_bars, panels
+from methstream.tables.results import Table, by_context, ratio, stack, to_rows
 
 
 @dataclass(frozen=True)
@@ -69,9 +60,8 @@ class Totals:
     def add(self, sites: Sites) -> None:
         self.called |= sites.calls is not None
         self._contigs = sites.contigs
-        edges = sites.contig_runs() if self._control else np.array([0, len(sites)])
-        in_control = self._in_control(sites.contig[edges[:-1]]) if self._control else 0
-        add_ranges(self._sums, sites, edges[:-1], edges[1:], in_control)
+        edges = sites.contig_runs()
+        add_ranges(self._sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
 
     def without_control(self, sites: Sites) -> Sites:
         """The rest of a chunk that has been added."""
@@ -89,7 +79,7 @@ class Totals:
 
     def table(self) -> Table:
         rows = [{"context": context} | asdict(summary) for context, summary in self.summaries().items()]
-        return from_rows([{name: value for name, value in row.items() if value is not None} for row in rows])
+        return stack({name: value for name, value in row.items() if value is not None} for row in rows)
 
     def summary(self) -> Summary:
         summaries = self.summaries()
@@ -111,18 +101,19 @@ class Totals:
     def _in_control(self, contig: Any) -> Any:
         return np.isin(contig, [index for index in map(self._contigs.find, self._control) if index is not None])
 
-    def _summary(self, by_coverage: cell.Sums, control: cell.Sums) -> ContextSummary:
+    def _summary(self, by_coverage: Sums, control: Sums) -> ContextSummary:
         sums = by_coverage.sum(0)
         figures: dict[str, Any] = measures(sums, self.called)
-        figures["mean_depth"] = ratio(sums[cell.READS_TOTAL], sums[cell.SITES])
+        figures["mean_depth"] = ratio(sums[lib.MS_STATS_READS_TOTAL], sums[lib.MS_STATS_SITES])
         for name, part in zip(COVERAGE_CLASSES, by_coverage, strict=True):
-            figures[f"share_{name}"] = ratio(part[cell.SITES], sums[cell.SITES])
+            figures[f"share_{name}"] = ratio(part[lib.MS_STATS_SITES], sums[lib.MS_STATS_SITES])
             if self.called:
-                figures[f"confident_{name}"] = ratio(part[cell.CONFIDENT], part[cell.WITH_POSTERIOR])
+                figures[f"confident_{name}"] = ratio(part[lib.MS_STATS_CONFIDENT], part[lib.MS_STATS_WITH_POSTERIOR])
         if self.called:
-            figures["share_intermediate"] = ratio(sums[cell.INTERMEDIATE], sums[cell.CALLED])
-            figures["share_undefined"] = 1 - ratio(sums[cell.CALLED], sums[cell.SITES])
-            figures["recalibrated_level"] = recalibrated_level(sums)
+            figures["share_intermediate"] = ratio(sums[lib.MS_STATS_INTERMEDIATE], sums[lib.MS_STATS_CALLED])
+            figures["share_undefined"] = 1 - ratio(sums[lib.MS_STATS_CALLED], sums[lib.MS_STATS_SITES])
+            units = sums[lib.MS_STATS_WEIGHTED_HIGH] * 2.0**lib.MS_STATS_LOW_BITS + sums[lib.MS_STATS_WEIGHTED_LOW]
+            figures["recalibrated_level"] = ratio(units, sums[lib.MS_STATS_READS_WITH_LEVEL]) / lib.MS_STATS_LEVEL_UNITS
         if self._control:
             spiked = measures(control, called=False)
             figures |= {f"control_{name}": spiked[name] for name in ("sites", "reads_methylated", "reads_total")}
@@ -156,3 +147,14 @@ def summarize(
     for chunk in sites:
         totals.add(chunk)
     return ContextSummaries(totals, control.json, runtime)
+
+
+def draw_summary(figure: Figure, table: Table) -> None:
+    ((depth, level),) = panels(figure, 1, 2)
+    contexts = table["context"].tolist()
+    grouped_bars(depth, contexts, {text: table[f"share_{name}"] for name, text in COVERAGE_CLASSES.items()}, GREYS)
+    depth.set(xlabel="Context", ylabel="Share of sites", ylim=(0, 1))
+    levels = {"Raw": "level", "Recalibrated": "recalibrated_level"}
+    grouped_bars(level, contexts, {name: table[key] for name, key in levels.items() if key in table}, COLOURS)
+    level.set(xlabel="Context", ylabel="Weighted methylation level")
+    add_legend(figure, depth, level)

@@ -1,25 +1,22 @@
 """Sums in windows of a fixed size."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
+from methstream.core import lib
 from methstream.keys import make_keys, run_starts, split_keys
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites
+from methstream.sites import Sites
 from methstream.stats.analyses import WindowOptions
 from methstream.stats.overview import Overview
-from methstream.stats.plots import draw_overview
-from methstream.stats.sums import SITES, Sums, measures, sums_between
+from methstream.stats.sums import Sums, measures, new_sums, sums_between
 from methstream.tables.analysis import StreamedTable, tapped
-from methstream.tables.results import Column, Columns, Words, contig_words
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from methstream.tables.plotting import Figure
+from methstream.tables.results import Columns, Words, contig_words
 
 _BATCH = 8192  # windows, whose sums take under 3 MB
 
@@ -28,65 +25,41 @@ def windows(
     sites: Iterable[Sites], options: WindowOptions | None = None, *, runtime: Runtime | None = None
 ) -> StreamedTable:
     """A row for each window and context that has sites."""
-    return _WindowTable(sites, (options or WindowOptions()).size, runtime)
+    return StreamedTable(partial(_batches, sites, (options or WindowOptions()).size), runtime)
 
 
-class _WindowTable(StreamedTable):
-    def __init__(self, sites: Iterable[Sites], size: int, runtime: Runtime | None) -> None:
-        super().__init__(runtime)
-        self._sites, self._size = sites, size
-
-    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
-        overview = Overview(self._size)
-        chunks = self._sites if figure is None else tapped(self._sites, overview.add)
-        for sums in _sum_windows(chunks, self._size):
-            yield sums.columns()
-        if figure is not None:
-            draw_overview(figure, overview)
-
-
-@dataclass(frozen=True)
-class _WindowSums:
-    contigs: Contigs
-    size: int
-    called: bool
-    keys: NDArray[np.int64]  # of each window's contig and number
-    sums: Sums
-
-    def __getitem__(self, part: slice) -> "_WindowSums":
-        return _WindowSums(self.contigs, self.size, self.called, self.keys[part], self.sums[part])
-
-    def columns(self) -> dict[str, Column]:
-        """A row for each window and context that has sites. Coordinates are those of BED."""
-        window, context = np.nonzero(self.sums[..., SITES])
-        contig, number = split_keys(self.keys[window])
-        end = (number + 1) * self.size
-        return {
-            "contig": contig_words(self.contigs, contig),
-            "start": number * self.size,
-            "end": end if self.contigs.lengths is None else np.minimum(end, self.contigs.lengths[contig]),
-            "context": Words(CLASS_NAMES, context),
-            **measures(self.sums[window, context], self.called),
-        }
-
-
-def _sum_windows(chunks: Iterable[Sites], size: int) -> Iterator[_WindowSums]:
-    """Finished windows, in the order of the table."""
-    unfinished = None
-    for sites in chunks:
-        keys = make_keys(sites.contig, (sites.position - 1) // size)
-        edges = np.append(run_starts(keys), len(sites))
+def _batches(chunks: Iterable[Sites], size: int, figure: "Figure | None") -> Iterator[Columns]:
+    overview = Overview(size)
+    # The last window so far, which the next sites may continue. A key holds a window's contig and number.
+    open_key, open_sums = np.empty(0, np.int64), new_sums(0)
+    for sites in chunks if figure is None else tapped(chunks, overview.add):
+        site_keys = make_keys(sites.contig, (sites.position - 1) // size)
+        edges = np.append(run_starts(site_keys), len(sites))
         for start in range(0, len(edges) - 1, _BATCH):
             part = edges[start : start + _BATCH + 1]
-            batch = _WindowSums(
-                sites.contigs, size, sites.calls is not None, keys[part[:-1]], sums_between(sites, part)
-            )
-            if unfinished and unfinished.keys[0] == batch.keys[0]:
-                batch.sums[0] += unfinished.sums[0]
-            elif unfinished:
-                yield unfinished
-            if len(batch.keys) > 1:
-                yield batch[:-1]
-            unfinished = batch[-1:]
-    if unfinished:
-        yield unfinished
+            keys, sums = site_keys[part[:-1]], sums_between(sites, part)
+            if keys[0] in open_key:
+                sums[:1] += open_sums
+            elif len(open_key):
+                yield _columns(sites, size, open_key, open_sums)
+            if len(keys) > 1:
+                yield _columns(sites, size, keys[:-1], sums[:-1])
+            open_key, open_sums = keys[-1:], sums[-1:]
+    if len(open_key):
+        yield _columns(sites, size, open_key, open_sums)
+    if figure is not None:
+        overview.draw(figure, overview.table())
+
+
+def _columns(sites: Sites, size: int, keys: NDArray[np.int64], sums: Sums) -> Columns:
+    """Coordinates are those of BED. `sites` is any chunk of the stream."""
+    window, context = np.nonzero(sums[..., lib.MS_STATS_SITES])
+    contig, number = split_keys(keys[window])
+    end, lengths = (number + 1) * size, sites.contigs.lengths
+    return {
+        "contig": contig_words(sites.contigs, contig),
+        "start": number * size,
+        "end": end if lengths is None else np.minimum(end, lengths[contig]),
+        "context": Words(CLASS_NAMES, context),
+        **measures(sums[window, context], sites.calls is not None),
+    }

@@ -1,7 +1,7 @@
 """What every analysis takes and gives: streams of sites, and a result to write, plot or hand to pandas."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +14,15 @@ from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.summary import Summary
+from methstream.tables.plotting import Figure
 from methstream.tables.results import NO_INTEGER, Column, Columns, Table, Words, as_field, as_tsv
 from methstream.tables.tally import TableTally
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 Path = str | os.PathLike[str]
+_Batches = Callable[["Figure | None"], Iterator[Columns]]  # yields the rows, then draws on the figure if there is one
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class TableFile(Iterator[Sites]):
 
     def __next__(self) -> Sites:
         return next(self.chunks)
+
+    def close(self) -> None:
+        """Let go of the file before its end."""
+        if isinstance(self.chunks, Generator):
+            self.chunks.close()
 
 
 def label_of(sites: Iterable[Sites]) -> str:
@@ -86,16 +92,16 @@ class ResultTable(Result):
     def __init__(
         self,
         columns: Table,
-        draw: Callable[["Figure", Table], None],
+        draw: Callable[[Figure, Table], None],
         summary: Summary | None = None,
         runtime: Runtime | None = None,
     ) -> None:
         super().__init__(summary, runtime)
-        self.columns, self._draw = columns, draw
+        self.columns, self.draw = columns, draw
 
     def text(self, figure: "Figure | None" = None) -> Iterator[Bytes]:
         if figure is not None:
-            self._draw(figure, self.columns)
+            self.draw(figure, self.columns)
         return as_tsv([self.columns])
 
     def to_pandas(self) -> "DataFrame":
@@ -105,13 +111,11 @@ class ResultTable(Result):
 class StreamedTable(Result):
     """A table that grows with the genome. It is made batch by batch as it is read, and can be read once."""
 
-    def __init__(self, runtime: Runtime | None) -> None:
+    def __init__(self, batches: _Batches, runtime: Runtime | None) -> None:
         super().__init__(None, runtime)
+        self._batches = batches
         self._header: list[str] = []  # where the batches' keys are not the header
         self._started = False
-
-    def _batches(self, figure: "Figure | None") -> Iterator[Columns]:
-        raise NotImplementedError
 
     def _once(self, figure: "Figure | None" = None) -> Iterator[Columns]:
         if self._started:

@@ -1,19 +1,26 @@
 """The distribution of read depth, which `mstats coverage` tabulates and `mstats merge` plots."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 import numpy as np
 
 from methstream.contexts import CLASS_NAMES, NO_CLASS
 from methstream.io.figures import line_style
+from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.plotting import add_legend, contexts_in, panels
+from methstream.tables.analysis import ResultTable
+from methstream.tables.plotting import Figure, add_legend, contexts_in, panels
 from methstream.tables.results import Table, by_context, ratio, stack, where
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _SHALLOW = 1024  # depths below this are counted in place; the few others are sorted in
+
+
+def coverage(sites: Iterable[Sites], *, runtime: Runtime | None = None) -> ResultTable:
+    """Count the sites at each read depth, by context."""
+    depths = DepthCounts()
+    for chunk in sites:
+        depths.add(chunk)
+    return ResultTable(depths.table(), draw_coverage, runtime=runtime)
 
 
 class DepthCounts:
@@ -48,7 +55,7 @@ class DepthCounts:
         return stack(parts)
 
 
-def draw_coverage(figure: "Figure", table: Table) -> None:
+def draw_coverage(figure: Figure, table: Table) -> None:
     ((exactly, at_least),) = panels(figure, 1, 2, sharex=True)
     everything = where(table, context="all")
     deepest = min(max(everything["depth"][everything["share_at_least"] >= 0.01].max(initial=0) + 1, 5), 10_000)

@@ -4,7 +4,7 @@ Each is first written to the site store, so only one input is open at a time. Th
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,9 @@ from methstream.contexts import NO_STRAND, UNDEFINED
 from methstream.errors import DataError, UsageError
 from methstream.keys import make_keys, renumbered, run_starts, split_keys
 from methstream.runtime import Runtime
-from methstream.runtime.site_store import LinkedStream, SiteStore
-from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites
+from methstream.runtime.site_store import SiteStore, Stored
+from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites, StreamInfo
 from methstream.summary import Summary
-from methstream.tables.by_samples import SitesBySamples
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
 _MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
@@ -30,6 +29,42 @@ _NEVER = np.iinfo(np.int64).max
 # Rows travel as a few int64 each, which numpy joins and gathers far faster than it does a structured array.
 _Records = NDArray[np.int64]
 _COUNTS = {"methylated": np.uint32, "total": np.uint32, "strand": np.uint8, "context": np.uint8}
+
+
+@dataclass(frozen=True)
+class SitesBySamples:
+    """Sites in genome order, as in `Sites`, with a column for each sample. A chunk may span contigs."""
+
+    contigs: Contigs
+    # By site
+    contig: NDArray[np.int32]
+    position: NDArray[np.int64]
+    strand: NDArray[np.uint8]
+    context: NDArray[np.uint8]
+    # By sample
+    samples: tuple[StreamInfo, ...]
+    is_methylome: NDArray[np.bool_]
+    # By [site, sample]. Where a sample has no row, its counts are 0.
+    present: NDArray[np.bool_]
+    methylated: NDArray[np.uint32]
+    total: NDArray[np.uint32]
+    calls: Calls | None  # None if no sample is a methylome; UNDEFINED and NaN where a sample has no call
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    @property
+    def context_class(self) -> NDArray[np.uint8]:
+        return CLASS_OF_CONTEXT.take(self.context)
+
+    def sample(self, index: int) -> Sites:
+        """One sample at all of the chunk's sites, those where it has no row included."""
+        calls = None
+        if self.calls and self.is_methylome[index]:
+            calls = Calls(*(column[:, index] for column in self.calls.columns().values()))
+        place = self.contigs, self.contig, self.position, self.strand, self.context
+        sites = Sites(*place, self.methylated[:, index], self.total[:, index], calls, self.samples[index])
+        return sites[:]  # indexing makes the columns contiguous
 
 
 class SampleJoin:
@@ -56,7 +91,7 @@ class SampleJoin:
         self.contigs = Contigs()
         self.sites = self.shared = self.conflicts = 0  # the last two count rows that repeat a site
         self._unread = list(streams)
-        self._stored: list[LinkedStream] = []
+        self._stored: list[Stored] = []
         self._store = SiteStore(runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
         self._chunk_sites = max(max_cells // len(streams), 1)
         # Each page costs some fixed Python time, so with many samples the pages get a little more memory than a chunk.
@@ -66,7 +101,7 @@ class SampleJoin:
 
     def __iter__(self) -> Iterator[SitesBySamples]:
         while self._unread:
-            self._stored.append(self._store.add_linked(map(self._renumbered, self._unread[0]), self._page_rows))
+            self._stored.append(self._store.add_linked(map(self._keyed, self._unread[0]), self._page_rows))
             del self._unread[0]
         self.sites = self.shared = self.conflicts = 0
         cursors = [_Cursor(map(self._records, self._store.pages(stream)), self._page_rows) for stream in self._stored]
@@ -92,13 +127,16 @@ class SampleJoin:
             summary.warnings.append(f"{self.conflicts:,} rows differ from another table's in strand or context")
         return summary
 
-    def _renumbered(self, sites: Sites) -> Sites:
-        return replace(sites, contigs=self.contigs, contig=renumbered(sites, self.contigs.add))
+    def _keyed(self, sites: Sites) -> Sites:
+        """Sort keys take the place of the positions here, in large chunks, since the pages may be small."""
+        contig = renumbered(sites, self.contigs.add)
+        tie = np.where(sites.strand == NO_STRAND, sites.context_class, 0)
+        keys = make_keys(contig, sites.position) + (_KEYS_PER_POSITION - 1) * sites.position + tie
+        return replace(sites, contigs=self.contigs, contig=contig, position=keys)
 
     def _records(self, sites: Sites) -> _Records:
         records = np.zeros(len(sites), self._record)
-        tie = np.where(sites.strand == NO_STRAND, sites.context_class, 0)
-        records["key"] = make_keys(sites.contig, sites.position) + (_KEYS_PER_POSITION - 1) * sites.position + tie
+        records["key"] = sites.position
         for name in _COUNTS:
             records[name] = getattr(sites, name)
         for name in self._calls:

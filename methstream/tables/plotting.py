@@ -1,6 +1,6 @@
 """The panels, legends and bars from which the plots of result tables are made."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,19 +9,23 @@ from methstream.contexts import CLASS_NAMES
 from methstream.tables.results import Table, where
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    import matplotlib.axes
+    import matplotlib.figure
+
+# For annotations: matplotlib is optional, and slow to import.
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Figure: TypeAlias = "matplotlib.figure.Figure"
 
 _PANEL_INCHES = (3.3, 2.8)  # three across fill the width of the report
 GREYS = ("#F2F2F2", "#ABABAB", "#404040")
 
 
-def panels(figure: "Figure", rows: int, columns: int, **sharing: Any) -> NDArray[Any]:
+def panels(figure: Figure, rows: int, columns: int, **sharing: Any) -> NDArray[Any]:
     figure.set_size_inches(max(columns * _PANEL_INCHES[0], 8), rows * _PANEL_INCHES[1] + 0.5)
     return figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def add_legend(figure: "Figure", *panels: "Axes") -> None:
+def add_legend(figure: Figure, *panels: Axes) -> None:
     """One legend above the panels, so that it hides no data."""
     entries = {name: handle for axes in panels for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)}
     if entries:
@@ -35,7 +39,7 @@ def contexts_in(table: Table, counted: str = "sites") -> list[tuple[int, str, Ta
     return [part for part in parts if np.any(part[2][counted] > 0)] or parts[:1]
 
 
-def grouped_bars(axes: "Axes", groups: list[str], series: dict[str, Any], colours: Any) -> None:
+def grouped_bars(axes: Axes, groups: list[str], series: dict[str, Any], colours: Any) -> None:
     width = 0.8 / len(series)
     for index, ((name, values), colour) in enumerate(zip(series.items(), colours, strict=False)):
         places = np.arange(len(groups)) + (index - (len(series) - 1) / 2) * width
@@ -49,3 +53,7 @@ def plain_log_ticks(*scales: Any) -> None:
     for scale in scales:
         scale.set_major_formatter("{x:g}")
         scale.set_minor_formatter("")
+
+
+def in_bases(count: int) -> str:
+    return f"{count / 1000:,g} kb" if count >= 1000 else f"{count} bp"

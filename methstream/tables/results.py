@@ -37,10 +37,6 @@ Column = NDArray[Any] | Words
 Columns = Mapping[str, Column]
 
 
-def from_rows(rows: Sequence[Mapping[str, Value]]) -> Table:
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
-
-
 def to_rows(table: Table) -> list[dict[str, Value]]:
     """Plain values, with None for those that are not known."""
     rows = zip(*(column.tolist() for column in table.values()), strict=True)
