@@ -1,14 +1,12 @@
-#include <stdlib.h>
-
-#include "hmm/hmm.h"
+/* The kernel's checks, and its loops on 16-byte vectors, which SSE2 and NEON both have. */
+#define VECTOR_BYTES 16
+#define TARGET
+#include "hmm/shapes.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+int ms_hmm_run_avx2(const ms_hmm_job *job);
 #endif
-
-/* The loops, compiled for each instruction set. They take checked arguments. */
-int ms_hmm_run_portable(const ms_hmm_job *job);
-int ms_hmm_run_avx2(const ms_hmm_job *job); /* on x86-64 only */
 
 static int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
     if (limit > UINT32_MAX) return 1;
@@ -19,21 +17,20 @@ static int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
 
 int ms_hmm_run(const ms_hmm_job *job) {
     const ms_hmm_tables *tables = &job->tables;
-    const ms_hmm_steps *steps = &job->steps;
     if (tables->states < 1 || tables->states > MS_HMM_MAX_STATES) return MS_BAD_ARGUMENT;
-    if (tables->row_count < 0 || tables->entry_count < 0 || steps->count < 0) return MS_BAD_ARGUMENT;
-    if (!all_below(steps->row, steps->count, tables->row_count)) return MS_BAD_ARGUMENT;
-    if (!all_below(steps->entry, steps->count, tables->entry_count)) return MS_BAD_ARGUMENT;
+    if (tables->row_count < 0 || tables->entry_count < 0 || job->count < 0) return MS_BAD_ARGUMENT;
+    if (!all_below(job->row, job->count, tables->row_count)) return MS_BAD_ARGUMENT;
+    if (!all_below(job->entry, job->count, tables->entry_count)) return MS_BAD_ARGUMENT;
 #ifdef __x86_64__
     /* Unlikely states underflow all the time, and x86 is slow on subnormal numbers. */
     unsigned mode = _MM_GET_FLUSH_ZERO_MODE();
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-    int avx2 = tables->path == MS_HMM_FASTEST && __builtin_cpu_supports("avx2");
-    int status = avx2 ? ms_hmm_run_avx2(job) : ms_hmm_run_portable(job);
+    int avx2 = !tables->portable && __builtin_cpu_supports("avx2");
+    int status = avx2 ? ms_hmm_run_avx2(job) : run(job);
     _MM_SET_FLUSH_ZERO_MODE(mode);
     return status;
 #else
-    return ms_hmm_run_portable(job);
+    return run(job);
 #endif
 }
 

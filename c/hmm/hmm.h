@@ -8,22 +8,14 @@
 
 #define MS_HMM_MAX_STATES 8
 
-/* Both paths give the same bytes. */
-enum { MS_HMM_FASTEST, MS_HMM_PORTABLE };
-
 typedef struct {
     int states;
-    int path;
+    int portable; /* use no AVX2, which gives the same bytes */
     int64_t row_count, entry_count;
     const double *emission;   /* [row][state]; the largest of each row is 1 */
     const double *log_scale;  /* [row]: the log of what its emissions were divided by */
     const double *transition; /* [entry][from][to], in rows that sum to 1; 0 counts as 1e-9 */
 } ms_hmm_tables;
-
-typedef struct {
-    int64_t count;
-    const uint32_t *row, *entry;
-} ms_hmm_steps;
 
 typedef enum {
     /* Write `posterior`, as [site][MS_HMM_MAX_STATES] with zeros in the unused states, and set the log-likelihood of
@@ -46,7 +38,8 @@ typedef enum {
 typedef struct {
     ms_hmm_task task;
     ms_hmm_tables tables;
-    ms_hmm_steps steps;
+    int64_t count;
+    const uint32_t *row, *entry; /* [site] */
     /* The forward message of the site before the first, and the backward message of the last. Their scale is free. */
     double before[MS_HMM_MAX_STATES], after[MS_HMM_MAX_STATES];
     float *posterior, *forward, *backward;

@@ -31,6 +31,8 @@ typedef struct {
 typedef struct {
     message *emission;
     matrix *forward, *backward; /* the transitions, and their transposes */
+    int64_t count;
+    const uint32_t *row, *entry; /* of each site */
 } model;
 
 #define AT(m, state) (m).part[(state) / LANES][(state) % LANES]
@@ -49,8 +51,6 @@ INLINE message NAME(scaled)(message a, lanes factor) {
     UNROLLED for (int p = 0; p < PARTS; p++) a.part[p] *= factor;
     return a;
 }
-
-INLINE lanes NAME(in_every_lane)(REAL value) { return value - (lanes){0}; }
 
 /* State j takes the value of state j ^ k. */
 INLINE message NAME(swapped)(message a, int k) {
@@ -84,99 +84,79 @@ INLINE message NAME(through)(message a, const matrix *m) {
     return term[0];
 }
 
-INLINE message NAME(step_forward)(model m, ms_hmm_steps steps, int64_t site, message alpha) {
-    return NAME(times)(NAME(through)(alpha, &m.forward[steps.entry[site]]), m.emission[steps.row[site]]);
+INLINE message NAME(step_forward)(model m, int64_t site, message alpha) {
+    return NAME(times)(NAME(through)(alpha, &m.forward[m.entry[site]]), m.emission[m.row[site]]);
 }
 
-INLINE message NAME(step_back)(model m, ms_hmm_steps steps, int64_t site, message beta) {
-    return NAME(through)(NAME(times)(beta, m.emission[steps.row[site]]), &m.backward[steps.entry[site]]);
+INLINE message NAME(step_back)(model m, int64_t site, message beta) {
+    return NAME(through)(NAME(times)(beta, m.emission[m.row[site]]), &m.backward[m.entry[site]]);
 }
 
 /* Messages only shrink. One that sinks below 1 is rescaled by a power of two, which is exact.
  * As a rare branch this leaves the sum out of the path from one step to the next. */
 INLINE message NAME(rescaled)(message a, int64_t *rescalings) {
     while (__builtin_expect(NAME(total)(a)[0] < 1 && NAME(total)(a)[0] > 0, 0)) {
-        a = NAME(scaled)(a, NAME(in_every_lane)(RESCALE));
+        a = NAME(scaled)(a, (lanes){0} + RESCALE);
         ++*rescalings;
     }
     return a;
 }
 
-INLINE message NAME(advance)(model m, ms_hmm_steps steps, int64_t site, message alpha, int64_t *rescalings) {
-    return NAME(rescaled)(NAME(step_forward)(m, steps, site, alpha), rescalings);
+INLINE message NAME(advance)(model m, int64_t site, message alpha, int64_t *rescalings) {
+    return NAME(rescaled)(NAME(step_forward)(m, site, alpha), rescalings);
 }
 
-INLINE message NAME(retreat)(model m, ms_hmm_steps steps, int64_t site, message beta) {
-    return NAME(rescaled)(NAME(step_back)(m, steps, site, beta), &(int64_t){0});
+INLINE message NAME(retreat)(model m, int64_t site, message beta) {
+    return NAME(rescaled)(NAME(step_back)(m, site, beta), &(int64_t){0});
 }
 
 INLINE message NAME(from_doubles)(const double *values, int states, double least) {
-    REAL padded[WIDTH] = {0};
-    for (int i = 0; i < states; i++) padded[i] = (REAL)(values[i] > least ? values[i] : least);
-    message a;
-    memcpy(&a, padded, sizeof a);
+    message a = {0};
+    for (int i = 0; i < states; i++) AT(a, i) = (REAL)(values[i] > least ? values[i] : least);
     return a;
 }
 
 INLINE message NAME(load)(const float *values) {
-    message a;
-    UNROLLED for (int p = 0; p < PARTS; p++) {
-        float __attribute__((vector_size(LANES * sizeof(float)))) narrow;
-        memcpy(&narrow, values + p * LANES, sizeof narrow);
-        a.part[p] = __builtin_convertvector(narrow, lanes);
-    }
+    message a = {0};
+    UNROLLED for (int i = 0; i < WIDTH; i++) AT(a, i) = values[i];
     return a;
 }
 
 INLINE void NAME(store)(float *values, message a) {
-    typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
-    UNROLLED for (int p = 0; p < PARTS; p++) {
-        floats narrow = __builtin_convertvector(a.part[p], floats);
-        memcpy(values + p * LANES, &narrow, sizeof narrow);
-    }
+    UNROLLED for (int i = 0; i < WIDTH; i++) values[i] = (float)AT(a, i);
     UNROLLED for (int i = WIDTH; i < MS_HMM_MAX_STATES; i++) values[i] = 0;
 }
 
-INLINE message NAME(end_message)(const double *values, int states) {
-    return NAME(normalised)(NAME(from_doubles)(values, states, LEAST_EMISSION));
-}
-
 /* The two directions run in one loop and cross in the middle, since each alone would wait on its own last step. */
-INLINE void NAME(posterior)(model m, const ms_hmm_job *job) {
-    ms_hmm_steps steps = job->steps;
-    message alpha = NAME(end_message)(job->before, job->tables.states);
-    message beta = NAME(end_message)(job->after, job->tables.states);
+INLINE void NAME(posterior)(model m, const ms_hmm_job *job, message alpha, message beta) {
     float(*out)[MS_HMM_MAX_STATES] = (float(*)[MS_HMM_MAX_STATES])job->posterior;
-    int64_t rescalings = 0, ahead = 0, back = steps.count - 1;
+    int64_t rescalings = 0, ahead = 0, back = m.count - 1;
     for (; ahead < back; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
+        alpha = NAME(advance)(m, ahead, alpha, &rescalings);
         NAME(store)(out[ahead], alpha);
         NAME(store)(out[back], beta);
-        beta = NAME(retreat)(m, steps, back, beta);
+        beta = NAME(retreat)(m, back, beta);
     }
     if (ahead == back) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
+        alpha = NAME(advance)(m, ahead, alpha, &rescalings);
         NAME(store)(out[ahead++], NAME(normalised)(NAME(times)(alpha, beta)));
-        beta = NAME(retreat)(m, steps, back--, beta);
+        beta = NAME(retreat)(m, back--, beta);
     }
     for (; back >= 0; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
+        alpha = NAME(advance)(m, ahead, alpha, &rescalings);
         NAME(store)(out[ahead], NAME(normalised)(NAME(times)(alpha, NAME(load)(out[ahead]))));
         NAME(store)(out[back], NAME(normalised)(NAME(times)(NAME(load)(out[back]), beta)));
-        beta = NAME(retreat)(m, steps, back, beta);
+        beta = NAME(retreat)(m, back, beta);
     }
     *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], rescalings);
 }
 
-INLINE void NAME(messages)(model m, const ms_hmm_job *job) {
-    ms_hmm_steps steps = job->steps;
-    message alpha = NAME(end_message)(job->before, job->tables.states);
-    message beta = NAME(end_message)(job->after, job->tables.states);
-    for (int64_t rescalings = 0, ahead = 0, back = steps.count - 1; back >= 0; ahead++, back--) {
-        alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
+INLINE void NAME(messages)(model m, const ms_hmm_job *job, message alpha, message beta) {
+    for (int64_t rescalings = 0, ahead = 0, back = m.count - 1; back >= 0; ahead++, back--) {
+        alpha = NAME(advance)(m, ahead, alpha, &rescalings);
         NAME(store)(job->forward + ahead * MS_HMM_MAX_STATES, NAME(normalised)(alpha));
         NAME(store)(job->backward + back * MS_HMM_MAX_STATES, NAME(normalised)(beta));
-        beta = NAME(retreat)(m, steps, back, beta);
+        beta = NAME(retreat)(m, back, beta);
     }
 }
 
@@ -188,10 +168,9 @@ INLINE void NAME(count_moves)(matrix *moves, message source, message destination
 }
 
 /* Count a site and the move into it. Return its forward message. */
-INLINE message NAME(count_forward)(model m, ms_hmm_steps steps, int64_t site, message alpha, message beta,
-                                   message *visits, matrix *moves) {
-    uint32_t row = steps.row[site], entry = steps.entry[site];
-    message next = NAME(step_forward)(m, steps, site, alpha);
+INLINE message NAME(count_forward)(model m, int64_t site, message alpha, message beta, message *visits, matrix *moves) {
+    uint32_t row = m.row[site], entry = m.entry[site];
+    message next = NAME(step_forward)(m, site, alpha);
     beta = NAME(scaled)(beta, 1 / NAME(total)(NAME(times)(next, beta)));
     visits[row] = NAME(plus)(visits[row], NAME(times)(next, beta));
     NAME(count_moves)(&moves[entry], alpha, NAME(times)(beta, m.emission[row]));
@@ -199,14 +178,13 @@ INLINE message NAME(count_forward)(model m, ms_hmm_steps steps, int64_t site, me
 }
 
 /* Count the move into a site, and the site before it. Return that site's backward message. */
-INLINE message NAME(count_back)(model m, ms_hmm_steps steps, int64_t site, message alpha, message beta, message *visits,
-                                matrix *moves) {
-    message destination = NAME(times)(beta, m.emission[steps.row[site]]);
-    message previous = NAME(through)(destination, &m.backward[steps.entry[site]]);
+INLINE message NAME(count_back)(model m, int64_t site, message alpha, message beta, message *visits, matrix *moves) {
+    message destination = NAME(times)(beta, m.emission[m.row[site]]);
+    message previous = NAME(through)(destination, &m.backward[m.entry[site]]);
     message joint = NAME(times)(alpha, previous);
     lanes share = 1 / NAME(total)(joint);
-    if (site) visits[steps.row[site - 1]] = NAME(plus)(visits[steps.row[site - 1]], NAME(scaled)(joint, share));
-    NAME(count_moves)(&moves[steps.entry[site]], alpha, NAME(scaled)(destination, share));
+    if (site) visits[m.row[site - 1]] = NAME(plus)(visits[m.row[site - 1]], NAME(scaled)(joint, share));
+    NAME(count_moves)(&moves[m.entry[site]], alpha, NAME(scaled)(destination, share));
     return previous;
 }
 
@@ -229,33 +207,30 @@ static void *NAME(allocate)(int64_t messages) {
     return aligned_alloc(sizeof(message), (size_t)(messages + 1) * sizeof(message));
 }
 
-INLINE int NAME(expect)(model m, const ms_hmm_job *job) {
-    ms_hmm_steps steps = job->steps;
-    int64_t sum_count = job->tables.row_count + WIDTH * job->tables.entry_count, middle = steps.count / 2;
-    message *visits = NAME(allocate)(sum_count + steps.count + 2);
+INLINE int NAME(expect)(model m, const ms_hmm_job *job, message alpha, message beta) {
+    int64_t sum_count = job->tables.row_count + WIDTH * job->tables.entry_count, middle = m.count / 2;
+    message *visits = NAME(allocate)(sum_count + m.count + 2);
     if (!visits) return MS_NO_MEMORY;
     matrix *moves = (matrix *)(visits + job->tables.row_count);
     /* alphas[site] comes before a site of the first half; betas[site] belongs to a site of the second. */
     message *alphas = visits + sum_count, *betas = alphas + 1;
-    message alpha = NAME(end_message)(job->before, job->tables.states);
-    message beta = NAME(end_message)(job->after, job->tables.states);
     int64_t rescalings = 0;
 
     alphas[0] = alpha;
-    for (int64_t ahead = 0, back = steps.count - 1; back >= middle; ahead++, back--) {
-        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, steps, ahead, alpha, &rescalings);
+    for (int64_t ahead = 0, back = m.count - 1; back >= middle; ahead++, back--) {
+        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, ahead, alpha, &rescalings);
         betas[back] = beta;
-        beta = NAME(retreat)(m, steps, back, beta);
+        beta = NAME(retreat)(m, back, beta);
     }
-    for (int64_t ahead = middle, back = middle - 1; ahead < steps.count;) {
-        int64_t stop = steps.count - ahead > STEPS_TO_A_SUM ? ahead + STEPS_TO_A_SUM : steps.count;
+    for (int64_t ahead = middle, back = middle - 1; ahead < m.count;) {
+        int64_t stop = m.count - ahead > STEPS_TO_A_SUM ? ahead + STEPS_TO_A_SUM : m.count;
         memset(visits, 0, (size_t)sum_count * sizeof(message));
-        if (ahead == middle && middle) visits[steps.row[back]] = NAME(normalised)(NAME(times)(alpha, beta));
+        if (ahead == middle && middle) visits[m.row[back]] = NAME(normalised)(NAME(times)(alpha, beta));
         for (; ahead < stop; ahead++, back--) {
-            alpha = NAME(count_forward)(m, steps, ahead, alpha, betas[ahead], visits, moves);
+            alpha = NAME(count_forward)(m, ahead, alpha, betas[ahead], visits, moves);
             alpha = NAME(rescaled)(alpha, &rescalings);
             if (back < 0) continue;
-            beta = NAME(rescaled)(NAME(count_back)(m, steps, back, alphas[back], beta, visits, moves), &(int64_t){0});
+            beta = NAME(rescaled)(NAME(count_back)(m, back, alphas[back], beta, visits, moves), &(int64_t){0});
         }
         NAME(move_sums_out)(m, job, visits, moves);
     }
@@ -277,15 +252,14 @@ static TARGET int NAME(has_rank_one)(const message *product, int states) {
 
 /* Send a message from each state alone. Going back, the product is held transposed. */
 INLINE int NAME(span)(model m, const ms_hmm_job *job) {
-    ms_hmm_steps steps = job->steps;
     int states = job->tables.states, back = job->task == MS_HMM_TAIL, forgets = 0;
     message product[WIDTH];
     memset(product, 0, sizeof product);
     for (int i = 0; i < states; i++) AT(product[i], i) = 1;
-    for (int64_t taken = 0; taken < steps.count && !forgets; taken++) {
+    for (int64_t taken = 0; taken < m.count && !forgets; taken++) {
         for (int i = 0; i < states; i++) {
-            product[i] = back ? NAME(step_back)(m, steps, steps.count - 1 - taken, product[i])
-                              : NAME(step_forward)(m, steps, taken, product[i]);
+            product[i] = back ? NAME(step_back)(m, m.count - 1 - taken, product[i])
+                              : NAME(step_forward)(m, taken, product[i]);
         }
         if (taken % STEPS_TO_A_CHECK < STEPS_TO_A_CHECK - 1) continue;
         lanes scale = 1 / NAME(total)(product[0]);
@@ -316,24 +290,23 @@ INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
     }
 }
 
-INLINE int NAME(run_task)(const ms_hmm_job *job, ms_hmm_task task) {
+static TARGET int NAME(run)(const ms_hmm_job *job) {
+    /* Single precision serves the E-step alone, so its other loops need not be compiled. */
+    ms_hmm_task task = sizeof(REAL) == sizeof(float) ? MS_HMM_EXPECT : job->task;
     message *tables = NAME(allocate)(job->tables.row_count + 2 * WIDTH * job->tables.entry_count);
     if (!tables) return MS_NO_MEMORY;
     matrix *forward = (matrix *)(tables + job->tables.row_count);
-    model m = {tables, forward, forward + job->tables.entry_count};
+    model m = {tables, forward, forward + job->tables.entry_count, job->count, job->row, job->entry};
     NAME(fill_model)(m, job->tables);
+    message before = NAME(normalised)(NAME(from_doubles)(job->before, job->tables.states, LEAST_EMISSION));
+    message after = NAME(normalised)(NAME(from_doubles)(job->after, job->tables.states, LEAST_EMISSION));
     int status = MS_OK;
-    if (task == MS_HMM_POSTERIOR) NAME(posterior)(m, job);
-    else if (task == MS_HMM_MESSAGES) NAME(messages)(m, job);
-    else if (task == MS_HMM_EXPECT) status = NAME(expect)(m, job);
+    if (task == MS_HMM_POSTERIOR) NAME(posterior)(m, job, before, after);
+    else if (task == MS_HMM_MESSAGES) NAME(messages)(m, job, before, after);
+    else if (task == MS_HMM_EXPECT) status = NAME(expect)(m, job, before, after);
     else status = NAME(span)(m, job);
     free(tables);
     return status;
-}
-
-static TARGET int NAME(run)(const ms_hmm_job *job) {
-    /* Single precision serves the E-step alone, so its other loops need not be compiled. */
-    return NAME(run_task)(job, sizeof(REAL) == sizeof(float) ? MS_HMM_EXPECT : job->task);
 }
 
 #undef AT

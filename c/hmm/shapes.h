@@ -17,14 +17,14 @@
 
 /* From the total of the last forward message, and the number of times that it was rescaled. */
 static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescalings) {
-    const uint32_t *row = job->steps.row;
+    const uint32_t *row = job->row;
     double even = 0, odd = 0;
     int64_t site = 0;
-    for (; site + 1 < job->steps.count; site += 2) {
+    for (; site + 1 < job->count; site += 2) {
         even += job->tables.log_scale[row[site]];
         odd += job->tables.log_scale[row[site + 1]];
     }
-    if (site < job->steps.count) even += job->tables.log_scale[row[site]];
+    if (site < job->count) even += job->tables.log_scale[row[site]];
     return even + odd + log(total) - (double)rescalings * log(RESCALE);
 }
 

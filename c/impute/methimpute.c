@@ -56,8 +56,10 @@ int ms_methimpute_correlate(const ms_sites *given, const uint8_t *group_of, int 
     return MS_OK;
 }
 
-static inline int fill_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count,
-                             int states, const ms_sites sites) {
+int ms_methimpute_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count, int states,
+                        ms_sites *given) {
+    const ms_sites sites = *given;
+    if (!sites.level || states < 2 || states > 3) return MS_BAD_ARGUMENT;
     for (int64_t site = 0; site < sites.count; site++, posterior += MS_HMM_MAX_STATES) {
         if (row[site] >= row_count) return MS_BAD_ARGUMENT;
         const float *rate = rates + (int64_t)row[site] * states;
@@ -71,11 +73,4 @@ static inline int fill_calls(const float *posterior, const uint32_t *row, const 
         sites.status[site] = (uint8_t)(high > lower ? MS_METHYLATED : middle > low ? MS_INTERMEDIATE : MS_UNMETHYLATED);
     }
     return MS_OK;
-}
-
-int ms_methimpute_calls(const float *posterior, const uint32_t *row, const float *rates, int64_t row_count, int states,
-                        ms_sites *sites) {
-    if (!sites->level) return MS_BAD_ARGUMENT;
-    if (states == 2) return fill_calls(posterior, row, rates, row_count, 2, *sites);
-    return states == 3 ? fill_calls(posterior, row, rates, row_count, 3, *sites) : MS_BAD_ARGUMENT;
 }

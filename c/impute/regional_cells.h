@@ -44,9 +44,10 @@ typedef struct {
     const uint64_t *rows;
     powers shows_c, shows_t;
     int64_t row_count, count;
-    uint64_t *keys;
-    uint32_t (*of_row)[CELLS_OF_A_ROW];
-    by_type *sums; /* S of each cell */
+    uint32_t of_row[BATCH_ROWS][CELLS_OF_A_ROW];
+    uint64_t keys_of_row[BATCH_ROWS][CELLS_OF_A_ROW];
+    uint64_t keys[BATCH_ROWS * CELLS_OF_A_ROW];
+    by_type sums[BATCH_ROWS * CELLS_OF_A_ROW]; /* S of each cell */
 } cell_table;
 
 static inline int field(uint64_t key, int byte) { return (int)(key >> 8 * byte & 255); }
@@ -98,62 +99,46 @@ static inline by_type sum_over_levels(const double *likelihood, const by_type *w
     return even;
 }
 
-static inline int write_cell_keys(const uint64_t *rows, int64_t row_count, uint64_t *keys) {
-    for (int64_t row = 0; row < row_count; row++, keys += CELLS_OF_A_ROW) {
-        uint64_t key = rows[row];
+/* Number the distinct cells of a batch's rows. Return how many there are. */
+static inline int64_t find_cells(cell_table *cells) {
+    uint64_t(*keys)[CELLS_OF_A_ROW] = cells->keys_of_row;
+    for (int64_t row = 0; row < cells->row_count; row++) {
+        uint64_t key = cells->rows[row];
         int context = field(key, MS_REGIONAL_CONTEXT);
         int plus_c = field(key, MS_REGIONAL_PLUS_METHYLATED), plus = field(key, MS_REGIONAL_PLUS_TOTAL);
         int minus_c = field(key, MS_REGIONAL_MINUS_METHYLATED), minus = field(key, MS_REGIONAL_MINUS_TOTAL);
         if (context >= MS_REGIONAL_CONTEXTS || plus_c > plus || minus_c > minus) return MS_BAD_ARGUMENT;
-        keys[PLUS] = cell_key(context, plus_c, plus);
-        keys[MINUS] = cell_key(context, minus_c, minus);
-        keys[BOTH] = cell_key(context, plus_c + minus_c, plus + minus);
+        keys[row][PLUS] = cell_key(context, plus_c, plus);
+        keys[row][MINUS] = cell_key(context, minus_c, minus);
+        keys[row][BOTH] = cell_key(context, plus_c + minus_c, plus + minus);
     }
-    return MS_OK;
-}
-
-/* Find the distinct cells of the first rows, up to a batch of them, with their sums.
- * The caller frees the table, on failure too. */
-static inline int find_cells(cell_table *cells, const ms_regional_model *model, const uint64_t *rows,
-                             int64_t row_count) {
-    if (row_count > BATCH_ROWS) row_count = BATCH_ROWS;
-    size_t capacity = (size_t)row_count * CELLS_OF_A_ROW;
-    uint64_t *keys = malloc(capacity * sizeof *keys);
-    uint32_t *numbers = malloc(capacity * sizeof *numbers);
-    *cells = (cell_table){.model = model, .rows = rows, .row_count = row_count, .of_row = (void *)numbers};
-    cells->keys = malloc(capacity * sizeof *keys);
-    int64_t found = keys && numbers && cells->keys ? write_cell_keys(rows, row_count, keys) : MS_NO_MEMORY;
-    if (found == MS_OK) found = ms_hmm_intern(keys, row_count * CELLS_OF_A_ROW, numbers, cells->keys);
-    free(keys);
-    if (found < 0) return (int)found;
-    cells->count = found;
-    cells->sums = malloc((size_t)found * sizeof *cells->sums);
-    if (!cells->sums) return MS_NO_MEMORY;
-
-    double likelihood[LEVELS], converted[LEVELS];
-    EACH_LEVEL converted[level] = 1 - model->rates[level];
-    fill_powers(&cells->shows_c, model->rates);
-    fill_powers(&cells->shows_t, converted);
-    for (int64_t index = 0; index < found; index++) {
-        cell c = cell_of_key(cells->keys[index]);
-        likelihoods(cells, c, likelihood);
-        cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
-    }
-    return MS_OK;
+    return ms_hmm_intern((uint64_t *)keys, cells->row_count * CELLS_OF_A_ROW, (uint32_t *)cells->of_row, cells->keys);
 }
 
 /* Run `work` on the cells of each batch of rows in turn. `first` is the batch's first row. */
 static inline int each_batch(const ms_regional_model *model, const uint64_t *rows, int64_t row_count,
                              int (*work)(const cell_table *cells, int64_t first, void *data), void *data) {
+    cell_table *cells = malloc(sizeof *cells);
+    if (!cells) return MS_NO_MEMORY;
+    cells->model = model;
+    double likelihood[LEVELS], converted[LEVELS];
+    EACH_LEVEL converted[level] = 1 - model->rates[level];
+    fill_powers(&cells->shows_c, model->rates);
+    fill_powers(&cells->shows_t, converted);
+
     int status = MS_OK;
     for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        cell_table cells;
-        status = find_cells(&cells, model, rows + first, row_count - first);
-        if (status == MS_OK) status = work(&cells, first, data);
-        free(cells.keys);
-        free(cells.of_row);
-        free(cells.sums);
+        cells->rows = rows + first;
+        cells->row_count = row_count - first < BATCH_ROWS ? row_count - first : BATCH_ROWS;
+        cells->count = find_cells(cells);
+        for (int64_t index = 0; index < cells->count; index++) {
+            cell c = cell_of_key(cells->keys[index]);
+            likelihoods(cells, c, likelihood);
+            cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
+        }
+        status = cells->count < 0 ? (int)cells->count : work(cells, first, data);
     }
+    free(cells);
     return status;
 }
 

@@ -1,23 +1,16 @@
 """Parts of a chain: the sites of some contexts or contigs, and an evenly spread sample."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
-from methstream.hmm.model import NO_LOCUS, Chain, ChainBlock, Floats, Locus
+from methstream.hmm.model import Chain, ChainBlock, Floats
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 
-Result = TypeVar("Result")
-
 RUN_SITES = 2048  # of a sample: long enough that few of its sites lie near a restart
-
-
-def each_block(function: Callable[[ChainBlock], Result], chain: Chain, runtime: Runtime) -> Iterator[Result]:
-    return runtime.map(lambda index: function(chain.read(index)), range(len(chain)))
 
 
 def of_classes(sites: Sites, classes: Sequence[int]) -> NDArray[np.intp]:
@@ -28,45 +21,31 @@ def of_classes(sites: Sites, classes: Sequence[int]) -> NDArray[np.intp]:
 def reads_by_class(chain: Chain, runtime: Runtime) -> Floats:
     """The methylated reads and all reads, [2, class]."""
 
-    def sums(block: ChainBlock) -> Floats:
-        sites, classes = block.sites, block.sites.context_class
+    def sums(index: int) -> Floats:
+        sites = chain.read(index).sites
+        classes = sites.context_class
         return np.array([np.bincount(classes, reads, len(CLASS_NAMES)) for reads in (sites.methylated, sites.total)])
 
-    return sum(each_block(sums, chain, runtime), np.zeros((2, len(CLASS_NAMES))))
+    return sum(runtime.map(sums, range(len(chain))), np.zeros((2, len(CLASS_NAMES))))
 
 
 def contexts_with_reads(chain: Chain, runtime: Runtime) -> list[str]:
     return [name for name, total in zip(CLASS_NAMES, reads_by_class(chain, runtime)[1], strict=True) if total]
 
 
-class SubChain:
-    """A Chain of the sites that `keep` marks."""
+def sub_chain(whole: Chain, keep: Callable[[Sites], NDArray[np.bool_]], runtime: Runtime) -> Chain:
+    """The sites that `keep` marks. Its `sources` are blocks of the whole."""
 
-    def __init__(self, whole: Chain, keep: Callable[[Sites], NDArray[np.bool_]], runtime: Runtime) -> None:
-        self._whole, self._keep = whole, keep
-        self.sources: list[int] = []  # for each block, the block of the whole that it is a part of
-        self._befores = [NO_LOCUS]
-        self.site_count = self.covered_count = 0
-        for source, sites in enumerate(each_block(self._kept, whole, runtime)):
-            if len(sites):
-                self.sources.append(source)
-                self._befores.append(Locus.of_last(sites))
-                self.site_count += len(sites)
-                self.covered_count += int(np.count_nonzero(sites.total))
+    def read(index: int, most: int | None = None) -> Sites:
+        sites = whole.read(index).sites
+        kept = keep(sites)
+        return sites[:most] if kept.all() else sites[np.flatnonzero(kept)[:most]]
 
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def read(self, index: int, most: int | None = None) -> ChainBlock:
-        return ChainBlock(self._kept(self._whole.read(self.sources[index]))[:most], self._befores[index])
-
-    def _kept(self, block: ChainBlock) -> Sites:
-        kept = self._keep(block.sites)
-        return block.sites if kept.all() else block.sites[np.flatnonzero(kept)]
+    return Chain(runtime.map(read, range(len(whole))), read)
 
 
 def on_contigs(chain: Chain, chosen: NDArray[np.bool_], runtime: Runtime) -> Chain:
-    return chain if chosen.all() else SubChain(chain, lambda sites: chosen.take(sites.contig), runtime)
+    return chain if chosen.all() else sub_chain(chain, lambda sites: chosen.take(sites.contig), runtime)
 
 
 def evenly_spread(count: int, total: int) -> list[int]:

@@ -16,8 +16,7 @@ import numpy as np
 from methstream.hmm import passes
 from methstream.hmm.chains import sample
 from methstream.hmm.kernel import KeyedSteps
-from methstream.hmm.model import NO_LOCUS, Adjustable, Chain, ChainBlock, ExpectedCounts, Floats, Model, Trainable
-from methstream.hmm.stop_rule import StopRule
+from methstream.hmm.model import NO_LOCUS, Adjustable, Chain, ChainBlock, Floats, Model, Trainable
 from methstream.runtime import Runtime
 
 AnyModel = TypeVar("AnyModel", bound=Adjustable)
@@ -88,15 +87,20 @@ class CachedBlocks:
             sums = list(self._runtime.map(keyed.tables(model).expect, [keyed.steps[piece] for piece in pieces]))
             visits = np.sum([piece.visits for piece in sums], axis=0)
             moves = np.sum([piece.moves for piece in sums], axis=0)
-            statistics.append(model.statistics(ExpectedCounts(keyed.row_keys, visits, keyed.entry_keys, moves)))
+            statistics.append(model.statistics(keyed.row_keys, visits, keyed.entry_keys, moves))
             log_likelihoods.append(sum(piece.log_likelihood for piece in sums))
         return np.sum(statistics, axis=0), sum(log_likelihoods)
 
 
 def fit(
-    model: Trained, chain: Chain, stop: StopRule, runtime: Runtime, sample_sites: int = SAMPLE_SITES
+    model: Trained,
+    chain: Chain,
+    tolerance: float | None,
+    max_iter: int,
+    runtime: Runtime,
+    sample_sites: int = SAMPLE_SITES,
 ) -> Fit[Trained]:
-    """Fit from `model` on a chain in which some site has reads."""
+    """Fit from `model` on a chain in which some site has reads. With no tolerance, it scales with the chain."""
     held = CachedBlocks(model, sample(chain, sample_sites, runtime), runtime)
     history: list[Iteration] = []
 
@@ -110,22 +114,22 @@ def fit(
         history.append(Iteration(sites, current.log_likelihood))
 
     is_held = chain.site_count <= sample_sites
-    default = (_TOLERANCE_IN_MEMORY if is_held else _TOLERANCE) * chain.covered_count
-    tolerance = default if stop.tolerance is None else stop.tolerance
+    if tolerance is None:
+        tolerance = (_TOLERANCE_IN_MEMORY if is_held else _TOLERANCE) * chain.covered_count
     if is_held:
-        current, converged = run_em(on_sample(model), on_sample, tolerance, stop.max_iter, record)
+        current, converged = run_em(on_sample(model), on_sample, tolerance, max_iter, record)
         return Fit(current.model, history, converged)
 
     sample_tolerance = _TOLERANCE * max(held.covered_count, 1)
     record_on_sample = partial(record, sites=held.site_count)
-    current, _ = run_em(on_sample(model), on_sample, sample_tolerance, stop.max_iter, record_on_sample)
+    current, _ = run_em(on_sample(model), on_sample, sample_tolerance, max_iter, record_on_sample)
     # Where EM was slow to converge on the sample, it will be again.
     cycles = max(len(history) // 3, _FEWEST_CORRECTION_CYCLES)
     # Targeted sequencing can leave the sample too few reads to predict the gain.
     can_predict = held.covered_count > sample_sites / 8
     # EM is slow to leave a probability of 0, so each kind of event is counted once more than the sample had it.
     current = on_chain(current.model.maximised(current.statistics + (current.statistics > 0)))
-    for done in range(stop.max_iter):
+    for done in range(max_iter):
         model, predicted = _corrected(current, on_sample, cycles)
         if can_predict and abs(predicted) * chain.covered_count / held.covered_count < tolerance:
             record(current)
@@ -133,7 +137,7 @@ def fit(
         following = on_chain(model)
         gain = following.log_likelihood - current.log_likelihood
         if not gain >= 0:  # the sample is no longer a guide
-            current, converged = run_em(current, on_chain, tolerance, stop.max_iter - done, record)
+            current, converged = run_em(current, on_chain, tolerance, max_iter - done, record)
             return Fit(current.model, history, converged)
         record(current)
         current = following

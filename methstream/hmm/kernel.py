@@ -62,27 +62,22 @@ class Tables:
         self._log_scales = reduce(np.maximum, log_emissions.T).astype(np.float64)  # max() is slow on a short axis
         self._emissions = np.ascontiguousarray(np.exp(log_emissions - self._log_scales[:, None]), np.float64)
         self._transitions = np.ascontiguousarray(transitions, np.float64)
-        path = lib.MS_HMM_PORTABLE if portable else lib.MS_HMM_FASTEST
         sizes = len(log_emissions), len(transitions)
         arrays = map(pointer, (self._emissions, self._log_scales, self._transitions))
-        self._table_fields = (self.states, path, *sizes, *arrays)  # the fields of ms_hmm_tables
+        self._table_fields = (self.states, portable, *sizes, *arrays)  # the fields of ms_hmm_tables
 
-    def posterior(self, steps: Steps, before: Floats | None = None, after: Floats | None = None) -> NDArray[np.float32]:
-        """[site, 8], with zeros in the unused states."""
-        return self.decode(steps, before, after)[0]
-
-    def decode(self, steps: Steps, before: Floats | None, after: Floats | None) -> tuple[NDArray[np.float32], float]:
-        """The posterior and the log-likelihood."""
+    def decode(
+        self, steps: Steps, before: Floats | None = None, after: Floats | None = None
+    ) -> tuple[NDArray[np.float32], float]:
+        """The posterior, [site, 8] with zeros in the unused states, and the log-likelihood."""
         posterior, likelihood = np.empty((len(steps), MAX_STATES), np.float32), np.zeros(1)
         self._run(lib.MS_HMM_POSTERIOR, steps, before, after, posterior=posterior, log_likelihood=likelihood)
         return posterior, float(likelihood[0])
 
-    def messages(
-        self, steps: Steps, before: Floats | None = None, after: Floats | None = None
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def messages(self, steps: Steps) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Each site's forward message, with its emission, and backward message, without; laid out as the posterior."""
         forward, backward = np.empty((2, len(steps), MAX_STATES), np.float32)
-        self._run(lib.MS_HMM_MESSAGES, steps, before, after, forward=forward, backward=backward)
+        self._run(lib.MS_HMM_MESSAGES, steps, None, None, forward=forward, backward=backward)
         return forward, backward
 
     def expect(self, steps: Steps, before: Floats | None = None, after: Floats | None = None) -> Expectation:
@@ -105,7 +100,7 @@ class Tables:
         if any(len(end) != self.states for end in ends):
             raise ValueError("a message needs one value for each state")
         step_fields = len(steps), pointer(steps.rows), pointer(steps.entries)
-        job = ffi.new("ms_hmm_job *", (task, self._table_fields, step_fields, *ends))
+        job = ffi.new("ms_hmm_job *", (task, self._table_fields, *step_fields, *ends))
         for name, array in outputs.items():
             setattr(job, name, pointer(array))
         return check(lib.ms_hmm_run(job))

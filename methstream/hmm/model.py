@@ -1,27 +1,22 @@
-"""What a model must provide for the fit and the decoder to run it."""
+"""A chain of sites, and what a model must provide for the fit and the decoder to run along it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.sites import Sites
+from methstream.sites import Contigs, Sites
 
 Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
-
-NO_GAP = -1  # in place of a gap, where the chain restarts from the initial distribution
 
 
 class Locus(NamedTuple):
     contig: int
     position: int
     context: int
-
-    @staticmethod
-    def of_last(sites: Sites) -> "Locus":
-        return Locus(int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1]))
 
 
 NO_LOCUS = Locus(-1, 0, 0)
@@ -34,34 +29,34 @@ class ChainBlock:
     sites: Sites
     before: Locus = NO_LOCUS  # the chain's site before these
 
-    def gaps(self) -> NDArray[np.int64]:
-        """Each site's position less that of the site before it, or NO_GAP for the first of a contig."""
-        gaps = np.diff(self.sites.position, prepend=self.before.position)
-        gaps[np.diff(self.sites.contig, prepend=self.before.contig) != 0] = NO_GAP
-        return gaps
 
+class Chain:
+    """Sites in order, as blocks that any thread may read any number of times. No block is empty.
 
-class Chain(Protocol):
-    """Sites in order, as blocks that any thread may read any number of times. No block is empty."""
+    It goes through `blocks` once, and from then on gets them from `read_again`, by their number among those.
+    """
 
-    site_count: int
-    covered_count: int  # of the sites that have reads
+    def __init__(self, blocks: Iterable[Sites], read_again: Callable[[int, int | None], Sites]) -> None:
+        self._read_again = read_again
+        self._befores = [NO_LOCUS]
+        self.sources: list[int] = []  # the numbers of the blocks that have sites
+        self.contigs = Contigs()
+        self.site_count = 0
+        self.covered_count = 0  # of the sites that have reads
+        for source, sites in enumerate(blocks):
+            if len(sites):
+                self.contigs = sites.contigs
+                self.sources.append(source)
+                self._befores.append(Locus(int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1])))
+                self.site_count += len(sites)
+                self.covered_count += int(np.count_nonzero(sites.total))
 
     def __len__(self) -> int:
-        """The number of blocks."""
+        return len(self.sources)
 
     def read(self, index: int, most: int | None = None) -> ChainBlock:
         """A block, or its first `most` sites."""
-
-
-@dataclass(frozen=True, slots=True)
-class ExpectedCounts:
-    """The E-step sums of some sites, for each distinct key among them."""
-
-    row_keys: Keys
-    visits: Floats  # [key, state]
-    entry_keys: Keys
-    moves: Floats  # [key, from, to]
+        return ChainBlock(self._read_again(self.sources[index], most), self._befores[index])
 
 
 class Model(Protocol):
@@ -95,8 +90,8 @@ class Adjustable(Protocol):
 
 
 class Trainable(Model, Adjustable, Protocol):
-    def statistics(self, counts: ExpectedCounts) -> Floats:
-        """Sufficient statistics: a flat array of fixed size, never negative, that adds up over blocks."""
+    def statistics(self, row_keys: Keys, visits: Floats, entry_keys: Keys, moves: Floats) -> Floats:
+        """From the E-step's sums at each key, a flat array of fixed size, never negative, that adds up over blocks."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from methstream.hmm.kernel import KeyedSteps, Span, Tables
-from methstream.hmm.model import Chain, Decoded, ExpectedCounts, Floats, Model, Trainable
+from methstream.hmm.model import Chain, Decoded, Floats, Model, Trainable
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 
@@ -34,19 +34,14 @@ _BlockWithMessages = tuple[_PreparedBlock, Floats, Floats]  # the forward one be
 
 
 def decode(
-    model: Model,
-    chain: Chain,
-    runtime: Runtime,
-    finish: Callable[[Decoded], Result],
-    log_likelihoods: list[float] | None = None,
+    model: Model, chain: Chain, runtime: Runtime, finish: Callable[[Decoded], Result], log_likelihoods: list[float]
 ) -> Iterator[Result]:
     """The result of `finish` for each block in turn. Log-likelihoods are listed in any order."""
 
     def work(job: _BlockWithMessages) -> Result:
         ready, before, after = job
         posterior, log_likelihood = ready.tables.decode(ready.keyed.steps, before, after)
-        if log_likelihoods is not None:
-            log_likelihoods.append(log_likelihood)
+        log_likelihoods.append(log_likelihood)
         return finish(Decoded(ready.sites, ready.keyed.row_keys, ready.keyed.steps.rows, posterior))
 
     return runtime.map(work, _with_messages(model, chain, runtime))
@@ -58,8 +53,8 @@ def expect(model: Trainable, chain: Chain, runtime: Runtime) -> tuple[Floats, fl
     def work(job: _BlockWithMessages) -> tuple[Floats, float]:
         ready, before, after = job
         sums = ready.tables.expect(ready.keyed.steps, before, after)
-        counts = ExpectedCounts(ready.keyed.row_keys, sums.visits, ready.keyed.entry_keys, sums.moves)
-        return model.statistics(counts), sums.log_likelihood
+        statistics = model.statistics(ready.keyed.row_keys, sums.visits, ready.keyed.entry_keys, sums.moves)
+        return statistics, sums.log_likelihood
 
     statistics, log_likelihood = np.zeros(1), 0.0
     with runtime.progress("fitting", len(chain), "block") as advance:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import betainc, digamma
 
 from methstream.contexts import CLASS_NAMES, METHYLATED, UNDEFINED, UNMETHYLATED
-from methstream.hmm.chains import contexts_with_reads, each_block, reads_by_class
-from methstream.hmm.model import Chain, ChainBlock, Floats, Keys
+from methstream.hmm.chains import contexts_with_reads, reads_by_class
+from methstream.hmm.model import Chain, Floats, Keys
 from methstream.impute.joint import JointMethod
 from methstream.impute.method import FitInput, Fits, Method
 from methstream.impute.options import ImputeOptions
@@ -71,12 +71,13 @@ def _count_keys(sites: Sites) -> Keys:
 def _significant(chain: Chain, rate: float, runtime: Runtime) -> Keys:
     """The pairs of counts that pass Benjamini and Yekutieli's procedure."""
 
-    def histogram(block: ChainBlock) -> dict[int, int]:
-        keys, counts = np.unique(_count_keys(block.sites)[block.sites.total >= FEWEST_READS], return_counts=True)
+    def histogram(index: int) -> dict[int, int]:
+        sites = chain.read(index).sites
+        keys, counts = np.unique(_count_keys(sites)[sites.total >= FEWEST_READS], return_counts=True)
         return dict(zip(keys.tolist(), counts.tolist(), strict=True))
 
     seen: Counter[int] = Counter()
-    for part in each_block(histogram, chain, runtime):
+    for part in runtime.map(histogram, range(len(chain))):
         seen.update(part)
     keys, counts = np.fromiter(seen, np.uint64), np.fromiter(seen.values(), np.int64)
     tails = upper_tails(keys & np.uint64(0xFFFFFFFF), keys >> np.uint64(32), rate)
@@ -104,8 +105,9 @@ def _calls(sites: Sites, significant: Keys, background: Floats, reach: int) -> C
     candidates = np.flatnonzero(tested & (sites.methylated > 0))
     passed[candidates] = np.isin(_count_keys(sites)[candidates], significant)
     # Positions on one axis, with the contigs out of each other's reach.
-    gaps = ChainBlock(sites).gaps()
-    positions = np.cumsum(np.where((gaps < 0) | (gaps > reach), reach + 1, gaps))
+    gaps = np.minimum(np.diff(sites.position, prepend=0), reach + 1)
+    gaps[sites.contig_runs()[:-1]] = reach + 1
+    positions = np.cumsum(gaps)
 
     # A tested site is its own only voter. The rest add the tested sites around them to their own reads.
     sums = np.array([tested, passed, sites.total, sites.methylated], np.float64)

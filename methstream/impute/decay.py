@@ -79,7 +79,7 @@ class NeighbourCorrelation:
 
 
 def _fits(pairs: Floats, correlation: Floats) -> tuple[Floats, Floats]:
-    """For each decay of the grid, the least-squares amplitude and its chi_square, as a chi-square."""
+    """For each decay of the grid, the least-squares amplitude and its chi-square."""
     known = ~np.isnan(correlation)
     weights, values, shapes = pairs[known], correlation[known], _SHAPES[:, known]
     amplitudes = np.clip((shapes * weights * values).sum(1) / ((shapes**2 * weights).sum(1) + 1e-300), 0, 1)

@@ -39,17 +39,18 @@ class Transitions:
 
 def emissions(method: HmmMethod[MethylationModel], whole: Chain, runtime: Runtime) -> list[Emissions]:
     """On an evenly spread sample, for each context at the depth that holds most of its reads."""
-    groups, states = method.model.groups, len(method.state_names)
+    groups, states = method.model.groups, len(method.model.state_names)
     observed = np.zeros((len(groups), _DEEPEST + 1, _DEEPEST + 1))
     visits = np.zeros((len(groups), _DEEPEST + 1, states))
     for chain in method.chains(whole, runtime).values():
         for block in sample(chain, _SAMPLE_SITES, runtime):
             keyed = KeyedSteps.of(*method.model.keys(block))
+            posterior, _ = keyed.tables(method.model).decode(keyed.steps)
             kept = np.flatnonzero(block.sites.total <= _DEEPEST)
             sites = block.sites[kept]
             cells = groups.of(sites), sites.total
             np.add.at(observed, (*cells, sites.methylated), 1)
-            np.add.at(visits, cells, keyed.tables(method.model).posterior(keyed.steps)[kept, :states])
+            np.add.at(visits, cells, posterior[kept, :states])
     found = []
     for group, name in enumerate(groups.names):
         if total := int(np.argmax(observed[group].sum(axis=1) * np.arange(_DEEPEST + 1))):

@@ -1,7 +1,5 @@
 """METHimpute's two ways to group trinucleotides into contexts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,22 +14,18 @@ MAX_GROUPS: int = lib.MS_METHIMPUTE_MAX_GROUPS
 CONTEXT_OF_CLASS = np.array([TRINUCLEOTIDES.index(name) for name in ("CGN", "CHG", "CHH")], np.uint8)
 
 
-@dataclass(frozen=True)
 class ContextGroups:
-    names: tuple[str, ...]
-    of_context: NDArray[np.uint8]  # MAX_GROUPS where the context code does not determine the group
-    examples: NDArray[np.uint8]  # a context code of each group
+    def __init__(self, names: tuple[str, ...], name_of_context: list[str | None]) -> None:
+        self.names = names
+        # MAX_GROUPS where the context code does not determine the group.
+        self.of_context = np.array([names.index(name) if name else MAX_GROUPS for name in name_of_context], np.uint8)
+        self.examples = np.array([name_of_context.index(name) for name in names], np.uint8)  # a context code of each
 
     def __len__(self) -> int:
         return len(self.names)
 
     def of(self, sites: Sites) -> NDArray[np.uint8]:
         return np.frombuffer(sites.context.tobytes().translate(self.of_context.tobytes().ljust(256)), np.uint8)
-
-
-def _groups(names: tuple[str, ...], name_of_context: list[str | None]) -> ContextGroups:
-    of_context = np.array([names.index(name) if name else MAX_GROUPS for name in name_of_context], np.uint8)
-    return ContextGroups(names, of_context, np.array([name_of_context.index(name) for name in names], np.uint8))
 
 
 def _one_of_six(trinucleotide: str, context_class: int) -> str | None:
@@ -45,8 +39,8 @@ def _one_of_six(trinucleotide: str, context_class: int) -> str | None:
 
 
 GROUPS = {
-    "three": _groups(CLASS_NAMES, [(*CLASS_NAMES, None)[code] for code in CLASS_OF_CONTEXT]),
-    "six": _groups(
+    "three": ContextGroups(CLASS_NAMES, [(*CLASS_NAMES, None)[code] for code in CLASS_OF_CONTEXT]),
+    "six": ContextGroups(
         ("CG", "CCG", "CWG", "CAA", "CTA", "CCA|CHY"), list(map(_one_of_six, TRINUCLEOTIDES, CLASS_OF_CONTEXT))
     ),
 }

@@ -1,18 +1,17 @@
 """Counts in, a methylome out: store the sites, fit or load a model, and call them."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CLASS_NAMES, METHYLATED
-from methstream.errors import DataError
+from methstream.contexts import CLASS_NAMES, METHYLATED, STATUS_NAMES
+from methstream.errors import DataError, UsageError
 from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_class
 from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
-from methstream.impute.method import FitInput, Method, method_class
+from methstream.impute.method import FitInput, Labelled, Method, method_class
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.impute.saved import SavedModel, load_for_options
@@ -20,27 +19,6 @@ from methstream.impute.stored_chain import StoredChain
 from methstream.io.output import atomic_file
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
-
-
-@dataclass(frozen=True)
-class Imputation:
-    """Sites that are ready to be called. Positions count bins until `finished` has seen them."""
-
-    stored: StoredChain
-    method: Method
-    outcome: Outcome
-    runtime: Runtime
-    advance: Callable[[int], object]  # the progress bar
-
-    def calls(self) -> Iterator[Sites]:
-        return self.method.call(self.stored, self.runtime, self.outcome.block_log_likelihoods)
-
-    def finished(self, sites: Sites) -> Sites:
-        """Count a called block, and give it its positions in bases."""
-        assert sites.calls
-        self.outcome.methylated += int(np.count_nonzero(sites.calls.status == METHYLATED))
-        self.advance(len(sites))
-        return at_first_base(sites, self.outcome.bin_size)
 
 
 def impute(
@@ -51,17 +29,16 @@ def impute(
     label: str = "the table",
 ) -> Generator[Sites, None, None]:
     """The same sites with their calls. All of `chunks` is read before the first comes out. Errors name `label`."""
-    with prepared(chunks, options, runtime, outcome or Outcome(), label) as imputation:
-        for sites in map(imputation.finished, imputation.calls()):
+    with closing(called_blocks(chunks, options, runtime, outcome or Outcome(), label, by="status")) as blocks:
+        for sites, _, _ in blocks:
             for start in range(0, len(sites), runtime.chunk_sites):
                 yield sites[start : start + runtime.chunk_sites]
 
 
-@contextmanager
-def prepared(
-    chunks: Iterable[Sites], options: ImputeOptions, runtime: Runtime, outcome: Outcome, label: str
-) -> Iterator[Imputation]:
-    """A model that is to be saved takes its name only if the block ends without error."""
+def called_blocks(
+    chunks: Iterable[Sites], options: ImputeOptions, runtime: Runtime, outcome: Outcome, label: str, by: str | None
+) -> Generator[Labelled, None, None]:
+    """Labelled `by` "status", "region" or the method's own choice. A model is saved only after the last block."""
     with ExitStack() as stack:
         saved = load_for_options(options.model, options) if options.model else None
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
@@ -92,7 +69,19 @@ def prepared(
             model_file.write(saved.as_bytes())
         outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
         with runtime.progress("calling", stored.site_count, "site") as advance:
-            yield Imputation(stored, method, outcome, runtime, advance)
+            for sites, names, labels in _labelled(method, stored, by, outcome, runtime):
+                outcome.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
+                advance(len(sites))
+                yield at_first_base(sites, size), names, labels
+
+
+def _labelled(method: Method, chain: Chain, by: str | None, outcome: Outcome, runtime: Runtime) -> Iterator[Labelled]:
+    if by != "status" and (regions := method.call_regions(chain, runtime, outcome.block_log_likelihoods)):
+        return regions
+    if by == "region":
+        raise UsageError("--segment-by region needs --method regional")
+    called = method.call(chain, runtime, outcome.block_log_likelihoods)
+    return ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in called)
 
 
 def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> NDArray[np.bool_]:

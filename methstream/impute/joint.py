@@ -30,7 +30,7 @@ class JointMethod(HmmMethod[MethimputeModel]):
         # Separate chains share no parameter, so each fit leaves the work of the others as it is.
         for name, chain in cls(model).chains(data.chain, runtime).items():
             if chain.covered_count:
-                fits[name] = fit = em.fit(model, chain, options.stop_rule, runtime)
+                fits[name] = fit = em.fit(model, chain, options.tolerance, options.max_iter, runtime)
                 model = fit.model
         return cls(model), fits
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CG, METHYLATED, STATUS_NAMES, UNMETHYLATED
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.model import ChainBlock, Decoded, ExpectedCounts, Floats, Keys
+from methstream.hmm.model import ChainBlock, Decoded, Floats, Keys
 from methstream.impute.groups import GROUPS, ContextGroups, check_groups
 from methstream.impute.options import UPDATES
 from methstream.sites import Calls
@@ -81,12 +81,12 @@ class MethimputeModel:
         _, memory, chance = self._transition_terms(entry_keys)
         return (memory + chance).T.reshape(-1, self.states, self.states)
 
-    def statistics(self, counts: ExpectedCounts) -> Floats:
+    def statistics(self, row_keys: Keys, visits: Floats, entry_keys: Keys, moves: Floats) -> Floats:
         """The expected reads of each state, and the expected moves that are due to memory and not to chance."""
-        group, methylated, unmethylated = _unpack_rows(counts.row_keys)
-        reads = (visits * part for visits in counts.visits.T for part in (methylated, unmethylated))
-        pair, memory, chance = self._transition_terms(counts.entry_keys)
-        remembered = counts.moves.reshape(-1, self.states**2).T * (memory / (memory + chance))
+        group, methylated, unmethylated = _unpack_rows(row_keys)
+        reads = (in_state * part for in_state in visits.T for part in (methylated, unmethylated))
+        pair, memory, chance = self._transition_terms(entry_keys)
+        remembered = moves.reshape(-1, self.states**2).T * (memory / (memory + chance))
         sums = _sums_by(group, len(self.groups), reads), _sums_by(pair, self.decays.size, remembered)
         return np.concatenate(sums, axis=None)
 
@@ -162,10 +162,8 @@ class MethimputeModel:
     def _transition_terms(self, entry_keys: Keys) -> tuple[NDArray[np.int64], Floats, Floats]:
         """Each entry's pair of groups, and the two terms of its matrix, [cell, entry]: memory and chance."""
         keys = entry_keys.view(np.int64)
-        pair, distance = (
-            np.maximum(keys >> lib.MS_METHIMPUTE_PAIR_SHIFT, 0),
-            keys & (1 << lib.MS_METHIMPUTE_PAIR_SHIFT) - 1,
-        )
+        pair = np.maximum(keys >> lib.MS_METHIMPUTE_PAIR_SHIFT, 0)
+        distance = keys & ((1 << lib.MS_METHIMPUTE_PAIR_SHIFT) - 1)
         memory = np.exp(distance / -self.decays.take(pair)) * (keys >= 0)
         adjacent = self.adjacent.reshape(self.decays.size, -1).T.take(pair, axis=1)
         return pair, memory * adjacent, (1 - memory) / self.states

@@ -17,7 +17,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
 
 Fits = dict[str, Fit[object]]  # by the name of the chain
-Labelled = tuple[Sequence[str], Iterator[tuple[Sites, NDArray[Any]]]]  # names, and blocks with an index for each site
+Labelled = tuple[Sites, Sequence[str], NDArray[Any]]  # a called block, some names, and each site's index into them
 WHOLE_CHAIN = "all"
 
 
@@ -47,7 +47,7 @@ class Method(Protocol):
     def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
         """Each block of the chain, with its calls."""
 
-    def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Labelled | None:
+    def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Labelled] | None:
         """The same with each site's region type, if the method has such types."""
         return None
 
@@ -91,10 +91,6 @@ class HmmMethod(Method, Generic[AnyModel]):
 
     model: AnyModel
     model_class: ClassVar[type[MethylationModel]]
-
-    @property
-    def state_names(self) -> tuple[str, ...]:
-        return self.model.state_names
 
     def conversion_rates(self) -> tuple[float | None, float | None]:
         return self.model.conversion, self.model.over_conversion

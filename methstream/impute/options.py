@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 from methstream.errors import UsageError
-from methstream.hmm.stop_rule import StopRule
 from methstream.options import Options, flag, name_list, option
 
 
@@ -31,6 +30,7 @@ METHODS = {
 DEFAULT_METHOD = "regional"
 UPDATES = ("independent", "constrained")
 MOST_BIN_SIZE = 2**62 - 1  # so that a position plus a bin fits 64 bits
+_MAX_ITER = 500  # only a guard against a fit that never meets the tolerance
 _Path = str | os.PathLike[str]
 
 
@@ -68,7 +68,7 @@ class ImputeOptions(Options):
     tolerance: float | None = _model_option(
         None, "the gain in log-likelihood at which the fit stops [scales with the input]", "GAIN", parse=float, least=0
     )
-    max_iter: int = _model_option(StopRule.max_iter, "stop each stage of the fit after N iterations", "N", least=1)
+    max_iter: int = _model_option(_MAX_ITER, "stop each stage of the fit after N iterations", "N", least=1)
     fit_on: tuple[str, ...] = _contigs_option("fit on these contigs alone, joined by commas, and call all [all]")
     control: tuple[str, ...] = _contigs_option(
         "unmethylated contigs: they give their own conversion rate, and are left out of the fit"
@@ -104,7 +104,3 @@ class ImputeOptions(Options):
     @property
     def method_to_fit(self) -> str:
         return self.method or DEFAULT_METHOD
-
-    @property
-    def stop_rule(self) -> StopRule:
-        return StopRule(self.tolerance, self.max_iter)

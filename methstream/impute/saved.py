@@ -47,7 +47,7 @@ class SavedModel:
             "written_by": f"methstream {__version__}",
             "method": self.method_name,
             "bin_size": self.bin_size,
-            "states": self.method.state_names,
+            "states": self.method.model.state_names,
             "fitted_contexts": self.fitted_contexts,
             "conversion_rate": self.method.model.conversion,
             "over_conversion_rate": self.method.model.over_conversion,
@@ -117,7 +117,7 @@ def _from_json(content: dict[str, Any]) -> SavedModel:
         fits[chain] = Fit(method.model, history, bool(fit["converged"]))
     emissions = []
     for part in content["emissions"]:
-        total, states = int(part["total"]), len(method.state_names)
+        total, states = int(part["total"]), len(method.model.state_names)
         observed = np.array(part["observed"], np.float64).reshape(total + 1)
         expected = np.array(part["expected"], np.float64).reshape(states, total + 1)
         emissions.append(Emissions(str(part["context"]), total, observed, expected))

@@ -1,16 +1,15 @@
 """Runs of sites with one status or one region type, as BED."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CG, CHG, CHH, STATUS_NAMES
-from methstream.errors import UsageError
+from methstream.contexts import CG, CHG, CHH
 from methstream.hmm.chains import of_classes
-from methstream.impute.imputation import Imputation, prepared
-from methstream.impute.method import Labelled
+from methstream.impute.imputation import called_blocks
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.runtime import Runtime
@@ -32,28 +31,16 @@ def segments(
     classes: Sequence[int] | None,
 ) -> Generator[bytes, None, None]:
     """Lines of BED for the sites of these classes, or all. `by` is "status", "region" or None for the method's own."""
-    with prepared(chunks, options, runtime, outcome, label) as imputation:
-        names, blocks = _labelled(imputation, by)
-        held: Runs = {}
-        for block, labels in blocks:
-            sites = imputation.finished(block)
+    held: Runs = {}
+    with closing(called_blocks(chunks, options, runtime, outcome, label, by)) as blocks:
+        for sites, names, labels in blocks:
             kept = of_classes(sites, classes or (CG, CHG, CHH))
             if len(kept):
                 runs = _merged(held, _single_runs(sites[kept], labels[kept]))
                 yield from _lines({name: column[:-1] for name, column in runs.items()}, names, sites.contigs)
                 held = {name: column[-1:] for name, column in runs.items()}
-        if held:
-            yield from _lines(held, names, imputation.stored.contigs)
-
-
-def _labelled(imputation: Imputation, by: str | None) -> Labelled:
-    log_likelihoods = imputation.outcome.block_log_likelihoods
-    regions = imputation.method.call_regions(imputation.stored, imputation.runtime, log_likelihoods)
-    if regions and by != "status":
-        return regions
-    if by == "region":
-        raise UsageError("--segment-by region needs --method regional")
-    return STATUS_NAMES, ((sites, sites.columns()["status"]) for sites in imputation.calls())
+    if held:
+        yield from _lines(held, names, sites.contigs)
 
 
 def _single_runs(sites: Sites, labels: NDArray[Any]) -> Runs:

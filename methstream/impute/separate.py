@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 
 from methstream.hmm import passes
-from methstream.hmm.chains import SubChain
+from methstream.hmm.chains import sub_chain
 from methstream.hmm.model import Chain
 from methstream.impute.groups import no_group
 from methstream.impute.joint import JointMethod
@@ -21,10 +21,17 @@ class SeparateMethod(JointMethod):
     has_separate_chains = True
 
     def chains(self, whole: Chain, runtime: Runtime) -> dict[str, Chain]:
-        return {self.model.groups.names[group]: chain for group, chain in self._by_group(whole, runtime).items()}
+        def chain_of(group: int) -> Chain:
+            return sub_chain(whole, lambda sites: self.model.groups.of(sites) == group, runtime)
+
+        chains = list(map(chain_of, range(len(self.model.groups))))
+        if sum(chain.site_count for chain in chains) < whole.site_count:
+            raise no_group()
+        return {name: chain for name, chain in zip(self.model.groups.names, chains, strict=True) if chain.site_count}
 
     def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
-        def parts(group: int, own: SubChain) -> Iterator[tuple[int, int, Calls]]:
+        def parts(name: str, own: Chain) -> Iterator[tuple[int, int, Calls]]:
+            group = self.model.groups.names.index(name)
             calls = passes.decode(self.model, own, runtime, self.model.calls, log_likelihoods)
             return ((block, group, part) for block, part in zip(own.sources, calls, strict=True))
 
@@ -37,14 +44,5 @@ class SeparateMethod(JointMethod):
                     column[rows] = getattr(part, name)
             return replace(sites, calls=calls)
 
-        in_order = heapq.merge(*starmap(parts, self._by_group(chain, runtime).items()))
+        in_order = heapq.merge(*starmap(parts, self.chains(chain, runtime).items()))
         return runtime.map(interleaved, (list(found) for _, found in groupby(in_order, itemgetter(0))))
-
-    def _by_group(self, whole: Chain, runtime: Runtime) -> dict[int, SubChain]:
-        def chain_of(group: int) -> SubChain:
-            return SubChain(whole, lambda sites: self.model.groups.of(sites) == group, runtime)
-
-        chains = list(map(chain_of, range(len(self.model.groups))))
-        if sum(chain.site_count for chain in chains) < whole.site_count:
-            raise no_group()
-        return {group: chain for group, chain in enumerate(chains) if chain.site_count}

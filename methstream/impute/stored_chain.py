@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from methstream.hmm.model import NO_LOCUS, ChainBlock, Locus
+from methstream.hmm.model import Chain
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
-from methstream.sites import Contigs, Sites
+from methstream.sites import Sites
 
 # Sums are rounded block by block, so blocks must not depend on how the stream arrives.
 BLOCK_SITES = 1 << 16  # its posterior takes 2 MB
@@ -16,27 +16,14 @@ _CUT_SEARCH_SITES = 1024  # real sequence has a gap of over 2 bases well within 
 _DEEP = 12  # reads a site, from which a block is halved: its counts seldom repeat, so its tables are large
 
 
-class StoredChain:
+class StoredChain(Chain):
     """A Chain of all the sites of `chunks`, which are read at once."""
 
     def __init__(self, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> None:
-        self._store = SiteStore(runtime)
-        self._befores = [NO_LOCUS]
-        self.contigs = Contigs()
-        self.site_count = self.covered_count = 0
-        for sites in self._store.storing(_blocks(chunks, block_sites)):
-            self.contigs = sites.contigs
-            self.site_count += len(sites)
-            self.covered_count += int(np.count_nonzero(sites.total))
-            self._befores.append(Locus.of_last(sites))
-        self.size = self._store.size  # in bytes
-        self.close = self._store.close
-
-    def __len__(self) -> int:
-        return len(self._store)
-
-    def read(self, index: int, most: int | None = None) -> ChainBlock:
-        return ChainBlock(self._store.read(index, most), self._befores[index])
+        store = SiteStore(runtime)
+        super().__init__(store.storing(_blocks(chunks, block_sites)), store.read)
+        self.size = store.size  # in bytes
+        self.close = store.close
 
 
 def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:

@@ -37,7 +37,7 @@ def test_equals_the_enumeration_of_every_path(states, count):
 
     tables = Tables(log_emissions, transitions)
     expected = tables.expect(steps, before, after)
-    np.testing.assert_allclose(tables.posterior(steps, before, after)[:, :states], posterior / total, atol=1e-6)
+    np.testing.assert_allclose(tables.decode(steps, before, after)[0][:, :states], posterior / total, atol=1e-6)
     np.testing.assert_allclose(expected.visits, sums_by(steps.rows, posterior / total, 11), atol=1e-5)
     np.testing.assert_allclose(expected.moves, moves / total, atol=1e-5)
     assert expected.log_likelihood == pytest.approx(np.log(likelihood), abs=1e-5)
@@ -70,7 +70,7 @@ def test_portable_path_gives_the_same_bytes(states):
         tables = Tables(log_emissions, transitions, portable=portable)
         sums = tables.expect(steps)
         spans = [tables.span(steps, from_last=from_last).product for from_last in (False, True)]
-        arrays = [tables.posterior(steps), *tables.messages(steps), sums.visits, sums.moves, *spans]
+        arrays = [tables.decode(steps)[0], *tables.messages(steps), sums.visits, sums.moves, *spans]
         return [sums.log_likelihood, *(array.tobytes() for array in arrays)]
 
     assert results(portable=True) == results(portable=False)
@@ -80,7 +80,7 @@ def test_portable_path_gives_the_same_bytes(states):
 def test_sums_of_a_long_chain_match_its_posterior(states):
     log_emissions, transitions, steps = random_chain(4, states, 100_001)
     tables = Tables(log_emissions, transitions)
-    posterior, sums = tables.posterior(steps)[:, :states], tables.expect(steps)
+    posterior, sums = tables.decode(steps)[0][:, :states], tables.expect(steps)
     np.testing.assert_allclose(sums.visits, sums_by(steps.rows, posterior, 11), rtol=1e-4, atol=1e-2)
     np.testing.assert_allclose(sums.moves.sum(axis=1), sums_by(steps.entries, posterior, 5), rtol=1e-4)
 
@@ -90,7 +90,7 @@ def test_data_that_the_model_rules_out_gives_finite_results(states):
     log_emissions = np.where(np.eye(states), 0, -1e5)
     steps = Steps(np.arange(200, dtype=np.uint32) % states, np.zeros(200, np.uint32))
     tables = Tables(log_emissions, np.eye(states)[None])
-    np.testing.assert_allclose(tables.posterior(steps)[np.arange(200), steps.rows], 1, atol=1e-6)
+    np.testing.assert_allclose(tables.decode(steps)[0][np.arange(200), steps.rows], 1, atol=1e-6)
     sums = tables.expect(steps)
     assert sums.moves.sum() == pytest.approx(200, rel=1e-4)
     assert np.isfinite(sums.log_likelihood)
@@ -115,7 +115,7 @@ def test_spans_carry_messages_as_the_whole_product_does(states, count, forgets):
 def test_an_index_beyond_a_table_is_refused(row, entry):
     log_emissions, transitions, _ = random_chain(6, 2, 0)
     with pytest.raises(RuntimeError):
-        Tables(log_emissions, transitions).posterior(Steps(np.array([row], np.uint32), np.array([entry], np.uint32)))
+        Tables(log_emissions, transitions).decode(Steps(np.array([row], np.uint32), np.array([entry], np.uint32)))
 
 
 @pytest.mark.parametrize("variety", [1, 50, 30_000])

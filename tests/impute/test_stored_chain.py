@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from methstream.hmm.chains import SubChain, sample
+from methstream.hmm.chains import sample, sub_chain
 from methstream.hmm.model import NO_LOCUS, Locus
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
@@ -42,7 +42,8 @@ def test_gives_back_what_it_was_given(runtime, block_sites, gap, depth):
     stored = StoredChain(in_chunks(sites, runtime.chunk_sites), runtime, block_sites)
     blocks = [stored.read(index) for index in range(len(stored))]
     assert_same(Sites.join([block.sites for block in blocks]), sites)
-    assert [block.before for block in blocks] == [NO_LOCUS] + [Locus.of_last(block.sites) for block in blocks[:-1]]
+    lasts = [Locus(block.sites.contig[-1], block.sites.position[-1], block.sites.context[-1]) for block in blocks]
+    assert [block.before for block in blocks] == [NO_LOCUS, *lasts[:-1]]
     assert (stored.site_count, stored.covered_count) == (300, np.count_nonzero(sites.total))
     assert_same(stored.read(0, 1).sites, sites[:1])
 
@@ -60,16 +61,18 @@ def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
     for size in 1, 64, 2000:
         stored = StoredChain(in_chunks(sites, size), Runtime(), 64)
         blocks = [stored.read(index) for index in range(len(stored))]
-        assert all(block.gaps()[0] > 2 for block in blocks[1:])
+        assert all(block.sites.position[0] - block.before.position > 2 for block in blocks[1:])
         lengths.add(tuple(len(block.sites) for block in blocks))
     assert len(lengths) == 1
 
 
 def test_a_selection_measures_gaps_across_blocks_that_it_skips(runtime):
     sites = random_sites(500)
-    chosen = SubChain(StoredChain([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
-    gaps = np.concatenate([chosen.read(index).gaps() for index in range(len(chosen))])
-    assert gaps.tolist() == [-1, *np.diff(sites.position[sites.context == 3])]
+    chosen = sub_chain(StoredChain([sites], runtime, 8), lambda sites: sites.context == 3, runtime)
+    blocks = [chosen.read(index) for index in range(len(chosen))]
+    gaps = np.concatenate([np.diff(block.sites.position, prepend=block.before.position) for block in blocks])
+    assert gaps.tolist() == np.diff(sites.position[sites.context == 3], prepend=0).tolist()
+    assert blocks[0].before == NO_LOCUS
     assert chosen.site_count == len(gaps)
 
 
@@ -83,7 +86,7 @@ def test_a_sample_is_spread_over_the_chain(runtime):
 
 def test_a_sample_finds_a_selection_that_is_a_small_part_of_the_whole(runtime):
     stored = StoredChain([random_sites(10_000, gap=1)], runtime, 100)
-    runs = sample(SubChain(stored, lambda sites: sites.position <= 400, runtime), 40, runtime, run_sites=20)
+    runs = sample(sub_chain(stored, lambda sites: sites.position <= 400, runtime), 40, runtime, run_sites=20)
     assert [stretch.sites.position[0] for stretch in runs] == [101, 301]
 
 

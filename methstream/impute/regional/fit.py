@@ -10,20 +10,12 @@ from methstream.contexts import CG, CHG
 from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
-from methstream.hmm.stop_rule import StopRule
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
-from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
+from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
-from methstream.impute.regional.start import (
-    TYPICAL_LENGTH,
-    TYPICAL_NON_CONVERSION,
-    TYPICAL_TIE,
-    InitialModel,
-    as_weights,
-    start_from,
-)
+from methstream.impute.regional.start import TYPICAL_LENGTH, TYPICAL_NON_CONVERSION, TYPICAL_TIE, as_weights, start_from
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF, RESTART_BIN
+from methstream.impute.regional.units import CLASS_OF
 from methstream.runtime import Runtime
 
 # The priors, as counts: so few that they decide only what has almost no reads.
@@ -47,45 +39,37 @@ _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains
 # so that the fit takes time in proportion to the calling.
 _STAGE_VISITS = 4_000_000
 
-_STATISTICS = np.dtype(
-    [
-        ("draws", float, WEIGHTS_SHAPE),
-        ("zero_reads", float, 2),
-        ("pairs", float, (len(CLASS_OF), 2, TYPES)),
-        ("moves", float, (RESTART_BIN + 1, TYPES, TYPES)),
-    ]
-)
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
 
 
 def fit_regional(
-    chain: Chain, stop: StopRule, runtime: Runtime, sample_sites: int = SAMPLE_SITES
+    chain: Chain, tolerance: float | None, max_iter: int, runtime: Runtime, sample_sites: int = SAMPLE_SITES
 ) -> Fit[RegionalModel]:
     """Fit on a chain in which some site has reads."""
     shards = draw_sample(chain, sample_sites, runtime)
-    start = start_from(shards[0])
+    start, max_non_conversion = start_from(shards[0])
     history: list[Iteration] = []
 
     def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], bool]:
         units = sum(len(shard.steps) for shard in shards)
-        tolerance, most = stop.tolerance, stop.max_iter
-        if tolerance is None:
-            tolerance = _TOLERANCE_FOR_A_UNIT * units
+        least_gain, most = tolerance, max_iter
+        if least_gain is None:
+            least_gain = _TOLERANCE_FOR_A_UNIT * units
             most = min(most, max(_STAGE_VISITS, chain.site_count // 2) // units)
 
         def record(current: Iterate[_Estimate]) -> None:
             history.append(Iteration(units, current.log_likelihood))
 
         evaluate = partial(_evaluated, shards, runtime)
-        current, converged = run_em(evaluate(estimate), evaluate, tolerance, most, record)
-        return current, converged or most < stop.max_iter
+        current, converged = run_em(evaluate(estimate), evaluate, least_gain, most, record)
+        return current, converged or most < max_iter
 
-    estimate = _Estimate(start.model, start)
+    estimate = _Estimate(start, start.weights, max_non_conversion)
     for count in _stages(len(shards)):
         current, converged = converge(estimate, shards[:count])
         estimate = current.m_step()
-    if start.model.classes != (CG,):
+    if start.classes != (CG,):
         uniform = replace(estimate, has_uniform_ch=True).maximised(current.statistics)
         if current.log_likelihood - _evaluated(shards, runtime, uniform).log_likelihood < _GAIN_BY_CHANCE:
             current, converged = converge(uniform, shards)
@@ -105,10 +89,10 @@ def _with_strays(model: RegionalModel) -> RegionalModel:
 
 
 def _sees_non_conversion(current: "Iterate[_Estimate]") -> bool:
-    sums, estimate = current.statistics.view(_STATISTICS)[0], current.model
+    sums, estimate = current.statistics.view(STATISTICS)[0], current.model
     zero_share = sums["draws"][:, 0].sum() / sums["draws"].sum()
     enough = sums["zero_reads"].sum() >= _FEWEST_ZERO_READS and zero_share >= _LEAST_ZERO_SHARE
-    return bool(enough and estimate.model.non_conversion < estimate.start.max_non_conversion)
+    return bool(enough and estimate.model.non_conversion < estimate.max_non_conversion)
 
 
 def _stages(shard_count: int) -> list[int]:
@@ -122,12 +106,13 @@ class _Estimate:
     """A model on its way, with the prior that it is drawn to."""
 
     model: RegionalModel
-    start: InitialModel
+    prior_weights: Floats
+    max_non_conversion: float
     has_uniform_ch: bool = False  # all CHG and CHH sites share one mixture
     has_zero_ch: bool = False  # and that holds level zero alone, but for the prior
 
     def maximised(self, statistics: Floats) -> "_Estimate":
-        sums = statistics.view(_STATISTICS)[0]
+        sums = statistics.view(STATISTICS)[0]
         order = mirror(self.model.has_patches)
         zero_reads, prior_reads = sums["zero_reads"], _NON_CONVERSION_READS
         non_conversion = (zero_reads[0] + prior_reads * TYPICAL_NON_CONVERSION) / (zero_reads.sum() + prior_reads)
@@ -158,7 +143,7 @@ class _Estimate:
 
     def _smoothed(self, draws: Floats) -> Floats:
         """Pool the draws that share a mixture, in place, and add the priors."""
-        is_ch, prior = CLASS_OF != CG, _START_SITES * self.start.model.weights
+        is_ch, prior = CLASS_OF != CG, _START_SITES * self.prior_weights
         if self.has_zero_ch:
             draws[is_ch, 1:] = 0
         if self.has_uniform_ch:
@@ -172,19 +157,16 @@ class _Estimate:
 
     def _with(self, draws: Floats, ties: Floats, non_conversion: float, bases: Floats, borders: Floats) -> "_Estimate":
         switching = Switching(bases / bases.sum(), borders / bases.sum())
-        non_conversion = min(float(non_conversion), self.start.max_non_conversion)
+        non_conversion = min(float(non_conversion), self.max_non_conversion)
         weights = as_weights(draws)
         model = replace(self.model, weights=weights, ties=ties, non_conversion=non_conversion, switching=switching)
         return replace(self, model=model)
 
 
 def _evaluated(shards: Sequence[KeyedSteps], runtime: Runtime, estimate: _Estimate) -> Iterate[_Estimate]:
-    statistics, log_likelihoods = zip(*runtime.map(partial(_expect, estimate.model), shards), strict=True)
+    def expect(shard: KeyedSteps) -> tuple[Floats, float]:
+        sums = shard.tables(estimate.model).expect(shard.steps)
+        return estimate.model.statistics(shard.row_keys, sums.visits, shard.entry_keys, sums.moves), sums.log_likelihood
+
+    statistics, log_likelihoods = zip(*runtime.map(expect, shards), strict=True)
     return Iterate(estimate, np.sum(statistics, axis=0), sum(log_likelihoods))
-
-
-def _expect(model: RegionalModel, shard: KeyedSteps) -> tuple[Floats, float]:
-    sums = shard.tables(model).expect(shard.steps)
-    moves = np.zeros(_STATISTICS["moves"].shape)
-    moves[shard.entry_keys] = sums.moves
-    return np.concatenate([*model.level_counts(shard.row_keys, sums.visits), moves], axis=None), sums.log_likelihood

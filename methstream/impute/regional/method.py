@@ -1,8 +1,7 @@
 """The regional model as a method."""
 
-from typing import Any, Self
-
-from numpy.typing import NDArray
+from collections.abc import Iterator
+from typing import Self
 
 from methstream.hmm import passes
 from methstream.hmm.model import Chain, Decoded
@@ -11,7 +10,6 @@ from methstream.impute.options import ImputeOptions
 from methstream.impute.regional.fit import fit_regional
 from methstream.impute.regional.model import RegionalModel
 from methstream.runtime import Runtime
-from methstream.sites import Sites
 
 
 class RegionalMethod(HmmMethod[RegionalModel]):
@@ -19,11 +17,11 @@ class RegionalMethod(HmmMethod[RegionalModel]):
 
     @classmethod
     def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]:
-        fit = fit_regional(data.chain, options.stop_rule, runtime)
+        fit = fit_regional(data.chain, options.tolerance, options.max_iter, runtime)
         return cls(fit.model), {WHOLE_CHAIN: fit}
 
-    def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Labelled:
-        def with_types(decoded: Decoded) -> tuple[Sites, NDArray[Any]]:
-            return self._called(decoded), decoded.posterior.argmax(axis=1)
+    def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Labelled]:
+        def with_types(decoded: Decoded) -> Labelled:
+            return self._called(decoded), self.model.state_names, decoded.posterior.argmax(axis=1)
 
-        return self.state_names, passes.decode(self.model, chain, runtime, with_types, log_likelihoods)
+        return passes.decode(self.model, chain, runtime, with_types, log_likelihoods)

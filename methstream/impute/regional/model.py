@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from methstream.contexts import CG, CHH, CLASS_NAMES
-from methstream.core import check, ffi, lib, pointer
+from methstream.core import check, lib, pointer
 from methstream.hmm.model import ChainBlock, Decoded, Floats, Keys
 from methstream.impute.groups import GROUPS
 from methstream.impute.regional.levels import IS_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, mirror
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, site_keys
+from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, RESTART_BIN, site_keys
 from methstream.sites import Calls
 
 WEIGHTS_SHAPE = (len(CONTEXT_NAMES), len(LEVELS), TYPES)
@@ -22,11 +22,14 @@ LEAST_WEIGHT = 1e-12
 # Shallow reads cannot tell levels below this from failed conversion.
 _LIKE_UNCONVERTED = 0.04
 
-
-class LevelCounts(NamedTuple):
-    draws: Floats  # [context, level, type]
-    zero_reads: Floats  # [C or T]
-    pairs: Floats  # [context, tied or apart, type]
+STATISTICS = np.dtype(
+    [
+        ("draws", float, WEIGHTS_SHAPE),
+        ("zero_reads", float, 2),  # C or T
+        ("pairs", float, (len(CONTEXT_NAMES), 2, TYPES)),  # tied or apart
+        ("moves", float, (RESTART_BIN + 1, TYPES, TYPES)),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +55,15 @@ class RegionalModel:
     def transitions(self, entry_keys: Keys) -> Floats:
         return self.switching.transitions[entry_keys]
 
-    def level_counts(self, row_keys: Keys, visits: Floats) -> LevelCounts:
+    def statistics(self, row_keys: Keys, visits: Floats, entry_keys: Keys, moves: Floats) -> Floats:
+        """One record of STATISTICS, as a flat array."""
         if visits.shape != (len(row_keys), TYPES):
             raise ValueError("the visits do not match the rows")
-        counts = LevelCounts(np.zeros(WEIGHTS_SHAPE), np.zeros(2), np.zeros((len(CONTEXT_NAMES), 2, TYPES)))
-        sums = ffi.new("ms_regional_sums *", [pointer(visits), *map(pointer, counts)])
-        check(lib.ms_regional_count([self._tables], pointer(row_keys), len(row_keys), sums))
-        return counts
+        record = np.zeros(1, STATISTICS)
+        record["moves"][0, entry_keys] = moves
+        arrays = visits, record["draws"], record["zero_reads"], record["pairs"]
+        check(lib.ms_regional_count([self._tables], pointer(row_keys), len(row_keys), [list(map(pointer, arrays))]))
+        return record.view(np.float64)
 
     def calls(self, decoded: Decoded) -> Calls:
         if decoded.posterior.shape != (len(decoded.sites), TYPES) or len(decoded.rows) != len(decoded.sites):
@@ -90,7 +95,7 @@ class RegionalModel:
         highest = (self._rates @ methylated / methylated.sum(axis=0))[common].max(initial=0)
         return float(1 - highest) if highest > 0.5 else None
 
-    @property
+    @cached_property
     def state_names(self) -> tuple[str, ...]:
         """Such as type3_CG85_CHG1_CHH0, with the type's mean levels in percent."""
         percent = 100 * self._mean_levels

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.kernel import KeyedSteps
-from methstream.hmm.model import NO_GAP, Chain, Keys
-from methstream.impute.regional.units import depth_of, gap_bins, has_reads, site_keys
+from methstream.hmm.model import Chain, Keys
+from methstream.impute.regional.units import NO_GAP, depth_of, gap_bins, has_reads, site_keys
 from methstream.runtime import Runtime
 
 Positions = NDArray[np.int64]  # contig and position in one number

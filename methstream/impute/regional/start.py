@@ -1,7 +1,5 @@
 """A first model, scaled to the sample. It is also the prior, so it is what a tiny input falls back on."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from methstream.contexts import CG
@@ -37,18 +35,14 @@ _MAX_NON_CONVERSION = 0.15
 _MAX_NON_CONVERSION_IF_METHYLATED = 0.05
 
 
-class InitialModel(NamedTuple):
-    model: RegionalModel
-    max_non_conversion: float
-
-
-def start_from(shard: KeyedSteps) -> InitialModel:
-    units = unpack(shard.row_keys)
+def start_from(shard: KeyedSteps) -> tuple[RegionalModel, float]:
+    """The model, and the highest non-conversion rate that the fit may give it."""
+    contexts, methylated_by_strand, total_by_strand = unpack(shard.row_keys)
     copies = np.bincount(shard.steps.rows, minlength=len(shard.row_keys))
-    methylated, total = units.methylated.sum(axis=1), units.total.sum(axis=1)
+    methylated, total = methylated_by_strand.sum(axis=1), total_by_strand.sum(axis=1)
 
     def by_class(values: Floats) -> Floats:
-        return np.bincount(CLASS_OF[units.context], copies * values, 3).astype(float)
+        return np.bincount(CLASS_OF[contexts], copies * values, 3).astype(float)
 
     counted = by_class(np.ones(len(copies)))
     classes = tuple(np.flatnonzero(counted).tolist())
@@ -60,7 +54,7 @@ def start_from(shard: KeyedSteps) -> InitialModel:
     # EM comes down to the non-conversion rate quickly from above. From below, faint levels would take its place.
     lowest = float(means[counted > 0].min())
     non_conversion = lowest if lowest < _MAX_NON_CONVERSION else TYPICAL_NON_CONVERSION
-    has_patches = classes != (CG,) and bool(units.total.any(axis=0).all())
+    has_patches = classes != (CG,) and bool(total_by_strand.any(axis=0).all())
     type_means = _LADDER * (where_methylated - non_conversion) / (1 - non_conversion)
     if has_patches:
         type_means[MINUS_PATCH], type_means[PLUS_PATCH] = 0, _PATCH_LEVEL
@@ -69,7 +63,7 @@ def start_from(shard: KeyedSteps) -> InitialModel:
     switching = Switching(np.full(TYPES, 1 / TYPES), (1 - np.eye(TYPES)) / (TYPES**2 * TYPICAL_LENGTH))
     ties = np.full(2, TYPICAL_TIE)
     model = RegionalModel(as_weights(weights), ties, non_conversion, switching, has_patches, classes)
-    return InitialModel(model, max(1.5 * non_conversion, _MAX_NON_CONVERSION_IF_METHYLATED))
+    return model, max(1.5 * non_conversion, _MAX_NON_CONVERSION_IF_METHYLATED)
 
 
 def as_weights(counts: Floats) -> Floats:

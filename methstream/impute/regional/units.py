@@ -1,27 +1,20 @@
 """The keys of c/impute/regional.h: a unit is a lone cytosine or both strands of a CG or CWG."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CG, CHG, CHH
 from methstream.core import lib, pointer
-from methstream.hmm.model import NO_GAP, ChainBlock, Keys
+from methstream.hmm.model import ChainBlock, Keys
 
 CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
 CLASS_OF = np.array([CG, CG, CG, CG, CHG, CHG, CHH, CHH, CHH])
 RESTART_BIN: int = lib.MS_REGIONAL_GAP_BINS - 1
+NO_GAP = -1  # in place of a gap, where the chain restarts from the types' shares
 
 _bins = np.arange(RESTART_BIN)
 _widths = 2 ** np.maximum(_bins // 4 - 1, 0)
 GAP_OF_BIN = np.where(_bins < 4, _bins, (4 + _bins % 4) * _widths + (_widths - 1) / 2)
-
-
-class Unpacked(NamedTuple):
-    context: NDArray[np.uint8]
-    methylated: NDArray[np.int64]  # [unit, strand]
-    total: NDArray[np.int64]
 
 
 def site_keys(block: ChainBlock) -> tuple[Keys, Keys]:
@@ -50,8 +43,9 @@ def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
     return depths
 
 
-def unpack(row_keys: Keys) -> Unpacked:
+def unpack(row_keys: Keys) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
+    """Each unit's context, and its methylated reads and all reads as [unit, strand]."""
     fields = row_keys.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)
     methylated = fields[:, [lib.MS_REGIONAL_PLUS_METHYLATED, lib.MS_REGIONAL_MINUS_METHYLATED]]
     total = fields[:, [lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL]]
-    return Unpacked(fields[:, lib.MS_REGIONAL_CONTEXT], methylated.astype(np.int64), total.astype(np.int64))
+    return fields[:, lib.MS_REGIONAL_CONTEXT], methylated.astype(np.int64), total.astype(np.int64)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from methstream.contexts import CG, CHG, CHH, METHYLATED, MINUS, PLUS
-from methstream.hmm.stop_rule import StopRule
 from methstream.impute.imputation import impute
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
@@ -29,9 +28,9 @@ def called(sites, runtime=None, **options):
     return Sites.join(list(chunks)).calls, outcome
 
 
-def fitted(sites, stop=None):
+def fitted(sites, tolerance=None, max_iter=500):
     with closing(StoredChain([sites], Runtime())) as stored:
-        return fit_regional(stored, stop or StopRule(), Runtime())
+        return fit_regional(stored, tolerance, max_iter, Runtime())
 
 
 def loss(rates, level):
@@ -169,7 +168,7 @@ def test_the_fit_on_a_sample_is_the_same_for_any_threads():
     sites = cytosines(500_000)
     sites = sequenced(sites, 0.8 * in_regions(sites, 0.3), 3)
     with closing(StoredChain([sites], Runtime(), 4096)) as chain:
-        one, three = (fit_regional(chain, StopRule(max_iter=6), Runtime(threads), 100_000) for threads in (1, 3))
+        one, three = (fit_regional(chain, None, 6, Runtime(threads), 100_000) for threads in (1, 3))
     assert chain.covered_count > 150_000
     assert one.history[0].sites <= 65_536 < one.history[-1].sites <= 102_000
     assert (one.history, one.model.as_json()) == (three.history, three.model.as_json())
@@ -182,7 +181,7 @@ def last_cycle_gain(fit):
 
 def test_the_default_stop_is_close_to_convergence():
     sites = simulated("plant", depth=5)[0]
-    quick, full = fitted(sites), fitted(sites, StopRule(tolerance=1e-3, max_iter=600))
+    quick, full = fitted(sites), fitted(sites, tolerance=1e-3, max_iter=600)
     assert len(quick.history) < len(full.history)
     assert quick.history[-1].log_likelihood == pytest.approx(full.history[-1].log_likelihood, rel=0.003)
     # By default `converged` is also true of a fit that used up its budget, so the history must show it.
@@ -191,10 +190,10 @@ def test_the_default_stop_is_close_to_convergence():
 
 def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
     sites = simulated("plant", 50_000, depth=5)[0]
-    met, cut = fitted(sites, StopRule(tolerance=5)), fitted(sites, StopRule(tolerance=1e-3, max_iter=6))
+    met, cut = fitted(sites, tolerance=5), fitted(sites, tolerance=1e-3, max_iter=6)
     assert (met.converged, cut.converged) == (True, False)
     assert last_cycle_gain(met) < 5 < last_cycle_gain(cut)
-    assert not fitted(sites, StopRule(max_iter=2)).converged
+    assert not fitted(sites, max_iter=2).converged
 
 
 def test_met1_has_almost_no_methylated_cg(shared):

@@ -12,7 +12,7 @@ from methstream.hmm import passes
 from methstream.hmm.kernel import Steps, Tables, intern
 from methstream.hmm.model import ChainBlock, Decoded
 from methstream.impute.regional.levels import LEVELS
-from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
+from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.units import CLASS_OF, GAP_OF_BIN, RESTART_BIN, gap_bins
 from methstream.impute.stored_chain import StoredChain
@@ -61,7 +61,7 @@ def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime,
     posterior = forward_backward(*oracle.chain_of(model, units))[0]
     level, methylated = oracle.calls(model, units, posterior, patches == "unconverted")
     with closing(StoredChain([sites], runtime, block_sites=runtime.chunk_sites + 20)) as stored:
-        blocks = passes.decode(model, stored, runtime, lambda block: replace(block.sites, calls=model.calls(block)))
+        blocks = passes.decode(model, stored, runtime, lambda block: replace(block.sites, calls=model.calls(block)), [])
         calls = Sites.join(list(blocks)).calls
     assert calls.level == pytest.approx(level, abs=1e-5)
     assert calls.posterior_meth == pytest.approx(methylated, abs=1e-5)
@@ -78,8 +78,10 @@ def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
     sums = Tables(model.log_emissions(row_keys), model.transitions(entry_keys)).expect(Steps(rows, entries))
     assert sums.log_likelihood == pytest.approx(log_likelihood, abs=0.01)
     expected = oracle.level_counts(model, units, posterior)
-    for ours, theirs in zip(model.level_counts(row_keys, sums.visits), expected, strict=True):
-        assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
+    found = model.statistics(row_keys, sums.visits, entry_keys, sums.moves).view(STATISTICS)[0]
+    for name, theirs in zip(("draws", "zero_reads", "pairs"), expected, strict=True):
+        assert found[name] == pytest.approx(theirs, rel=1e-3, abs=1e-5)
+    assert (found["moves"][entry_keys] == sums.moves).all()
 
 
 def test_rows_past_the_first_batch_get_the_same_results():
@@ -93,8 +95,9 @@ def test_rows_past_the_first_batch_get_the_same_results():
     behind = model.calls(Decoded(sites, backwards, np.uint32(len(row_keys) - 1) - rows, posterior))
     assert (ahead.level == behind.level).all()
     visits = posterior[: len(row_keys)].astype(float)
-    draws = model.level_counts(backwards, visits[::-1].copy()).draws
-    assert model.level_counts(row_keys, visits).draws == pytest.approx(draws)
+    no_moves = np.zeros(0, np.uint64), np.zeros((0, 8, 8))
+    statistics = model.statistics(backwards, visits[::-1].copy(), *no_moves)
+    assert model.statistics(row_keys, visits, *no_moves) == pytest.approx(statistics)
 
 
 def test_every_gap_falls_in_the_bin_around_it():
