@@ -2,8 +2,7 @@
 
 #include "io/bam_write.h"
 
-enum { SAM_NAME, SAM_FLAG, SAM_CONTIG, SAM_POSITION, SAM_CIGAR = 5, SAM_TAGS = 11 };
-enum { SUFFIX_BYTES = sizeof "_CT_converted" - 1, MAX_OPERATIONS = 512, NO_BASE = 'X' };
+enum { NO_BASE = 'X' };
 
 typedef struct {
     const uint8_t *start, *end;
@@ -13,98 +12,9 @@ static slice string_at(const ms_bismark_strings *strings, int64_t index) {
     return (slice){strings->bytes + strings->starts[index], strings->bytes + strings->starts[index + 1]};
 }
 
-/* Cut off the text before the next `separator`, and step past that. */
-static slice take_until(slice *text, int separator) {
-    const uint8_t *found = memchr(text->start, separator, (size_t)(text->end - text->start));
-    slice piece = {text->start, found ? found : text->end};
-    text->start = found ? found + 1 : text->end;
-    return piece;
-}
-
-/* Step past the digits at the start of `text`. Returns their value, or -1 if there are none. */
-static int64_t take_number(slice *text) {
-    const uint8_t *first = text->start;
-    int64_t number = 0;
-    for (; text->start < text->end && text->start - first < 18 && *text->start >= '0' && *text->start <= '9';
-         text->start++)
-        number = 10 * number + (*text->start - '0');
-    return text->start == first ? -1 : number;
-}
-
-typedef struct {
-    uint32_t entries[MAX_OPERATIONS];
-    int count, read_length, span;
-} cigar;
-
-static int parse_cigar(slice text, cigar *parsed) {
-    static const char letters[] = "MIDNS";
-    parsed->count = parsed->read_length = parsed->span = 0;
-    while (text.start < text.end && *text.start != '\t') {
-        int64_t length = take_number(&text);
-        const char *letter = text.start < text.end ? memchr(letters, *text.start++, sizeof letters - 1) : NULL;
-        if (!letter || *letter == 'N' || length < 1 || length > MS_BISMARK_MAX_SPAN || parsed->count == MAX_OPERATIONS)
-            return MS_BISMARK_BAD_SAM;
-        unsigned operation = (unsigned)(letter - letters);
-        parsed->entries[parsed->count++] = (uint32_t)length << 4 | operation;
-        parsed->read_length += ms_cigar_takes_read(operation) * (int)length;
-        parsed->span += ms_cigar_takes_reference(operation) * (int)length;
-    }
-    return parsed->span > 0 && parsed->span <= MS_BISMARK_MAX_SPAN ? MS_OK : MS_BISMARK_BAD_SAM;
-}
-
-static int32_t find_contig(const ms_bismark_strings *contigs, slice name) {
-    int64_t low = 0, high = contigs->count, size = name.end - name.start - SUFFIX_BYTES;
-    while (low < high && size > 0) {
-        int64_t middle = (low + high) / 2;
-        slice other = string_at(contigs, middle);
-        int64_t other_size = other.end - other.start;
-        int order = memcmp(name.start, other.start, (size_t)(size < other_size ? size : other_size));
-        if (order == 0 && size == other_size) return (int32_t)middle;
-        if (order ? order < 0 : size < other_size) high = middle;
-        else low = middle + 1;
-    }
-    return -1;
-}
-
-static int parse_line(slice line, const uint8_t *text, const ms_bismark_strings *contigs, ms_bismark_hit *hit) {
-    slice fields[SAM_TAGS];
-    for (int i = 0; i < SAM_TAGS; i++) fields[i] = take_until(&line, '\t');
-    int64_t read = take_number(&fields[SAM_NAME]), flag = take_number(&fields[SAM_FLAG]), edits = -1;
-    if (read < 0 || flag < 0) return MS_BISMARK_BAD_SAM;
-    *hit = (ms_bismark_hit){.read = read, .contig = -1, .position = -1, .second = !!(flag & MS_FLAG_READ2)};
-    if (flag & MS_FLAG_UNMAPPED) return MS_OK;
-    while (line.start < line.end && edits < 0) {
-        slice tag = take_until(&line, '\t');
-        if (tag.end - tag.start > 5 && !memcmp(tag.start, "NM:i:", 5))
-            edits = take_number(&(slice){tag.start + 5, tag.end});
-    }
-    cigar parsed;
-    int64_t position = take_number(&fields[SAM_POSITION]);
-    hit->contig = find_contig(contigs, fields[SAM_CONTIG]);
-    if (hit->contig < 0 || edits < 0 || edits > MS_BISMARK_MAX_SPAN || parse_cigar(fields[SAM_CIGAR], &parsed) ||
-        position < 1 || position + parsed.span > INT32_MAX)
-        return MS_BISMARK_BAD_SAM;
-    hit->cigar = fields[SAM_CIGAR].start - text;
-    hit->position = (int32_t)position - 1;
-    hit->span = parsed.span;
-    hit->edits = (int32_t)edits;
-    hit->reverse = !!(flag & MS_FLAG_REVERSE);
-    return MS_OK;
-}
-
-int64_t ms_bismark_parse(const uint8_t *text, int64_t size, const ms_bismark_strings *contigs, ms_bismark_hit *hits,
-                         int64_t capacity) {
-    int64_t count = 0;
-    for (slice rest = {text, text + size}; rest.start < rest.end; count++) {
-        if (count == capacity) return MS_BUFFER_FULL;
-        if (parse_line(take_until(&rest, '\n'), text, contigs, hits + count)) return MS_BISMARK_BAD_SAM;
-    }
-    return count;
-}
-
 /* A read along the reference's forward strand. */
 typedef struct {
-    cigar cigar;
+    slice cigar;
     int length;
     uint8_t bases[MS_BISMARK_MAX_READ], qualities[MS_BISMARK_MAX_READ];
     /* The reference letter under each base, or NO_BASE, between the flanks. Deleted bases are left out. */
@@ -133,9 +43,9 @@ static uint8_t *put_md(oriented_read *read, const uint8_t *reference, int bottom
     reference += MS_BISMARK_FLANK;
     read->edits = read->converted_edits = 0;
     out = ms_put_bytes(out, "MDZ", 3);
-    for (int i = 0; i < read->cigar.count; i++) {
-        uint32_t operation = read->cigar.entries[i] & 15, length = read->cigar.entries[i] >> 4;
-        if (operation == MS_CIGAR_MATCH) {
+    for (const uint8_t *entry = read->cigar.start; entry < read->cigar.end; entry += 4) {
+        uint32_t operation = ms_load32(entry) & 15, length = ms_load32(entry) >> 4;
+        if (ms_cigar_takes_read(operation) && ms_cigar_takes_reference(operation)) {
             for (; length--; base++, reference++) {
                 *aligned++ = *reference;
                 matches += *base == *reference;
@@ -148,12 +58,12 @@ static uint8_t *put_md(oriented_read *read, const uint8_t *reference, int bottom
             continue;
         }
         read->edits += (int)length;
-        if (operation == MS_CIGAR_DELETE) {
+        if (ms_cigar_takes_reference(operation)) {
             out = ms_put_bytes(ms_put_number(out, matches), "^", 1);
             out = ms_put_bytes(out, reference, length);
             matches = 0;
             reference += length;
-        } else {
+        } else if (ms_cigar_takes_read(operation)) {
             aligned = (uint8_t *)memset(aligned, NO_BASE, length) + length;
             base += length;
         }
@@ -210,8 +120,8 @@ static int32_t template_length(const ms_bismark_hit *hit, const ms_bismark_hit *
 }
 
 static int orient(const ms_bismark_batch *batch, const ms_bismark_hit *hit, oriented_read *read) {
-    slice bases = string_at(&batch->bases[hit->second], hit->read),
-          qualities = string_at(&batch->qualities[hit->second], hit->read);
+    int64_t line = MS_BISMARK_LINES * ((int64_t)hit->read * batch->mates + hit->second);
+    slice bases = string_at(&batch->reads, line + 1), qualities = string_at(&batch->reads, line + 2);
     if (bases.end - bases.start > MS_BISMARK_MAX_READ || bases.end - bases.start != qualities.end - qualities.start)
         return MS_BAD_ARGUMENT;
     read->length = (int)(bases.end - bases.start);
@@ -219,12 +129,11 @@ static int orient(const ms_bismark_batch *batch, const ms_bismark_hit *hit, orie
         read->bases[i] = hit->reverse ? complement(bases.end[-1 - i]) : bases.start[i];
         read->qualities[i] = (uint8_t)((hit->reverse ? qualities.end[-1 - i] : qualities.start[i]) - '!');
     }
-    read->cigar.count = 0;
-    if (hit->contig < 0) return MS_OK;
-    if (hit->cigar < 0 || hit->cigar > batch->text_size) return MS_BAD_ARGUMENT;
-    int status = parse_cigar((slice){batch->text + hit->cigar, batch->text + batch->text_size}, &read->cigar);
-    if (status || read->cigar.read_length != read->length || read->cigar.span != hit->span) return MS_BISMARK_BAD_SAM;
-    return MS_OK;
+    read->cigar = string_at(&batch->cigars, hit->cigar);
+    int64_t size = read->cigar.end - read->cigar.start;
+    ms_record view = {.cigar = read->cigar.start, .cigar_count = (uint16_t)(size / 4), .length = read->length};
+    if (size != 4 * view.cigar_count || read->length == 0) return MS_BAD_ARGUMENT;
+    return ms_record_span(&view) == hit->span ? MS_OK : MS_BISMARK_BAD_SAM;
 }
 
 /* Returns the record's size. */
@@ -233,16 +142,16 @@ static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *h
     oriented_read read;
     int status = orient(batch, hit, &read);
     if (status) return status;
-    slice name = string_at(&batch->names, hit->read);
-    int64_t name_size = name.end - name.start;
+    slice name = string_at(&batch->reads, MS_BISMARK_LINES * (int64_t)hit->read * batch->mates);
+    int64_t name_size = name.end - name.start, cigar_count = (read.cigar.end - read.cigar.start) / 4;
     if (name_size > MS_BISMARK_MAX_NAME) return MS_BAD_ARGUMENT;
     /* At most: the fixed fields and short tags; each operation in CIGAR and MD; SEQ, QUAL and XM; each base in MD. */
-    int64_t most = 110 + 9 * read.cigar.count + 3 * read.length + 2 * hit->span;
+    int64_t most = 110 + 9 * cigar_count + 3 * read.length + 2 * hit->span;
     if (capacity < most + name_size + batch->last_tags_size) return MS_BUFFER_FULL;
 
     uint8_t *out = ms_put_bytes(start + MS_BAM_FIXED_BYTES, name.start, (size_t)name_size);
     *out++ = 0;
-    out = ms_put_bytes(out, read.cigar.entries, 4 * (size_t)read.cigar.count);
+    out = ms_put_bytes(out, read.cigar.start, 4 * (size_t)cigar_count);
     for (int i = 0; i < read.length; i += 2)
         *out++ = (uint8_t)(nibble(read.bases[i]) << 4 | (i + 1 < read.length ? nibble(read.bases[i + 1]) : 0));
     out = ms_put_bytes(out, read.qualities, (size_t)read.length);
@@ -256,7 +165,7 @@ static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *h
     ms_bam_fields fields = {.contig = hit->contig,
                             .position = hit->position,
                             .name_length = (uint8_t)(name_size + 1),
-                            .cigar_count = (uint16_t)read.cigar.count,
+                            .cigar_count = (uint16_t)cigar_count,
                             .flag = (uint16_t)(flag_of(hit, mate) | (is_secondary ? MS_FLAG_SECONDARY : 0)),
                             .length = read.length,
                             .mate_contig = mate ? mate->contig : -1,
@@ -268,16 +177,16 @@ static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *h
 
 int64_t ms_bismark_records(ms_bismark_batch *batch, const ms_bismark_hit *hits, int64_t count, uint8_t *out,
                            int64_t capacity) {
-    int64_t written = 0, offset = 0;
+    int64_t written = 0, offset = 0, reads = batch->reads.count / (MS_BISMARK_LINES * batch->mates);
     if (count % batch->mates) return MS_BISMARK_BAD_SAM;
     for (int64_t i = 0; i < count; i++) {
         const ms_bismark_hit *hit = hits + i, *mate = batch->mates == 2 ? hits + (i ^ 1) : NULL;
         batch->failed_hit = i;
-        if (hit->read < 0 || hit->read >= batch->names.count || hit->second != i % batch->mates ||
+        if (hit->read >= reads || hit->second != i % batch->mates ||
             (mate && (mate->read != hit->read || mate->contig != hit->contig)))
             return MS_BISMARK_BAD_SAM;
         int64_t needed = hit->contig < 0 ? 0 : hit->span + 2 * MS_BISMARK_FLANK;
-        if (offset + needed > batch->reference_size) return MS_BAD_ARGUMENT;
+        if (offset + needed > batch->reference_size || hit->cigar >= batch->cigars.count) return MS_BAD_ARGUMENT;
         int is_secondary = i >= batch->mates && hit[-batch->mates].read == hit->read;
         const uint8_t *reference = batch->reference + offset;
         int64_t size = put_record(batch, hit, mate, is_secondary, reference, out + written, capacity - written);

@@ -20,7 +20,7 @@ from methstream.io.alignments import Alignments, index_bam, open_alignments
 from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
 from methstream.rescue import bam_abs, bayes
-from methstream.rescue.bismark import candidate_records
+from methstream.rescue.bismark.route import candidate_records
 from methstream.rescue.header import with_program
 from methstream.rescue.options import DEFAULT_MIN_POSTERIOR, RescueOptions
 from methstream.rescue.placing import Placer

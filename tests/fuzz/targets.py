@@ -19,7 +19,6 @@ from methstream.io.bam_header import BamHeader
 from methstream.io.output import write_output
 from methstream.io.reference import LETTERS, Reference
 from methstream.rescue.bismark.bowtie2 import StrandSearch
-from methstream.rescue.bismark.reads import AmbiguousReads
 from methstream.rescue.bismark.records import BismarkRecordMaker
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
@@ -160,9 +159,9 @@ class Bowtie(Target):
         indexes = np.arange(len(contigs), dtype=np.int32)
         alignments = SimpleNamespace(header=BamHeader(b"", contigs), reference_index=indexes)
         search, bowtie2 = StrandSearch(bool(choice & 2), bool(choice & 4)), SimpleNamespace(other_genome=DataError)
-        reads = AmbiguousReads([b"name"], [[self.read]] * mates, [[b"I" * len(self.read)]] * mates)
+        reads = b"\n".join([b"name", self.read, b"I" * len(self.read)] * mates)
         settings = replace(settings_of(alignments.header, mates == 2), names_strand=bool(choice & 8))
-        BismarkRecordMaker([search], settings, bowtie2, alignments, self.reference).records(0, reads, [data])
+        BismarkRecordMaker([search], mates, settings, bowtie2, alignments, self.reference).records(0, reads, [data])
 
 
 TARGETS = {target.__name__.lower(): target for target in (Fasta, Table, Count, Rescue, Bowtie)}

@@ -5,10 +5,11 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import IO
 
@@ -24,7 +25,7 @@ from methstream.runtime import Runtime
 MAX_PLACES = 32
 
 _INDEX_PARTS = ("1", "2", "3", "4", "rev.1", "rev.2")
-_READ_BYTES = 1 << 16  # what a pipe holds on Linux
+_WINDOW_BASES = 1 << 16  # small, since the first window nearly always holds a base other than N
 _LOG_TAIL_BYTES = 1000  # enough for the last few lines, which give the cause of a failure
 
 
@@ -86,7 +87,7 @@ class Bowtie2:
             fed = feeder.submit(_feed, fastq, process.stdin)
             try:
                 line = self._check_header(process.stdout, search)
-                last = yield from _batches(line, process.stdout, batch_reads)
+                yield from _batches(chain([line], process.stdout), batch_reads)
             except BaseException:
                 with suppress(OSError):
                     os.killpg(process.pid, signal.SIGTERM)
@@ -98,7 +99,6 @@ class Bowtie2:
                 tail_start = max(os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES, 0)
                 lines = os.fsdecode(log.read(tail_start, _LOG_TAIL_BYTES)).strip().splitlines()
                 raise DataError(f"bowtie2 failed on {self._folder(search.conversion)}: {'; '.join(lines[-3:])}")
-            yield last
 
     def _folder(self, conversion: str) -> Path:
         return Path(self._genome, "Bisulfite_Genome", f"{conversion}_conversion")
@@ -119,7 +119,7 @@ class Bowtie2:
         for absent in np.flatnonzero(missing) if line else ():
             # Bowtie 2 leaves out a contig that is all N.
             contig = self._alignments.reference_index[absent]
-            windows = self._reference.windows(contig, _READ_BYTES)
+            windows = self._reference.windows(contig, _WINDOW_BASES)
             if any((self._reference.fetch(contig, *window) != lib.MS_N).any() for window in windows):
                 raise self.other_genome(f"it lacks contig {contigs.names[absent]} of {label}")
         return line
@@ -131,16 +131,13 @@ def _feed(pieces: Iterable[bytes], pipe: IO[bytes]) -> None:
         pipe.writelines(pieces)
 
 
-def _batches(start: bytes, pipe: IO[bytes], batch_reads: int) -> Generator[bytes, None, bytes]:
-    """Yield each batch once the next has begun, and return what is left, which is whole only if Bowtie 2 succeeds."""
-    held, first = bytearray(start), 0
-    while True:
-        first += batch_reads
-        next_name, searched = b"\n%d\t" % first, 0
-        while (cut := held.find(next_name, searched) + 1) == 0:
-            searched = max(len(held) - len(next_name), 0)
-            if not (piece := pipe.read(_READ_BYTES)):
-                return bytes(held)
-            held += piece
-        yield bytes(held[:cut])
-        del held[:cut]
+def _batches(lines: Iterable[bytes], batch_reads: int) -> Iterator[bytes]:
+    """Cut before the first line of every `batch_reads`-th read."""
+    first_names = (b"%d\t" % number for number in count(batch_reads, batch_reads))
+    batch, next_name = bytearray(), next(first_names)
+    for line in lines:
+        if line.startswith(next_name):
+            yield bytes(batch)
+            batch, next_name = bytearray(), next(first_names)
+        batch += line
+    yield bytes(batch)

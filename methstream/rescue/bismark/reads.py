@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING
 
@@ -30,49 +29,29 @@ _LONGEST_LINE = 1 << 16  # far beyond any read, and it bounds the memory that a 
 _MEND = "give --ambiguous the FASTQ or FASTA files that bismark --ambiguous wrote"
 
 
-@dataclass(frozen=True)
-class AmbiguousReads:
-    names: list[bytes]
-    bases: list[list[bytes]]  # for each mate
-    qualities: list[list[bytes]]
-
-    def pack(self) -> bytes:
-        return b"\n".join(chain(self.names, *self.bases, *self.qualities))
-
-    @staticmethod
-    def unpack(block: bytes, mates: int) -> "AmbiguousReads":
-        lines = block.split(b"\n")
-        count = len(lines) // (1 + 2 * mates)
-        columns = [lines[start : start + count] for start in range(0, len(lines), count)]
-        return AmbiguousReads(columns[0], columns[1 : 1 + mates], columns[1 + mates :])
-
-    def converted_fastq(self, first: int, complementary: bool) -> bytes:
-        """Fully converted, with mates in turn, and named by their numbers from `first` on."""
-        numbers = range(first, first + len(self.names))
-        mates = []
-        for mate, (bases, qualities) in enumerate(zip(self.bases, self.qualities, strict=True)):
-            converted = b"\n".join(bases).translate(_CONVERSIONS[mate ^ complementary]).split(b"\n")
-            mates.append(map(b"@%d\n%b\n+\n%b\n".__mod__, zip(numbers, converted, qualities, strict=True)))
-        return b"".join(chain.from_iterable(zip(*mates, strict=True)))
-
-
 def batch_size(runtime: Runtime) -> int:
     return max(runtime.block_bytes // _BYTES_FOR_A_READ, 2)
 
 
-def read_batches(paths: Sequence[str], settings: BismarkSettings, runtime: Runtime) -> Iterator[AmbiguousReads]:
-    """All but the last have `batch_size` reads. A pair takes the name of read 1."""
-    for mates in zip_longest(*(_file_batches(path, settings, runtime) for path in paths), fillvalue=([], [], [])):
-        names, bases, qualities = map(list, zip(*mates, strict=True))
-        if len(names[0]) != len(names[-1]):
+def read_batches(paths: Sequence[str], settings: BismarkSettings, runtime: Runtime) -> Iterator[bytes]:
+    """Lines of name, bases and qualities, with mates in turn. All batches but the last have `batch_size` reads."""
+    for mates in zip_longest(*(_file_batches(path, settings, runtime) for path in paths), fillvalue=()):
+        if len(mates[0]) != len(mates[-1]):
             raise DataError(f"{paths[0]} and {paths[1]} hold different numbers of reads; {_MEND} in one run")
-        yield AmbiguousReads(names[0], bases, qualities)
+        yield b"\n".join(chain.from_iterable(zip(*mates, strict=True)))
 
 
-def _file_batches(
-    path: str, settings: BismarkSettings, runtime: Runtime
-) -> Iterator[tuple[list[bytes], list[bytes], list[bytes]]]:
-    """The names, bases and qualities of each batch."""
+def converted_fastq(batch: bytes, mates: int, first: int, complementary: bool) -> bytes:
+    """The reads fully converted, and named by their numbers from `first` on."""
+    lines, entries = batch.split(b"\n"), []
+    for index, (bases, qualities) in enumerate(zip(lines[1::3], lines[2::3], strict=True)):
+        read, mate = divmod(index, mates)
+        converted = bases.translate(_CONVERSIONS[mate ^ complementary])
+        entries.append(b"@%d\n%b\n+\n%b\n" % (first + read, converted, qualities))
+    return b"".join(entries)
+
+
+def _file_batches(path: str, settings: BismarkSettings, runtime: Runtime) -> Iterator[list[bytes]]:
     with open_source(path, runtime) as source:
         too_long = DataError(f"{path}: a line is too long to be part of a read; {_MEND}")
         lines = filter(None, split_lines(source.blocks(runtime), _LONGEST_LINE, too_long))
@@ -81,7 +60,7 @@ def _file_batches(
         lines_per_read = 2 if is_fasta else 4
         all_lines, done = chain(start, lines), 0
         while batch := list(islice(all_lines, lines_per_read * batch_size(runtime))):
-            reads: list[tuple[bytes, bytes, bytes]] = []
+            reads: list[bytes] = []
             try:
                 for record in _records(batch, is_fasta):
                     reads.append(_checked_read(record, settings))
@@ -89,8 +68,7 @@ def _file_batches(
                     raise ValueError("there are comment lines before it")
             except ValueError as error:
                 raise DataError(f"{path}: read {done + len(reads) + 1:,}: {error}; {_MEND}") from error
-            names, bases, qualities = map(list, zip(*reads, strict=True))
-            yield names, bases, qualities
+            yield reads
             done += len(reads)
 
 
@@ -107,8 +85,8 @@ def _records(lines: list[bytes], is_fasta: bool) -> Iterator["SequenceRecord"]:
         raise ValueError(error.message.partition(". ")[0].rstrip(".")) from error
 
 
-def _checked_read(record: "SequenceRecord", settings: BismarkSettings) -> tuple[bytes, bytes, bytes]:
-    """The name as Bismark writes it, the bases as ACGTN, and the qualities as Phred+33."""
+def _checked_read(record: "SequenceRecord", settings: BismarkSettings) -> bytes:
+    """Three lines: the name as Bismark writes it, the bases as ACGTN, and the qualities as Phred+33."""
     words = _GAP.split(record.name)
     name = words[0] if settings.names_end_at_space else "_".join(words)
     if not _PRINTABLE.fullmatch(name) or len(name) > lib.MS_BISMARK_MAX_NAME:
@@ -123,4 +101,4 @@ def _checked_read(record: "SequenceRecord", settings: BismarkSettings) -> tuple[
         qualities = record.qualities.encode().translate(_FROM_PHRED64 if settings.phred64 else None)
     else:
         raise ValueError("it has a quality outside ! to ~")
-    return name.encode(), record.sequence.encode().translate(_TO_BASES), qualities
+    return b"\n".join((name.encode(), record.sequence.encode().translate(_TO_BASES), qualities))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 from methstream.aligners.bismark import settings_of
 from methstream.aligners.libraries import READ1_IS_COMPLEMENTARY
@@ -11,7 +11,7 @@ from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.reference import Reference
 from methstream.rescue.bismark.bowtie2 import Bowtie2, StrandSearch
-from methstream.rescue.bismark.reads import AmbiguousReads, batch_size, read_batches
+from methstream.rescue.bismark.reads import batch_size, converted_fastq, read_batches
 from methstream.rescue.bismark.records import BismarkRecordMaker
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
@@ -43,22 +43,19 @@ def candidate_records(
     ]
     with ExitStack() as stack:
         reads, *hits = (stack.enter_context(closing(BlockFile(runtime))) for _ in range(1 + len(searches)))
-        reads.extend(batch.pack() for batch in read_batches(fastqs, settings, runtime))
+        reads.extend(read_batches(fastqs, settings, runtime))
         if not reads.size:
             return
-
-        def numbered_reads() -> Iterator[tuple[int, AmbiguousReads]]:
-            blocks = reads.between(0, reads.size)
-            return ((number * size, AmbiguousReads.unpack(block, mates)) for number, block in enumerate(blocks))
-
         # One search at a time, so that only one index is in memory.
         with runtime.progress("bowtie2", len(searches), " strands") as advance:
             for search, file in zip(searches, hits, strict=True):
-                fastq = (batch.converted_fastq(first, search.complementary) for first, batch in numbered_reads())
+                batches = zip(count(0, size), reads.between(0, reads.size))
+                fastq = (converted_fastq(batch, mates, first, search.complementary) for first, batch in batches)
                 with closing(bowtie2.align(search, settings.bowtie2_options, mates, fastq, size)) as lines:
                     file.extend(lines)
                 advance(1)
-        maker = BismarkRecordMaker(searches, settings, bowtie2, alignments, reference)
+        maker = BismarkRecordMaker(searches, mates, settings, bowtie2, alignments, reference)
         texts = zip_longest(*(file.between(0, file.size) for file in hits), fillvalue=b"")
-        for first, batch in numbered_reads():
+        for first, batch in zip(count(0, size), reads.between(0, reads.size)):
             yield maker.records(first, batch, next(texts, [b""] * len(searches)))
+    alignments.header.contigs.drop_lookup()

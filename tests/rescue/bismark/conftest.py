@@ -9,7 +9,7 @@ import pytest
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
-from methstream.rescue.bismark import candidate_records
+from methstream.rescue.bismark.route import candidate_records
 from methstream.runtime import Runtime
 
 

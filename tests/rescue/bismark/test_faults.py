@@ -2,13 +2,17 @@ import copy
 import os
 import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from methstream.aligners.bismark import settings_of
-from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.bam_header import BamHeader
+from methstream.io.reference import Reference
+from methstream.rescue.bismark.bowtie2 import StrandSearch
+from methstream.rescue.bismark.records import BismarkRecordMaker
+from methstream.runtime import Runtime
 from methstream.sites import Contigs
 
 BASES = "".join(random.Random(1).choices("ACGT", k=300))
@@ -95,14 +99,18 @@ def test_bowtie2_must_be_there_and_must_answer_for_every_read(genome, candidates
         candidates(genome, READ * 3)
 
 
-def test_a_line_of_sam_cut_anywhere_before_its_edits_is_refused():
-    line = b"7\t16\ta_CT_converted\t5\t255\t3M1D2M\t*\t0\t0\t*\t*\tAS:i:0\tNM:i:1"
-    names, starts = pointer(b"a"), ffi.new("int64_t[]", [0, 1])
-    contigs, hit = ffi.new("ms_bismark_strings *", (names, starts, 1)), ffi.new("ms_bismark_hit *")
-    for size in range(1, len(line)):
-        assert lib.ms_bismark_parse(pointer(line[:size]), size, contigs, hit, 1) == lib.MS_BISMARK_BAD_SAM
-    assert lib.ms_bismark_parse(pointer(line), len(line), contigs, hit, 1) == 1
-    assert (hit.read, hit.contig, hit.position, hit.span, hit.edits, hit.reverse) == (7, 0, 4, 6, 1, 1)
+def test_a_line_of_sam_cut_anywhere_before_its_edits_is_refused(genome):
+    line = b"7\t0\ta_CT_converted\t5\t255\t3M1D2M\t*\t0\t0\t*\t*\tAS:i:0\tNM:i:1"
+    read = f"r\n{BASES[4:7]}{BASES[8:10]}\nIIIII".encode()
+    with Reference(genome.reference, Runtime()) as reference:
+        header = BamHeader(b"", reference.contigs)
+        alignments = SimpleNamespace(header=header, reference_index=reference.match(header.contigs, ""))
+        settings = settings_of(header, paired=False)
+        maker = BismarkRecordMaker([StrandSearch(False, False)], 1, settings, None, alignments, reference)
+        for size in range(len(line)):
+            with pytest.raises(DataError, match="do not fit the reads"):
+                maker.records(7, read, [line[:size] + b"\n"])
+        assert f"MDZ3^{BASES[7]}2\0".encode() in bytes(maker.records(7, read, [line + b"\n"]))
 
 
 def test_bismarks_options_are_passed_on():
