@@ -176,7 +176,6 @@ static int add_unique_fragments(record_batch *batch) {
 typedef struct {
     const ms_sim_segment *segment;
     ms_sim_region region;
-    int32_t contig; /* where it starts */
 } repeat_copy;
 
 /* The same fragment in another copy. Returns 0 if a contig ends inside it there. */
@@ -187,8 +186,7 @@ static int move_to_copy(const ms_sim *sim, const repeat_copy *copy, ms_sim_fragm
                       (flipped ? home[1].start - fragment->start - fragment->length : fragment->start - home->start);
     fragment->bottom ^= flipped;
     fragment->segment = copy->segment;
-    for (fragment->contig = copy->contig; sim->contig_starts[fragment->contig + 1] <= fragment->start;)
-        fragment->contig++;
+    fragment->contig = ms_sim_contig_at(sim, fragment->start);
     return fragment->start + fragment->length <= sim->contig_starts[fragment->contig + 1];
 }
 
@@ -262,7 +260,6 @@ static int add_repeat(record_batch *batch, const ms_sim_segment *target) {
                        ms_sim_max(target[1].start - batch->end - reach, 0)};
     for (int32_t index = target->first_copy; index >= 0 && count < MS_SIM_MAX_COPIES && !status; count++) {
         const ms_sim_segment *segment = copies[count].segment = sim->segments + index;
-        copies[count].contig = ms_sim_contig_at(sim, segment->start);
         int flipped = segment->reverse != target->reverse;
         status = ms_sim_region_make(sim, segment->start + cuts[flipped], segment[1].start - cuts[!flipped],
                                      &copies[count].region);

@@ -114,8 +114,7 @@ float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_si
 }
 
 uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out) {
-    size_t size = (size_t)(sim->name_starts[contig + 1] - sim->name_starts[contig]);
-    return ms_put_bytes(out, sim->names + sim->name_starts[contig], size);
+    return ms_put_number(ms_put_bytes(out, "chr", 3), (uint64_t)contig + 1);
 }
 
 int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out, int64_t capacity) {

@@ -42,11 +42,6 @@ static inline float ms_sim_normal(const ms_sim *sim, uint64_t bits) { return sim
 static inline int64_t ms_sim_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t ms_sim_max(int64_t a, int64_t b) { return a > b ? a : b; }
 
-/* The chance that a cytosine of this level is read as C. */
-static inline double ms_sim_retained(const ms_sim *sim, double level) {
-    return level * (1 - sim->over_conversion) + (1 - level) * sim->non_conversion;
-}
-
 /* The genome from `start` up to `end`. The arrays are indexed by place - start, and reach two bases past each end. */
 typedef struct {
     int64_t start, end;
@@ -88,7 +83,6 @@ typedef struct {
 /* A walk over the fragments that start in a range, in a fixed order. */
 typedef struct {
     int64_t start, end, bin, index, count, capacity;
-    int32_t contig;
     const ms_sim_segment *segment;
 } ms_sim_walk;
 

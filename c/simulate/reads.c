@@ -36,7 +36,6 @@ ms_sim_walk ms_sim_walk_over(const ms_sim *sim, int64_t start, int64_t end) {
                          .end = end,
                          .bin = bin - 1,
                          .capacity = (int64_t)most,
-                         .contig = ms_sim_contig_at(sim, bin * MS_SIM_BIN_BASES),
                          .segment = ms_sim_segment_at(sim, bin * MS_SIM_BIN_BASES)};
 }
 
@@ -47,7 +46,6 @@ int ms_sim_walk_next(const ms_sim *sim, ms_sim_walk *walk, ms_sim_fragment *frag
             if (place >= walk->end) return 0;
             walk->index = 0;
             walk->count = ms_sim_min(fragments_in_bin(sim, walk->bin), walk->capacity);
-            while (sim->contig_starts[walk->contig + 1] <= place) walk->contig++;
             while (walk->segment[1].start <= place) walk->segment++;
         }
         uint64_t serial = (uint64_t)(walk->bin * walk->capacity + walk->index++);
@@ -56,10 +54,10 @@ int ms_sim_walk_next(const ms_sim *sim, ms_sim_walk *walk, ms_sim_fragment *frag
         if (start < walk->start || start >= walk->end) continue;
         int64_t length = sim->fragment_mean + (int64_t)((float)sim->fragment_sd * ms_sim_normal(sim, bits >> 8));
         length = ms_sim_max(sim->read_length, ms_sim_min(length, ms_sim_longest_fragment(sim)));
-        *fragment = (ms_sim_fragment){
-            serial,       bits,          start,         (int32_t)length,
-            walk->contig, walk->segment, bits >> 7 & 1, (double)(bits >> 48) < sim->complementary_share * 0x1p16};
-        while (sim->contig_starts[fragment->contig + 1] <= start) fragment->contig++;
+        *fragment = (ms_sim_fragment){serial, bits, start, (int32_t)length, .segment = walk->segment};
+        fragment->contig = ms_sim_contig_at(sim, start);
+        fragment->bottom = bits >> 7 & 1;
+        fragment->complementary = (double)(bits >> 48) < sim->complementary_share * 0x1p16;
         while (fragment->segment[1].start <= start) fragment->segment++;
         if (start + length <= sim->contig_starts[fragment->contig + 1]) return 1;
     }

@@ -40,10 +40,8 @@ typedef struct {
 typedef struct {
     uint64_t seed;
     int32_t contig_count, segment_count;
-    const int64_t *contig_starts; /* this and the next two have a last entry that marks the end */
-    const int64_t *name_starts;
+    const int64_t *contig_starts; /* this and the next have a last entry that marks the end */
     const ms_sim_segment *segments;
-    const uint8_t *names;
     const float *normal; /* MS_SIM_QUANTILES quantiles of the standard normal */
     double mutation_rate;
 

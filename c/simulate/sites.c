@@ -69,9 +69,9 @@ int64_t ms_sim_sites(const ms_sim *sim, int64_t start, int64_t end, int counted,
         sites->strand[count] = (uint8_t)strand;
         sites->context[count] = context;
         sites->total[count] = change & 1 ? 0 : (uint32_t)depth[strand];
-        sites->methylated[count] = change ? 0
-                                          : binomial(ms_sim_bits(sim, MS_SIM_COUNTS, (uint64_t)place),
-                                                     sites->total[count], ms_sim_retained(sim, level[count]));
+        double read_as_c = level[count] * (1 - sim->over_conversion) + (1.0 - level[count]) * sim->non_conversion;
+        uint64_t random = ms_sim_bits(sim, MS_SIM_COUNTS, (uint64_t)place);
+        sites->methylated[count] = change ? 0 : binomial(random, sites->total[count], read_as_c);
         count++;
     }
     ms_sim_region_free(&region);

@@ -1,7 +1,6 @@
 """Run all four filters as one pipe on simulated reads, and say how close they came to the truth."""
 
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -27,29 +26,14 @@ _PIPE = (
 )
 
 
-def filter_command(name: str) -> list[str]:
-    """How to start a filter of this very package, whether or not its script is on PATH."""
-    root = str(Path(__file__).parents[2])
-    start = f"import sys; sys.path.append({root!r}); from methstream import cli; cli.{name}_script()"
-    return [sys.executable, "-c", start]
-
-
 def run_pipe(stages: Sequence[str], folder: Path) -> str:
-    """Run commands in `folder`, each reading the one before, and return what the last printed."""
-    processes: list[subprocess.Popen[bytes]] = []
-    for stage in stages:
-        name, *arguments = shlex.split(stage)
-        command = filter_command(name) if name in ("bamrescue", "cgcount", "hmmimpute", "mstats") else [name]
-        source = processes[-1].stdout if processes else None
-        stdin = source or subprocess.DEVNULL
-        processes.append(subprocess.Popen(command + arguments, stdin=stdin, stdout=subprocess.PIPE, cwd=folder))
-        if source:
-            source.close()
-    output = processes[-1].communicate()[0]
-    statuses = zip(stages, [process.wait() for process in processes], strict=True)
-    if failed := [stage for stage, status in statuses if status not in (0, -signal.SIGPIPE)]:
-        raise subprocess.SubprocessError(f"{failed[0]} failed")
-    return output.decode()
+    """Run a shell pipe in `folder` and return what it printed. Its filters are this very package's, not PATH's."""
+    root, script = str(Path(__file__).parents[2]), ["set -o pipefail"]
+    for name in ("bamrescue", "cgcount", "hmmimpute", "mstats"):
+        start = f"import sys; sys.path.append({root!r}); from methstream import cli; cli.{name}_script()"
+        script.append(f'{name}() {{ {shlex.join([sys.executable, "-c", start])} "$@"; }}')
+    script.append(" | ".join(stages))
+    return subprocess.check_output(["bash"], input="\n".join(script), cwd=folder, text=True)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
@@ -95,8 +79,8 @@ def main(argv: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         try:
             demonstrate(DESIGN, Path(folder))
-        except subprocess.SubprocessError as error:
-            print(f"demo: {error}", file=sys.stderr)
+        except subprocess.CalledProcessError:
+            print("demo: the pipe failed", file=sys.stderr)
             return 1
     return 0
 

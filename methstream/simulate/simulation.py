@@ -44,8 +44,6 @@ class Simulation:
         mates = 2 if design.paired else 1
         self._arrays = {  # the struct does not keep them alive
             "contig_starts": pointer(self._starts),
-            "name_starts": pointer(np.cumsum([0, *map(len, self.contigs.names)], dtype=np.int64)),
-            "names": pointer("".join(self.contigs.names).encode()),
             "segments": ffi.from_buffer("ms_sim_segment[]", self._segments.view(np.uint8)),
             "normal": pointer(np.array([*map(NormalDist().inv_cdf, quantiles.tolist())], np.float32)),
             "qualities": pointer(qualities),
@@ -62,7 +60,7 @@ class Simulation:
             "fragment_mean": design.fragment_length,
             "fragment_sd": design.fragment_length // 5,
         }
-        self._model = ffi.new("ms_sim *", self._arrays | settings | profile_of(design).as_fields())
+        self._model = ffi.new("ms_sim *", self._arrays | settings | profile_of(design))
 
     def fasta(self) -> Iterator[Bytes]:
         """The reference, which lacks the sample's mutations."""
