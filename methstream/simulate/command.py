@@ -49,6 +49,8 @@ def _simulate(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
         raise UsageError("name one or more outputs, such as --fasta ref.fa, each with a file of its own")
     if arguments.fastq2 and not arguments.paired:
         raise UsageError("--fastq2 needs --paired")
+    if arguments.contigs:
+        del arguments.contigs[:-1]  # as with every other setting, the last one given counts
     simulation = Simulation(chosen(Design, arguments), runtime)
     for path, text in (
         (arguments.fasta, simulation.fasta()),

@@ -56,3 +56,8 @@ def test_the_demo_comes_closer_to_the_truth_than_raw_counts(tmp_path, capsys):
     assert float(re.search(r"([\d.]+)% of them rightly", text)[1]) > 85
     errors = re.findall(r"^  C[GH]+ +[\d.]+ +[\d.]+ +([\d.]+) +([\d.]+)", text, re.MULTILINE)
     assert len(errors) == 3 and all(float(ours) < float(raw) for raw, ours in errors)
+
+
+def test_the_last_contigs_option_counts(tmp_path):
+    assert main(["--contigs", "1k,1k", "--contigs", "2k", "--fasta", str(tmp_path / "ref.fa")]) == 0
+    assert (tmp_path / "ref.fa").read_text().count(">") == 1
