@@ -81,7 +81,7 @@ static uint8_t *put_xa(const ms_sim *sim, const alignment *aligned, int mate, ui
         const ms_sim_fragment *other = &aligned->places[i].fragment;
         if (i == aligned->primary) continue;
         *out++ = other->bottom ? 'r' : 'f';
-        out = ms_sim_put_contig(sim, other->contig, out);
+        out = ms_sim_put_contig(other->contig, out);
         out = ms_put_bytes(out, ms_sim_mate_is_reverse(other, mate) ? ",-" : ",+", 2);
         out = ms_put_bytes(ms_put_number(out, (uint64_t)ms_sim_mate_position(sim, other, mate) + 1), ",", 1);
         out = ms_put_bytes(ms_put_number(out, (uint64_t)sim->read_length), "M,", 2);

@@ -113,7 +113,7 @@ float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_si
     return 1 / (1 + expf(-(kind->logit[class] + sim->context_shift[context] + sim->spread * scores[1])));
 }
 
-uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out) {
+uint8_t *ms_sim_put_contig(int32_t contig, uint8_t *out) {
     return ms_put_number(ms_put_bytes(out, "chr", 3), (uint64_t)contig + 1);
 }
 
@@ -127,7 +127,7 @@ int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out
         int64_t offset = place - sim->contig_starts[contig], contig_end = sim->contig_starts[contig + 1];
         if (offset == 0) {
             *cursor++ = '>';
-            cursor = ms_sim_put_contig(sim, contig, cursor);
+            cursor = ms_sim_put_contig(contig, cursor);
             *cursor++ = '\n';
         }
         int64_t line_end = ms_sim_min(place + FASTA_WIDTH - offset % FASTA_WIDTH, contig_end);

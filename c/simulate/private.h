@@ -119,5 +119,5 @@ void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim
                     ms_sim_reads *reads);
 
 #define MS_SIM_NAME_BYTES 256
-uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out);
+uint8_t *ms_sim_put_contig(int32_t contig, uint8_t *out);
 uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out);

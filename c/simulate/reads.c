@@ -117,7 +117,7 @@ void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim
 uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out) {
     out = ms_put_number(out, fragment->serial);
     *out++ = ':';
-    out = ms_sim_put_contig(sim, fragment->contig, out);
+    out = ms_sim_put_contig(fragment->contig, out);
     *out++ = ':';
     out = ms_put_number(out, (uint64_t)ms_sim_mate_position(sim, fragment, 0) + 1);
     *out++ = ':';
