@@ -45,7 +45,7 @@ typedef struct {
     uint32_t kept_reasons; /* a bit for each reason up to MS_DROP_MULTIMAPPED that is switched off */
     int32_t min_mapq, min_rescued_mapq, min_base_quality;
     int32_t library;
-    int32_t may_be_ambig_bam, swaps_mate_flags; /* from the table of aligners */
+    int32_t has_bismark; /* among the header's aligners */
     int64_t trim_5prime[2], trim_3prime[2]; /* for read 1 and read 2 */
     double min_conversion;                  /* 0 keeps every read */
     double max_variant_share;               /* 1 keeps every site */

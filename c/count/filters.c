@@ -28,7 +28,7 @@ static void restore_sequencing(const ms_count_rules *rules, ms_count_read *read)
     if (read1 == MS_NOT_STATED && rules->library == MS_LIBRARY_PBAT) read1 = 1;
     if (!(read->record.flag & MS_FLAG_PAIRED)) return;
     if (read1 != MS_NOT_STATED) read->is_second = tags->is_complementary != read1;
-    else read->may_be_swapped = rules->swaps_mate_flags && rules->library == MS_LIBRARY_NON_DIRECTIONAL;
+    else read->may_be_swapped = rules->has_bismark && rules->library == MS_LIBRARY_NON_DIRECTIONAL;
 }
 
 static int trims_mates_alike(const ms_count_rules *rules) {
@@ -60,7 +60,7 @@ int ms_count_filter(const ms_counter *counter, ms_count_read *read) {
     const ms_read_tags *tags = &read->tags;
     int status = ms_decode_tags(record, &read->tags);
     if (status < 0) return status;
-    if (rules->may_be_ambig_bam && ms_is_raw_bowtie2(tags)) return MS_COUNT_AMBIG_BAM;
+    if (rules->has_bismark && ms_is_raw_bowtie2(tags)) return MS_COUNT_AMBIG_BAM;
     if (tags->has_long_cigar) return MS_COUNT_LONG_CIGAR;
     if (tags->is_rescued && drops(rules, MS_DROP_RESCUED)) return MS_DROP_RESCUED;
     if (tags->stated_places > 1 && drops(rules, MS_DROP_MULTIMAPPED)) return MS_DROP_MULTIMAPPED;

@@ -19,10 +19,11 @@ static void clear(ms_fragment *fragment) {
     fragment->place_count = fragment->missing = fragment->cigars_used = 0;
 }
 
-static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, ms_member member, int realigned) {
+static int add_member(ms_fragment *fragment, ms_member member, uint32_t note) {
     const ms_record *record = &member.record;
     int status = ms_decode_tags(record, &member.tags);
     if (status < 0) return status;
+    int realigned = note == MS_REALIGNED;
     int counts[2] = {fragment->ends[0].member_count, fragment->ends[1].member_count};
     if (counts[0] || counts[1]) {
         const ms_record *first = &fragment->ends[!counts[0]].members->record;
@@ -37,8 +38,7 @@ static int add_member(ms_fragment *fragment, const ms_placing_rules *rules, ms_m
         fragment->name_shared |= end->ambiguous && ms_is_primary(record);
         fragment->is_realigned = end->ambiguous = 1;
     } else if (ms_is_primary(record)) {
-        int ambiguous = ms_is_ambiguous(record, &member.tags, rules->unique_mapq);
-        end->ambiguous = ambiguous || (end->primary && end->ambiguous);
+        end->ambiguous = note == MS_OF_MULTIREAD || (end->primary && end->ambiguous);
         if (end->primary) fragment->name_shared = 1;
         end->primary = &end->members[end->member_count - 1];
     } else if (!end->primary && ms_lacks_primary(&member.tags)) {
@@ -205,7 +205,7 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
         if ((status = ms_record_parse(fragment->faulty_record, start + item->size, &member.record)) < 0) return status;
         /* A realigned read that the stream has already is no further read. */
         if (item->note == MS_REALIGNED && name_in_stream) fragment->repeated_reads += ms_is_primary(&member.record);
-        else status = add_member(fragment, rules, member, item->note == MS_REALIGNED);
+        else status = add_member(fragment, member, item->note);
         if (status < 0) return status;
     }
     ms_end *ends = fragment->ends;

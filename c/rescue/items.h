@@ -13,12 +13,6 @@ static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }
 
-/* Whether a primary record is that of a multiread. XA alone says nothing, since it lists worse places too. */
-static inline int ms_is_ambiguous(const ms_record *record, const ms_read_tags *tags, int unique_mapq) {
-    if (record->flag & MS_FLAG_UNMAPPED || tags->is_rescued) return 0;
-    return record->mapq < unique_mapq || tags->stated_places > 1;
-}
-
 /* Of a record that ms_scan_unique wrote. */
 static inline int ms_evidence_strand(const ms_record *record) {
     return record->flag & MS_FLAG_REVERSE ? MS_MINUS : MS_PLUS;
@@ -33,8 +27,9 @@ static inline uint8_t ms_call_quality(const ms_record *record, int64_t index) {
     return quality < MS_LEAST_QUALITY ? MS_LEAST_QUALITY : quality > MS_MOST_QUALITY ? MS_MOST_QUALITY : quality;
 }
 
-/* An item keyed by name has one of these notes. All but the first hold a record. */
-enum { MS_NAME_ONLY, MS_FROM_STREAM, MS_REALIGNED };
+/* An item keyed by name has one of these notes. All but the first hold a record.
+ * MS_OF_MULTIREAD is for secondary records too, and MS_AT_MATE_PLACE for a read with one place. */
+enum { MS_NAME_ONLY, MS_OF_MULTIREAD, MS_AT_MATE_PLACE, MS_REALIGNED };
 
 typedef struct {
     ms_item item;

@@ -2,9 +2,7 @@
  * Buffers advance by whole groups, and MS_BUFFER_FULL means that an output is full. */
 #pragma once
 
-#include "io/bam.h"
 #include "rescue/candidate.h"
-#include "runtime/sort.h"
 
 enum { MS_RESCUE_BAD_LIST = -21, MS_RESCUE_TOO_MANY_PLACES = -22 };
 
@@ -35,7 +33,6 @@ typedef struct {
     const uint8_t *names;        /* each with a NUL */
     const int64_t *name_starts;  /* in the order of strcmp */
     const int32_t *name_contigs; /* likewise */
-    int32_t unique_mapq;
     int32_t longest_fragment; /* of a pair that the aligner did not make itself */
     int32_t list_limit;       /* the length at which the aligner stops a list without saying so, or 0 */
     int32_t library;          /* gives the strand of reads with no tag */

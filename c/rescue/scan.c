@@ -30,10 +30,13 @@ static int put_record(ms_buffer *out, uint64_t key, uint32_t note, int64_t seria
     return MS_OK;
 }
 
-/* bwa's -M flags the pieces of a chimeric read as secondary, but only they have SA. */
+/* bwa's -M flags the pieces of a chimeric read as secondary, but only they have SA.
+ * XA alone says nothing, since it lists worse places too. */
 static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     if (record->flag & (MS_FLAG_UNMAPPED | MS_FLAG_SUPPLEMENTARY)) return 0;
-    return record->flag & MS_FLAG_SECONDARY ? !tags->is_chimeric : ms_is_ambiguous(record, tags, scanner->unique_mapq);
+    if (record->flag & MS_FLAG_SECONDARY) return !tags->is_chimeric;
+    if (tags->is_rescued) return 0;
+    return record->mapq < scanner->unique_mapq || tags->stated_places > 1;
 }
 
 static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
@@ -51,12 +54,12 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
         ms_read_tags tags;
         int status = read_next(records, &record, &tags);
         if (status < 0) return status;
-        if (scanner->may_be_ambig_bam && ms_is_raw_bowtie2(&tags)) return MS_RESCUE_CONVERTED_READS;
+        if (scanner->has_bismark && ms_is_raw_bowtie2(&tags)) return MS_RESCUE_CONVERTED_READS;
         int primary = ms_is_primary(&record);
         if (may_be_multiread(scanner, &record, &tags)) {
             if (ms_remaining(mate_places) < (int64_t)sizeof(ms_item)) return MS_BUFFER_FULL;
             uint64_t key = name_key(scanner, &record, &tags);
-            status = put_record(by_name, key, MS_FROM_STREAM, scanner->records, &record);
+            status = put_record(by_name, key, MS_OF_MULTIREAD, scanner->records, &record);
             if (status < 0) return status;
             if (record.flag & MS_FLAG_PAIRED && (primary || ms_lacks_primary(&tags)))
                 ms_new_item(mate_places, ms_place(record.mate_contig, record.mate_position), sizeof(ms_item), 0);
@@ -103,7 +106,7 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
             ms_read_tags tags;
             status = ms_decode_tags(&record, &tags);
             if (status == MS_OK && !may_be_multiread(scanner, &record, &tags))
-                status = put_record(by_name, name_key(scanner, &record, &tags), MS_FROM_STREAM, *serial, &record);
+                status = put_record(by_name, name_key(scanner, &record, &tags), MS_AT_MATE_PLACE, *serial, &record);
             if (status < 0) return status;
         }
         ++*serial;
@@ -134,7 +137,7 @@ int ms_scan_unique(const ms_scanner *scanner, ms_buffer *records, ms_buffer *out
         if (status == MS_OK && !ms_barring_flags(record.flag) && record.cigar_count) {
             ms_read_tags tags;
             status = ms_decode_tags(&record, &tags);
-            if (status == MS_OK && !tags.is_rescued && !ms_is_ambiguous(&record, &tags, scanner->unique_mapq))
+            if (status == MS_OK && !tags.is_rescued && !may_be_multiread(scanner, &record, &tags))
                 status = put_evidence(scanner, &record, &tags, out);
         }
         if (status < 0) return status;

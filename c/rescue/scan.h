@@ -4,16 +4,14 @@
 #pragma once
 
 #include "aligners/library.h"
-#include "io/bam.h"
 #include "rescue/candidate.h"
-#include "runtime/sort.h"
 
 enum { MS_RESCUE_CONVERTED_READS = -20 }; /* Bismark's --ambig_bam */
 
 /* Zero it, then set the first three fields. */
 typedef struct {
     int32_t unique_mapq; /* a lower MAPQ marks a multiread */
-    uint8_t may_be_ambig_bam;
+    uint8_t has_bismark; /* among the header's aligners */
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
     int64_t records, reads, unique_reads;
     ms_strand_check tags_against_flags; /* of the unique reads */

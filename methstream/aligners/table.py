@@ -32,8 +32,6 @@ class Aligner:
     unique_mapq: int = UNIQUE_MAPQ
     list_limits: tuple[ListLimit, ...] = ()  # the first that is in force holds
     library_options: tuple[tuple[str, str], ...] = ()  # a library, and the option that chooses it
-    sets_multireads_aside: bool = False  # in a FASTQ, or fully converted in a BAM of their own
-    swaps_mate_flags: bool = False  # in pairs whose read 1 is complementary
 
 
 BISMARK = Aligner(
@@ -44,8 +42,6 @@ BISMARK = Aligner(
     unique_mapq=0,  # it writes only reads with one best place, whatever their MAPQ
     # It takes options with one dash or two, and cut to any unambiguous start.
     library_options=(("pbat", r"--?pb\w*"), ("non-directional", r"--?non_d\w*")),
-    sets_multireads_aside=True,
-    swaps_mate_flags=True,
 )
 
 ALIGNERS = (

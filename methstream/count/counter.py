@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from methstream.aligners.libraries import LIBRARIES
+from methstream.aligners.table import BISMARK, AlignerRun, aligner_runs, governing_run, refuse_other_chemistry
 from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
 from methstream.count.layout import ContigLayout
 from methstream.count.options import CountOptions
 from methstream.count.regions import RequestedRegions
-from methstream.count.rules import counting_rules
 from methstream.count.tally import MAX_OPPOSING_SHARE, CountTally, opposing_share
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
@@ -18,6 +19,7 @@ from methstream.runtime.buffers import Buffer
 from methstream.sites import Sites, StreamInfo
 from methstream.summary import sample_name
 
+_LIBRARY_CODES = (None, *LIBRARIES)  # in the order of c/aligners/library.h
 # Of the bases at cytosines, half mismatch a foreign sequence, and under 2% the right one.
 _MAX_MISMATCH_SHARE = 0.2
 _MIN_BASES_TO_REFUSE = 200  # fewer may be those of one or two misaligned reads
@@ -54,7 +56,7 @@ def count_cytosines(
     layout = ContigLayout(reference, alignments.reference_index)
     regions = RequestedRegions(options, layout, runtime) if options.regions or options.bed else None
     info = _stream_info(alignments, options)
-    counter = _new_counter(counting_rules(alignments, options, tally.wants_mbias), layout, window, reach, tally)
+    counter = _new_counter(_counting_rules(alignments, options, tally.wants_mbias), layout, window, reach, tally)
     records, batches = Buffer(), alignments.batches()
     for start in range(0, max(layout.size, 1), window):
         bases = layout.bases(start - lib.MS_COUNT_FLANK, start + window + reach + lib.MS_COUNT_FLANK)
@@ -77,6 +79,48 @@ def count_cytosines(
         for first in range(0, len(sites), runtime.chunk_sites):
             yield sites[first : first + runtime.chunk_sites]
         del rows, sites  # before the next window's are made
+
+
+def _counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: bool) -> Any:
+    """An `ms_count_rules *`."""
+    runs = aligner_runs(alignments.header)
+    refuse_other_chemistry(runs, alignments.label)
+    default_mapq = governing_run(runs).aligner.unique_mapq
+    kept = {
+        lib.MS_DROP_UNMAPPED: options.keep_unmapped,
+        lib.MS_DROP_SECONDARY: options.keep_secondary,
+        lib.MS_DROP_SUPPLEMENTARY: options.keep_supplementary,
+        lib.MS_DROP_DUPLICATE: options.keep_duplicates,
+        lib.MS_DROP_QC_FAIL: options.keep_qc_fail,
+        lib.MS_DROP_IMPROPER: options.keep_improper,
+        lib.MS_DROP_RESCUED: not options.no_rescued,
+        lib.MS_DROP_MULTIMAPPED: options.keep_multimapped,
+    }
+    rules = {
+        "kept_reasons": sum(is_kept << reason for reason, is_kept in kept.items()),
+        "min_mapq": default_mapq if options.min_mapq is None else options.min_mapq,
+        "min_rescued_mapq": options.min_mapq or 0,
+        "min_base_quality": options.min_base_quality,
+        "library": _LIBRARY_CODES.index(options.library or _stated_library(runs)),
+        "has_bismark": any(run.aligner is BISMARK for run in runs),
+        "trim_5prime": [options.trim_r1_5prime, options.trim_r2_5prime],
+        "trim_3prime": [options.trim_r1_3prime, options.trim_r2_3prime],
+        "min_conversion": options.min_conversion,
+        "max_variant_share": options.max_variant_share,
+        "min_opposite_depth": options.min_opposite_depth,
+        "wants_mbias": wants_mbias,
+        "merges_cg": options.merge_cg,
+        "classes": sum(1 << code for code, name in enumerate(CLASS_NAMES) if name in options.contexts),
+        "min_depth": options.min_depth,
+    }
+    return ffi.new("ms_count_rules *", rules)
+
+
+def _stated_library(runs: list[AlignerRun]) -> str | None:
+    libraries = {run.library for run in runs if run.aligner.library_options}
+    if libraries == {"pbat"}:
+        return "pbat"
+    return "non-directional" if "non-directional" in libraries else None
 
 
 def _new_counter(rules: Any, layout: ContigLayout, window: int, reach: int, tally: CountTally) -> Any:

@@ -83,7 +83,7 @@ def rescue_reads(
         )
     stream = StoredAlignments(alignments, runs, runtime)
     by_name = stream.read(realigned)
-    placer = Placer(alignments, run, stream, method, runtime)
+    placer = Placer(alignments, run.list_limit, stream, method, runtime)
     placer.list_candidates(by_name)
     by_name.close()
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.aligners.table import AlignerRun
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
@@ -32,7 +31,7 @@ _FAULTS = {
 
 class Placer:
     def __init__(
-        self, alignments: Alignments, run: AlignerRun, stream: StoredAlignments, method: ScoringMethod, runtime: Runtime
+        self, alignments: Alignments, list_limit: int, stream: StoredAlignments, method: ScoringMethod, runtime: Runtime
     ) -> None:
         self._alignments, self._runtime = alignments, runtime
         contigs = alignments.header.contigs
@@ -40,9 +39,8 @@ class Placer:
         self._arrays = {"contig_lengths": pointer(contigs.lengths), **_name_index(contigs.names)}
         rules = {
             "contig_count": len(contigs),
-            "unique_mapq": run.aligner.unique_mapq,
             "longest_fragment": _longest_fragment(stream.fragment_lengths),
-            "list_limit": run.list_limit,
+            "list_limit": list_limit,
             "library": lib.ms_infer_library(stream.scanner.tags_against_flags),
             "min_posterior": method.min_posterior,
             "min_lead": method.min_lead,

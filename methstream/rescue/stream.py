@@ -27,7 +27,7 @@ class StoredAlignments:
         self.scanner = ffi.new("ms_scanner *")
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.scanner.unique_mapq = governing_run(runs).aligner.unique_mapq
-        self.scanner.may_be_ambig_bam = any(run.aligner.sets_multireads_aside for run in runs)
+        self.scanner.has_bismark = any(run.aligner is BISMARK for run in runs)
 
     def read(self, realigned: Iterable[Bytes] | None) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
