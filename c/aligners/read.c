@@ -29,10 +29,12 @@ static void decode_text(const ms_tag *tag, uint16_t flag, ms_read_tags *tags) {
     case TAG('S', 'A'): tags->is_chimeric = 1; break;
     case TAG('X', 'A'): tags->other_places = strchr(text, ',') ? text : NULL; break;
     case TAG('X', 'B'): tags->counted_others = counted_others(text); break;
+    case TAG('X', 'M'): tags->has_call_string = 1; break;
     case TAG('Y', 'D'): tags->has_prefixed_contigs = 1; break;
     case TAG('Y', 'T'): tags->has_pair_type = 1; break;
     case TAG('X', 'R'): /* Bismark, DRAGEN */
-        if (is_either(text, "CT", "GA")) tags->is_complementary = text[0] == 'G';
+        tags->has_read_conversion = (uint8_t)is_either(text, "CT", "GA");
+        if (tags->has_read_conversion) tags->is_complementary = text[0] == 'G';
         break;
     case TAG('X', 'O'): /* BS-Seeker2: FW or RC for a single read, FR or RF for a pair */
         if (tag->size == sizeof "+FW") tags->is_complementary = (text[1] == 'R') != ms_is_flagged_second(flag);

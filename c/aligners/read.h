@@ -16,6 +16,8 @@ typedef struct {
     /* A complementary read (CTOT, CTOB) shows its conversions as G to A. Either may be MS_NOT_STATED. */
     int8_t is_complementary, read1_is_complementary;
     uint8_t is_rescued, is_chimeric, has_long_cigar;
+    uint8_t has_read_conversion;  /* XR:Z:CT or GA */
+    uint8_t has_call_string;      /* XM:Z */
     uint8_t is_undecided;         /* BISCUIT's YD:A:u */
     uint8_t has_prefixed_contigs; /* in XA, as bwa-meth writes it */
     uint8_t runs_against_flag;    /* BSBolt's 0x10 gives the strand, and a complementary read runs against it */
@@ -49,6 +51,11 @@ static inline int ms_spells_out_bases(const ms_record *record) {
     int spelt = record->length > 0;
     for (int32_t i = 0; i < record->length / 2; i++) spelt &= record->sequence[i] > 15 && record->sequence[i] & 15;
     return spelt && ms_record_nibble(record, record->length - 1);
+}
+
+/* DRAGEN writes the same three, so the header must name Bismark too. */
+static inline int ms_has_bismark_tags(const ms_read_tags *tags) {
+    return tags->evidence.source == MS_BY_XG && tags->has_read_conversion && tags->has_call_string;
 }
 
 /* Bismark's --ambig_bam holds Bowtie 2's own records. HISAT-3N has the same tags, but a strand tag too. */

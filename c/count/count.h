@@ -43,7 +43,8 @@ enum {
 
 typedef struct {
     uint32_t kept_reasons; /* a bit for each reason up to MS_DROP_MULTIMAPPED that is switched off */
-    int32_t min_mapq, min_rescued_mapq, min_base_quality;
+    int32_t min_mapq, min_base_quality;
+    int32_t given_min_mapq; /* the user's, or 0: for rescued reads and Bismark's, which have one best place */
     int32_t library;
     int32_t has_bismark; /* among the header's aligners */
     int64_t trim_5prime[2], trim_3prime[2]; /* for read 1 and read 2 */

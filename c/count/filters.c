@@ -64,7 +64,8 @@ int ms_count_filter(const ms_counter *counter, ms_count_read *read) {
     if (tags->has_long_cigar) return MS_COUNT_LONG_CIGAR;
     if (tags->is_rescued && drops(rules, MS_DROP_RESCUED)) return MS_DROP_RESCUED;
     if (tags->stated_places > 1 && drops(rules, MS_DROP_MULTIMAPPED)) return MS_DROP_MULTIMAPPED;
-    if (record->mapq < (tags->is_rescued ? rules->min_rescued_mapq : rules->min_mapq)) return MS_DROP_LOW_MAPQ;
+    int is_known_unique = tags->is_rescued || (rules->has_bismark && ms_has_bismark_tags(tags));
+    if (record->mapq < (is_known_unique ? rules->given_min_mapq : rules->min_mapq)) return MS_DROP_LOW_MAPQ;
 
     read->strand = tags->evidence.strand;
     restore_sequencing(rules, read);

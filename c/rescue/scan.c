@@ -36,7 +36,8 @@ static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, 
     if (record->flag & (MS_FLAG_UNMAPPED | MS_FLAG_SUPPLEMENTARY)) return 0;
     if (record->flag & MS_FLAG_SECONDARY) return !tags->is_chimeric;
     if (tags->is_rescued) return 0;
-    return record->mapq < scanner->unique_mapq || tags->stated_places > 1;
+    int is_by_bismark = scanner->has_bismark && ms_has_bismark_tags(tags); /* which writes no multiread */
+    return (record->mapq < scanner->unique_mapq && !is_by_bismark) || tags->stated_places > 1;
 }
 
 static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {

@@ -102,7 +102,7 @@ def aligner_runs(header: "BamHeader") -> list[AlignerRun]:
 
 
 def governing_run(runs: list[AlignerRun]) -> AlignerRun:
-    """The run whose MAPQ and list limit hold for every read: the first of those that ask the highest MAPQ."""
+    """The first of those that ask the highest MAPQ. Its rules hold for every read that lacks Bismark's tags."""
     return max(runs, key=lambda run: run.aligner.unique_mapq, default=AlignerRun())
 
 

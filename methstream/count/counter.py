@@ -99,7 +99,7 @@ def _counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: 
     rules = {
         "kept_reasons": sum(is_kept << reason for reason, is_kept in kept.items()),
         "min_mapq": default_mapq if options.min_mapq is None else options.min_mapq,
-        "min_rescued_mapq": options.min_mapq or 0,
+        "given_min_mapq": options.min_mapq or 0,
         "min_base_quality": options.min_base_quality,
         "library": _LIBRARY_CODES.index(options.library or _stated_library(runs)),
         "has_bismark": any(run.aligner is BISMARK for run in runs),

@@ -166,3 +166,19 @@ def test_four_conversions_on_the_other_strand_drop_an_untagged_read(count, bases
 def test_over_one_mistagged_read_in_twenty_draws_the_warning(count, mistagged, warns):
     reads = [Read("TTTTTA")] * (100 - mistagged) + [Read("TTTTTA", strand=BOTTOM)] * mistagged
     assert any("their tags say" in line for line in count("CCCCCA", reads).tally.summary().warnings) == warns
+
+
+@pytest.mark.parametrize(
+    ("program", "aligner", "tags", "counted"),
+    [
+        ("ID:Bismark\n@PG\tID:bwa-meth", "bismark", ("XM:Z:..Z...",), True),
+        ("ID:bwa-meth\n@PG\tID:Bismark", "bismark", ("XM:Z:..Z...",), True),
+        ("ID:bwa-meth\n@PG\tID:Bismark", "bismark", (), False),
+        ("ID:bwa-meth\n@PG\tID:Bismark", "bsbolt", ("XM:Z:..Z...",), False),
+        ("ID:DRAGEN", "dragen", ("XM:Z:..Z...",), False),
+    ],
+)
+def test_each_read_of_a_merge_goes_by_its_own_aligners_mapq(count, program, aligner, tags, counted):
+    reads = [Read("AACGAA", mapq=1, extra_tags=tags)]
+    assert count("AACGAA", reads, aligner=aligner, program=program).dropped == ({} if counted else {"low_mapq": 1})
+    assert count("AACGAA", reads, CountOptions(min_mapq=2), aligner, program=program).dropped == {"low_mapq": 1}

@@ -41,3 +41,10 @@ def test_a_merge_with_bismark_does_not_hide_another_aligners_multireads(bench, p
 def test_another_chemistry_is_refused(bench):
     with pytest.raises(DataError, match="--base-change T,C"):
         bench.run([MULTIREAD], program="ID:hisat2\tCL:hisat-3n --base-change T,C -x index")
+
+
+@pytest.mark.parametrize(("program", "evidence"), [("ID:bwa-meth\n@PG\tID:Bismark", ["b"]), ("ID:bwa-meth", [])])
+def test_bismarks_read_of_low_mapq_stays_unique_in_a_merge(bench, program, evidence):
+    lines = [MULTIREAD, f"b 0 one 900 1 10M * 0 0 {READ} XM:Z:.Z....Z... XR:Z:CT XG:Z:CT"]
+    outcome = bench.run(lines, {900: 0}, program)
+    assert (outcome.evidence, outcome.tally.unique_reads, outcome.tally.placed) == (evidence, len(evidence), 1)
