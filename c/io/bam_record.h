@@ -39,7 +39,6 @@ enum {
 };
 
 #define MS_BAM_FIXED_BYTES 36
-#define MS_BAM_FLAG_OFFSET 18
 #define MS_NO_QUALITY 0xFF
 
 typedef struct {

@@ -58,7 +58,7 @@ static int check_records(const ms_fragment *fragment) {
         if (end->primary && end->primary->record.flag & MS_FLAG_QC_FAIL) return MS_LEFT_FAILED_QC;
         if (!end->ambiguous) continue;
         if (!is_mapped(end)) return MS_LEFT_UNALIGNED;
-        int wants_mate = ms_has_mapped_mate(&(end->primary ? end->primary : end->members)->record);
+        int wants_mate = ms_has_mapped_mate(&ms_lead_member(end)->record);
         if ((wants_mate || mate->member_count) && !mate->primary && !mate->ambiguous) return MS_LEFT_MATE_ABSENT;
         if (wants_mate && !is_mapped(mate)) return MS_LEFT_MATE_ABSENT;
     }
@@ -179,7 +179,7 @@ static int count_missing(const ms_fragment *fragment, const ms_placing_rules *ru
     int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
     for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
         if (!end->ambiguous) continue;
-        const ms_read_tags *tags = &(end->primary ? end->primary : end->members)->tags;
+        const ms_read_tags *tags = &ms_lead_member(end)->tags;
         int64_t lacking = tags->stated_places - ms_max64(listed, places);
         lacking = ms_max64(tags->counted_others + 1 - end->listed, lacking);
         if (!fragment->is_realigned) {

@@ -133,7 +133,7 @@ static int add_entry(ms_fragment *fragment, ms_end *end, const ms_placing_rules 
 }
 
 int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules) {
-    end->fullest = end->primary ? end->primary : end->members;
+    end->fullest = ms_lead_member(end);
     int64_t most = fullness(end->fullest);
     for (const ms_member *member = end->members; member < end->members + end->member_count; member++) {
         if (2 * (int64_t)member->record.length < most || fullness(member) <= most) continue;
@@ -148,6 +148,6 @@ int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rul
         if (&end->members[i] != end->primary) status = add_record(fragment, end, rules, &end->members[i]);
     const char *text = end->primary ? end->primary->tags.other_places : NULL;
     while (text && *text && status == MS_GO_ON) status = add_entry(fragment, end, rules, &text);
-    if (status < 0) fragment->faulty_record = (end->primary ? end->primary : end->members)->record.start;
+    if (status < 0) fragment->faulty_record = ms_lead_member(end)->record.start;
     return status;
 }

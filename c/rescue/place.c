@@ -9,12 +9,8 @@ static const uint8_t *group_end(const ms_buffer *groups) {
     return at;
 }
 
-static int is_duplicate(const ms_fragment *fragment) {
-    const ms_end *end = &fragment->ends[!fragment->ends[0].ambiguous];
-    return !!((end->primary ? end->primary : end->members)->record.flag & MS_FLAG_DUPLICATE);
-}
-
 static int write_candidates(const ms_fragment *fragment, const ms_placing_tally *tally, ms_buffer *out) {
+    const ms_end *multiread = &fragment->ends[!fragment->ends[0].ambiguous];
     int64_t start = out->used;
     for (int i = 0; i < fragment->place_count; i++) {
         ms_candidate *candidate = ms_write_candidate(&fragment->places[i], out);
@@ -24,7 +20,7 @@ static int write_candidates(const ms_fragment *fragment, const ms_placing_tally 
         candidate->serial = tally->candidates + i;
         candidate->places = (uint16_t)fragment->place_count;
         candidate->missing = (uint16_t)fragment->missing;
-        candidate->duplicate = (uint8_t)is_duplicate(fragment);
+        candidate->duplicate = !!(ms_lead_member(multiread)->record.flag & MS_FLAG_DUPLICATE);
     }
     return MS_GO_ON;
 }
@@ -85,14 +81,10 @@ static choice choose(const float *scores, int count, int missing, uint64_t seed)
     double best = -INFINITY, second = -INFINITY, sum = 0;
     uint64_t ties = 0;
     for (int i = 0; i < count; i++) {
-        if (scores[i] > best) {
-            second = best;
-            best = scores[i];
-            ties = 1;
-        } else {
-            ties += scores[i] == best;
-            if (scores[i] > second) second = scores[i];
-        }
+        if (scores[i] > second) second = fmin(scores[i], best);
+        if (scores[i] > best) ties = 0;
+        best = fmax(best, scores[i]);
+        ties += scores[i] == best;
     }
     if (!isfinite(best)) return chosen;
     uint64_t pick = (seed >> 16) % ties;
@@ -118,7 +110,7 @@ int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, m
         const uint8_t *start = ms_cursor(kept), *end = group_end(kept);
         if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON) return MS_BAD_ARGUMENT;
         int64_t score_bytes = fragment->place_count * (int64_t)sizeof(float);
-        if (score_bytes > ms_remaining(scores)) return MS_BAD_ARGUMENT;
+        if (score_bytes > ms_remaining(scores)) break;
         uint64_t name_hash = ((const ms_item *)start)->key;
         choice chosen = choose((const float *)ms_cursor(scores), fragment->place_count, fragment->missing, name_hash);
         int outcome = MS_PLACED;

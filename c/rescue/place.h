@@ -61,7 +61,7 @@ void ms_fragment_free(ms_fragment *fragment);
 int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *groups,
                        ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors);
 
-/* `scores` holds a float for each candidate of the kept groups. For each placed fragment, write its new records as
- * items keyed by place, and the serials of its old ones as bare keys. */
+/* `scores` holds a float for each candidate of the kept groups, and it returns when either runs out. For each placed
+ * fragment, write its new records as items keyed by place, and the serials of its old ones as bare keys. */
 int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *scores,
                        ms_buffer *kept, ms_buffer *added, ms_buffer *dropped);

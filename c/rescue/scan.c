@@ -122,12 +122,12 @@ static int put_evidence(const ms_scanner *scanner, const ms_record *record, cons
     int strand = tags->evidence.strand, library = ms_infer_library(scanner->tags_against_flags);
     if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(library, record->flag);
     if (strand == MS_NO_STRAND) return MS_OK;
-    uint8_t *copy = ms_cursor(out);
+    uint8_t *start = ms_cursor(out);
     if (ms_append(out, record->start, record->tags) < 0) return MS_BUFFER_FULL;
-    uint32_t size = (uint32_t)(record->tags - record->start) - 4;
-    uint16_t flag = (record->flag & ~MS_FLAG_REVERSE) | (strand == MS_MINUS ? MS_FLAG_REVERSE : 0);
-    memcpy(copy, &size, sizeof size);
-    memcpy(copy + MS_BAM_FLAG_OFFSET, &flag, sizeof flag);
+    ms_record copy = *record;
+    copy.block_size = (uint32_t)(record->tags - record->start) - 4;
+    copy.flag = (record->flag & ~MS_FLAG_REVERSE) | (strand == MS_MINUS ? MS_FLAG_REVERSE : 0);
+    memcpy(start, &copy, MS_BAM_FIXED_BYTES);
     return MS_OK;
 }
 

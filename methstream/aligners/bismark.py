@@ -34,7 +34,7 @@ class BismarkSettings:
 
 def settings_of(header: BamHeader, paired: bool) -> BismarkSettings:
     """Bismark's defaults stand in for what the header does not give."""
-    runs = [run for run in aligner_runs(header) if run.aligner is BISMARK and run.command]
+    runs = [run for run in aligner_runs(header.programs()) if run.aligner is BISMARK and run.command]
     # A merged BAM may hold runs of both pairs and single reads.
     matching = [run for run in runs if bool(run.find(r"--?1[ =]\S*")) == paired]
     run = matching[-1] if matching else AlignerRun(BISMARK)

@@ -2,12 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from methstream.errors import DataError
-
-if TYPE_CHECKING:  # --help imports this module, and must not import numpy
-    from methstream.io.bam_header import BamHeader
 
 # MethylDackel's default. cgcount counts the reads from here up, and bamrescue takes those below for multireads.
 UNIQUE_MAPQ = 10
@@ -90,10 +86,10 @@ class AlignerRun:
         return 0
 
 
-def aligner_runs(header: "BamHeader") -> list[AlignerRun]:
-    """In the header's order."""
+def aligner_runs(programs: list[dict[str, str]]) -> list[AlignerRun]:
+    """Of a header's @PG lines, in their order."""
     runs = []
-    for program in header.programs():
+    for program in programs:
         identity = " ".join(program.get(field, "") for field in ("ID", "PN", "VN"))
         known = [aligner for aligner in ALIGNERS if re.search(aligner.signature, identity, re.IGNORECASE)]
         if known:

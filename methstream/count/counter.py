@@ -83,7 +83,7 @@ def count_cytosines(
 
 def _counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: bool) -> Any:
     """An `ms_count_rules *`."""
-    runs = aligner_runs(alignments.header)
+    runs = aligner_runs(alignments.header.programs())
     refuse_other_chemistry(runs, alignments.label)
     default_mapq = governing_run(runs).aligner.unique_mapq
     kept = {

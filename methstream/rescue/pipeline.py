@@ -74,7 +74,7 @@ def rescue_reads(
     `method` stands in for the one that the options name, and `realigned` for the records that --ambiguous gives.
     """
     method = method or scoring_method(options)
-    runs = aligner_runs(alignments.header)
+    runs = aligner_runs(alignments.header.programs())
     refuse_other_chemistry(runs, alignments.label)
     run = governing_run(runs)
     if realigned is None and options.bismark_genome:
@@ -115,7 +115,7 @@ def rescue_reads(
         for block in stream.spliced(dropped, added):
             advance(len(block))
             yield block.data
-    stream.close()
+    stream.records.close()
 
 
 def scoring_method(options: RescueOptions) -> ScoringMethod:

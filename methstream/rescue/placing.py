@@ -16,11 +16,10 @@ from methstream.rescue.scorer import CandidateBatch, ScoringMethod
 from methstream.rescue.stream import KEY_RUN_BLOCKS, LAST_ITEM, StoredAlignments
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
-from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, Rechunker, transform
+from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 from methstream.runtime.sorter import Sorter
 
 _LEAST_FRAGMENT_LIMIT = 1000  # above the inserts of usual libraries, for input with few unique pairs
-_COUNT_BYTES = 8
 _FAULTS = {
     lib.MS_RESCUE_BAD_LIST: "its XA tag is not a list of places as bwa-meth, BISCUIT, BSBolt or gemBS write it; "
     "align again, or remove the tag with samtools view -x XA",
@@ -50,7 +49,7 @@ class Placer:
         if not self._fragment:
             raise MemoryError
         self.tally = ffi.new("ms_placing_tally *")
-        self._groups = BlockFile(runtime)  # each block ends with the number of its candidates
+        self._groups = BlockFile(runtime)
         self._candidates = Sorter(runtime)
         self.anchors = Sorter(runtime, KEY_RUN_BLOCKS)  # the serials of unique mates that are part of candidates
 
@@ -72,22 +71,20 @@ class Placer:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         self._candidates.close()
         dropped, added = Sorter(self._runtime, KEY_RUN_BLOCKS), Sorter(self._runtime)
-        rows, block_scores = Rechunker(scores), Buffer()
-
-        def groups() -> Iterator[memoryview]:
-            for block in self._groups:
-                block_scores.load(rows.take(int.from_bytes(block[-_COUNT_BYTES:], "little")))
-                yield memoryview(block)[:-_COUNT_BYTES]
-
-        step = partial(lib.ms_place_fragments, self._rules, self.tally, self._fragment, block_scores.struct)
-        for records, serials in transform(step, groups(), OutputBuffers(2, self._runtime.block_bytes)):
-            added.add(records)
-            dropped.add(serials)
+        kept, kept_blocks, pending, score_chunks = Buffer(), iter(self._groups), Buffer(), iter(scores)
+        outputs = OutputBuffers(2, self._runtime.block_bytes)
+        step = partial(lib.ms_place_fragments, self._rules, self.tally, self._fragment, pending.struct, kept.struct)
+        while kept.refill(kept_blocks):
+            for records, serials in [*outputs.fill(step), outputs.take()]:
+                added.add(records)
+                dropped.add(serials)
+            if kept:  # the scores ran out first
+                pending.load(np.concatenate((pending.rest, next(score_chunks).view(np.uint8))))
         self._groups.close()
         return dropped, added
 
-    def _listed(self, by_name: Iterable[ByteArray]) -> Iterator[bytes]:
-        groups, outputs, counted = Buffer(), OutputBuffers(3, self._runtime.block_bytes), 0
+    def _listed(self, by_name: Iterable[ByteArray]) -> Iterator[ByteArray]:
+        groups, outputs = Buffer(), OutputBuffers(3, self._runtime.block_bytes)
         step = partial(lib.ms_list_candidates, self._rules, self.tally, self._fragment, groups.struct)
 
         def filled() -> Iterator[list[ByteArray]]:
@@ -99,8 +96,7 @@ class Placer:
         for candidates, kept, anchors in filled():
             self.anchors.add(anchors)
             self._candidates.add(candidates)
-            yield kept.tobytes() + (self.tally.candidates - counted).to_bytes(_COUNT_BYTES, "little")
-            counted = self.tally.candidates
+            yield kept
 
     def _fault(self, code: int) -> DataError:
         start = self.tally.faulty_record

@@ -23,7 +23,7 @@ LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeof
 class StoredAlignments:
     def __init__(self, alignments: Alignments, runs: list[AlignerRun], runtime: Runtime) -> None:
         self._alignments, self._runtime = alignments, runtime
-        self._records = BlockFile(runtime, _LEVEL)
+        self.records = BlockFile(runtime, _LEVEL)
         self.scanner = ffi.new("ms_scanner *")
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.scanner.unique_mapq = governing_run(runs).aligner.unique_mapq
@@ -33,7 +33,7 @@ class StoredAlignments:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
         by_name, mate_places = Sorter(self._runtime), Sorter(self._runtime, KEY_RUN_BLOCKS)
         self.scanner.list_names = realigned is not None
-        self._records.extend(self._scanned(by_name, mate_places))
+        self.records.extend(self._scanned(by_name, mate_places))
         if mate_places:
             self._add_mates(by_name, mate_places)
         mate_places.close()
@@ -44,13 +44,13 @@ class StoredAlignments:
 
     def unique_reads(self, anchors: Sorter) -> Iterator[ByteArray]:
         """Without `anchors`, which would be evidence for the candidates that they are part of."""
-        blocks = self.spliced(anchors, ()) if anchors else self._records
+        blocks = self.spliced(anchors, ()) if anchors else self.records
         found = transform(partial(lib.ms_scan_unique, self.scanner), blocks, self._outputs(1))
         return (records for (records,) in found if len(records))
 
     def spliced(self, dropped: Iterable[ByteArray], added: Iterable[ByteArray]) -> Iterator[ByteArray]:
         """The records without those `dropped`, and with those `added`."""
-        record_blocks = iter(self._records)
+        record_blocks = iter(self.records)
         dropped_blocks, added_blocks = chain(dropped, [LAST_ITEM]), chain(added, [LAST_ITEM])
         records, old, new, serial = Buffer(), Buffer(), Buffer(), ffi.new("int64_t *")
         outputs, more = self._outputs(1), True
@@ -63,9 +63,6 @@ class StoredAlignments:
                 yield block
         yield from filter(len, outputs.take())
 
-    def close(self) -> None:
-        self._records.close()
-
     def _scanned(self, by_name: Sorter, mate_places: Sorter) -> Iterator[memoryview]:
         records, outputs = Buffer(), self._outputs(2)
         step = partial(lib.ms_scan_records, self.scanner, records.struct)
@@ -77,7 +74,7 @@ class StoredAlignments:
             yield batch
 
     def _add_mates(self, by_name: Sorter, mate_places: Sorter) -> None:
-        record_blocks, place_blocks = iter(self._records), iter(mate_places)
+        record_blocks, place_blocks = iter(self.records), iter(mate_places)
         records, places, outputs = Buffer(), Buffer(), self._outputs(1)
         step = partial(lib.ms_scan_mates, self.scanner, ffi.new("int64_t *"), records.struct, places.struct)
         while places.refill(place_blocks) and records.refill(record_blocks):

@@ -23,5 +23,5 @@ from methstream.sites import Contigs
 )
 def test_a_run_is_read_from_its_line(program, name, library, list_limit):
     header = BamHeader(f"@PG\t{program}\n@PG\tID:samtools\tCL:samtools sort bismark.bam\n".encode(), Contigs())
-    (run,) = aligner_runs(header)
+    (run,) = aligner_runs(header.programs())
     assert (run.aligner.name, run.library, run.list_limit) == (name, library, list_limit)
