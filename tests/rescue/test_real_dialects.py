@@ -21,10 +21,9 @@ FILES = ("bwameth.unsorted", "biscuit.unsorted", "bsbolt.unsorted", "gembs.posit
 
 
 def reference_without_bases(path):
-    contigs = Contigs(pysam.AlignmentFile(path).references)
-    return SimpleNamespace(
-        contigs=contigs, index_of=lambda name, _: contigs.find(name), match=lambda *_: np.arange(len(contigs))
-    )
+    bam = pysam.AlignmentFile(path)
+    contigs = Contigs(bam.references)
+    return SimpleNamespace(contigs=contigs, index_of=lambda name, _: contigs.find(name), lengths=np.array(bam.lengths))
 
 
 def rescue_to_true_places(path, folder):
