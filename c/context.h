@@ -13,9 +13,14 @@ static inline uint8_t ms_context_at(const uint8_t *base, int strand) {
                              : ms_context(ms_complement(base[-1]), ms_complement(base[-2]));
 }
 
+/* A table, since a branch on the class could not be predicted. */
 static inline int ms_context_class(uint8_t context) {
-    int second = context / MS_BASE_CODES, third = context % MS_BASE_CODES;
-    if (second == MS_G) return MS_CG;
-    if (context >= MS_CONTEXT_CODES || second == MS_N || third == MS_N) return MS_NO_CLASS;
-    return third == MS_G ? MS_CHG : MS_CHH;
+    static const uint8_t classes[MS_CONTEXT_CODES] = {
+        MS_CHH,      MS_CHH,      MS_CHG,      MS_CHH,      MS_NO_CLASS, MS_CHH,      /* CAA, CAC, CAG, CAT, CAN, CAH */
+        MS_CHH,      MS_CHH,      MS_CHG,      MS_CHH,      MS_NO_CLASS, MS_CHH,      /* CC */
+        MS_CG,       MS_CG,       MS_CG,       MS_CG,       MS_CG,       MS_CG,       /* CG */
+        MS_CHH,      MS_CHH,      MS_CHG,      MS_CHH,      MS_NO_CLASS, MS_CHH,      /* CT */
+        MS_NO_CLASS, MS_NO_CLASS, MS_NO_CLASS, MS_NO_CLASS, MS_NO_CLASS, MS_NO_CLASS, /* CN */
+        MS_CHH,      MS_CHH,      MS_CHG,      MS_CHH,      MS_NO_CLASS, MS_CHH};     /* CH */
+    return context < MS_CONTEXT_CODES ? classes[context] : MS_NO_CLASS;
 }

@@ -12,9 +12,8 @@ static const uint8_t METHYLOME_FIELDS[] = {MS_FIELD_CONTIG,        MS_FIELD_POSI
                                            MS_FIELD_CONTEXT,       MS_FIELD_METHYLATED,     MS_FIELD_TOTAL,
                                            MS_FIELD_POSTERIOR_MAX, MS_FIELD_POSTERIOR_METH, MS_FIELD_POSTERIOR_UNMETH,
                                            MS_FIELD_STATUS,        MS_FIELD_LEVEL};
-static const uint8_t BEDMETHYL_FIELDS[18] = {
-    MS_FIELD_CONTIG, MS_FIELD_POSITION, MS_FIELD_END, MS_FIELD_MODIFICATION, MS_FIELD_TOTAL, MS_FIELD_STRAND,
-    MS_FIELD_POSITION, MS_FIELD_END, MS_FIELD_SKIP, MS_FIELD_TOTAL, MS_FIELD_PERCENT, MS_FIELD_METHYLATED,
-    MS_FIELD_UNMETHYLATED}; /* the rest are MS_FIELD_SKIP */
+static const uint8_t METHYLSTAR_FIELDS[] = {
+    MS_FIELD_CONTIG, MS_FIELD_POSITION,          MS_FIELD_STRAND,        MS_FIELD_CONTEXT, MS_FIELD_METHYLATED,
+    MS_FIELD_TOTAL,  MS_FIELD_POSTERIOR_MAX_CUT, MS_FIELD_STATUS_LETTER, MS_FIELD_LEVEL,   MS_FIELD_BASES};
 
 #define HAS_FIELDS(table, list) ((table)->columns == sizeof(list) && !memcmp((table)->fields, list, sizeof(list)))

@@ -65,25 +65,22 @@ static int read_fields(parser *p, field line, field *contig, table_row *row) {
 
 /* A methylome of bins has a row with no strand for each class of context, all at the bin's first base. */
 static bool is_next_in_bin(const parser *p, const table_row *row) {
-    const uint8_t *class_of = p->words.class_of;
-    return p->sites.level && row->position == p->position && row->strand == MS_NO_STRAND &&
-           class_of[row->context] > class_of[p->sites.context[p->done.rows - 1]];
+    int64_t last = p->done.rows - 1;
+    return p->sites.level && (int64_t)row->position == p->sites.position[last] && row->strand == MS_NO_STRAND &&
+           ms_context_class(row->context) > ms_context_class(p->sites.context[last]);
 }
 
 static int add_row(parser *p, field contig, const table_row *row) {
     if (p->done.rows == p->sites.count) return MS_BUFFER_FULL;
     if (!same_text(contig, p->contig)) {
-        if (p->done.runs == p->run_capacity) return MS_BUFFER_FULL;
         int64_t start = contig.text - p->text;
         p->runs[p->done.runs++] = (ms_table_run){p->done.rows, p->done.lines, start, start + (int64_t)contig.length};
         p->contig = contig;
-    } else if (row->position <= p->position && !is_next_in_bin(p, row)) {
-        /* Left beyond the last row, for the message. */
-        p->sites.position[p->done.rows] = (int64_t)row->position;
+    } else if ((int64_t)row->position <= p->sites.position[p->done.rows - 1] && !is_next_in_bin(p, row)) {
+        p->done.position = (int64_t)row->position;
         return MS_TABLE_UNSORTED;
     }
-    p->position = row->position;
-    p->done.unknown += p->words.class_of[row->context] == MS_NO_CLASS;
+    p->done.unknown += ms_context_class(row->context) == MS_NO_CLASS;
     store_row(&p->sites, p->done.rows++, row);
     return MS_OK;
 }
@@ -101,7 +98,7 @@ static int read_any_line(parser *p, field line) {
     if (status) return status;
     p->done.ignored += row.ignored;
     if (row.ignored) return MS_OK;
-    status = contig.length ? resolve_row(p->layout, &p->words, &row) : MS_BAD_ARGUMENT;
+    status = contig.length ? resolve_row(p->layout, &row) : MS_BAD_ARGUMENT;
     return status ? status : add_row(p, contig, &row);
 }
 
@@ -124,14 +121,12 @@ int64_t ms_table_count_lines(const uint8_t *text, int64_t size) {
 }
 
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
-                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
-                   ms_table_progress *progress) {
-    if (size < 0 || header_size < 0 || sites->count < 0 || run_capacity < 0) return MS_BAD_ARGUMENT;
+                   int64_t header_size, ms_sites *sites, ms_table_run *runs, ms_table_progress *progress) {
+    if (size < 0 || header_size < 0 || sites->count < 0) return MS_BAD_ARGUMENT;
     if (!is_valid_layout(layout) || (size && text[size - 1] != '\n')) return MS_BAD_ARGUMENT;
     parser p = {.layout = layout, .text = text, .at = text, .end = text + size, .header = {header, (size_t)header_size},
-                .contig = {text, 0}, .sites = *sites, .runs = runs, .run_capacity = run_capacity};
+                .contig = {text, 0}, .sites = *sites, .runs = runs};
     fill_code_tables(&p.words);
-    ms_table_recognise_shape(&p);
     int status = MS_OK;
     while (p.at < p.end) {
         const uint8_t *line_end = memchr(p.at, '\n', (size_t)(p.end - p.at));

@@ -45,13 +45,13 @@ typedef struct {
     int64_t ignored;    /* rows for other bases or modifications, which are not */
     int64_t line_start; /* of a faulty line, in the text */
     int64_t column;     /* of a bad field */
+    int64_t position;   /* of a row that is out of order */
 } ms_table_progress;
 
 int64_t ms_table_count_lines(const uint8_t *text, int64_t size);
 
 /* Parse whole lines, each ending in LF, into every column of `sites` but `contig`, and stop at the first fault.
- * Blank lines, comments and repeats of `header` are passed over. sites->count and `run_capacity` are capacities, which
+ * Blank lines, comments and repeats of `header` are passed over. sites->count is the capacity of `runs` too, and
  * need not exceed the number of lines. */
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
-                   int64_t header_size, ms_sites *sites, ms_table_run *runs, int64_t run_capacity,
-                   ms_table_progress *progress);
+                   int64_t header_size, ms_sites *sites, ms_table_run *runs, ms_table_progress *progress);

@@ -53,7 +53,6 @@ INLINE bool same_start(const uint8_t *a, const uint8_t *b, size_t length) {
 
 INLINE void advance(parser *p, const uint8_t *at, int64_t rows) {
     p->at = at;
-    p->position = (uint64_t)p->sites.position[rows - 1];
     p->done.lines += rows - p->done.rows;
     p->done.rows = rows;
 }
@@ -104,10 +103,10 @@ static void read_general_lines(parser *p, int64_t most) {
     while (p->end - at >= GENERAL_LOOKAHEAD && rows < sites.count && most--) {
         table_row row = blank_row(&layout);
         const uint8_t *next = read_general_line(p, &layout, at, &row);
-        if (!next || row.ignored || resolve_row(&layout, &p->words, &row)) break;
+        if (!next || row.ignored || resolve_row(&layout, &row)) break;
         if ((int64_t)row.position <= sites.position[rows - 1]) break;
         store_row(&sites, rows++, &row);
-        p->done.unknown += p->words.class_of[row.context] == MS_NO_CLASS;
+        p->done.unknown += ms_context_class(row.context) == MS_NO_CLASS;
         at = next;
     }
     advance(p, at, rows);
@@ -156,18 +155,29 @@ INLINE bool read_two_counts(const uint8_t *at, const uint8_t *end, uint64_t *fir
            four_digits((uint32_t)load_word(at + first_length + 1), second_length, second);
 }
 
-/* Distinct for the last two letters of each trinucleotide, and of CGN. */
-INLINE size_t ending_index(uint64_t last_word) { return (last_word >> 49 & 3) | (last_word >> 55 & 0x1C); }
+/* The word for a class of context, as it stands among eight bytes of a row. */
+typedef struct {
+    uint8_t text[8];
+    uint64_t mask;
+    uint8_t length;
+} class_word;
 
-INLINE const uint8_t *read_cx_rest(const parser *p, const uint8_t *at, table_row *row) {
+INLINE bool matches(const uint8_t *at, const class_word *class) {
+    return (load_word(at) & class->mask) == load_word(class->text);
+}
+
+/* As in "3\t5\tCHG\tCAG". */
+INLINE const uint8_t *read_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
+    static const class_word endings[] = {{"\0\tCG\tC", 0xFFFFFFFFFF00, 7}, {"\tCHG\tC", 0xFFFFFFFFFFFF, 8},
+                                         {"\tCHH\tC", 0xFFFFFFFFFFFF, 8}, {"no class", 0, 0}};
     const uint8_t *end = at + first_bit(find(at, '\n') | find(at + 16, '\n') << 16 | 1ull << 32);
     if (UNLIKELY(*end != '\n' || end - at < 8)) return NULL;
-    uint64_t last_word = load_word(end - 8), unmethylated;
-    const context_ending *ending = &p->endings[ending_index(last_word)];
-    if (UNLIKELY((last_word & ending->mask) != ending->text)) return NULL;
-    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &unmethylated))) return NULL;
-    row->total = row->methylated + unmethylated;
-    row->context = ending->context;
+    uint8_t second = words->base[end[-2]], third = words->base[end[-1]];
+    row->context = ms_context(second, third);
+    const class_word *ending = &endings[ms_context_class(row->context)];
+    if (UNLIKELY((second | third) >= NO_CODE || !matches(end - 8, ending))) return NULL;
+    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &row->unmethylated))) return NULL;
+    row->total = row->methylated + row->unmethylated;
     return end + 1;
 }
 
@@ -183,20 +193,15 @@ INLINE bool read_posterior(const uint8_t *at, double *value) {
 
 INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
     enum { POSTERIOR = 7, LEVEL = 8, SHORTEST = 47 };
-    static const struct {
-        char text[4];
-        uint32_t mask;
-        uint8_t length, context;
-    } classes[] = {{"CG\t", 0xFFFFFF, 3, ANY_CG}, {"CHG\t", ~0u, 4, ANY_CHG}, {"CHH\t", ~0u, 4, ANY_CHH}};
+    static const class_word classes[] = {{"CG\t", 0xFFFFFF, 3}, {"CHG\t", 0xFFFFFFFF, 4}, {"CHH\t", 0xFFFFFFFF, 4}};
+    static const uint8_t contexts[] = {ANY_CG, ANY_CHG, ANY_CHH};
     static const char statuses[][16] = {"\tUnmethylated\t", "\tIntermediate\t", "\tMethylated\t"};
 
     const uint8_t *end = at + SHORTEST + first_bit(find(at + SHORTEST, '\n') | 1 << 16);
     if (UNLIKELY(*end != '\n')) return NULL;
-    size_t class = (size_t)(at[1] == 'H') + (at[2] == 'H');
-    uint32_t class_text;
-    memcpy(&class_text, classes[class].text, sizeof class_text);
-    if (UNLIKELY(((uint32_t)load_word(at) & classes[class].mask) != class_text)) return NULL;
-    row->context = classes[class].context;
+    int class = (at[1] == 'H') + (at[2] == 'H');
+    if (UNLIKELY(!matches(at, &classes[class]))) return NULL;
+    row->context = contexts[class];
 
     const uint8_t *level = end - LEVEL;
     row->status = (uint8_t)((level[-11] == 'M') * MS_METHYLATED + (level[-11] == 't') * MS_INTERMEDIATE);
@@ -211,58 +216,33 @@ INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
     return LIKELY(clean) ? end + 1 : NULL;
 }
 
-INLINE void read_shaped_lines(parser *p, int shape) {
+INLINE void read_shaped_lines(parser *p, bool called) {
     const ms_sites sites = p->sites;
     line_prefix prefix;
     for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_LOOKAHEAD && find_prefix(p, &prefix);) {
         const uint8_t *at = p->at, *last_start = p->end - SHAPED_LOOKAHEAD;
         int64_t rows = before = p->done.rows;
-        for (uint64_t position = p->position; at <= last_start && rows < sites.count;) {
+        for (int64_t position = sites.position[rows - 1]; at <= last_start && rows < sites.count;) {
             table_row row;
             const uint8_t *next = read_site(at, &prefix, &row);
-            if (UNLIKELY(!next || row.position <= position)) break;
-            next = shape == SHAPE_CX ? read_cx_rest(p, next, &row) : read_methylome_rest(next, &row);
+            if (UNLIKELY(!next || (int64_t)row.position <= position)) break;
+            next = called ? read_methylome_rest(next, &row) : read_cx_rest(&p->words, next, &row);
             if (UNLIKELY(!next)) break;
-            if (shape == SHAPE_CX) store_counts(&sites, rows++, &row);
-            else store_row(&sites, rows++, &row);
-            position = row.position;
+            store_row(&sites, rows++, &row);
+            position = (int64_t)row.position;
             at = next;
         }
         advance(p, at, rows);
     }
 }
 
-static void read_cx_lines(parser *p) { read_shaped_lines(p, SHAPE_CX); }
-
-static void read_methylome_lines(parser *p) { read_shaped_lines(p, SHAPE_METHYLOME); }
-
 void ms_table_read_clean_lines(parser *p) {
+    bool plain = p->layout->separator == '\t' && !p->layout->zero_based && !p->layout->upstream;
     int64_t before;
     do {
         before = p->done.rows;
-        if (p->shape == SHAPE_CX) read_cx_lines(p);
-        if (p->shape == SHAPE_METHYLOME) read_methylome_lines(p);
+        if (plain && !p->sites.level && HAS_FIELDS(p->layout, CX_FIELDS)) read_shaped_lines(p, false);
+        if (plain && p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) read_shaped_lines(p, true);
         read_general_lines(p, ROWS_BETWEEN_TRIES);
     } while (p->done.rows > before);
-}
-
-static void spell_endings(context_ending *endings) {
-    for (int i = 0; i < ENDINGS; i++) endings[i] = (context_ending){.text = 1};
-    for (uint8_t second = 0; second < MS_N; second++)
-        for (uint8_t third = 0; third < MS_N + (second == MS_G); third++) {
-            uint8_t text[8];
-            memcpy(text, second == MS_G ? "\0\tCG\tC" : third == MS_G ? "\tCHG\tC" : "\tCHH\tC", 6);
-            text[6] = (uint8_t)"ACGT"[second];
-            text[7] = (uint8_t)"ACGTN"[third];
-            endings[ending_index(load_word(text))] = (context_ending){
-                load_word(text), UINT64_MAX << 8 * (second == MS_G), 8 - (second == MS_G), ms_context(second, third)};
-        }
-}
-
-void ms_table_recognise_shape(parser *p) {
-    p->shape = SHAPE_OTHER;
-    if (p->layout->separator != '\t' || p->layout->zero_based || p->layout->upstream) return;
-    if (p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) p->shape = SHAPE_METHYLOME;
-    if (!p->sites.level && HAS_FIELDS(p->layout, CX_FIELDS)) p->shape = SHAPE_CX;
-    if (p->shape == SHAPE_CX) spell_endings(p->endings);
 }

@@ -15,12 +15,12 @@ typedef struct {
 
 typedef struct {
     uint8_t fields[MS_TABLE_MAX_COLUMNS];
-    uint8_t columns, zero_based;
+    uint8_t columns, zero_based, keeps_uncovered, is_track;
     char strands[3];
     ms_table_word constants[MS_TABLE_MAX_COLUMNS]; /* by column, for MS_FIELD_SKIP */
 } ms_table_output;
 
-/* Write a line for each site, and return the bytes written. `names` holds the name of each run of one contig in
- * turn, and name_ends[run] where it stops. `ends` holds the last base of each row. */
+/* Write a line for each site that the format keeps, and return the bytes written. `names` holds the name of each run
+ * of one contig in turn, and name_ends[run] where it stops. `ends` holds the last base of each row. */
 int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_table_output *format, const uint8_t *names,
                        const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t capacity);

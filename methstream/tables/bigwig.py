@@ -55,7 +55,8 @@ def _spool_points(chunks: Iterable[Sites], spool: ScratchFile, label: str) -> tu
     """Returns each contig's length (its last site, if that is all we know) and its number of points."""
     lengths: dict[str, int] = {}
     counts: dict[str, int] = {}
-    for sites in chunks:
+    for chunk in chunks:
+        sites = chunk[~np.isnan(chunk.calls.level) if chunk.calls else np.flatnonzero(chunk.total)]
         known, ends = sites.contigs.lengths, sites.ends()
         for first, last in pairwise(sites.contig_runs().tolist()):
             contig = int(sites.contig[first])

@@ -8,9 +8,8 @@ from itertools import chain
 
 from methstream.core import lib
 from methstream.errors import DataError
-from methstream.tables.column_mapping import allowed_by_titles, column_mappings
 from methstream.tables.faults import CUT_SHORT, describe_fault, excerpt
-from methstream.tables.formats import LAYOUTS, TableLayout
+from methstream.tables.formats import FORMATS, LAYOUTS, UNKNOWN_CONTEXT, TableLayout
 from methstream.tables.parser import ParsedLines, TableParser, split_fields
 from methstream.tables.text import TableHead
 
@@ -21,6 +20,11 @@ _PATTERN_SHARE = 0.9  # not all, so that a spoiled row is reported as such
 _FEWEST_COLUMNS = 4  # those of DSS
 # Faults that say a line is of another layout. The others say that it is a bad row of this one.
 _MISMATCHES = (lib.MS_TABLE_BAD_FIELD, lib.MS_TABLE_FEW_COLUMNS, lib.MS_TABLE_MANY_COLUMNS, lib.MS_TABLE_BAD_WIDTH)
+_COUNT_NAMES = {
+    "methylated": r"(n|num|counts?|reads?)?(m|meth|methylated|mc|cs)(counts?|reads|bases)?",
+    "unmethylated": r"(n|num|counts?|reads?)?(u|unmeth|(un|non)methylated|ts)(counts?|reads|bases)?",
+    "total": r"(n|num|counts?|reads?)?(n|total|cov|coverage|depth)(counts?|reads|bases)?",
+}
 
 
 def detect_layouts(head: TableHead, input_format: str | None, label: str) -> tuple[int, list[ParsedLines]]:
@@ -47,14 +51,14 @@ def _try_line(layouts: list[TableLayout], titles: list[bytes], lines: list[bytes
     if not _has_content(lines[0]) or not _count_numbers(lines[0]):
         return
     titles = [title.strip() for title in titles]
-    layouts = allowed_by_titles(layouts, titles)
+    layouts = _allowed_by_titles(layouts, titles)
     for separator in _SEPARATORS:
         row = split_fields(lines[0], separator)
         if not _FEWEST_COLUMNS <= len(row) <= lib.MS_TABLE_MAX_COLUMNS or _is_pandas_header(row):
             continue
         header, names = _find_header(titles, separator, len(row))
         rows = [split_fields(line, separator) for line in lines[:_PATTERN_ROWS] if _has_content(line)]
-        for mapped in column_mappings(layouts, names, row):
+        for mapped in _column_mappings(layouts, names, row):
             matching = [layout for layout in mapped if _matches_pattern(layout, rows)]
             yield [TableParser(layout, separator, len(row), header).parse(lines[0]) for layout in matching]
 
@@ -132,3 +136,65 @@ def _is_number(word: str) -> bool:
 
 def _count_numbers(line: bytes) -> int:
     return sum(map(_is_number, _words(line)))
+
+
+def _allowed_by_titles(layouts: list[TableLayout], titles: list[bytes]) -> list[TableLayout]:
+    """If a title proves the format, only its layouts remain, with the context that the title gives."""
+    for title in titles:
+        for name, entry in FORMATS.items():
+            if entry.title and (match := re.search(entry.title.encode(), title, re.IGNORECASE)):
+                word = match.groupdict().get("context", b"").decode().upper()
+                context = word.replace("CPG", "CGN") or UNKNOWN_CONTEXT
+                own = [layout for layout in entry.layouts if layout.context in (UNKNOWN_CONTEXT, context)]
+                return [replace(layout, name=name, context=context) for layout in own if layout in layouts]
+    return layouts
+
+
+def _column_mappings(layouts: list[TableLayout], header: list[str], row: list[str]) -> Iterator[list[TableLayout]]:
+    """Layouts with their columns placed as in this row. A later list is for when none of an earlier one fits."""
+    names = [_normalised(name) for name in header]
+    if len(names) == len(row) - 1:
+        names.insert(0, "")  # R's write.table gives no name to its column of row names
+    if named := [mapped for layout in layouts if (mapped := _by_header(layout, names))]:
+        yield named
+        return
+    # R and pandas put the row's number first.
+    for leading in (0, 1) if row[0].isdigit() else (0,):
+        ordered = [mapped for layout in layouts if (mapped := _by_order(layout, leading, len(row)))]
+        yield [_with_named_counts(layout, names) for layout in ordered] if len(names) == len(row) else ordered
+
+
+def _by_header(layout: TableLayout, names: list[str]) -> TableLayout | None:
+    """The layout with its columns where a header puts them, if it names them all, once each."""
+    if not layout.header or len(names) > lib.MS_TABLE_MAX_COLUMNS:
+        return None
+    fields = ["-"] * len(names)
+    for field, name in zip(layout.fields, layout.header.split(), strict=True):
+        if names.count(_normalised(name)) == 1:
+            fields[names.index(_normalised(name))] = field
+        elif not name.endswith("?"):
+            return None
+    return replace(layout, columns=" ".join(fields))
+
+
+def _by_order(layout: TableLayout, leading: int, columns: int) -> TableLayout | None:
+    spare = columns - leading - len(layout.fields)
+    if layout.needs_header or spare not in layout.spare_columns:
+        return None
+    trailing = max(layout.spare_columns) if spare and layout.ragged else spare
+    return replace(layout, columns="- " * leading + layout.columns + " -" * trailing)
+
+
+def _with_named_counts(layout: TableLayout, names: list[str]) -> TableLayout:
+    """Let a header of the user's own say which count is which, since totals are easily taken for unmethylated reads."""
+    fields = layout.fields
+    counts = [column for column, field in enumerate(fields) if field in _COUNT_NAMES]
+    for column in counts:
+        meanings = (field for field, pattern in _COUNT_NAMES.items() if re.fullmatch(pattern, names[column]))
+        fields[column] = next(meanings, fields[column])
+    return replace(layout, columns=" ".join(fields)) if len(counts) == 2 and fields.count("methylated") == 1 else layout
+
+
+def _normalised(name: str) -> str:
+    """Without case, punctuation, or the sample's name that gemBS puts first."""
+    return re.sub(r".*:|[\W_]", "", name).lower()

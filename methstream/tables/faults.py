@@ -1,11 +1,11 @@
-"""What to tell the user about a line that cannot be read."""
+"""What is wrong with a line that cannot be read or was cut short, and what to tell the user."""
 
 import os
 import re
 import shlex
 
 from methstream.core import lib
-from methstream.tables.parser import ParsedLines, TableParser, split_fields
+from methstream.tables.parser import ParsedLines, split_fields
 from methstream.tables.text import LONG_LINE
 
 CUT_SHORT = "the table is cut short inside this line; did the step that wrote it fail, or the disk fill up?"
@@ -27,6 +27,12 @@ _EXPECTED = {
 } | dict.fromkeys(
     ("methylated", "unmethylated", "minus_methylated", "minus_unmethylated", "total"), f"a count of reads: {_WHOLE}"
 )
+
+# So many rows with the same number of decimals were written with a fixed number.
+_ROWS_OF_FIXED_WIDTH = 5
+_MOST_ROWS = 60  # a varying number shows long before this, and each row is split in Python
+# A level may be rounded, or cut down, to a whole percentage.
+_LEVEL_ERROR = 0.0101
 
 
 def excerpt(line: bytes | str) -> str:
@@ -62,20 +68,56 @@ def describe_fault(parsed: ParsedLines) -> str:
     return f"{cause} (read as {layout.name}); mend or remove the line"
 
 
-def describe_disorder(contig: str, position: int, previous: int | None, sort_command: str) -> str:
+def describe_disorder(parsed: ParsedLines, title_lines: int, contig: str, position: int, previous: int | None) -> str:
     """`previous` is the position of the row before, or None if the contig comes back after another."""
     contig = excerpt(contig)
     if position == previous:
         return f"a duplicate: {contig}:{position} is listed twice; give one sample, with one row for each cytosine"
     cause = f"contig {contig} comes back" if previous is None else f"{contig}:{position} comes after {previous}"
-    return f"the table is not sorted: {cause}; pipe its text through: {sort_command}"
-
-
-def sort_command(parser: TableParser, title_lines: int, text: bytes) -> str:
-    """A shell command that sorts a table of which `text` is part, and leaves its title lines on top."""
-    fields = parser.layout.fields
-    name, place = fields.index("contig") + 1, fields.index("position") + 1
-    separator = "" if parser.separator.isspace() else f" -t{shlex.quote(parser.separator)}"
-    number = "g" if re.search(rb"\de\+\d", text, re.IGNORECASE) else "n"
+    name, place = parsed.layout.fields.index("contig") + 1, parsed.layout.fields.index("position") + 1
+    separator = "" if parsed.parser.separator.isspace() else f" -t{shlex.quote(parsed.parser.separator)}"
+    number = "g" if re.search(rb"\de\+\d", parsed.text, re.IGNORECASE) else "n"
     command = f"LC_ALL=C sort{separator} -k{name},{name} -k{place},{place}{number}"
-    return f"(sed -u {title_lines}q; {command})" if title_lines else command
+    if title_lines:
+        command = f"(sed -u {title_lines}q; {command})"
+    return f"the table is not sorted: {cause}; pipe its text through: {command}"
+
+
+def fixed_decimals(head: ParsedLines) -> int:
+    """How many decimals the last field has in every one of the first rows; 0 if that varies."""
+    whole_lines = head.text.split(b"\n")[:-1]
+    lasts = ["".join(split_fields(line, head.parser.separator)[-1:]) for line in whole_lines[:_MOST_ROWS]]
+    decimals = {_decimals(last) for last in lasts if last[:1].isdigit()}
+    return decimals.pop() if len(decimals) == 1 and len(lasts) >= _ROWS_OF_FIXED_WIDTH else 0
+
+
+def is_truncated(last: ParsedLines, decimals: int) -> bool:
+    """Whether a last line with no line end lacks more than that. `decimals` comes from `fixed_decimals`."""
+    if last.fault in (lib.MS_TABLE_LONG_LINE, lib.MS_TABLE_MANY_COLUMNS, lib.MS_TABLE_UNSORTED):
+        return False
+    fields = split_fields(last.text, last.parser.separator)
+    if last.fault:
+        return last.fault != lib.MS_TABLE_BAD_FIELD or bool(last.progress.column >= len(fields) - 1)
+    if not len(last.sites) or last.text.endswith(b"\r") or len(fields) > len(last.layout.fields):
+        return False
+    if len(fields) < last.parser.required:
+        return True
+    values = dict(zip(last.layout.fields, fields, strict=False))
+    kind, text = last.layout.fields[len(fields) - 1], fields[-1]
+    if kind == "bases":
+        return len(text) < last.layout.upstream + 3 and text.upper() not in ("NA", "--")
+    if kind in ("total", "unmethylated") and "methylated" in values:
+        return _contradicts_level(values, int(last.sites.methylated[0]), int(last.sites.total[0]))
+    return text[0].isdigit() and _decimals(text) < decimals
+
+
+def _contradicts_level(values: dict[str, str], methylated: int, total: int) -> bool:
+    level = values.get("fraction") or values.get("percent", "")
+    if not total or not level[:1].isdigit():
+        return False
+    fraction = float(level.replace(",", ".")) / (100 if "percent" in values else 1)
+    return abs(fraction - methylated / total) > _LEVEL_ERROR
+
+
+def _decimals(number: str) -> int:
+    return len(number.replace(",", ".").partition(".")[2])

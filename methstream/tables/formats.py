@@ -40,7 +40,7 @@ class TableLayout:
 class OutputFormat:
     """How a format is written."""
 
-    columns: str  # `=TEXT` is a column that always holds TEXT
+    columns: str  # `=TEXT` is constant; with tabs it fills several columns in one step
     header: str = ""
     holds: Literal["counts", "methylome", "track"] = "counts"  # a track has only levels, and so one context
     keeps_uncovered: bool = False
@@ -134,7 +134,7 @@ FORMATS = {
         ],
         OutputFormat(
             "contig position end modification total strand position end =255,0,0 "
-            "total percent methylated unmethylated =0 =0 =0 =0 =0",
+            "total percent methylated unmethylated =0\t0\t0\t0\t0",
             zero_based=True,
             strands="+-.",
         ),

@@ -4,7 +4,8 @@ import csv
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,10 @@ from numpy.typing import NDArray
 from methstream.contexts import TRINUCLEOTIDES
 from methstream.core import check, ffi, lib, pointer
 from methstream.sites import Contigs, Sites
-from methstream.tables.columns import field_codes
 from methstream.tables.formats import TableLayout
 
 
-@dataclass(frozen=True)
-class ParsedLines:
+class ParsedLines(NamedTuple):
     """The rows of some lines, up to the first fault. Lines count from 0, and `sites.contig` is not yet filled."""
 
     parser: "TableParser"
@@ -26,7 +25,6 @@ class ParsedLines:
     runs: NDArray[np.int64]  # a row for each ms_table_run
     progress: Any  # an ms_table_progress
     fault: int
-    unsorted_position: int  # of a row that is out of order
 
     @property
     def layout(self) -> TableLayout:
@@ -37,10 +35,9 @@ class ParsedLines:
 
     def set_contigs(self, indexes: list[int]) -> None:
         """Fill `sites.contig` from an index for each run."""
-        if len(indexes) == 1:
-            self.sites.contig[:] = indexes[0]
-        else:
-            self.sites.contig[:] = np.repeat(indexes, np.diff(self.runs[:, 0], append=len(self.sites)))
+        edges = pairwise([*self.runs[:, 0].tolist(), len(self.sites)])
+        for index, (first, last) in zip(indexes, edges, strict=True):
+            self.sites.contig[first:last] = index
 
     @property
     def faulty_line(self) -> bytes:
@@ -73,42 +70,36 @@ class TableParser:
     @cached_property
     def _struct(self) -> Any:
         layout = self.layout
-        min_width, max_width = layout.widths if "end" in layout.fields else (0, 0)
         values = {
-            "fields": field_codes(layout.fields),
+            "fields": [getattr(lib, "MS_FIELD_" + name.upper().replace("-", "SKIP")) for name in layout.fields],
             "columns": len(layout.fields),
             "required": self.required,
             "separator": ord(self.separator),
             "zero_based": layout.zero_based,
-            "min_width": min_width,
-            "max_width": max_width,
+            "min_width": layout.widths[0],
+            "max_width": layout.widths[1],
             "upstream": layout.upstream,
             "strand": layout.strand,
             "context": TRINUCLEOTIDES.index(layout.context),
         }
         return ffi.new("ms_table_layout *", values)
 
-    def parse(self, text: bytes, contigs: Contigs | None = None) -> ParsedLines:
+    def parse(self, text: bytes) -> ParsedLines:
         """Any thread may call this."""
         lines = text if text.endswith(b"\n") else text + b"\n"
         start, size = pointer(lines), len(lines)
         # Blank lines must not take memory, and no row is shorter than this.
         capacity = min(lib.ms_table_count_lines(start, size), size // len("c 1 0 0") + 1)
         called = "status" in self.layout.fields or "level" in self.layout.fields
-        sites = Sites.empty(Contigs() if contigs is None else contigs, capacity, called=called)
+        sites = Sites.empty(Contigs(), capacity, called=called)
         progress = ffi.new("ms_table_progress *")
-        # Few blocks hold many contigs, so a short list of runs is tried first.
-        for run_capacity in (min(capacity, 256), capacity):
-            runs = np.empty((run_capacity, 4), np.int64)
-            out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), run_capacity, progress
-            fault = lib.ms_table_parse(self._struct, start, size, pointer(self.header), len(self.header), *out)
-            if fault != lib.MS_BUFFER_FULL:
-                break
+        runs = np.empty((capacity, 4), np.int64)
+        out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), progress
+        fault = lib.ms_table_parse(self._struct, start, size, pointer(self.header), len(self.header), *out)
         if fault > lib.MS_TABLE_BAD_FIELD:
             check(fault)
-        unsorted = int(sites.position[progress.rows]) if fault == lib.MS_TABLE_UNSORTED else 0
         rows = sites if progress.rows == capacity else sites[: progress.rows]
-        return ParsedLines(self, text, rows, runs[: progress.runs], progress, fault, unsorted)
+        return ParsedLines(self, text, rows, runs[: progress.runs].copy(), progress, fault)
 
 
 def split_fields(line: bytes, separator: str) -> list[str]:

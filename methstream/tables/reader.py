@@ -3,23 +3,26 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
 
-from methstream.contexts import NO_CLASS
+from methstream.contexts import NO_CLASS, NO_STRAND
+from methstream.core import lib
 from methstream.errors import DataError, UsageError
+from methstream.io.lines import whole_lines
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites
-from methstream.tables.completion import completed
-from methstream.tables.coordinates import choose_layout
+from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites, StreamInfo
+from methstream.tables.completion import completed, find_scope
 from methstream.tables.detection import detect_layouts
+from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, fixed_decimals, is_truncated
+from methstream.tables.first_rows import choose_layout, describe_stream, gives_context, has_bins
 from methstream.tables.formats import INPUT_FORMATS
+from methstream.tables.parser import ParsedLines
 from methstream.tables.reference_check import checked_against_reference
-from methstream.tables.rows import RowStream
-from methstream.tables.scope import find_scope
-from methstream.tables.stream_info import describe_stream, gives_context, has_bins
 from methstream.tables.tally import TableTally
-from methstream.tables.text import preceded, split_head
+from methstream.tables.text import split_head
 
 
 def read_table(
@@ -50,31 +53,90 @@ def read_table(
         if has_bins(first_rows.sites):
             reference = None  # its rows are not cytosines
         info = describe_stream(os.fspath(path), first_rows, has_reference=bool(reference))
-        rows = RowStream(first_rows, contigs, info, head.first_line - 1 + start, label)
+        rows = _RowStream(first_rows, contigs, info, head.first_line - 1 + start, label)
         if not table_gives_context and not reference:
             # The user may as well hear of the faults in the head first.
             list(rows.read([first_rows.text], runtime))
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
-        chunks = rows.read(preceded(first_rows.text, blocks), runtime)
-        del head, candidates, first_rows  # hundreds of tables may be open at once
+        chunks = rows.read(chain(iter([first_rows.text]), blocks), runtime)
+        del head, candidates, first_rows  # hundreds of tables may be open; the iterator lets go of the text too
         if reference:
             chunks = checked_against_reference(chunks, layout, reference, runtime, tally, label)
         chunks = _of_known_context(chunks, rows, tally, label)
         if reference and complete:
             scope, chunks = find_scope(chunks, runtime, table_gives_context=table_gives_context, merged=layout.merged)
-            tally.added_contexts = scope.describe()
             chunks = completed(chunks, scope, reference, runtime, tally)
         for chunk in chunks:
-            yield from _even_pieces(chunk, runtime.chunk_sites)
+            pieces = math.ceil(len(chunk) / runtime.chunk_sites)
+            size = math.ceil(len(chunk) / pieces)
+            yield from (chunk[first : first + size] for first in range(0, len(chunk), size))
 
 
-def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
+class _RowStream:
+    """Parses lines on the run's threads, and knows the line and the site that the table has reached."""
+
+    def __init__(self, head: ParsedLines, contigs: Contigs, info: StreamInfo, title_lines: int, label: str) -> None:
+        self.parser = head.parser
+        self.unknown = 0  # rows so far that give no context
+        self.ignored = 0  # lines so far for other bases or modifications
+        self._contigs, self._info, self._title_lines, self._label = contigs, info, title_lines, label
+        self._decimals = fixed_decimals(head)
+        self._line = title_lines + 1
+        self._contig, self._position, self._context = -1, 0, 0
+        self._seen = bytearray()  # for each contig, whether it has had rows
+
+    def read(self, blocks: Iterable[bytes | bytearray], runtime: Runtime) -> Iterator[Sites]:
+        for parsed in runtime.map(self.parser.parse, whole_lines(blocks, runtime.block_bytes, lib.MS_TABLE_MAX_LINE)):
+            if not parsed.text.endswith(b"\n") and is_truncated(parsed, self._decimals):
+                raise self._error(0, CUT_SHORT)
+            if len(parsed.sites):
+                self._name_contigs(parsed)
+            if parsed.fault == lib.MS_TABLE_UNSORTED:
+                raise self._disorder(parsed, parsed.progress.lines, parsed.progress.position, self._position)
+            if parsed.fault:
+                raise self._error(parsed.progress.lines, describe_fault(parsed))
+            self._line += parsed.progress.lines
+            self.unknown += parsed.progress.unknown
+            self.ignored += parsed.progress.ignored
+            yield replace(parsed.sites, contigs=self._contigs, info=self._info)
+
+    def _name_contigs(self, parsed: ParsedLines) -> None:
+        """The parser checks the order within a run. This checks it between runs."""
+        indexes = [self._contigs.add(name) for name in parsed.contig_names()]
+        lengths = self._contigs.lengths
+        if self._info.bin_width > 1 and lengths is not None and len(self._contigs) > len(lengths):
+            self._contigs.lengths = None  # bins are not checked against the reference, which may lack a contig
+        self._seen += bytes(len(self._contigs) - len(self._seen))
+        for index, line in zip(indexes, parsed.runs[:, 1].tolist(), strict=True):
+            continues, self._contig = index == self._contig, index
+            if continues and not self._is_followed_by(parsed.sites):
+                raise self._disorder(parsed, line, int(parsed.sites.position[0]), self._position)
+            if not continues and self._seen[index]:
+                raise self._disorder(parsed, line, 0, None)
+            self._seen[index] = True
+        parsed.set_contigs(indexes)
+        self._position, self._context = int(parsed.sites.position[-1]), int(parsed.sites.context[-1])
+
+    def _is_followed_by(self, sites: Sites) -> bool:
+        if sites.position[0] == self._position and sites.calls and sites.strand[0] == NO_STRAND:
+            return bool(CLASS_OF_CONTEXT[sites.context[0]] > CLASS_OF_CONTEXT[self._context])  # in the same bin
+        return bool(sites.position[0] > self._position)
+
+    def _disorder(self, parsed: ParsedLines, line: int, position: int, previous: int | None) -> DataError:
+        contig = self._contigs.names[self._contig]
+        return self._error(line, describe_disorder(parsed, self._title_lines, contig, position, previous))
+
+    def _error(self, line: int, message: str) -> DataError:
+        return DataError(f"{self._label}: line {self._line + line}: {message}")
+
+
+def _of_known_context(chunks: Iterable[Sites], rows: _RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
     found = False
     for chunk in chunks:
         known = chunk
         # Most tables have no such row. The reference takes a context away only from a merged CHG.
-        if (rows.unknown or rows.parser.layout.merged) and not (is_known := chunk.context_class != NO_CLASS).all():
-            known = chunk[is_known]
+        if (rows.unknown or rows.parser.layout.merged) and NO_CLASS in chunk.context_class:
+            known = chunk[chunk.context_class != NO_CLASS]
         tally.rows += len(chunk)
         tally.unknown_context += len(chunk) - len(known)
         if len(known):
@@ -83,8 +145,3 @@ def _of_known_context(chunks: Iterable[Sites], rows: RowStream, tally: TableTall
     tally.other_rows += rows.ignored
     if not found:
         raise DataError(f"{label}: it holds no cytosine of known context; is it a table of 5-methylcytosine?")
-
-
-def _even_pieces(chunk: Sites, most: int) -> Iterator[Sites]:
-    size = math.ceil(len(chunk) / math.ceil(len(chunk) / most))
-    return (chunk[start : start + size] for start in range(0, len(chunk), size))

@@ -1,26 +1,86 @@
-"""Check a table's rows against the reference, and take from it the strands and contexts that they lack."""
+"""Lay a table's rows beside the reference: check them, and take from it the strands and contexts that they lack."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, lib, pointer
+from methstream.contexts import BASES
+from methstream.core import check, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.faults import excerpt
 from methstream.tables.formats import TableLayout
-from methstream.tables.reference_windows import ReferenceWindow, batches, contig_length
 from methstream.tables.tally import TableTally
 
 # Up to one row in this many may disagree: tools that take contexts from reads leave a few, a wrong reference most.
 _ROWS_PER_DISAGREEMENT = 1000
 # If most of these first rows disagree, the rest are not read. So many outlast a spike-in such as lambda.
 _TRIAL_ROWS = 100_000
-_MEND = "give -T the FASTA that the reads were aligned to"
+_MARGIN = 2  # the bases that a context takes beyond its cytosine
+
+
+class Window(NamedTuple):
+    """As in C. Contigs are numbered as in the reference, and those that it lacks come after."""
+
+    contig: int
+    start: int
+    end: int
+    rows: int
+
+
+class WindowBatch(NamedTuple):
+    """Part of a chromosome or many small scaffolds, so that neither costs more than its size."""
+
+    rows: Sites
+    windows: list[Window]
+
+    def arguments(self, reference: Reference) -> tuple[Any, ...]:
+        """The rows, the windows and their bases, as the C functions take them."""
+        nothing = np.full(2 * _MARGIN, BASES.index("N"), np.uint8)
+        parts = [
+            reference.fetch(contig, start - _MARGIN, end + _MARGIN) if end > start else nothing
+            for contig, start, end, _ in self.windows
+        ]
+        bases = np.concatenate(parts)
+        windows = ffi.from_buffer("ms_reference_window[]", np.array(self.windows, np.int64))
+        return self.rows.as_struct(), windows, len(parts), pointer(bases), len(bases)
+
+
+def batches(rows: Sites, windows: Iterable[Window], size: int) -> Iterator[WindowBatch]:
+    """Group windows that account for all of `rows` into batches of about `size` bases."""
+    group: list[Window] = []
+    first = last = bases = 0
+    for window in windows:
+        if group and bases + window.end - window.start > size:
+            yield WindowBatch(rows[first:last], group)
+            group, first, bases = [], last, 0
+        group.append(window)
+        last += window.rows
+        bases += window.end - window.start + 2 * _MARGIN
+    if group:
+        yield WindowBatch(rows[first:last], group)
+
+
+def windows_over(contig: int, start: int, end: int, positions: NDArray[np.int64], size: int) -> Iterator[Window]:
+    """Windows of at most `size` bases. The last also takes the rows that lie past `end`."""
+    while end - start > size:
+        rows = int(positions.searchsorted(start + size, "right"))
+        yield Window(contig, start, start + size, rows)
+        start, positions = start + size, positions[rows:]
+    yield Window(contig, start, end, len(positions))
+
+
+def rows_by_contig(rows: Sites, reference: Reference) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
+    """Each contig, its length (0 if the reference lacks it) and its rows' positions."""
+    for first, last in pairwise(rows.contig_runs().tolist()):
+        contig = int(rows.contig[first])
+        length = int(reference.lengths[contig]) if contig < len(reference.lengths) else 0
+        yield contig, length, rows.position[first:last]
 
 
 def check_rows(rows: Sites, layout: TableLayout, reference: Reference, runtime: Runtime) -> NDArray[np.bool_]:
@@ -34,17 +94,10 @@ def check_rows(rows: Sites, layout: TableLayout, reference: Reference, runtime: 
     return disagrees.view(np.bool_)
 
 
-def _around_rows(rows: Sites, reference: Reference, size: int) -> Iterator[ReferenceWindow]:
-    positions = rows.position
-    for first, last in pairwise(rows.contig_runs().tolist()):
-        contig = int(rows.contig[first])
-        length = contig_length(reference, contig)
-        while first < last:
-            start, stop = int(positions[first]) - 1, last
-            if start < length and positions[last - 1] > start + size:
-                stop = first + int(positions[first:last].searchsorted(start + size, "right"))
-            yield ReferenceWindow(contig, min(start, length), min(int(positions[stop - 1]), length), stop - first)
-            first = stop
+def _around_rows(rows: Sites, reference: Reference, size: int) -> Iterator[Window]:
+    for contig, length, positions in rows_by_contig(rows, reference):
+        start, end = min(int(positions[0]) - 1, length), min(int(positions[-1]), length)
+        yield from (window for window in windows_over(contig, start, end, positions, size) if window.rows)
 
 
 def checked_against_reference(
@@ -58,13 +111,11 @@ def checked_against_reference(
 
     def wrong_reference() -> DataError:
         if 2 * on_absent_contigs >= disagreeing:
-            spellings = reference.contigs.spellings()
-            return DataError(
-                f"{label}: contig {absent_contig} is not in {reference.label}, which has {spellings}; {_MEND}"
-            )
+            reference.index_of(absent_contig, label)  # raises the error for a contig that it lacks
         return DataError(
             f"{label}: {disagreeing:,} of {rows:,} rows ({disagreeing / rows:.1%}) disagree with the reference "
-            f"{reference.label} in base or context, or lie past its end, first at {first_site}; {_MEND}"
+            f"{reference.label} in base or context, or lie past its end, first at {first_site}; "
+            "give -T the FASTA that the reads were aligned to"
         )
 
     for chunk, disagrees in runtime.map(lambda chunk: (chunk, check_rows(chunk, layout, reference, runtime)), chunks):

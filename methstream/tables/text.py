@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 from methstream.core import lib
 from methstream.errors import DataError
@@ -34,8 +35,7 @@ _OTHER_FILES = (
 _COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#[^\n]*)?\n)*")
 
 
-@dataclass(frozen=True)
-class TableHead:
+class TableHead(NamedTuple):
     """The start of a table, after any comments that open it."""
 
     text: bytes  # whole lines, unless the table ends here without a line end
@@ -65,7 +65,8 @@ def split_head(blocks: Iterable[bytes | bytearray], label: str) -> tuple[TableHe
     if size >= _MAX_HEAD_BYTES:
         line = first_line + text.count(b"\n", 0, HEAD_BYTES)
         raise DataError(f"{label}: line {line}: {LONG_LINE}")
-    return TableHead(text[:size], first_line, comments), preceded(text[size:], blocks)
+    # An iterator lets go of its list once it is used up, and chain alone would not.
+    return TableHead(text[:size], first_line, comments), chain(iter([text[size:]]), blocks)
 
 
 def _extended_to_head(text: bytes, blocks: Iterator[bytes | bytearray]) -> bytes:
@@ -76,10 +77,3 @@ def _extended_to_head(text: bytes, blocks: Iterator[bytes | bytearray]) -> bytes
             break
         grown += block
     return bytes(grown)
-
-
-def preceded(first: bytes | bytearray, blocks: Iterator[bytes | bytearray]) -> Iterator[bytes | bytearray]:
-    """Unlike itertools.chain, this lets go of the first block."""
-    yield first
-    del first
-    yield from blocks

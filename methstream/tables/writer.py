@@ -4,18 +4,15 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.errors import DataError, UsageError
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.columns import field_codes
 from methstream.tables.formats import OUTPUT_FORMATS, OutputFormat
 
 # Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
@@ -29,7 +26,6 @@ def write_table(
     if name not in OUTPUT_FORMATS:
         raise UsageError(f"no output format is named {name}; choose from {', '.join(OUTPUT_FORMATS)}")
     output = OUTPUT_FORMATS[name]
-    chunks = (_rows_to_write(chunk, name) for chunk in chunks)
     if output.binary:
         from methstream.tables.bigwig import write_bigwig
 
@@ -38,70 +34,57 @@ def write_table(
         write_bigwig(path, chunks, runtime)
         return
     header = (output.header.replace(" ", "\t") + "\n").encode() if output.header else b""
-    text = ending_mid_row(_rows_after(header, _formatted(chunks, output, runtime)))
+    text = ending_mid_row(filter(len, _formatted(chunks, name, runtime)), header)
     indexer = partial(tabix_index, output) if write_index else None
     write_output(path, text, runtime, indexer=indexer)
 
 
-def _rows_to_write(chunk: Sites, name: str) -> Sites:
-    output = OUTPUT_FORMATS[name]
-    if output.holds == "methylome" and chunk.calls is None:
-        raise UsageError(f"the {name} format needs calls, and these sites have only counts")
-    if output.holds == "track" and chunk.calls:
-        return chunk[~np.isnan(chunk.calls.level)]
-    return chunk if output.keeps_uncovered else chunk[np.flatnonzero(chunk.total)]
-
-
-def _rows_after(header: bytes, text: Iterator[Bytes]) -> Iterator[Bytes]:
-    """Hold the header back until there are rows, so that a run which fails before them prints nothing."""
-    first = next(text, b"")
-    yield from filter(None, chain([header, first], text))
-
-
-def _formatted(chunks: Iterable[Sites], output: OutputFormat, runtime: Runtime) -> Iterator[Bytes]:
+def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator[Bytes]:
     """Whole lines, each piece valid until the next is asked for."""
+    output = OUTPUT_FORMATS[name]
     struct = _as_struct(output)
-    spare: list[NDArray[np.uint8]] = []
+    spare: list[mmap.mmap] = []
 
-    def jobs() -> Iterator[tuple[Sites, NDArray[np.uint8]]]:
+    def jobs() -> Iterator[tuple[Sites, mmap.mmap]]:
         for chunk in filter(len, chunks):
+            if output.holds == "methylome" and chunk.calls is None:
+                raise UsageError(f"the {name} format needs calls, and these sites have only counts")
             longest = max(map(len, _run_names(chunk)))
             row_bytes = struct.columns * (lib.MS_TABLE_FIELD_BYTES + longest)
             rows = max(_BUFFER_BYTES // row_bytes, 1)
             for start in range(0, len(chunk), rows):
-                buffer = spare.pop() if spare and row_bytes <= _BUFFER_BYTES else None
-                yield chunk[start : start + rows], _new_buffer(row_bytes) if buffer is None else buffer
+                if not spare or len(spare[-1]) < row_bytes:
+                    # Not np.empty, which asks for huge pages and so makes the whole buffer resident.
+                    spare.append(mmap.mmap(-1, max(_BUFFER_BYTES, row_bytes), mmap.MAP_PRIVATE))
+                yield chunk[start : start + rows], spare.pop()
 
-    def format_rows(job: tuple[Sites, NDArray[np.uint8]]) -> tuple[NDArray[np.uint8], int]:
+    def format_rows(job: tuple[Sites, mmap.mmap]) -> tuple[mmap.mmap, int]:
         sites, buffer = job
         names = _run_names(sites)
         text, ends = pointer(b"".join(names)), pointer(np.cumsum([len(name) for name in names], dtype=np.int64))
         row_ends = sites.ends() if output.holds == "track" else sites.position
         rows = sites.as_struct(), pointer(row_ends)
-        size = lib.ms_format_rows(*rows, struct, text, ends, len(names), pointer(buffer), len(buffer))
-        return buffer, check(size)
+        out = ffi.from_buffer("uint8_t[]", buffer)
+        return buffer, check(lib.ms_format_rows(*rows, struct, text, ends, len(names), out, len(out)))
 
     for buffer, size in runtime.map(format_rows, jobs()):
-        yield buffer.data[:size]
+        yield memoryview(buffer)[:size]
         spare.append(buffer)
 
 
 def _as_struct(output: OutputFormat) -> Any:
-    fields = output.columns.split()
+    fields = output.columns.split(" ")
     constants = [f"{field[1:]}\t".encode() if field.startswith("=") else b"" for field in fields]
     values = {
-        "fields": field_codes(fields),
+        "fields": [getattr(lib, f"MS_FIELD_{name.upper()}", lib.MS_FIELD_SKIP) for name in fields],
         "columns": len(fields),
         "zero_based": output.zero_based,
+        "keeps_uncovered": output.keeps_uncovered,
+        "is_track": output.holds == "track",
         "strands": output.strands.encode(),
         "constants": [(text, len(text)) for text in constants],
     }
     return ffi.new("ms_table_output *", values)
-
-
-def _new_buffer(row_bytes: int) -> NDArray[np.uint8]:
-    # Not np.empty, which asks for huge pages and so makes the whole buffer resident.
-    return np.frombuffer(mmap.mmap(-1, max(_BUFFER_BYTES, row_bytes), mmap.MAP_PRIVATE), np.uint8)
 
 
 def _run_names(sites: Sites) -> list[bytes]:
@@ -110,13 +93,13 @@ def _run_names(sites: Sites) -> list[bytes]:
     return [os.fsencode(sites.contigs.names[index]) for index in indexes.tolist()]
 
 
-def ending_mid_row(pieces: Iterable[Bytes]) -> Iterator[Bytes]:
-    """The same text, cut so that only the last piece ends a row.
+def ending_mid_row(pieces: Iterable[Bytes], header: bytes = b"") -> Iterator[Bytes]:
+    """The same text, cut so that only the last piece ends a row. The header waits for the first piece.
 
     A table has no end marker. If we fail or are stopped, the next filter then meets a cut row and fails too,
     where a whole row would let it take part of a genome for all of it.
     """
-    held = b""
+    held = header
     for piece in pieces:
         tail = bytes(piece[-4096:])
         cut = len(piece) - len(tail) + tail.rfind(b"\n", 0, -1) + 2
@@ -130,7 +113,7 @@ def tabix_index(output: OutputFormat, data: str, index: str) -> None:
     """Write a CSI index, which unlike TBI holds contigs over 2^29 bases."""
     import pysam
 
-    fields = output.columns.split()
+    fields = output.columns.split(" ")
     try:
         pysam.tabix_index(
             data,

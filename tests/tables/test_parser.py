@@ -7,7 +7,7 @@ import pytest
 
 from methstream.contexts import STATUS_NAMES
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites
+from methstream.sites import Sites
 from methstream.tables.formats import LAYOUTS
 from methstream.tables.parser import TableParser
 from methstream.tables.reader import read_table
@@ -70,7 +70,7 @@ def test_quick_paths_take_a_spoiled_line_as_the_tolerant_one_does(dialect):
         for letter in b"\t\n\r ,.-/:019CGHNMI\xb0":
             spoiled = clean[:start] + bytes([letter]) + clean[start + rng.choice([0, 1, 1]) :]
             # The quick paths keep away from the end of the text.
-            slow, quick = (parser.parse(spoiled + tail, Contigs()) for tail in (b"", b"#" * 2000 + b"\n"))
+            slow, quick = (parser.parse(spoiled + tail) for tail in (b"", b"#" * 2000 + b"\n"))
             assert (quick.fault, quick.contig_names()) == (slow.fault, slow.contig_names()), spoiled
             for name, column in quick.sites.columns().items():
                 assert name == "contig" or column.tobytes() == slow.sites.columns()[name].tobytes(), spoiled

@@ -1,10 +1,14 @@
-"""Decide, without guessing, whether a table's positions count from 0 or from 1."""
+"""What a table's first rows tell of the whole: where its positions count from, and what kind of sites it holds."""
 
 import numpy as np
 
+from methstream.contexts import CLASS_NAMES, NO_STRAND, class_of
 from methstream.errors import DataError
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
+from methstream.sites import Sites, StreamInfo
+from methstream.summary import sample_name
+from methstream.tables.formats import UNKNOWN_CONTEXT
 from methstream.tables.parser import ParsedLines
 from methstream.tables.reference_check import check_rows
 
@@ -52,5 +56,34 @@ def _mismatch_share(parsed: ParsedLines, reference: Reference, runtime: Runtime)
     parsed.set_contigs([-1 if index is None else index for index in indexes])
     known = parsed.sites[parsed.sites.contig >= 0]
     # The head's order has not been checked yet, and check_rows needs it.
-    _, in_order = np.unique([known.contig, known.position], axis=1, return_index=True)
+    in_order = np.lexsort((known.position, known.contig))
     return float(check_rows(known[in_order], parsed.layout, reference, runtime).mean()) if len(known) else 1
+
+
+def describe_stream(path: str, first_rows: ParsedLines, *, has_reference: bool) -> StreamInfo:
+    layout, sites = first_rows.layout, first_rows.sites
+    contexts = None if layout.context == UNKNOWN_CONTEXT else (CLASS_NAMES[class_of(layout.context)],)
+    merged = (contexts or ("CG",)) if layout.merged else ()
+    # No column gives a bin's width, and a few bins may lie on a coarser grid by chance.
+    shows_width = has_bins(sites) and len(set(sites.position.tolist())) >= CONVINCING_ROWS
+    return StreamInfo(
+        sample=sample_name("mstats", [path]),
+        contexts=contexts,
+        bin_width=int(np.gcd.reduce(sites.position - 1)) if shows_width else 1,
+        merged=CLASS_NAMES if has_bins(sites) else merged,
+        strands_known=has_reference or NO_STRAND not in sites.strand,
+    )
+
+
+def gives_context(first_rows: ParsedLines) -> bool:
+    layout = first_rows.layout
+    if layout.context != UNKNOWN_CONTEXT or {"context", "bases", "forward_bases"} & set(layout.fields):
+        return True
+    # A bedMethyl does only if its rows name a motif.
+    return bool(first_rows.progress.unknown < len(first_rows.sites))
+
+
+def has_bins(sites: Sites) -> bool:
+    """Whether these are the first rows of a binned methylome: no strands, and positions on a grid."""
+    on_grid = len(sites) > 2 and np.gcd.reduce(sites.position - 1) != 1
+    return bool(sites.calls and on_grid and (sites.strand == NO_STRAND).all())
