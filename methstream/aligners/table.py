@@ -1,7 +1,7 @@
 """The table of aligners: what the header says, where the records alone do not. c/aligners/ decodes the records."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from methstream.errors import DataError
 
@@ -9,8 +9,7 @@ from methstream.errors import DataError
 UNIQUE_MAPQ = 10
 
 
-@dataclass(frozen=True)
-class ListLimit:
+class ListLimit(NamedTuple):
     """The length at which an aligner stops a read's list of places without saying so."""
 
     option: str
@@ -18,8 +17,7 @@ class ListLimit:
     only_with: str = ""  # the option that puts this limit in force
 
 
-@dataclass(frozen=True)
-class Aligner:
+class Aligner(NamedTuple):
     """Options are regular expressions. The defaults serve an aligner that is not in the table."""
 
     name: str = ""
@@ -59,8 +57,7 @@ ALIGNERS = (
 )
 
 
-@dataclass(frozen=True)
-class AlignerRun:
+class AlignerRun(NamedTuple):
     """One @PG line of an aligner. A merged BAM has several."""
 
     aligner: Aligner = Aligner()
