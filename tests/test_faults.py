@@ -126,9 +126,9 @@ def test_a_full_output_disk_is_an_error(start, tool):
     [
         ("bamrescue", 300_000, "out", "--tmp-dir"),
         ("cgcount", 1000, "out", "--tmp-dir"),
-        ("cgcount", 300_000, "out", "out: cannot write"),
-        ("cgcount", 300_000, "out.gz", "out.gz: cannot write"),
-        ("cgcount", 300_000, "out.zst", "out.zst: cannot write"),
+        ("cgcount", 450_000, "out", "out: cannot write"),
+        ("cgcount", 450_000, "out.gz", "out.gz: cannot write"),
+        ("cgcount", 450_000, "out.zst", "out.zst: cannot write"),
         ("hmmimpute", 1000, "out", "--tmp-dir"),
         ("hmmimpute", 2_000_000, "out", "out: cannot write"),
         ("mstats", 10, "out", "out: cannot write"),

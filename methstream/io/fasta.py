@@ -1,4 +1,4 @@
-"""The letters of a FASTA, and a plain copy of one that cannot be read where it lies."""
+"""The letters of a FASTA, and a copy of the bases of one that cannot be read where it lies."""
 
 import codecs
 import os
@@ -28,15 +28,15 @@ def _letter_code(letter: bytes, alphabet: bytes) -> int:
 
 
 @cache
-def _pair_table(alphabet: bytes) -> bytes:
+def _pair_table(alphabet: bytes) -> object:
     """Every pair of bytes, in the order of their value as a 16-bit number, translated to the alphabet."""
     table = bytes(_letter_code(bytes([byte]), alphabet) for byte in range(256))
-    return np.arange(1 << 16, dtype=np.uint16).tobytes().translate(table)
+    return pointer(np.arange(1 << 16, dtype=np.uint16).tobytes().translate(table))
 
 
 def translate(text: Bytes, alphabet: bytes, bases: NDArray[np.uint8]) -> int:
     """Write the bases of `text`, and return their number: below 0 if they do not fit or a letter is bad."""
-    return lib.ms_fasta_translate(pointer(_pair_table(alphabet)), pointer(text), len(text), pointer(bases), len(bases))
+    return lib.ms_fasta_translate(_pair_table(alphabet), pointer(text), len(text), pointer(bases), len(bases))
 
 
 def bad_letter(text: Bytes) -> str | None:
@@ -44,7 +44,7 @@ def bad_letter(text: Bytes) -> str | None:
 
 
 def copy_fasta(blocks: Iterable[bytes | bytearray], label: str, copy: ScratchFile) -> tuple[Contigs, NDArray[np.int64]]:
-    """Write each sequence as one line. Returns the names, and the four columns of numbers that a .fai would hold."""
+    """Write the bases end to end. Returns the names, and the four columns of numbers that a .fai would hold."""
     contigs, lengths, offsets = Contigs(), array("q"), array("q")
     line = 1
     for is_header, text in _headers_and_sequence(blocks, label):
@@ -54,10 +54,10 @@ def copy_fasta(blocks: Iterable[bytes | bytearray], label: str, copy: ScratchFil
                 raise DataError(f"{label}: line {line}: a sequence has no name after its '>'")
             if contigs.add(name) != len(lengths):
                 raise DataError(f"{label}: line {line}: a second sequence is named {name}; rename or remove one")
-            copy.append(os.fsencode(f"\n>{name}\n" if lengths else f">{name}\n"))
             lengths.append(0)
             offsets.append(copy.size)
-        elif lengths:
+            continue
+        if lengths:
             bases = np.empty(len(text), np.uint8)
             count = translate(text, LETTERS, bases)
             if count < 0 and (letter := bad_letter(text)):
@@ -67,7 +67,7 @@ def copy_fasta(blocks: Iterable[bytes | bytearray], label: str, copy: ScratchFil
             lengths[-1] += count
         elif bytes(text).strip(codecs.BOM_UTF8 + b" \t\r\n"):
             raise DataError(f"{label}: not a FASTA file: it does not start with '>'")
-        line += int(np.count_nonzero(np.asarray(text) == ord("\n")))
+        line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
     if not any(lengths):
         raise DataError(f"{label}: the FASTA file holds no sequence")
     line_bases = np.maximum(lengths, 1)

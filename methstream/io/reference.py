@@ -24,7 +24,7 @@ _BASES_AT_ONCE = 1 << 18  # with the text of a whole 1 Mb window in memory at on
 
 
 class Reference:
-    """A plain FASTA with an index: the user's, or else a temporary copy. Any thread may read from it."""
+    """The user's FASTA if it has a sound index, or else a temporary copy of its bases. Any thread may read from it."""
 
     def __init__(self, path: str | os.PathLike[str], runtime: Runtime) -> None:
         self.file: io.FileIO | ScratchFile
