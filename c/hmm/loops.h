@@ -203,14 +203,11 @@ static TARGET void NAME(move_sums_out)(model m, const ms_hmm_job *job, message *
     }
 }
 
-static void *NAME(allocate)(int64_t messages) {
-    return aligned_alloc(sizeof(message), (size_t)(messages + 1) * sizeof(message));
-}
-
 INLINE int NAME(expect)(model m, const ms_hmm_job *job, message alpha, message beta) {
     int64_t sum_count = job->tables.row_count + WIDTH * job->tables.entry_count, middle = m.count / 2;
-    message *visits = NAME(allocate)(sum_count + m.count + 2);
-    if (!visits) return MS_NO_MEMORY;
+    char *block = malloc((size_t)(sum_count + m.count + 2) * sizeof(message) + CACHE_LINE);
+    if (!block) return MS_NO_MEMORY;
+    message *visits = first_aligned(block);
     matrix *moves = (matrix *)(visits + job->tables.row_count);
     /* alphas[site] comes before a site of the first half; betas[site] belongs to a site of the second. */
     message *alphas = visits + sum_count, *betas = alphas + 1;
@@ -235,7 +232,7 @@ INLINE int NAME(expect)(model m, const ms_hmm_job *job, message alpha, message b
         NAME(move_sums_out)(m, job, visits, moves);
     }
     *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], rescalings);
-    free(visits);
+    free(block);
     return MS_OK;
 }
 
@@ -293,8 +290,10 @@ INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
 static TARGET int NAME(run)(const ms_hmm_job *job) {
     /* Single precision serves the E-step alone, so its other loops need not be compiled. */
     ms_hmm_task task = sizeof(REAL) == sizeof(float) ? MS_HMM_EXPECT : job->task;
-    message *tables = NAME(allocate)(job->tables.row_count + 2 * WIDTH * job->tables.entry_count);
-    if (!tables) return MS_NO_MEMORY;
+    int64_t table_count = job->tables.row_count + 2 * WIDTH * job->tables.entry_count;
+    char *block = malloc((size_t)table_count * sizeof(message) + CACHE_LINE);
+    if (!block) return MS_NO_MEMORY;
+    message *tables = first_aligned(block);
     matrix *forward = (matrix *)(tables + job->tables.row_count);
     model m = {tables, forward, forward + job->tables.entry_count, job->count, job->row, job->entry};
     NAME(fill_model)(m, job->tables);
@@ -305,7 +304,7 @@ static TARGET int NAME(run)(const ms_hmm_job *job) {
     else if (task == MS_HMM_MESSAGES) NAME(messages)(m, job, before, after);
     else if (task == MS_HMM_EXPECT) status = NAME(expect)(m, job, before, after);
     else status = NAME(span)(m, job);
-    free(tables);
+    free(block);
     return status;
 }
 

@@ -11,9 +11,14 @@
 #define FORGOTTEN 1e-7       /* the relative change that anything beyond a span can still make to a message */
 #define STEPS_TO_A_CHECK 16  /* too few for a span's product to underflow */
 #define STEPS_TO_A_SUM 16384 /* before single-precision sums move into double precision */
+#define CACHE_LINE 64
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 8")
+
+/* In a block from malloc with CACHE_LINE bytes to spare. glibc's aligned_alloc seldom reuses the blocks that it gave
+ * before, so with it the heap grows at each E-step. */
+static void *first_aligned(char *block) { return block + -(uintptr_t)block % CACHE_LINE; }
 
 /* From the total of the last forward message, and the number of times that it was rescaled. */
 static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescalings) {
