@@ -3,8 +3,9 @@
 Columns are named as in c/tables/columns.h, in lower case, and joined by spaces.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from methstream.contexts import NO_STRAND, PLUS
 
@@ -36,8 +37,7 @@ class TableLayout:
         return self.columns.split()
 
 
-@dataclass(frozen=True)
-class OutputFormat:
+class OutputFormat(NamedTuple):
     """How a format is written."""
 
     columns: str  # `=TEXT` is constant; with tabs it fills several columns in one step
@@ -49,9 +49,8 @@ class OutputFormat:
     binary: bool = False
 
 
-@dataclass(frozen=True)
-class TableFormat:
-    layouts: list[TableLayout] = field(default_factory=list)
+class TableFormat(NamedTuple):
+    layouts: Sequence[TableLayout] = ()
     output: OutputFormat | None = None
     title: str = ""  # a regex for a line above the rows that proves the format; its group `context` gives theirs
 
@@ -177,16 +176,16 @@ FORMATS = {
     "methylstar": TableFormat(
         [TableLayout(f"{_CALLED} posterior_max status level bases", _METHYLSTAR_HEADER)],
         # AlphaBeta keeps sites at 0.99 or more, so this posterior is never rounded up.
-        replace(
-            _METHYLOME, columns=f"{_CALLED} posterior_max_cut status_letter level bases", header=_METHYLSTAR_HEADER
+        _METHYLOME._replace(
+            columns=f"{_CALLED} posterior_max_cut status_letter level bases", header=_METHYLSTAR_HEADER
         ),
     ),
     "methimpute": TableFormat(
         [TableLayout(_METHIMPUTE, _METHIMPUTE_HEADER)],
-        replace(_METHYLOME, columns=_METHIMPUTE, header=_METHIMPUTE_HEADER.replace("?", "")),
+        _METHYLOME._replace(columns=_METHIMPUTE, header=_METHIMPUTE_HEADER.replace("?", "")),
     ),
     "bedgraph": TableFormat(output=_TRACK),
-    "bigwig": TableFormat(output=replace(_TRACK, binary=True)),
+    "bigwig": TableFormat(output=_TRACK._replace(binary=True)),
 }
 
 LAYOUTS = [replace(layout, name=name) for name, entry in FORMATS.items() for layout in entry.layouts]
