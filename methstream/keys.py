@@ -30,8 +30,3 @@ def renumbered(sites: Sites, number_of: Callable[[str], int]) -> NDArray[np.int3
     edges = sites.contig_runs()
     numbers = [number_of(sites.contigs.names[index]) for index in sites.contig[edges[:-1]].tolist()]
     return np.repeat(np.array(numbers, np.int32), np.diff(edges))
-
-
-def run_starts(values: NDArray[Any]) -> NDArray[np.intp]:
-    """Where each run of equal values starts."""
-    return np.flatnonzero(np.concatenate(([True], values[1:] != values[:-1]))[: len(values)])

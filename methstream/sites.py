@@ -136,8 +136,7 @@ class Sites:
 
     def contig_runs(self) -> NDArray[np.int64]:
         """The row at which each contig's run starts, and last the number of rows."""
-        changes = np.flatnonzero(self.contig[1:] != self.contig[:-1]) + 1
-        return np.concatenate(([0], changes, [len(self)])) if len(self) else np.zeros(1, np.int64)
+        return run_edges(self.contig)
 
     def ends(self) -> NDArray[np.int64]:
         """The last base of each row. A bin stops at the end of its contig, if that is known."""
@@ -167,6 +166,12 @@ class Sites:
     def _with_columns(self, columns: dict[str, NDArray[Any]]) -> "Sites":
         calls = Calls(**{name: columns[name] for name in _CALL_COLUMNS}) if self.calls else None
         return Sites(self.contigs, **{name: columns[name] for name in _COUNT_COLUMNS}, calls=calls, info=self.info)
+
+
+def run_edges(values: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each run of equal values starts, and last the number of values."""
+    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return np.concatenate(([0], changes, [len(values)])) if len(values) else np.zeros(1, np.int64)
 
 
 def in_chunks_of(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:

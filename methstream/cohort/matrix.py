@@ -44,7 +44,8 @@ def matrix(
 class SiteMatrix(StreamedTable):
     def __init__(self, tables: Sequence[Iterable[Sites]], options: MatrixOptions, runtime: Runtime | None) -> None:
         super().__init__(self._joined_rows, runtime)
-        names = list(map(as_field, options.names)) or _sample_names(tables)
+        paths = [table.path if isinstance(table, TableFile) else f"sample{n}" for n, table in enumerate(tables, 1)]
+        names = list(map(as_field, options.names)) or distinct_names(paths, lambda path: sample_name("mstats", [path]))
         if not len(tables) == len(names) == len(set(names)):
             raise UsageError(f"--names needs {len(tables)} different names, one for each table")
         endings = (".methylated", ".total") if options.value == "counts" else ("",)
@@ -136,12 +137,6 @@ class SiteMatrix(StreamedTable):
         if self._options.value == "status":
             return Words("UIM", np.where(status == UNDEFINED, NO_INTEGER, status.astype(np.int64))[kept])
         return level[kept]
-
-
-def _sample_names(tables: Sequence[Iterable[Sites]]) -> list[str]:
-    """After their files. A stream that does not know its file is named by its place."""
-    paths = [table.path if isinstance(table, TableFile) else f"sample{n}" for n, table in enumerate(tables, 1)]
-    return distinct_names(paths, lambda path: sample_name("mstats", [path]))
 
 
 def draw_spectrum(figure: Figure, table: Table) -> None:

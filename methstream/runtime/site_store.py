@@ -56,7 +56,7 @@ class SiteStore:
 
     def read(self, index: int, most: int | None = None) -> Sites:
         """A chunk, or its first `most` sites."""
-        return self._read_page(self._chunks[index], self._chunks[index].offset, most)[0]
+        return self._read_page(self._chunks[index], self._chunks[index].offset, most)
 
     def add_linked(self, chunks: Iterable[Sites], page_rows: int) -> Stored:
         """Store a stream whose pages point to each other, so memory holds no index. `pages` sorts it by contig number.
@@ -82,8 +82,9 @@ class SiteStore:
     def pages(self, stream: Stored) -> Iterator[Sites]:
         offset = stream.offset
         while offset != _NO_PAGE:
-            sites, offset = self._read_page(stream, offset)
-            yield sites
+            (following,) = _NEXT_PAGE.unpack(self._file.read(offset, _NEXT_PAGE.size))
+            yield self._read_page(stream, offset)  # kept in no variable, since thousands of streams wait here
+            offset = following
 
     def _write_page(self, sites: Sites, packed: NDArray[np.uint8]) -> int:
         body = [packed.data, *(column.data for column in self._kept_calls(sites))]
@@ -91,9 +92,8 @@ class SiteStore:
         header = _PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls))
         return self._file.append(b"".join([header, *body]))
 
-    def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> tuple[Sites, int]:
-        """The page at `offset`, and the offset of the next."""
-        following, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
+    def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> Sites:
+        _, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
         sites = Sites.empty(stored.contigs, rows if most is None else min(rows, most), called=called, info=stored.info)
         packed = self._file.read(offset + _PAGE_HEADER.size, packed_bytes)
         check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
@@ -103,7 +103,7 @@ class SiteStore:
             offset += rows * column.itemsize
         for name in self._unkept if sites.calls else ():
             getattr(sites.calls, name).fill(np.nan)
-        return sites, following
+        return sites
 
     def _kept_calls(self, sites: Sites) -> list[NDArray[Any]]:
         columns = sites.calls.columns() if sites.calls else {}

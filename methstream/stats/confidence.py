@@ -13,9 +13,8 @@ from methstream.io.figures import MARKERS, line_style
 from methstream.keys import make_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.stats import findings
 from methstream.stats.analyses import ConfidenceOptions
-from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, coverage_class
+from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable
 from methstream.tables.plotting import Figure, add_legend, contexts_in, panels, plain_log_ticks
@@ -42,7 +41,7 @@ def confidence(
     table = posteriors.table()
     if not table["sites"].any():
         raise DataError("the calls have no posteriors; give a methylome from one of hmmimpute's HMM methods")
-    summary.lines.append(findings.of_confidence(table, max_error))
+    summary.lines.append(threshold_advice(table, max_error))
     summary.figures["suggested_threshold"] = float(where(table, by="distance")["suggested_threshold"][-1])
     return ResultTable(table, draw_confidence, summary, runtime)
 
@@ -64,7 +63,8 @@ class PosteriorCounts:
         known = sites.calls.posterior_max >= 0
         units = np.rint(np.where(known, sites.calls.posterior_max, 0) * _UNITS).astype(np.int64).clip(0, _UNITS)
         context = sites.context_class.astype(np.int64)
-        cell = (context * len(COVERAGE_CLASSES) + coverage_class(sites.total)) * (_UNITS + 1) + units
+        coverage = (sites.total > 0).view(np.uint8) + (sites.total > 2).view(np.uint8)
+        cell = (context * len(COVERAGE_CLASSES) + coverage) * (_UNITS + 1) + units
         self._counts += np.bincount(cell[known], minlength=self._counts.size).reshape(self._counts.shape)
 
         keys, covered = self._rising_keys(sites), sites.total > 0
@@ -142,3 +142,16 @@ def draw_confidence(figure: Figure, table: Table) -> None:
     grid[0, 0].set_ylabel("Share of sites")
     grid[1, 0].set_ylabel("Mean posterior at 0 reads")
     add_legend(figure, grid[0, 0])
+
+
+def threshold_advice(table: Table, max_error: float) -> str:
+    rows = where(table, by="distance", context="all")
+    threshold, kept = rows["suggested_threshold"][0], rows["share_kept"][0]
+    if not rows["sites"].any():
+        return "No call was imputed: every site with a posterior has reads."
+    if np.isnan(threshold):
+        return f"At sites with no reads, no threshold brings the expected error down to {100 * max_error:g}%."
+    return (
+        f"At sites with no reads, keeping posteriorMax of {threshold:g} or more retains {kept:.1%} of the calls, "
+        f"of which the model expects at most {100 * max_error:g}% to be wrong."
+    )

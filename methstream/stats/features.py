@@ -5,7 +5,6 @@ Features are sorted in batches and cut into pages. Memory holds only the span of
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +33,7 @@ class Feature(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
-class Nearby:
+class Nearby(NamedTuple):
     """Some features, and a chunk sorted by the same keys."""
 
     serials: NDArray[np.int64]  # the features' places in the store, rising

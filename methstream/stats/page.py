@@ -2,9 +2,8 @@
 
 import base64
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from methstream.io.figures import render, styled_figure
 from methstream.tables.results import Table, Value, to_rows
@@ -27,8 +26,7 @@ footer { margin-top: 3rem; font-size: 14px; color: #555 }
 """
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     sentence: str
     table: Table | None = None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 from methstream.contexts import CLASS_NAMES
 from methstream.errors import UsageError
 from methstream.io.figures import COLOURS
-from methstream.keys import run_starts, split_keys
+from methstream.keys import split_keys
 from methstream.runtime import Runtime
-from methstream.sites import Sites
+from methstream.sites import Sites, run_edges
 from methstream.stats.analyses import RegionOptions
 from methstream.stats.annotation import read_annotation
 from methstream.stats.features import Nearby
@@ -80,9 +81,9 @@ class _RegionTable(StreamedTable):
         edges = np.unique([first, last])
         running = np.concatenate([new_sums(1), sums_between(near.sites, edges)]).cumsum(0)
         sums = running[np.searchsorted(edges, last)] - running[np.searchsorted(edges, first)]
-        runs = run_starts(near.serials - np.arange(len(sums)))
-        for serial, part in zip(near.serials[runs].tolist(), np.split(sums, runs[1:]), strict=True):
-            self._sums.write(serial * _FEATURE_BYTES, part + self._read(serial, len(part)))
+        for start, end in pairwise(run_edges(near.serials - np.arange(len(sums))).tolist()):
+            serial = int(near.serials[start])
+            self._sums.write(serial * _FEATURE_BYTES, sums[start:end] + self._read(serial, end - start))
 
     def _read(self, first: int, count: int) -> Sums:
         sums = new_sums(count)

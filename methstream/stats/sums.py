@@ -36,10 +36,6 @@ def sums_between(sites: Sites, edges: NDArray[Any]) -> Sums:
     return sums
 
 
-def coverage_class(total: NDArray[np.uint32]) -> NDArray[np.uint8]:
-    return (total > 0).view(np.uint8) + (total > 2).view(np.uint8)
-
-
 def measures(sums: Sums, called: bool) -> Table:
     """The columns that every table of levels has."""
     table: Table = {

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from methstream.contexts import NO_STRAND, UNDEFINED
 from methstream.errors import DataError, UsageError
-from methstream.keys import make_keys, renumbered, run_starts, split_keys
+from methstream.keys import make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore, Stored
-from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites, StreamInfo
+from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites, StreamInfo, run_edges
 from methstream.summary import Summary
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
@@ -29,6 +29,7 @@ _NEVER = np.iinfo(np.int64).max
 # Rows travel as a few int64 each, which numpy joins and gathers far faster than it does a structured array.
 _Records = NDArray[np.int64]
 _COUNTS = {"methylated": np.uint32, "total": np.uint32, "strand": np.uint8, "context": np.uint8}
+_NO_CALL = {"status": UNDEFINED} | dict.fromkeys(["level", *POSTERIORS], np.nan)
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,8 @@ class SampleJoin:
         self._stored: list[Stored] = []
         self._store = SiteStore(runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
         self._chunk_sites = max(max_cells // len(streams), 1)
-        # Each page costs some fixed Python time, so with many samples the pages get a little more memory than a chunk.
-        self._page_rows = min(self._chunk_sites * 3 // 2 + 1, _MAX_PAGE_ROWS)
+        # Each page costs some fixed Python time, so with many samples the pages get twice the cells of a chunk.
+        self._page_rows = min(2 * self._chunk_sites, _MAX_PAGE_ROWS)
         self._calls = {"status": np.uint8} | dict.fromkeys(["level", *(POSTERIORS if posteriors else ())], np.float32)
         self._record = np.dtype([("key", np.int64), *_COUNTS.items(), *self._calls.items()], align=True)
 
@@ -140,7 +141,7 @@ class SampleJoin:
         for name in _COUNTS:
             records[name] = getattr(sites, name)
         for name in self._calls:
-            records[name] = getattr(sites.calls, name) if sites.calls else _no_call(name)
+            records[name] = getattr(sites.calls, name) if sites.calls else _NO_CALL[name]
         return records.view(np.int64).reshape(len(sites), -1)
 
     def _chunks(self, cursors: list["_Cursor"], samples: NDArray[np.intp], frontier: int) -> Iterator[SitesBySamples]:
@@ -151,7 +152,7 @@ class SampleJoin:
         order = np.argsort(unsorted[:, 0], kind="stable")
         records, sample = unsorted.take(order, axis=0).view(self._record)[:, 0], sample[order]
         del unsorted, order
-        edges = np.append(run_starts(records["key"]), len(records))
+        edges = run_edges(records["key"])
         for first in range(0, len(edges) - 1, self._chunk_sites):
             part = edges[first : first + self._chunk_sites + 1]
             rows = slice(part[0], part[-1])
@@ -180,7 +181,7 @@ class SampleJoin:
         is_methylome, calls = np.array([stream.called for stream in self._stored]), None
         if is_methylome.any():
             columns: dict[str, Any] = dict.fromkeys(POSTERIORS, np.broadcast_to(np.float32("nan"), shape).T)
-            calls = Calls(**columns | {name: dense(records[name], _no_call(name)) for name in self._calls})
+            calls = Calls(**columns | {name: dense(records[name], _NO_CALL[name]) for name in self._calls})
         contig, rest = split_keys(records["key"][starts])
         return SitesBySamples(
             self.contigs,
@@ -195,10 +196,6 @@ class SampleJoin:
             total=dense(records["total"], 0),
             calls=calls,
         )
-
-
-def _no_call(column: str) -> float:
-    return UNDEFINED if column == "status" else np.nan
 
 
 class _Cursor:

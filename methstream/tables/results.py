@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +23,7 @@ _PIECE_BYTES = 4 << 20  # bounds the buffer, which must allow for the longest fo
 _FORMULA = re.compile(r"[=@]|[+-].*[(|!]")
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(NamedTuple):
     """A column of text in which each row picks one of a few words."""
 
     words: Sequence[str]

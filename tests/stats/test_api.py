@@ -50,3 +50,10 @@ def test_an_output_that_cannot_be_written_stops_the_run_before_the_table_is_read
     for name in ("summary", "windows", "merge", "matrix"):
         assert mstats.main([name, "-o", str(bench.folder / "no" / "out"), "absent"]) == 1
         assert "cannot write" in capfd.readouterr().err
+
+
+def test_a_table_can_be_closed_before_its_end(bench):
+    chunks = api.read_table(bench.counts(bench.sites()), runtime=api.Runtime(chunk_sites=50))
+    assert len(next(chunks)) == 50
+    chunks.close()
+    assert list(chunks) == []

@@ -7,7 +7,7 @@ import pytest
 
 from methstream import api
 from methstream.runtime import Runtime
-from methstream.stats.overview import Overview
+from methstream.stats.windows import Overview
 from methstream.tables.reader import read_table
 
 
