@@ -1,101 +1,61 @@
 """The filters as Python functions, over the same generators as the commands. docs/api.md has examples.
 
-Streams are lazy: nothing is read, and no error is raised, until a chunk is asked for.
+Streams are lazy: nothing is read, and no error is raised, until a chunk is asked for. A name that is imported as itself
+is part of the API.
 """
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 
-from methstream.cohort.analyses import MatrixOptions, MergeOptions
-from methstream.cohort.compare import compare
-from methstream.cohort.matrix import matrix
-from methstream.cohort.merge import merge
+from methstream.cohort.analyses import MatrixOptions as MatrixOptions
+from methstream.cohort.analyses import MergeOptions as MergeOptions
+from methstream.cohort.compare import compare as compare
+from methstream.cohort.matrix import matrix as matrix
+from methstream.cohort.merge import merge as merge
 from methstream.count.counter import count_cytosines
-from methstream.count.options import CountOptions
-from methstream.count.tally import CountTally
-from methstream.errors import DataError, UsageError
+from methstream.count.options import CountOptions as CountOptions
+from methstream.count.tally import CountTally as CountTally
+from methstream.errors import DataError as DataError
+from methstream.errors import UsageError as UsageError
 from methstream.impute import imputation
-from methstream.impute.options import ImputeOptions
-from methstream.impute.outcome import Outcome
+from methstream.impute.options import ImputeOptions as ImputeOptions
+from methstream.impute.outcome import Outcome as Outcome
 from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
-from methstream.rescue.options import RescueOptions
+from methstream.rescue.options import RescueOptions as RescueOptions
 from methstream.rescue.pipeline import rescue_file
-from methstream.rescue.tally import RescueTally
-from methstream.runtime import Runtime
-from methstream.sites import Calls, Contigs, Sites, StreamInfo
-from methstream.stats.analyses import (
-    ConfidenceOptions,
-    CorrelationOptions,
-    ProfileOptions,
-    RegionOptions,
-    ReportOptions,
-    SaturationOptions,
-    WindowOptions,
-)
-from methstream.stats.confidence import confidence
-from methstream.stats.fitted import correlation, model
-from methstream.stats.profile import profile
-from methstream.stats.regions import regions
-from methstream.stats.report import report
-from methstream.stats.saturation import saturation
-from methstream.stats.totals import ContextSummary, summarize
-from methstream.stats.windows import windows
+from methstream.rescue.tally import RescueTally as RescueTally
+from methstream.runtime import Runtime as Runtime
+from methstream.sites import Calls as Calls
+from methstream.sites import Contigs as Contigs
+from methstream.sites import Sites as Sites
+from methstream.sites import StreamInfo as StreamInfo
+from methstream.stats.analyses import ConfidenceOptions as ConfidenceOptions
+from methstream.stats.analyses import CorrelationOptions as CorrelationOptions
+from methstream.stats.analyses import ProfileOptions as ProfileOptions
+from methstream.stats.analyses import RegionOptions as RegionOptions
+from methstream.stats.analyses import ReportOptions as ReportOptions
+from methstream.stats.analyses import SaturationOptions as SaturationOptions
+from methstream.stats.analyses import WindowOptions as WindowOptions
+from methstream.stats.confidence import confidence as confidence
+from methstream.stats.fitted import correlation as correlation
+from methstream.stats.fitted import model as model
+from methstream.stats.profile import profile as profile
+from methstream.stats.regions import regions as regions
+from methstream.stats.report import report as report
+from methstream.stats.saturation import saturation as saturation
+from methstream.stats.totals import ContextSummary as ContextSummary
+from methstream.stats.totals import summarize as summarize
+from methstream.stats.windows import windows as windows
 from methstream.tables import reader, writer
-from methstream.tables.analysis import Path, ResultTable, StreamedTable, TableFile
-from methstream.tables.depths import coverage
-from methstream.tables.join import SampleJoin, SitesBySamples
-from methstream.tables.tally import TableTally
-
-__all__ = [
-    "Calls",
-    "ConfidenceOptions",
-    "ContextSummary",
-    "Contigs",
-    "CorrelationOptions",
-    "CountOptions",
-    "CountTally",
-    "DataError",
-    "ImputeOptions",
-    "MatrixOptions",
-    "MergeOptions",
-    "Outcome",
-    "ProfileOptions",
-    "RegionOptions",
-    "ReportOptions",
-    "RescueOptions",
-    "RescueTally",
-    "ResultTable",
-    "Runtime",
-    "SampleJoin",
-    "SaturationOptions",
-    "Sites",
-    "SitesBySamples",
-    "StreamInfo",
-    "StreamedTable",
-    "TableTally",
-    "UsageError",
-    "WindowOptions",
-    "compare",
-    "confidence",
-    "correlation",
-    "count",
-    "coverage",
-    "impute",
-    "matrix",
-    "merge",
-    "model",
-    "profile",
-    "read_table",
-    "regions",
-    "report",
-    "rescue",
-    "saturation",
-    "summarize",
-    "windows",
-    "write_table",
-]
+from methstream.tables.analysis import Path, TableFile
+from methstream.tables.analysis import ResultTable as ResultTable
+from methstream.tables.analysis import StreamedTable as StreamedTable
+from methstream.tables.depths import coverage as coverage
+from methstream.tables.join import SampleJoin as SampleJoin
+from methstream.tables.join import SitesBySamples as SitesBySamples
+from methstream.tables.tally import TableTally as TableTally
 
 
 def rescue(

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import partial
 from pkgutil import resolve_name
 from textwrap import dedent, indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, chosen
@@ -18,9 +18,7 @@ from methstream.runtime import Runtime
 from methstream.stats import analyses as stats
 from methstream.summary import Summary
 from methstream.tables.formats import INPUT_FORMATS
-
-if TYPE_CHECKING:
-    from methstream.tables.tally import TableTally
+from methstream.tables.tally import TableTally
 
 SUBCOMMANDS = stats.ANALYSES | cohort.ANALYSES
 _DEFAULT = "summary"
@@ -76,7 +74,6 @@ def build_parser() -> Parser:
 def command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.io.figures import plot_file
     from methstream.io.output import write_output
-    from methstream.tables.tally import TableTally
 
     analysis: Analysis = arguments.analysis
     options = [chosen(analysis.options, arguments)] if analysis.options else []
@@ -105,7 +102,7 @@ def command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     return Summary(read.lines + found.lines, found.figures | read.figures, read.warnings + found.warnings)
 
 
-def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: "TableTally") -> object:
+def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally) -> object:
     """What the analysis takes first: a model's path, a table or a list of tables."""
     from methstream.io.reference import Reference
     from methstream.tables.analysis import TableFile

@@ -65,8 +65,9 @@ class SiteMatrix(StreamedTable):
 
     def spectrum(self) -> ResultTable:
         """The sites that have a call in every sample, by the number of methylated samples. It reads any rows unread."""
-        for _ in () if self._started else self._once():
-            pass
+        if not self._started:
+            for _ in self._once():
+                pass
         methylated = np.arange(self._spectrum.shape[1])
         table = stack(
             {

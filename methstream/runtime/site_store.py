@@ -32,21 +32,15 @@ class SiteStore:
     """Each chunk comes back as it went in, with NaN for the `unkept` columns of its calls. Any thread may read."""
 
     def __init__(self, runtime: Runtime, unkept: Collection[str] = ()) -> None:
-        self._runtime, self._file = runtime, runtime.scratch_file()
+        self._runtime, self.file = runtime, runtime.scratch_file()
         self._unkept = unkept
         self._chunks: list[Stored] = []
-        self.close = self._file.close
 
     def __len__(self) -> int:
         return len(self._chunks)
 
     def __iter__(self) -> Iterator[Sites]:
         return map(self.read, range(len(self)))
-
-    @property
-    def size(self) -> int:
-        """In bytes."""
-        return self._file.size
 
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
@@ -75,31 +69,31 @@ class SiteStore:
         following = _NO_PAGE
         triples = np.frombuffer(runs, np.int64).reshape(-1, 3)
         for _, first_page, last_page in triples[np.argsort(-triples[:, 0])]:
-            self._file.write(int(last_page), _NEXT_PAGE.pack(following))
+            self.file.write(int(last_page), _NEXT_PAGE.pack(following))
             following = int(first_page)
         return Stored(following, bool(page.calls), page.contigs, page.info)
 
     def pages(self, stream: Stored) -> Iterator[Sites]:
         offset = stream.offset
         while offset != _NO_PAGE:
-            (following,) = _NEXT_PAGE.unpack(self._file.read(offset, _NEXT_PAGE.size))
+            (following,) = _NEXT_PAGE.unpack(self.file.read(offset, _NEXT_PAGE.size))
             yield self._read_page(stream, offset)  # kept in no variable, since thousands of streams wait here
             offset = following
 
     def _write_page(self, sites: Sites, packed: NDArray[np.uint8]) -> int:
         body = [packed.data, *(column.data for column in self._kept_calls(sites))]
-        following = self._file.size + _PAGE_HEADER.size + sum(part.nbytes for part in body)
+        following = self.file.size + _PAGE_HEADER.size + sum(part.nbytes for part in body)
         header = _PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls))
-        return self._file.append(b"".join([header, *body]))
+        return self.file.append(b"".join([header, *body]))
 
     def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> Sites:
-        _, packed_bytes, rows, called = _PAGE_HEADER.unpack(self._file.read(offset, _PAGE_HEADER.size))
+        _, packed_bytes, rows, called = _PAGE_HEADER.unpack(self.file.read(offset, _PAGE_HEADER.size))
         sites = Sites.empty(stored.contigs, rows if most is None else min(rows, most), called=called, info=stored.info)
-        packed = self._file.read(offset + _PAGE_HEADER.size, packed_bytes)
+        packed = self.file.read(offset + _PAGE_HEADER.size, packed_bytes)
         check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
         offset += _PAGE_HEADER.size + packed_bytes
         for column in self._kept_calls(sites):
-            self._file.read_into(offset, column)
+            self.file.read_into(offset, column)
             offset += rows * column.itemsize
         for name in self._unkept if sites.calls else ():
             getattr(sites.calls, name).fill(np.nan)

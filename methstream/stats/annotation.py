@@ -6,7 +6,7 @@ from methstream.contexts import MINUS, NO_STRAND, PLUS
 from methstream.errors import DataError
 from methstream.io.intervals import Interval, read_intervals
 from methstream.runtime import Runtime
-from methstream.stats.features import Feature, Features
+from methstream.stats.features import Features
 
 _STRANDS = {"+": PLUS, "-": MINUS, ".": NO_STRAND, "*": NO_STRAND, "?": NO_STRAND, "": NO_STRAND}
 
@@ -21,7 +21,7 @@ def read_annotation(path: str, feature_types: Sequence[str], runtime: Runtime) -
                 found = f"column {7 if interval.type else 6} holds {interval.strand[:40]!r}"
                 raise DataError(f"{interval.where}: {found}, where the strand (+, - or .) belongs")
             strand = _STRANDS[interval.strand]
-            features.add(Feature(interval.contig, interval.start, interval.end, strand, interval.name))
+            features.add(interval.contig, interval.start, interval.end, strand, interval.name)
         is_gff = bool(interval.type)
         features.finish(sorted(set(feature_types or [interval.type])) if is_gff else [])
         return features

@@ -25,14 +25,6 @@ PAGES_IN_BATCH = 32  # bounds the features that wait as Python objects to be sor
 _RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("rank", np.int32), ("strand", np.int32)])
 
 
-class Feature(NamedTuple):
-    contig: str
-    start: int  # from 0, as in BED
-    end: int
-    strand: int
-    name: str
-
-
 class Nearby(NamedTuple):
     """Some features, and a chunk sorted by the same keys."""
 
@@ -54,12 +46,13 @@ class Features:
         self.types: list[str] = []
         self._records, self._names = runtime.scratch_file(), runtime.scratch_file()
         self._name_offsets = [0]
-        self._waiting: list[Feature] = []
+        self._waiting: list[tuple[str, int, int, int, str]] = []
         self._spans = np.empty((0, 2), np.int64)
         self._table_contigs = Contigs()
 
-    def add(self, feature: Feature) -> None:
-        self._waiting.append(feature)
+    def add(self, contig: str, start: int, end: int, strand: int, name: str) -> None:
+        """Coordinates are those of BED."""
+        self._waiting.append((contig, start, end, strand, name))
         if len(self._waiting) == PAGE * PAGES_IN_BATCH:
             self._store_batch()
 

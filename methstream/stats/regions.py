@@ -23,7 +23,6 @@ from methstream.tables.plotting import Figure, panels
 from methstream.tables.results import Columns, Words, contig_words
 
 _FEATURE_BYTES = new_sums(1).nbytes
-_FEATURES_AT_ONCE = 4096  # keeps a batch of rows at a few megabytes
 _LEVEL_BINS = 50  # the bars of the plot, 2% wide
 
 
@@ -53,25 +52,22 @@ class _RegionTable(StreamedTable):
         self._summary = features.summary(options.feature_type)
         features_by_level = np.zeros((len(CLASS_NAMES), _LEVEL_BINS), np.int64)
         for first, records, names in features.batches():
-            sums, order = self._read(first, len(records)), np.argsort(records["rank"])
-            for start in range(0, len(order), _FEATURES_AT_ONCE):
-                part = slice(start, start + _FEATURES_AT_ONCE)
-                feature, context = np.divmod(np.arange(len(order[part]) * len(CLASS_NAMES)), len(CLASS_NAMES))
-                stored = order[part][feature]
-                contig, begin = split_keys(records["start"][stored])
-                figures = measures(sums[stored, context], called)
-                known = figures["level"] >= 0
-                bins = np.minimum(figures["level"][known] * _LEVEL_BINS, _LEVEL_BINS - 1).astype(int)
-                np.add.at(features_by_level, (context[known], bins), 1)
-                yield {
-                    "contig": contig_words(features.contigs, contig),
-                    "start": begin,
-                    "end": split_keys(records["end"][stored])[1],
-                    "name": Words(names[part], feature),
-                    "strand": Words("+-.", records["strand"][stored]),
-                    "context": Words(CLASS_NAMES, context),
-                    **figures,
-                }
+            feature, context = np.divmod(np.arange(len(records) * len(CLASS_NAMES)), len(CLASS_NAMES))
+            stored = np.argsort(records["rank"])[feature]
+            contig, begin = split_keys(records["start"][stored])
+            figures = measures(self._read(first, len(records))[stored, context], called)
+            known = figures["level"] >= 0
+            bins = np.minimum(figures["level"][known] * _LEVEL_BINS, _LEVEL_BINS - 1).astype(int)
+            np.add.at(features_by_level, (context[known], bins), 1)
+            yield {
+                "contig": contig_words(features.contigs, contig),
+                "start": begin,
+                "end": split_keys(records["end"][stored])[1],
+                "name": Words(names, feature),
+                "strand": Words("+-.", records["strand"][stored]),
+                "context": Words(CLASS_NAMES, context),
+                **figures,
+            }
         if figure is not None:
             draw_regions(figure, features_by_level)
 

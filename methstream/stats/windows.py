@@ -79,8 +79,6 @@ class Overview:
         self._longest: list[tuple[int, int, str]] = []
 
     def add(self, sites: Sites) -> None:
-        if not len(sites):
-            return
         self._called |= sites.calls is not None
         runs, starts = sites.contig_runs(), []
         for contig, last in zip(sites.contig[runs[:-1]].tolist(), sites.position[runs[1:] - 1].tolist(), strict=True):

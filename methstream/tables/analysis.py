@@ -148,9 +148,8 @@ def _data_frame(batch: Columns, header: list[str]) -> "DataFrame":
 def _with_missing_values(column: Column) -> Any:
     """pandas reads a masked cell as missing."""
     if isinstance(column, Words):
-        missing = column.picks == NO_INTEGER
         words = np.array([*column.words, None], object)
-        return words[np.where(missing, -1, column.picks.astype(np.int64))]
+        return words[column.picks.astype(np.int64).clip(min=-1)]  # NO_INTEGER picks the last
     if column.dtype.kind == "i":
         return np.ma.masked_equal(column, NO_INTEGER)
     return column

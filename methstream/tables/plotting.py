@@ -33,10 +33,10 @@ def add_legend(figure: Figure, *panels: Axes) -> None:
         figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)
 
 
-def contexts_in(table: Table, counted: str = "sites") -> list[tuple[int, str, Table]]:
+def contexts_in(table: Table) -> list[tuple[int, str, Table]]:
     """The contexts that have data, each with its number and its rows."""
     parts = [(index, name, where(table, context=name)) for index, name in enumerate(CLASS_NAMES)]
-    return [part for part in parts if np.any(part[2][counted] > 0)] or parts[:1]
+    return [part for part in parts if np.any(part[2]["sites"] > 0)] or parts[:1]
 
 
 def grouped_bars(axes: Axes, groups: list[str], series: dict[str, Any], colours: Any) -> None:

@@ -9,7 +9,7 @@ from methstream.cli import mstats
 def test_every_subcommand_s_function_is_in_the_api():
     for analysis in mstats.SUBCOMMANDS.values():
         module, name = analysis.function.split(":")
-        assert name in api.__all__ and getattr(api, name).__module__ == module
+        assert getattr(api, name).__module__ == module
 
 
 @pytest.mark.parametrize("name", ["summary", "coverage", "confidence", "correlation", "windows", "regions", "profile"])
