@@ -95,8 +95,8 @@ class SampleJoin:
         self._stored: list[Stored] = []
         self._store = SiteStore(runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
         self._chunk_sites = max(max_cells // len(streams), 1)
-        # Each page costs some fixed Python time, so with many samples the pages get twice the cells of a chunk.
-        self._page_rows = min(2 * self._chunk_sites, _MAX_PAGE_ROWS)
+        # Each page costs some fixed Python time, so with many samples the pages get a little more memory than a chunk.
+        self._page_rows = min(self._chunk_sites * 3 // 2 + 1, _MAX_PAGE_ROWS)
         self._calls = {"status": np.uint8} | dict.fromkeys(["level", *(POSTERIORS if posteriors else ())], np.float32)
         self._record = np.dtype([("key", np.int64), *_COUNTS.items(), *self._calls.items()], align=True)
 
