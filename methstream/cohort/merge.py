@@ -13,7 +13,7 @@ from methstream.sites import Sites, StreamInfo
 from methstream.summary import Summary
 from methstream.tables.analysis import Path, Result, tapped
 from methstream.tables.depths import DepthCounts, draw_coverage
-from methstream.tables.join import SampleJoin, SitesBySamples
+from methstream.tables.join import SampleJoin
 from methstream.tables.plotting import Figure
 from methstream.tables.writer import write_table
 
@@ -40,7 +40,13 @@ class MergedSites(Result):
         info = None
         for chunk in self._join:
             info = info or _info_of_sum(chunk.samples)
-            yield _summed(chunk, info)
+            total = chunk.total.sum(axis=1, dtype=np.int64)
+            deepest = total.argmax()
+            if total[deepest] > _MAX_READS:
+                place = f"{chunk.contigs.names[chunk.contig[deepest]]}:{chunk.position[deepest]}"
+                raise DataError(f"{place}: the tables add up to more than {_MAX_READS:,} reads; merge fewer of them")
+            counts = chunk.methylated.sum(axis=1, dtype=np.uint32), total.astype(np.uint32)
+            yield Sites(chunk.contigs, chunk.contig, chunk.position, chunk.strand, chunk.context, *counts, info=info)
 
     def summary(self) -> Summary:
         return self._join.summary()
@@ -55,16 +61,6 @@ class MergedSites(Result):
     def to_pandas(self) -> "DataFrame":
         """All the rows in memory."""
         return Sites.join(list(self)).to_pandas()
-
-
-def _summed(chunk: SitesBySamples, info: StreamInfo) -> Sites:
-    total = chunk.total.sum(axis=1, dtype=np.int64)
-    deepest = total.argmax()
-    if total[deepest] > _MAX_READS:
-        place = f"{chunk.contigs.names[chunk.contig[deepest]]}:{chunk.position[deepest]}"
-        raise DataError(f"{place}: the tables add up to more than {_MAX_READS:,} reads; merge fewer of them")
-    counts = chunk.methylated.sum(axis=1, dtype=np.uint32), total.astype(np.uint32)
-    return Sites(chunk.contigs, chunk.contig, chunk.position, chunk.strand, chunk.context, *counts, info=info)
 
 
 def _info_of_sum(samples: Sequence[StreamInfo]) -> StreamInfo:

@@ -22,7 +22,7 @@ class StoredChain(Chain):
     def __init__(self, chunks: Iterable[Sites], runtime: Runtime, block_sites: int = BLOCK_SITES) -> None:
         store = SiteStore(runtime)
         super().__init__(store.storing(_blocks(chunks, block_sites)), store.read)
-        self.size = store.file.size  # in bytes
+        self.size = store.size()  # in bytes
         self.close = store.file.close
 
 

@@ -42,6 +42,10 @@ class SiteStore:
     def __iter__(self) -> Iterator[Sites]:
         return map(self.read, range(len(self)))
 
+    def size(self) -> int:
+        """The bytes that the sites take, without the headers of their pages."""
+        return self.file.size - len(self) * _PAGE_HEADER.size
+
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
         for sites, packed in self._runtime.map(_packed, chunks):
