@@ -19,7 +19,7 @@ from methstream.tables.results import as_field
 
 PAGE = 256  # features: one read of 6 kB, for 16 bytes in memory
 PAGES_AT_ONCE = 16  # bounds the features that are summed in one step
-PAGES_IN_BATCH = 32  # bounds the features that wait as Python objects to be sorted
+PAGES_IN_BATCH = 16  # bounds the features that wait as Python objects to be sorted, and the rows of `regions`
 
 # `start` and `end` are keys. `rank` is the feature's place in its batch before sorting.
 _RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("rank", np.int32), ("strand", np.int32)])

@@ -36,10 +36,10 @@ def saturation(
             calling = ImputeOptions(method=caller)
             truth = _stored(impute(counts, calling, runtime, label=label), runtime)
             for fraction in (1.0, *fractions):
-                called: Iterable[Sites] = truth
+                called = truth
                 if fraction < 1:
                     thin = thinned(counts, fraction, options.seed)
-                    called = impute(thin, calling, runtime, label=f"{label}, thinned to {fraction:g}")
+                    called = _stored(impute(thin, calling, runtime, label=f"{label}, thinned to {fraction:g}"), runtime)
                 totals = Totals()
                 scores = _scores(truth, tapped(called, totals.add))
                 figures = totals.table()
@@ -67,7 +67,7 @@ def thinned(chunks: Iterable[Sites], fraction: float, seed: int) -> Iterator[Sit
 
 def _scores(truth: Iterable[Sites], called: Iterable[Sites]) -> Table:
     agreement = Agreement()
-    for true_sites, called_sites in zip(in_chunks_of(truth, _BATCH), in_chunks_of(called, _BATCH), strict=True):
+    for true_sites, called_sites in zip(truth, called, strict=True):
         agreement.add(true_sites, called_sites)
     table = agreement.table()
     overall, methylated = where(table, state="all"), where(table, state="Methylated")
