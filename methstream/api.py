@@ -6,14 +6,13 @@ is part of the API.
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 
 from methstream.cohort.analyses import MatrixOptions as MatrixOptions
 from methstream.cohort.analyses import MergeOptions as MergeOptions
 from methstream.cohort.compare import compare as compare
 from methstream.cohort.matrix import matrix as matrix
 from methstream.cohort.merge import merge as merge
-from methstream.count.counter import count_cytosines
+from methstream.count.counter import count_file
 from methstream.count.options import CountOptions as CountOptions
 from methstream.count.tally import CountTally as CountTally
 from methstream.errors import DataError as DataError
@@ -21,8 +20,6 @@ from methstream.errors import UsageError as UsageError
 from methstream.impute import imputation
 from methstream.impute.options import ImputeOptions as ImputeOptions
 from methstream.impute.outcome import Outcome as Outcome
-from methstream.io.alignments import open_alignments
-from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions as RescueOptions
 from methstream.rescue.pipeline import rescue_file
 from methstream.rescue.tally import RescueTally as RescueTally
@@ -79,9 +76,7 @@ def count(
     runtime: Runtime | None = None,
 ) -> Iterator[Sites]:
     """Every cytosine of the reference with its counts, as from cgcount."""
-    runtime = runtime or Runtime()
-    with Reference(reference, runtime) as genome, open_alignments(alignments, genome, runtime) as reads:
-        yield from count_cytosines(reads, genome, options or CountOptions(), runtime, tally)
+    return count_file(alignments, reference, options or CountOptions(), runtime or Runtime(), tally)
 
 
 def read_table(
@@ -93,15 +88,9 @@ def read_table(
     runtime: Runtime | None = None,
 ) -> TableFile:
     """The sites of a count table or a methylome; with a reference, also the cytosines that it lacks."""
-    runtime, tally = runtime or Runtime(), tally or TableTally()
-
-    def chunks() -> Iterator[Sites]:
-        with Reference(reference, runtime) if reference else nullcontext() as genome:
-            yield from reader.read_table(
-                path, runtime, reference=genome, input_format=input_format, complete=True, tally=tally
-            )
-
-    return TableFile(os.fspath(path), chunks(), tally)
+    tally = tally or TableTally()
+    chunks = reader.read_completed(path, reference, input_format, runtime or Runtime(), tally)
+    return TableFile(os.fspath(path), chunks, tally)
 
 
 def impute(

@@ -1,7 +1,5 @@
 """What a run has to say when it ends."""
 
-import html
-import json
 import math
 import os
 import re
@@ -23,6 +21,9 @@ class Summary:
 
     def as_json(self, tool: str, sample: str) -> str:
         """The figures, in the form that MultiQC shows as custom content."""
+        import html  # most runs write no report, and start sooner without these
+        import json
+
         figures = {
             name: None if isinstance(value, float) and not math.isfinite(value) else value
             for name, value in self.figures.items()

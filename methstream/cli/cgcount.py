@@ -1,10 +1,9 @@
 """cgcount: sorted alignments in, a row for each cytosine out."""
 
 import argparse
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
@@ -12,9 +11,6 @@ from methstream.count.options import BIAS, ROWS, CountOptions
 from methstream.runtime import Runtime
 from methstream.summary import Summary
 from methstream.tables.formats import COUNT_FORMATS, TRACK_FORMATS
-
-if TYPE_CHECKING:
-    from methstream.sites import Sites
 
 _DESCRIPTION = """\
 Count methylated and unmethylated reads at every cytosine of a genome.
@@ -45,11 +41,9 @@ def build_parser() -> Parser:
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
-    from methstream.count.counter import count_cytosines
+    from methstream.count.counter import count_file
     from methstream.count.mbias import mbias_files
     from methstream.count.tally import CountTally
-    from methstream.io.alignments import open_alignments
-    from methstream.io.reference import Reference
     from methstream.tables.writer import write_table
 
     options = chosen(CountOptions, arguments)
@@ -57,15 +51,8 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
         given = list(options.contexts) if arguments.contexts else None
         options = replace(options, contexts=tuple(track_context(given, arguments.output_format)))
     tally = CountTally(mbias=bool(arguments.mbias or arguments.mbias_plot))
-
-    def chunks() -> Generator["Sites", None, None]:
-        with (
-            Reference(arguments.reference, runtime) as reference,
-            open_alignments(arguments.input, reference, runtime) as alignments,
-        ):
-            yield from count_cytosines(alignments, reference, options, runtime, tally)
-
-    with mbias_files(tally, arguments.mbias, arguments.mbias_plot), closing(chunks()) as rows:
+    rows = count_file(arguments.input, arguments.reference, options, runtime, tally)
+    with mbias_files(tally, arguments.mbias, arguments.mbias_plot), closing(rows):
         write_table(arguments.output, rows, arguments.output_format, runtime, write_index=arguments.write_index)
     return tally.summary()
 

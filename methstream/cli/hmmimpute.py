@@ -1,22 +1,17 @@
 """hmmimpute: a count table in, a complete methylome out."""
 
 import argparse
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from contextlib import closing
 
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
-from methstream.errors import UsageError
+from methstream.contexts import CLASS_NAMES
 from methstream.impute.options import ImputeOptions
 from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
-from methstream.tables.formats import INPUT_FORMATS, METHYLOME_FORMATS, TRACK_FORMATS, OutputFormat
-
-if TYPE_CHECKING:
-    from methstream.sites import Sites
+from methstream.tables.formats import INPUT_FORMATS, METHYLOME_FORMATS, TRACK_FORMATS
 
 _DESCRIPTION = """\
 Call the methylation status and level of every cytosine, covered or not.
@@ -32,8 +27,6 @@ _EXAMPLES = """\
   hmmimpute leaf.CX.gz --method joint --states 3 --update constrained -O methylstar
   hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -O bigwig -o leaf.CG.bw
   hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed"""
-
-_BED = OutputFormat("contig position end", zero_based=True)
 
 
 def build_parser() -> Parser:
@@ -63,42 +56,23 @@ def build_parser() -> Parser:
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
-    from methstream.contexts import CLASS_NAMES
-    from methstream.hmm.chains import of_classes
-    from methstream.impute.imputation import impute
     from methstream.impute.outcome import Outcome
-    from methstream.io.output import write_output
-    from methstream.io.reference import Reference
-    from methstream.tables.reader import read_table
+    from methstream.impute.output import MethylomeOutput, write_methylome
+    from methstream.tables.reader import read_completed
     from methstream.tables.tally import TableTally
-    from methstream.tables.writer import ending_mid_row, tabix_index, write_table
 
+    contexts = arguments.context_names or CLASS_NAMES
     if arguments.output_format in TRACK_FORMATS:
-        arguments.context_names = track_context(arguments.context_names, arguments.output_format)
-    if arguments.segment_by and arguments.output_format != "segments":
-        raise UsageError("--segment-by needs -O segments")
+        contexts = track_context(arguments.context_names, arguments.output_format)
+    output = MethylomeOutput(
+        arguments.output, arguments.output_format, arguments.write_index, contexts, arguments.segment_by
+    )
     options, tally, outcome = chosen(ImputeOptions, arguments), TableTally(), Outcome()
-    label = "stdin" if arguments.input == "-" else arguments.input
-    classes = arguments.context_names and [CLASS_NAMES.index(name) for name in arguments.context_names]
-
-    def chunks() -> Generator["Sites", None, None]:
-        with ExitStack() as stack:
-            reference = stack.enter_context(Reference(arguments.reference, runtime)) if arguments.reference else None
-            read = partial(read_table, reference=reference, input_format=arguments.input_format, complete=True)
-            yield from read(arguments.input, runtime, tally=tally)
-
-    with closing(chunks()) as counts:
-        if arguments.output_format == "segments":
-            from methstream.impute.segments import segments
-
-            indexer = partial(tabix_index, _BED) if arguments.write_index else None
-            runs = segments(counts, options, runtime, outcome, label, by=arguments.segment_by, classes=classes)
-            with closing(runs):
-                write_output(arguments.output, ending_mid_row(runs), runtime, indexer=indexer)
-        else:
-            with closing(impute(counts, options, runtime, outcome, label)) as called:
-                rows = (sites[of_classes(sites, classes)] for sites in called) if classes else called
-                write_table(arguments.output, rows, arguments.output_format, runtime, write_index=arguments.write_index)
+    counts = read_completed(arguments.input, arguments.reference, arguments.input_format, runtime, tally)
+    with closing(counts):
+        write_methylome(
+            counts, options, output, runtime, outcome, "stdin" if arguments.input == "-" else arguments.input
+        )
     return tally.summary() + outcome.summary()
 
 

@@ -1,6 +1,7 @@
 """Slide the C counter along the genome."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from methstream.aligners.libraries import LIBRARIES
@@ -9,10 +10,9 @@ from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
 from methstream.count.layout import ContigLayout
 from methstream.count.options import CountOptions
-from methstream.count.regions import RequestedRegions
 from methstream.count.tally import MAX_OPPOSING_SHARE, CountTally, opposing_share
 from methstream.errors import DataError
-from methstream.io.alignments import Alignments
+from methstream.io.alignments import Alignments, open_alignments
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.runtime.buffers import Buffer
@@ -41,6 +41,17 @@ _FAULTS = {
 }
 
 
+def count_file(
+    path: str | os.PathLike[str],
+    fasta: str | os.PathLike[str],
+    options: CountOptions,
+    runtime: Runtime,
+    tally: CountTally | None = None,
+) -> Generator[Sites, None, None]:
+    with Reference(fasta, runtime) as reference, open_alignments(path, reference, runtime) as alignments:
+        yield from count_cytosines(alignments, reference, options, runtime, tally)
+
+
 def count_cytosines(
     alignments: Alignments,
     reference: Reference,
@@ -54,7 +65,11 @@ def count_cytosines(
     """The cytosines of the reference with their counts: the header's contigs in its order, then the FASTA's others."""
     tally = tally or CountTally()
     layout = ContigLayout(reference, alignments.reference_index)
-    regions = RequestedRegions(options, layout, runtime) if options.regions or options.bed else None
+    regions = None
+    if options.regions or options.bed:
+        from methstream.count.regions import RequestedRegions
+
+        regions = RequestedRegions(options, layout, runtime)
     info = _stream_info(alignments, options)
     counter = _new_counter(_counting_rules(alignments, options, tally.wants_mbias), layout, window, reach, tally)
     records, batches = Buffer(), alignments.batches()

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CG, CHG, CHH
 from methstream.hmm.chains import of_classes
 from methstream.impute.imputation import called_blocks
 from methstream.impute.options import ImputeOptions
@@ -28,13 +27,13 @@ def segments(
     label: str,
     *,
     by: str | None,
-    classes: Sequence[int] | None,
+    classes: Sequence[int],
 ) -> Generator[bytes, None, None]:
-    """Lines of BED for the sites of these classes, or all. `by` is "status", "region" or None for the method's own."""
+    """Lines of BED for the sites of these classes. `by` is "status", "region" or None for the method's own."""
     held: Runs = {}
     with closing(called_blocks(chunks, options, runtime, outcome, label, by)) as blocks:
         for sites, names, labels in blocks:
-            kept = of_classes(sites, classes or (CG, CHG, CHH))
+            kept = of_classes(sites, classes)
             if len(kept):
                 runs = _merged(held, _single_runs(sites[kept], labels[kept]))
                 yield from _lines({name: column[:-1] for name, column in runs.items()}, names, sites.contigs)

@@ -11,12 +11,12 @@ import numpy as np
 from methstream.core import Bytes, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io import bam_header
-from methstream.io.conversion import CRAM_MAGIC, converted_to_bam
 from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 
 _FIXED_BYTES = 36  # of a record, up to the read's name
+CRAM_MAGIC = b"CRAM"
 _REMAKE = "the file is corrupt, so make it again"
 _FAULTS = {
     lib.MS_BAM_BAD_LENGTH: f"its fields do not fit its length; {_REMAKE}",
@@ -90,7 +90,10 @@ def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime:
         if not start.startswith(bam_header.MAGIC):
             if not start.startswith((CRAM_MAGIC, b"@HD\t", b"@SQ\t", b"@RG\t", b"@PG\t", b"@CO\t")):
                 raise DataError(f"{source.label}: not BAM, CRAM or SAM with a header (samtools view needs -h or -u)")
-            blocks = stack.enter_context(converted_to_bam(start, blocks, source, reference, runtime))
+            from methstream.io.conversion import converted_to_bam
+
+            is_cram = start.startswith(CRAM_MAGIC)
+            blocks = stack.enter_context(converted_to_bam(is_cram, blocks, source, reference, runtime))
         yield Alignments(blocks, source.label, reference)
 
 

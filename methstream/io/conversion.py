@@ -20,7 +20,6 @@ from methstream.io.source import Source, widen_pipe
 from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile
 
-CRAM_MAGIC = b"CRAM"
 # The end-of-file containers of CRAM 3 and 2.1 end so (CRAM specification, section 9).
 _CRAM_ENDINGS = (b"\x01\x00\x06\x06\x01\x00\x01\x00\x01\x00\xee\x63\x01\x4b", b"\x06\x06\x01\x00\x01\x00\x01\x00")
 # htslib only warns of this, and makes the read unmapped.
@@ -30,10 +29,10 @@ _TAIL_BYTES = max(map(len, _CRAM_ENDINGS))
 
 @contextmanager
 def converted_to_bam(
-    start: bytes, blocks: Iterator[bytes | bytearray], source: Source, reference: Reference, runtime: Runtime
+    is_cram: bool, blocks: Iterator[bytes | bytearray], source: Source, reference: Reference, runtime: Runtime
 ) -> Iterator[Iterator[bytes]]:
-    """Yield inflated BAM blocks for the SAM or CRAM `blocks` of `source`, which begin with `start`."""
-    label, is_cram = source.label, start.startswith(CRAM_MAGIC)
+    """Yield inflated BAM blocks for the SAM or CRAM `blocks` of `source`."""
+    label = source.label
     input_failure: Exception | None = None
 
     def check_ending(tail: bytes) -> None:

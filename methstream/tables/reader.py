@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain
 
@@ -70,6 +71,18 @@ def read_table(
             pieces = math.ceil(len(chunk) / runtime.chunk_sites)
             size = math.ceil(len(chunk) / pieces)
             yield from (chunk[first : first + size] for first in range(0, len(chunk), size))
+
+
+def read_completed(
+    path: str | os.PathLike[str],
+    fasta: str | os.PathLike[str] | None,
+    input_format: str | None,
+    runtime: Runtime,
+    tally: TableTally,
+) -> Generator[Sites, None, None]:
+    """The sites of a table and, given a FASTA, the cytosines that it lacks."""
+    with Reference(fasta, runtime) if fasta else nullcontext() as reference:
+        yield from read_table(path, runtime, reference=reference, input_format=input_format, complete=True, tally=tally)
 
 
 class _RowStream:
