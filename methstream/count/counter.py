@@ -48,7 +48,7 @@ def count_file(
     runtime: Runtime,
     tally: CountTally | None = None,
 ) -> Generator[Sites, None, None]:
-    with Reference(fasta, runtime) as reference, open_alignments(path, reference, runtime) as alignments:
+    with Reference(fasta, runtime) as reference, open_alignments(path, reference, runtime, with_md=False) as alignments:
         yield from count_cytosines(alignments, reference, options, runtime, tally)
 
 

@@ -77,7 +77,10 @@ class Alignments:
 
 
 @contextmanager
-def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime: Runtime) -> Iterator[Alignments]:
+def open_alignments(
+    path: str | os.PathLike[str], reference: Reference, runtime: Runtime, *, with_md: bool = True
+) -> Iterator[Alignments]:
+    """Without `with_md`, no time is spent on the MD and NM tags that a CRAM leaves to be worked out."""
     with ExitStack() as stack:
         source = stack.enter_context(open_source(path, runtime))
         blocks = source.blocks(runtime)
@@ -93,7 +96,7 @@ def open_alignments(path: str | os.PathLike[str], reference: Reference, runtime:
             from methstream.io.conversion import converted_to_bam
 
             is_cram = start.startswith(CRAM_MAGIC)
-            blocks = stack.enter_context(converted_to_bam(is_cram, blocks, source, reference, runtime))
+            blocks = stack.enter_context(converted_to_bam(is_cram, blocks, source, reference, runtime, with_md))
         yield Alignments(blocks, source.label, reference)
 
 

@@ -29,7 +29,12 @@ _TAIL_BYTES = max(map(len, _CRAM_ENDINGS))
 
 @contextmanager
 def converted_to_bam(
-    is_cram: bool, blocks: Iterator[bytes | bytearray], source: Source, reference: Reference, runtime: Runtime
+    is_cram: bool,
+    blocks: Iterator[bytes | bytearray],
+    source: Source,
+    reference: Reference,
+    runtime: Runtime,
+    with_md: bool,
 ) -> Iterator[Iterator[bytes]]:
     """Yield inflated BAM blocks for the SAM or CRAM `blocks` of `source`."""
     label = source.label
@@ -64,6 +69,8 @@ def converted_to_bam(
     with ExitStack() as stack, ExitStack() as links:
         log, index = (stack.enter_context(closing(runtime.scratch_file())) for _ in range(2))
         options = ["-u", "--no-PG"]
+        if is_cram and not with_md:
+            options += ["--input-fmt-option", "decode_md=0"]
         if is_cram and not isinstance(reference.file, ScratchFile):
             options += ["-T", os.path.abspath(reference.label)]
         elif is_cram:

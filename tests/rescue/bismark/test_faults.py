@@ -4,6 +4,7 @@ import random
 import shutil
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from methstream.aligners.bismark import settings_of
@@ -104,7 +105,7 @@ def test_a_line_of_sam_cut_anywhere_before_its_edits_is_refused(genome):
     read = f"r\n{BASES[4:7]}{BASES[8:10]}\nIIIII".encode()
     with Reference(genome.reference, Runtime()) as reference:
         header = BamHeader(b"", reference.contigs)
-        alignments = SimpleNamespace(header=header, reference_index=reference.match(header.contigs, ""))
+        alignments = SimpleNamespace(header=header, reference_index=np.arange(len(header.contigs)))
         settings = settings_of(header, paired=False)
         maker = BismarkRecordMaker([StrandSearch(False, False)], 1, settings, None, alignments, reference)
         for size in range(len(line)):
