@@ -19,7 +19,8 @@ from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments, index_bam, open_alignments
 from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
-from methstream.rescue import bam_abs, bayes
+from methstream.rescue import bam_abs
+from methstream.rescue.bayes import scoring
 from methstream.rescue.bismark.route import candidate_records
 from methstream.rescue.header import with_program
 from methstream.rescue.options import DEFAULT_MIN_POSTERIOR, RescueOptions
@@ -95,6 +96,7 @@ def rescue_reads(
         alignments.reference_index,
         runtime,
         count,
+        stream.scanner.unique_reads,
         stream.fragment_lengths,
         partial(stream.unique_reads, placer.anchors),
         placer.candidates,
@@ -120,7 +122,7 @@ def rescue_reads(
 
 def scoring_method(options: RescueOptions) -> ScoringMethod:
     methods = {
-        "bayes": ScoringMethod(bayes.score, DEFAULT_MIN_POSTERIOR),
+        "bayes": ScoringMethod(scoring.score, DEFAULT_MIN_POSTERIOR),
         "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }
     method = methods[options.method]

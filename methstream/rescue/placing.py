@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.scorer import CandidateBatch, ScoringMethod
+from methstream.rescue.scorer import CandidateBatch, ScoringMethod, candidate_batches
 from methstream.rescue.stream import KEY_RUN_BLOCKS, LAST_ITEM, StoredAlignments
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
@@ -57,15 +57,7 @@ class Placer:
         self._groups.extend(self._listed(by_name))
 
     def candidates(self) -> Iterator[CandidateBatch]:
-        extent, reach = ffi.new("ms_extent *"), self._runtime.chunk_sites
-        recent = ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
-        for block in self._candidates:
-            source, serials = Buffer(block), np.empty(len(block) // ffi.sizeof("ms_candidate"), np.int64)
-            while source:
-                start = source.struct.used
-                count = lib.ms_cut_candidates(source.struct, reach, recent, pointer(serials), len(serials), extent)
-                yield CandidateBatch(source.passed[start:], serials[:count], extent.contig, extent.start, extent.end)
-                serials = serials[count:]
+        return candidate_batches(self._candidates, self._runtime)
 
     def place(self, scores: Iterable[NDArray[np.float32]]) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import ffi, lib, pointer
 from methstream.io.bam_header import BamHeader
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
+from methstream.runtime.buffers import Buffer, ByteArray
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,22 @@ class CandidateBatch:
     end: int
 
 
+Batches = Iterator[CandidateBatch]
+
+
+def candidate_batches(blocks: Iterable[ByteArray], runtime: Runtime) -> Batches:
+    """Cut sorted candidates into batches, and mark those that are PCR copies of an earlier one."""
+    extent, recent = ffi.new("ms_extent *"), ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
+    for block in blocks:
+        source, serials = Buffer(block), np.empty(len(block) // ffi.sizeof("ms_candidate"), np.int64)
+        while source:
+            start = source.struct.used
+            out = pointer(serials), len(serials), extent
+            count = lib.ms_cut_candidates(source.struct, runtime.chunk_sites, recent, *out)
+            yield CandidateBatch(source.passed[start:], serials[:count], extent.contig, extent.start, extent.end)
+            serials = serials[count:]
+
+
 @dataclass(frozen=True)
 class ScoringInput:
     header: BamHeader
@@ -30,10 +48,11 @@ class ScoringInput:
     reference_index: NDArray[np.int32]  # for each contig of the header
     runtime: Runtime
     candidate_count: int
+    unique_count: int  # at least as many as `unique_reads` gives
     fragment_lengths: NDArray[np.int64]  # how many unique proper pairs have each length
     # Each call of these starts again from the first.
     unique_reads: Callable[[], Iterator[NDArray[np.uint8]]]  # sorted raw BAM records: counted reads with one place
-    candidates: Callable[[], Iterator[CandidateBatch]]
+    candidates: Callable[[], Batches]
 
 
 # A scorer yields the serial and the natural-log likelihood of every candidate once, in any order and any chunks.

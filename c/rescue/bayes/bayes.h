@@ -32,12 +32,20 @@ typedef struct {
 typedef struct {
     int32_t contig;
     int64_t start, end;
-    const uint8_t *bases;  /* from start - 2 up to end + 2 */
+    const uint8_t *bases;  /* at start, and readable MS_BAYES_REACH + 2 bases beyond each end */
     ms_bayes_column *pile; /* from start up to end + MS_BAYES_REACH */
 } ms_bayes_window;
 
-/* Add to the pile the sorted records that start before the window's end. Return the bytes that they take. */
-int64_t ms_bayes_pile(const uint8_t *records, int64_t size, const ms_bayes_window *window);
+/* Write each record as a candidate with one run of calls, numbered from *serial on. Its `places` is 1 if it starts a
+ * fragment, and its `fragment` is the same for mates and for their PCR copies. */
+int ms_bayes_lay_reads(int64_t *serial, ms_buffer *records, ms_buffer *out);
+
+/* Copy the first `run` reads of every `period`, and share their fragments out between two halves. */
+int ms_bayes_sample_reads(int64_t period, int64_t run, ms_buffer *reads, ms_buffer *even, ms_buffer *odd);
+
+/* Step past the sorted reads that start before the window's end, and add them to the pile. Duplicates and molecules
+ * that escaped conversion are left out. */
+int ms_bayes_pile(ms_buffer *reads, const ms_bayes_window *window);
 
 /* Plants methylate these differently. The last is the rest of CHH, and any context with an N. */
 enum { MS_BAYES_CG, MS_BAYES_CWG, MS_BAYES_CCG, MS_BAYES_CWA, MS_BAYES_CHH };
@@ -55,6 +63,7 @@ typedef struct {
     float fixed; /* the log likelihood of its sequence, alignment and length */
     uint32_t fragment;
     uint16_t site_count, places, missing, duplicate;
+    uint16_t bases, mismatches; /* of good quality; a mismatch is one that conversion does not explain */
 } ms_bayes_place;
 
 /* Carried from each call of ms_bayes_encode to the next. Start with a contig of -1. */
@@ -85,26 +94,32 @@ int64_t ms_bayes_encode(const uint8_t *candidates, int64_t size, const ms_bayes_
 /* Places, with their calls end to end, and a tile of the chain that holds them. */
 typedef struct {
     const ms_bayes_place *places;
-    const uint8_t *voting; /* for each place, whether its calls are among the votes */
     const uint8_t *calls;
-    uint8_t *votes; /* [site][unmethylated, methylated], up to 255 */
+    const ms_bayes_site *sites;
+    const uint32_t *rows;
+    const float *forward, *backward; /* [site][state] */
     int64_t place_count, call_count, first_site, site_count;
 } ms_bayes_tile;
 
-/* Add the calls of the voting places to the votes. */
-int ms_bayes_vote(const ms_bayes_tile *tile);
-
 /* Each site's row of the tables below, which have the shape [context][methylated][unmethylated], and its gap. */
-int ms_bayes_steps(const ms_bayes_site *sites, const uint8_t *votes, int64_t count, uint32_t *rows, uint32_t *gaps);
+int ms_bayes_steps(const ms_bayes_site *sites, int64_t count, uint32_t *rows, uint32_t *gaps);
 
 typedef struct {
     const float *emission; /* [row][state], from 1e-4 to 1 */
     const float *level;    /* [row][state]: the chance that one more read is methylated */
     const float *stay;     /* [gap][state]: the chance that the state is not drawn anew */
     const float *jump;     /* [state]: what it is drawn from */
+    const float *shares;   /* [state]: of the genome */
+    const float *pattern;  /* [context][pattern]: the level of a molecule that follows it */
 } ms_bayes_model;
 
-/* Write the log likelihood of each place's calls given all other reads, from the tile's sites, rows and messages.
- * It is 0 for a read's only place. */
-int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, const ms_bayes_site *sites,
-                   const uint32_t *rows, const float *forward, const float *backward, float *scores);
+/* Patterns are as many as states, so that they take the same two vectors. */
+#define MS_BAYES_PATTERNS 8
+
+/* The log likelihoods of a place's calls, if the molecule is like the unique reads there, like those of any place in
+ * the genome, or follows one pattern from end to end. */
+typedef struct {
+    float like_place, like_genome, like_pattern[MS_BAYES_PATTERNS];
+} ms_bayes_likelihoods;
+
+int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, ms_bayes_likelihoods *likelihoods);

@@ -98,15 +98,19 @@ static void list_sites(const indexed_window *view, int64_t origin, int64_t from,
 
 /* Score one run of a candidate's calls, and copy those that show methylation to the sites from `first_rank` on. */
 static double encode_run(const indexed_window *view, int64_t at, const uint8_t *calls, int length, int strand,
-                         int32_t first_rank, uint8_t *site_calls) {
+                         int32_t first_rank, uint8_t *site_calls, ms_bayes_place *place) {
     int cytosine = strand == MS_PLUS ? MS_C : MS_G, converted = strand == MS_PLUS ? MS_T : MS_A;
     double score = 0;
     uint8_t unused;
     for (int k = 0; k < length; k++, at++) {
         uint8_t call = calls[k], base = call & 3, reference = view->bases[at];
         if (!call) continue;
-        if (!(view->plain[at] >> (4 * strand + base) & 1))
+        int is_good = call >> 2 >= MS_BAYES_MIN_QUALITY;
+        place->bases += (uint16_t)is_good;
+        if (!(view->plain[at] >> (4 * strand + base) & 1)) {
             score += ms_bayes_base_score(view->pile[at].bases, reference, strand, call);
+            place->mismatches += is_good && reference != MS_N && !ms_bayes_fits(strand, reference, base);
+        }
         int shows = (reference == cytosine) & ((base == cytosine) | (base == converted));
         uint8_t *slot = shows ? site_calls + (view->rank[at + 1] - 1 - first_rank) : &unused; /* spares a branch */
         *slot = (uint8_t)(call >> 2 << 1 | (base == cytosine));
@@ -139,16 +143,22 @@ static int64_t encode_all(const uint8_t *candidates, int64_t size, const ms_baye
 
         const uint8_t *calls = candidates + offset + sizeof one;
         uint8_t *site_calls = memset(out->calls + out->call_count, 0, (size_t)site_count);
+        ms_bayes_place *place = out->places + out->place_count++;
+        *place = (ms_bayes_place){
+            .serial = one.serial,
+            .first_site = chain->site_count - (view->rank[chain->listed_until - window->start] - first_rank),
+            .fragment = one.fragment,
+            .site_count = (uint16_t)site_count,
+            .places = one.places,
+            .missing = one.missing,
+            .duplicate = one.duplicate,
+        };
         double fixed = alignment_score(&one);
-        fixed += encode_run(view, at, calls, one.first_length, one.strand, first_rank, site_calls);
+        fixed += encode_run(view, at, calls, one.first_length, one.strand, first_rank, site_calls, place);
         fixed += encode_run(view, at + one.first_length + one.gap, calls + one.first_length, one.second_length,
-                            one.strand, first_rank, site_calls);
+                            one.strand, first_rank, site_calls, place);
         if (one.paired) fixed += length_scores[span < length_count ? span : length_count - 1];
-
-        int64_t first_site = chain->site_count - (view->rank[chain->listed_until - window->start] - first_rank);
-        out->places[out->place_count++] =
-            (ms_bayes_place){one.serial,           first_site, (float)fixed, one.fragment,
-                             (uint16_t)site_count, one.places, one.missing,  one.duplicate};
+        place->fixed = (float)fixed;
         out->call_count += site_count;
     }
     return offset;
@@ -171,7 +181,7 @@ int64_t ms_bayes_encode(const uint8_t *candidates, int64_t size, const ms_bayes_
 
     int32_t *rank = malloc((size_t)(length + 1) * (sizeof *rank + 1));
     if (!rank) return MS_NO_MEMORY;
-    indexed_window view = {window->bases + 2, window->pile, chain->tied, rank, (uint8_t *)(rank + length + 1)};
+    indexed_window view = {window->bases, window->pile, chain->tied, rank, (uint8_t *)(rank + length + 1)};
     index_window(&view, length);
     int64_t used = encode_all(candidates, size, window, &view, length_scores, length_count, chain, out);
     free(rank);

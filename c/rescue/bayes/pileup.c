@@ -1,42 +1,107 @@
-/* The bases that unique reads show at each position. */
+/* The unique reads in the form of candidates, and the bases that they show at each position. */
+#include "context.h"
 #include "rescue/bayes/bayes.h"
 #include "rescue/items.h"
 
+/* A molecule is taken to have escaped conversion if it keeps 17 in 20 of at least 5 CHH. Real CHH methylation seldom
+ * does, and where it does, leaving the molecule out only loses evidence. */
+enum { LEAST_CHH = 5, KEPT_PERCENT = 85 };
+
 /* Mates are one molecule: the leftmost counts as its start, and leaves the bases that they share to the other. */
-static void add_read(const ms_record *record, const ms_bayes_window *window) {
-    int64_t position = record->position, until = position + MS_BAYES_REACH;
+static int lay_read(const ms_record *record, int64_t span, int64_t *serial, ms_buffer *out) {
+    int64_t position = record->position, length = ms_min64(span, MS_BAYES_REACH);
     int mated = (record->flag & MS_FLAG_PROPER_PAIR) && record->mate_contig == record->contig;
     int leftmost = position == record->mate_position ? record->flag & MS_FLAG_READ2 : position < record->mate_position;
-    if (mated && leftmost && record->mate_position < until) until = record->mate_position;
-    if ((!mated || leftmost) && position >= window->start) window->pile[position - window->start].starts++;
-
-    int strand = ms_evidence_strand(record);
-    int least_quality = ms_has_qualities(record) ? MS_BAYES_MIN_QUALITY : 0;
-    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, position);
-    while (ms_next_block(&block)) {
-        int64_t offset = block.position - window->start, stop = ms_min64(block.length, until - block.position);
-        for (int64_t k = ms_max64(-offset, 0); k < stop; k++) {
+    if (mated && leftmost) length = ms_min64(length, record->mate_position - position);
+    int64_t size = ms_padded((int64_t)sizeof(ms_candidate) + length);
+    if (size > ms_remaining(out)) return MS_BUFFER_FULL;
+    ms_candidate *read = memset(ms_cursor(out), 0, (size_t)size);
+    out->used += size;
+    *read = (ms_candidate){.position = record->position,
+                           .contig = record->contig,
+                           .size = (uint32_t)size,
+                           .fragment = (uint32_t)(position + (mated ? record->mate_position : 0)),
+                           .serial = (*serial)++,
+                           .first_length = (uint16_t)length,
+                           .places = !mated || leftmost,
+                           .strand = (uint8_t)ms_evidence_strand(record)};
+    uint8_t *calls = (uint8_t *)(read + 1);
+    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
+    while (ms_next_block(&block))
+        for (int64_t k = 0, stop = ms_min64(block.length, length - block.position); k < stop; k++) {
             uint8_t base = ms_nibble_base(ms_record_nibble(record, block.index + k));
-            int counts = (base < MS_N) & (record->quality[block.index + k] >= least_quality);
-            window->pile[offset + k].bases[4 * strand + (base & 3)] += counts;
+            uint8_t call = (uint8_t)(ms_call_quality(record, block.index + k) << 2 | (base & 3));
+            calls[block.position + k] = base < MS_N ? call : 0;
         }
-    }
+    return MS_OK;
 }
 
-int64_t ms_bayes_pile(const uint8_t *records, int64_t size, const ms_bayes_window *window) {
-    const uint8_t *cursor = records;
-    while (cursor < records + size) {
+int ms_bayes_lay_reads(int64_t *serial, ms_buffer *records, ms_buffer *out) {
+    while (ms_remaining(records)) {
         ms_record record;
-        int status = ms_record_parse(cursor, records + size, &record);
+        int status = ms_next_record(records, &record);
         if (status < 0) return status;
-        int here = record.contig == window->contig;
-        if (here ? record.position >= window->end : record.contig > window->contig) break;
-        if (here && record.length) {
-            int64_t span = ms_record_span(&record);
-            if (span < 0) return span;
-            if (record.position + span > window->start) add_read(&record, window);
-        }
-        cursor = record.end;
+        int64_t span = ms_record_span(&record);
+        if (span < 0) return (int)span;
+        if (record.length && lay_read(&record, span, serial, out) < 0) return MS_BUFFER_FULL;
+        records->used = record.end - records->data;
     }
-    return cursor - records;
+    return MS_OK;
+}
+
+/* NULL if what is left of the buffer does not start with a whole read. */
+static const ms_candidate *next_read(const ms_buffer *reads) {
+    const ms_candidate *read = (const ms_candidate *)ms_cursor(reads);
+    if (ms_remaining(reads) < (int64_t)sizeof *read || read->size > ms_remaining(reads)) return NULL;
+    int is_whole = read->size >= sizeof *read + read->first_length && read->first_length <= MS_BAYES_REACH;
+    return is_whole && read->strand <= MS_MINUS ? read : NULL;
+}
+
+int ms_bayes_sample_reads(int64_t period, int64_t run, ms_buffer *reads, ms_buffer *even, ms_buffer *odd) {
+    if (period < 1) return MS_BAD_ARGUMENT;
+    while (ms_remaining(reads)) {
+        const ms_candidate *read = next_read(reads);
+        if (!read) return MS_BAD_ARGUMENT;
+        /* By the place of the fragment, so that its mates and its PCR copies stay together. */
+        ms_buffer *half = (uint32_t)(read->fragment * 0x9E3779B1u) >> 31 ? odd : even;
+        const uint8_t *bytes = ms_cursor(reads);
+        if (read->serial % period < run && ms_append(half, bytes, bytes + read->size) < 0) return MS_BUFFER_FULL;
+        reads->used += read->size;
+    }
+    return MS_OK;
+}
+
+/* `bases` is the reference at the read's first call. */
+static int is_unconverted(const ms_candidate *read, const uint8_t *bases) {
+    const uint8_t *calls = (const uint8_t *)(read + 1);
+    int is_top = read->strand == MS_PLUS, step = is_top ? 1 : -1, kept = 0, seen = 0;
+    uint8_t cytosine = is_top ? MS_C : MS_G, guanine = is_top ? MS_G : MS_C;
+    for (int k = 0; k < read->first_length; k++) {
+        int is_chh = (bases[k] == cytosine) & (bases[k + step] != guanine) & (bases[k + 2 * step] != guanine);
+        int counts = is_chh & (calls[k] >> 2 >= MS_BAYES_MIN_QUALITY);
+        seen += counts;
+        kept += counts & ((calls[k] & 3) == cytosine);
+    }
+    return seen >= LEAST_CHH && 100 * kept >= KEPT_PERCENT * seen;
+}
+
+static void add_read(const ms_candidate *read, const ms_bayes_window *window) {
+    int64_t offset = read->position - window->start;
+    if (offset >= 0) window->pile[offset].starts += read->places;
+    if (is_unconverted(read, window->bases + offset)) return;
+    const uint8_t *calls = (const uint8_t *)(read + 1);
+    for (int64_t k = ms_max64(-offset, 0); k < read->first_length; k++)
+        window->pile[offset + k].bases[4 * read->strand + (calls[k] & 3)] += calls[k] >> 2 >= MS_BAYES_MIN_QUALITY;
+}
+
+int ms_bayes_pile(ms_buffer *reads, const ms_bayes_window *window) {
+    while (ms_remaining(reads)) {
+        const ms_candidate *read = next_read(reads);
+        if (!read) return MS_BAD_ARGUMENT;
+        int here = read->contig == window->contig;
+        if (here ? read->position >= window->end : read->contig > window->contig) break;
+        if (here && !read->duplicate && read->position + read->first_length >= window->start) add_read(read, window);
+        reads->used += read->size;
+    }
+    return MS_OK;
 }

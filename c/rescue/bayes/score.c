@@ -6,7 +6,7 @@
 #include "rescue/bayes/base.h"
 
 #define DEPTHS (MS_BAYES_MAX_DEPTH + 1)
-#define QUALITIES 64
+#define CALLS 128 /* 64 qualities, methylated or not */
 /* A site shrinks a message by at most about 1e-8, so even its small states stay within the range of a float. */
 #define RESCALE_BELOW 1e-15f
 
@@ -41,10 +41,10 @@ static inline states advanced(states a, states stay, states jump, states weights
     return (states){stayed.low + arrived.low, stayed.high + arrived.high};
 }
 
-static inline int is_vote(uint8_t call) { return call >> 1 >= MS_BAYES_MIN_QUALITY; }
+static inline states plus(states a, states b) { return (states){a.low + b.low, a.high + b.high}; }
 
-static inline uint32_t row_of(ms_bayes_site site, int unmethylated_votes, int methylated_votes) {
-    int methylated = site.methylated + methylated_votes, depth = methylated + site.unmethylated + unmethylated_votes;
+static inline uint32_t row_of(ms_bayes_site site) {
+    int methylated = site.methylated, depth = methylated + site.unmethylated;
     if (depth > MS_BAYES_MAX_DEPTH) {
         methylated = (methylated * MS_BAYES_MAX_DEPTH + depth / 2) / depth;
         depth = MS_BAYES_MAX_DEPTH;
@@ -63,90 +63,85 @@ static int holds_its_places(const ms_bayes_tile *tile) {
     return calls == tile->call_count;
 }
 
-int ms_bayes_vote(const ms_bayes_tile *tile) {
-    if (!holds_its_places(tile)) return MS_BAD_ARGUMENT;
-    const uint8_t *calls = tile->calls;
-    for (int64_t i = 0; i < tile->place_count; calls += tile->places[i++].site_count) {
-        if (!tile->voting[i]) continue;
-        uint8_t *votes = tile->votes + 2 * (tile->places[i].first_site - tile->first_site);
-        for (int k = 0, count = tile->places[i].site_count; k < count; k++) {
-            uint8_t *vote = votes + 2 * k + (calls[k] & 1);
-            *vote += is_vote(calls[k]) & (*vote < UINT8_MAX);
-        }
-    }
-    return MS_OK;
-}
-
-int ms_bayes_steps(const ms_bayes_site *sites, const uint8_t *votes, int64_t count, uint32_t *rows, uint32_t *gaps) {
+int ms_bayes_steps(const ms_bayes_site *sites, int64_t count, uint32_t *rows, uint32_t *gaps) {
     for (int64_t i = 0; i < count; i++) {
         if (sites[i].context > MS_BAYES_CHH || sites[i].gap > MS_BAYES_RESTART) return MS_BAD_ARGUMENT;
-        rows[i] = row_of(sites[i], votes[2 * i], votes[2 * i + 1]);
+        rows[i] = row_of(sites[i]);
         gaps[i] = sites[i].gap;
     }
     return MS_OK;
 }
 
 typedef struct {
-    const ms_bayes_tile *tile;
+    ms_bayes_tile tile;
     ms_bayes_model model;
-    const ms_bayes_site *sites;
-    const uint32_t *rows;
-    const float *forward, *backward;
     /* A call's likelihood is its offset plus its slope times the site's level. */
-    lanes offset[2 * QUALITIES], slope[2 * QUALITIES];
+    lanes offset[CALLS], slope[CALLS];
+    states pattern_score[MS_BAYES_CHH + 1][CALLS];
 } scorer;
 
-/* A site's row without the vote that this call cast. */
-static inline uint32_t row_without(const scorer *s, int64_t site, uint8_t call) {
-    int unmethylated = s->tile->votes[2 * site], methylated = s->tile->votes[2 * site + 1], own = is_vote(call);
-    unmethylated -= own & ~call & (unmethylated > 0);
-    methylated -= own & call & (methylated > 0);
-    return row_of(s->sites[site], unmethylated, methylated);
+static inline states call_likelihood(const scorer *s, uint8_t call, states level) {
+    return plus(scaled(level, s->slope[call]), (states){s->offset[call], s->offset[call]});
 }
 
-/* The messages into a place's sites from either side hold nothing of its own calls. */
-static double methylation_score(const scorer *s, int64_t first, int count, const uint8_t *calls, int voting) {
-    states jump = load(s->model.jump, 0), without = first ? load(s->forward, first - 1) : jump, with = without;
-    double score = 0;
+/* Keep a message within the range of a float, and return the log of what it was divided by. */
+static inline double rescale(states *message) {
+    lanes sum = total(*message);
+    if (sum[0] >= RESCALE_BELOW) return 0;
+    *message = scaled(*message, 1 / sum);
+    return log(sum[0]);
+}
+
+static ms_bayes_likelihoods score_place(const scorer *s, int64_t first, int count, const uint8_t *calls) {
+    states jump = load(s->model.jump, 0), without = first ? load(s->tile.forward, first - 1) : jump, with = without;
+    states anywhere = load(s->model.shares, 0), patterns = {{0}, {0}};
+    double like_place = 0, like_genome = 0;
     for (int k = 0; k < count; k++) {
-        int64_t site = first + k;
-        uint8_t call = calls[k] % (2 * QUALITIES);
-        uint32_t row = voting ? row_without(s, site, call) : s->rows[site];
-        states stay = load(s->model.stay, s->sites[site].gap), emission = load(s->model.emission, row);
-        states level = scaled(load(s->model.level, row), s->slope[call]);
-        states shown = {level.low + s->offset[call], level.high + s->offset[call]};
+        ms_bayes_site site = s->tile.sites[first + k];
+        uint32_t row = s->tile.rows[first + k], row_without_reads = site.context * DEPTHS * DEPTHS;
+        uint8_t call = calls[k] % CALLS;
+        states stay = load(s->model.stay, site.gap), emission = load(s->model.emission, row);
         without = advanced(without, stay, jump, emission);
-        with = advanced(with, stay, jump, times(emission, shown));
-        lanes least = total(with); /* no call has a likelihood above 1 */
-        if (least[0] < RESCALE_BELOW) {
-            lanes most = total(without);
-            with = scaled(with, 1 / least);
-            without = scaled(without, 1 / most);
-            score += log((double)least[0] / most[0]);
+        with = advanced(with, stay, jump, times(emission, call_likelihood(s, call, load(s->model.level, row))));
+        anywhere = advanced(anywhere, stay, jump, call_likelihood(s, call, load(s->model.level, row_without_reads)));
+        patterns = plus(patterns, s->pattern_score[site.context][call]);
+        like_place += rescale(&with) - rescale(&without);
+        like_genome += rescale(&anywhere);
+    }
+    if (count) {
+        states after = load(s->tile.backward, first + count - 1);
+        like_place += log((double)total(times(with, after))[0] / total(times(without, after))[0]);
+    }
+    ms_bayes_likelihoods found = {(float)like_place, (float)(like_genome + log(total(anywhere)[0])), {0}};
+    memcpy(found.like_pattern, &patterns, sizeof found.like_pattern);
+    return found;
+}
+
+static void fill_call_tables(scorer *s) {
+    s->offset[0] = (lanes){1, 1, 1, 1};
+    for (int call = 2; call < CALLS; call++) {
+        double error = fmin(ms_bayes_error(call >> 1), 0.75);
+        lanes misread = (lanes){0} + (float)(error / 3 / (1 - error));
+        s->offset[call] = call & 1 ? misread : s->offset[0];
+        s->slope[call] = call & 1 ? 1 - misread : misread - 1;
+        for (int context = 0; context <= MS_BAYES_CHH; context++) {
+            states likelihood = call_likelihood(s, (uint8_t)call, load(s->model.pattern, context));
+            for (int lane = 0; lane < 4; lane++) {
+                s->pattern_score[context][call].low[lane] = logf(likelihood.low[lane]);
+                s->pattern_score[context][call].high[lane] = logf(likelihood.high[lane]);
+            }
         }
     }
-    states after = load(s->backward, first + count - 1);
-    return score + log((double)total(times(with, after))[0] / total(times(without, after))[0]);
 }
 
-int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, const ms_bayes_site *sites,
-                   const uint32_t *rows, const float *forward, const float *backward, float *scores) {
+int ms_bayes_score(const ms_bayes_tile *tile, const ms_bayes_model *model, ms_bayes_likelihoods *likelihoods) {
     if (!holds_its_places(tile)) return MS_BAD_ARGUMENT;
-    scorer s = {tile, *model, sites, rows, forward, backward, {{1, 1, 1, 1}}, {{0}}};
-    for (int quality = 1; quality < QUALITIES; quality++) {
-        double error = fmin(ms_bayes_error(quality), 0.75);
-        lanes misread = (lanes){0} + (float)(error / 3 / (1 - error));
-        s.offset[2 * quality] = s.offset[0];
-        s.slope[2 * quality] = misread - 1;
-        s.offset[2 * quality + 1] = misread;
-        s.slope[2 * quality + 1] = 1 - misread;
-    }
+    scorer s = {.tile = *tile, .model = *model};
+    fill_call_tables(&s);
     const uint8_t *calls = tile->calls;
     for (int64_t i = 0; i < tile->place_count; calls += tile->places[i++].site_count) {
         const ms_bayes_place *place = tile->places + i;
-        int64_t first = place->first_site - tile->first_site;
-        int matters = place->site_count && place->places > 1;
-        scores[i] = matters ? (float)methylation_score(&s, first, place->site_count, calls, tile->voting[i]) : 0;
+        likelihoods[i] = score_place(&s, place->first_site - tile->first_site, place->site_count, calls);
     }
     return MS_OK;
 }

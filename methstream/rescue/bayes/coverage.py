@@ -4,6 +4,7 @@ Starts are Poisson, with a rate whose distribution is fitted to the sample. Unde
 narrow and all places come out alike; in a capture or RRBS library it is wide, and a bare place is all but ruled out.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.hmm.model import Floats
+from methstream.rescue.bayes.evidence import Evidence, TileBatch, read_rows
+from methstream.runtime import Runtime
 
 BIN_SITES = 8  # some 20 bases, which is fine enough for a window
 WINDOW_BASES = 300  # about the size of a fragment, a capture target or an RRBS span
@@ -21,6 +24,7 @@ _COUNTS = np.unique(np.append(0, _RATES.round()))
 _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix product
 # The fit takes every so many bins, since close windows hold the same reads, and none whose window is cut short.
 _SPACING = 16
+_SHARED = np.dtype(np.float64)
 
 
 def starts_around(sites: NDArray[np.void], shared: Floats) -> Floats:
@@ -50,6 +54,42 @@ class CoverageModel:
 
     def scores(self, counts: Floats) -> Floats:
         return np.interp(counts, _COUNTS, self.log_means)
+
+
+class Coverage:
+    """The starts around every place. A multiread counts equally at each of its places, whatever it looks like."""
+
+    def __init__(self, evidence: Evidence, runtime: Runtime) -> None:
+        # The multireads that start in each bin of sites. What is not written reads as zeros.
+        self._shared = runtime.scratch_file()
+        self._shared.write(evidence.site_count // BIN_SITES * _SHARED.itemsize, np.zeros(1, _SHARED))
+        for batch in evidence.tile_batches():
+            shared = self._read(batch.first_site, len(batch.sites))
+            shared += np.bincount(_bins(batch), _shares(batch), len(shared))
+            self._shared.write(batch.first_site // BIN_SITES * _SHARED.itemsize, shared)
+        spans = evidence.sample_spans()
+        self._model = CoverageModel.fitted(self._around(start, evidence.sites(start, end)) for start, end in spans)
+
+    def scores(self, batch: TileBatch) -> Floats:
+        """The log of each place's rate of reads, going by the other reads."""
+        return self._model.scores(self._around(batch.first_site, batch.sites)[_bins(batch)] - _shares(batch))
+
+    def _around(self, first_site: int, sites: NDArray[np.void]) -> Floats:
+        return starts_around(sites, self._read(first_site, len(sites)))
+
+    def _read(self, first_site: int, site_count: int) -> Floats:
+        first_bin = first_site // BIN_SITES
+        return read_rows(self._shared, _SHARED, first_bin, first_bin + math.ceil(site_count / BIN_SITES))
+
+
+def _bins(batch: TileBatch) -> NDArray[np.int64]:
+    return (batch.places["first_site"] - batch.first_site) // BIN_SITES
+
+
+def _shares(batch: TileBatch) -> NDArray[np.float16]:
+    """In half precision, whose sums are exact, so that their order does not matter."""
+    places = batch.places
+    return ((places["duplicate"] == 0) / (places["places"] + places["missing"].astype(np.int64))).astype(np.float16)
 
 
 def _poisson(counts: Floats) -> Floats:

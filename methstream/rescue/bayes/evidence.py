@@ -1,16 +1,16 @@
-"""The chain of sites and the candidates' calls, in temporary files that each round reads again."""
+"""The chain of sites and the candidates' calls, in temporary files."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.rescue.bayes.pileup import PileupWindow, windows
-from methstream.rescue.scorer import CandidateBatch, ScoringInput
+from methstream.rescue.scorer import Batches, CandidateBatch, ScoringInput
 from methstream.runtime.buffers import struct_dtype
 from methstream.runtime.scratch import ScratchFile
 
@@ -44,35 +44,38 @@ _OUTLIER_RANGE = 1000
 class TileBatch:
     """Places that begin in one tile, and the sites that are decoded for that tile."""
 
-    first_place: int
     places: NDArray[np.void]
     calls: NDArray[np.uint8]
     first_site: int
-    end_site: int
+    sites: NDArray[np.void]
+
+    def means(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
+        """From [site, column], each place's mean over its sites. A place with none takes the next site."""
+        sums = np.zeros((len(values) + 1, values.shape[1]))
+        np.cumsum(values, axis=0, out=sums[1:], dtype=np.float64)
+        first, count = self.places["first_site"] - self.first_site, np.maximum(self.places["site_count"], 1)
+        return (sums[first + count] - sums[first]) / count[:, None]
 
 
 class Evidence:
-    def __init__(self, inputs: ScoringInput, *, tied: bool) -> None:
-        """With `tied`, the two strands of a CG are one site."""
+    def __init__(self, inputs: ScoringInput, reads: Batches, candidates: Batches, *, tied: bool) -> None:
+        """What `reads` show at the places of `candidates`. With `tied`, the two strands of a CG are one site."""
+        self.tied = tied
         self._sites, self._places, self._calls = (inputs.runtime.scratch_file() for _ in range(3))
         self._chain = ffi.new("ms_bayes_chain *", {"contig": -1, "tied": tied})
         self._length_scores = length_scores(inputs.fragment_lengths)
         self._longest = 0
         with inputs.runtime.progress("unique reads", inputs.candidate_count, " places") as advance:
-            for candidates, window in inputs.runtime.prefetch(windows(inputs)):
-                self._add(candidates, window)
-                advance(len(candidates.serials))
+            for batch, window in inputs.runtime.prefetch(windows(inputs, reads, candidates)):
+                self._add(batch, window)
+                advance(len(batch.serials))
         # A place with no cytosine from there to the end of the chain points at this one.
         self._sites.append(np.array([(lib.MS_BAYES_CHH, lib.MS_BAYES_RESTART, 0, 0, 0)], SITE).view(np.uint8))
 
-    @classmethod
-    def gathered(cls, inputs: ScoringInput) -> Self:
-        """The strands of a CG are tied, as in nature, unless the sample shows that they differ."""
-        evidence = cls(inputs, tied=True)
-        if evidence._chain.discordance <= _MOST_DISCORDANCE * (evidence._chain.compared + _PRIOR_CONCORDANT_SITES):
-            return evidence
-        del evidence  # and its files
-        return cls(inputs, tied=False)
+    @property
+    def strands_differ(self) -> bool:
+        """Whether the two strands of a CG, which nature ties, differ in this sample."""
+        return bool(self._chain.discordance > _MOST_DISCORDANCE * (self._chain.compared + _PRIOR_CONCORDANT_SITES))
 
     @property
     def site_count(self) -> int:
@@ -103,7 +106,8 @@ class Evidence:
             end_call = first_call + int(ends[taken - 1])
             calls = read_rows(self._calls, np.uint8, first_call, end_call)
             end_site = min(tile + TILE_SITES + self._longest + MARGIN_SITES, self.site_count)
-            yield TileBatch(first_place, places[:taken], calls, max(tile - MARGIN_SITES, 0), end_site)
+            first_site = max(tile - MARGIN_SITES, 0)
+            yield TileBatch(places[:taken], calls, first_site, self.sites(first_site, end_site))
             first_place, first_call = first_place + int(taken), end_call
 
     def _add(self, candidates: CandidateBatch, window: PileupWindow) -> None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.scorer import CandidateBatch, ScoringInput
+from methstream.rescue.scorer import Batches, CandidateBatch, ScoringInput, candidate_batches
+from methstream.runtime.buffers import Buffer, OutputBuffers, transform
 
 _COLUMN_COUNTS = ffi.sizeof("ms_bayes_column") // 4
+_MARGIN = lib.MS_BAYES_REACH + 2  # of bases, for the contexts of a read that overhangs the window
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,26 +27,30 @@ class PileupWindow:
     pile: NDArray[np.uint32]
 
     def as_struct(self) -> Any:
-        arrays = pointer(self.bases), ffi.from_buffer("ms_bayes_column[]", self.pile)
+        arrays = pointer(self.bases[_MARGIN:]), ffi.from_buffer("ms_bayes_column[]", self.pile)
         return ffi.new("ms_bayes_window *", (self.contig, self.start, self.end, *arrays))
 
 
-def windows(inputs: ScoringInput) -> Iterator[tuple[CandidateBatch, PileupWindow]]:
-    """One sweep over the unique reads. Each window takes over what the last one had piled up beyond its start."""
-    batches = inputs.unique_reads()
-    records = next(batches, None)
+def unique_reads(inputs: ScoringInput) -> Batches:
+    """In the form of candidates, with their PCR copies marked."""
+    lay_reads = partial(lib.ms_bayes_lay_reads, ffi.new("int64_t *"))
+    blocks = transform(lay_reads, inputs.unique_reads(), OutputBuffers(1, inputs.runtime.block_bytes))
+    return candidate_batches((block for (block,) in blocks), inputs.runtime)
+
+
+def windows(inputs: ScoringInput, reads: Batches, candidates: Batches) -> Iterator[tuple[CandidateBatch, PileupWindow]]:
+    """One sweep over the reads. Each window takes over what the last one had piled up beyond its start."""
+    blocks, waiting = (batch.data for batch in reads), Buffer()
     last = None
-    for candidates in inputs.candidates():
-        if last is not None and last.contig != candidates.contig:
+    for batch in candidates:
+        if last is not None and last.contig != batch.contig:
             last = None
-        window = _window_after(last, candidates, inputs)
-        while records is not None:
-            used = check(lib.ms_bayes_pile(pointer(records), len(records), window.as_struct()))
-            if used < len(records):
-                records = records[used:]
+        window = _window_after(last, batch, inputs)
+        while waiting.refill(blocks):
+            check(lib.ms_bayes_pile(waiting.struct, window.as_struct()))
+            if waiting:
                 break
-            records = next(batches, None)
-        yield candidates, window
+        yield batch, window
         last = window
 
 
@@ -54,5 +61,5 @@ def _window_after(last: PileupWindow | None, candidates: CandidateBatch, inputs:
     if last:
         carried = last.pile[start - last.start :]
         pile[: len(carried)] = carried
-    bases = inputs.reference.fetch(int(inputs.reference_index[candidates.contig]), start - 2, end + 2)
+    bases = inputs.reference.fetch(int(inputs.reference_index[candidates.contig]), start - _MARGIN, end + _MARGIN)
     return PileupWindow(candidates.contig, start, end, bases, pile)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.kernel import Expectation, Steps, Tables
 from methstream.hmm.model import Floats
+from methstream.rescue.bayes.evidence import TileBatch
+from methstream.rescue.bayes.molecules import PATTERNS, PlaceEvidence
 
 # The levels that a site may have. The ends are about those that failed conversion and over-conversion leave.
 LEVELS = np.array([0.004, 0.03, 0.15, 0.35, 0.55, 0.75, 0.9, 0.98])
@@ -35,10 +37,9 @@ _GAPS = np.arange(lib.MS_BAYES_RESTART + 1)[:, None]
 _BINOMIAL = ((LEVELS**_DEPTHS)[:, None] * (1 - LEVELS) ** _DEPTHS).reshape(-1, len(LEVELS))
 
 
-def _steps(sites: NDArray[np.void], votes: NDArray[np.uint8]) -> Steps:
+def _steps(sites: NDArray[np.void]) -> Steps:
     rows, gaps = np.empty((2, len(sites)), np.uint32)
-    counted = ffi.from_buffer("ms_bayes_site[]", sites), pointer(votes), len(sites)
-    check(lib.ms_bayes_steps(*counted, pointer(rows), pointer(gaps)))
+    check(lib.ms_bayes_steps(ffi.from_buffer("ms_bayes_site[]", sites), len(sites), pointer(rows), pointer(gaps)))
     return Steps(rows, gaps)
 
 
@@ -55,19 +56,29 @@ class RegionTypeModel:
         mixtures = np.exp(-8 * np.abs(_FIRST_LEVELS[:, None] - LEVELS[:, None]))
         lengths = np.full(lib.MS_BAYES_STATES, _FIRST_LENGTH)
         model = cls(mixtures / mixtures.sum(axis=1, keepdims=True), lengths, lengths / lengths.sum())
-        steps = _steps(sites, np.zeros(2 * len(sites), np.uint8))
+        steps = _steps(sites)
         for _ in range(_ITERATIONS):
             model = model._maximised(model._tables.expect(steps))
         return model
 
-    def score(self, tile: Any, sites: NDArray[np.void], votes: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """The log likelihood of each place of an `ms_bayes_tile *`, which has these sites and votes."""
-        steps, scores = _steps(sites, votes), np.empty(tile.place_count, np.float32)
-        forward, backward = map(pointer, self._tables.messages(steps))
+    @property
+    def cg_levels(self) -> Floats:
+        return LEVELS @ self.mixtures[lib.MS_BAYES_CG]
+
+    def explain(self, batch: TileBatch) -> PlaceEvidence:
+        places, steps = batch.places, _steps(batch.sites)
+        forward, backward = self._tables.messages(steps)
+        reads = ffi.from_buffer("ms_bayes_place[]", places), pointer(batch.calls)
+        chain = ffi.from_buffer("ms_bayes_site[]", batch.sites), *map(pointer, (steps.rows, forward, backward))
+        sizes = len(places), len(batch.calls), batch.first_site, len(batch.sites)
+        tile = ffi.new("ms_bayes_tile *", (*reads, *chain, *sizes))
         model = ffi.new("ms_bayes_model *", [pointer(table) for table in self._scoring_tables])
-        chain = ffi.from_buffer("ms_bayes_site[]", sites), pointer(steps.rows), forward, backward
-        check(lib.ms_bayes_score(tile, model, *chain, pointer(scores)))
-        return scores
+        log_likelihoods = np.empty((len(places), 2 + len(PATTERNS)), np.float32)
+        check(lib.ms_bayes_score(tile, model, ffi.from_buffer("ms_bayes_likelihoods[]", log_likelihoods)))
+        types = forward * backward
+        types /= types.sum(axis=1, keepdims=True)
+        depths = batch.sites["methylated"] + batch.sites["unmethylated"].astype(np.float32)
+        return PlaceEvidence(log_likelihoods.astype(np.float64), batch.means(types), batch.means(depths[:, None])[:, 0])
 
     @cached_property
     def _tables(self) -> Tables:
@@ -76,7 +87,9 @@ class RegionTypeModel:
     @cached_property
     def _scoring_tables(self) -> list[NDArray[np.float32]]:
         levels = (_BINOMIAL * LEVELS) @ self.mixtures / self._likelihoods
-        return [table.astype(np.float32) for table in (self._emissions, levels, self._stay, self.jump)]
+        shares = self.jump * self.lengths / (self.jump @ self.lengths)
+        tables = self._emissions, levels, self._stay, self.jump, shares, PATTERNS.T
+        return [np.ascontiguousarray(table, np.float32) for table in tables]
 
     @cached_property
     def _likelihoods(self) -> Floats:

@@ -1,4 +1,4 @@
-"""The first round and the voting of docs/rescue-model.md, read by read in plain Python."""
+"""The likelihoods of docs/rescue-model.md, read by read in plain Python."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,21 +6,36 @@ from collections import Counter, defaultdict
 import numpy as np
 
 LEVELS = np.array([0.004, 0.03, 0.15, 0.35, 0.55, 0.75, 0.9, 0.98])
-EVIDENCE_WEIGHT = 0.85
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 CONVERSIONS = ("CT", "GA")  # on the top and the bottom strand
 
 
-def piled(reads):
+def is_unconverted(reference, strand, bases):
+    chh = [
+        base
+        for position, base, quality in bases
+        if quality >= 15 and reference[position] == "CG"[strand] and context_of(reference, position) >= 3
+    ]
+    return len(chh) >= 5 and chh.count("CG"[strand]) >= 0.85 * len(chh)
+
+
+def piled(genome, reads):
     """Counts of (strand, base) by (contig, position). The leftmost mate stops where the other starts."""
-    pile = defaultdict(Counter)
+    pile, molecules = defaultdict(Counter), set()
     for read in reads:
-        start, mate = read.reference_start, read.next_reference_start
+        start, mate, strand = read.reference_start, read.next_reference_start, int(read.get_tag("YD") == "r")
         leftmost = read.is_proper_pair and (start < mate or (start == mate and read.is_read2))
-        for index, position in read.get_aligned_pairs(matches_only=True):
-            base = read.query_sequence[index]
-            if base != "N" and read.query_qualities[index] >= 15 and not (leftmost and position >= mate):
-                pile[read.reference_id, position][int(read.get_tag("YD") == "r"), base] += 1
+        end = min(read.reference_end, mate) if leftmost else read.reference_end
+        bases = [
+            (position, read.query_sequence[index], read.query_qualities[index])
+            for index, position in read.get_aligned_pairs(matches_only=True)
+            if position < end and read.query_sequence[index] != "N"
+        ]
+        molecule = read.reference_id, start, end, strand, *(at for at, base, _ in bases if base == "CG"[strand])
+        if molecule not in molecules and not is_unconverted(genome[read.reference_id], strand, bases):
+            for position, base, quality in bases:
+                pile[read.reference_id, position][strand, base] += quality >= 15
+        molecules.add(molecule)
     return pile
 
 
@@ -63,7 +78,7 @@ class Chain:
     """Contigs so short that every cytosine is near a candidate."""
 
     def __init__(self, genome, unique_reads, regions, tied):
-        self.genome, self.pile, self.regions = genome, piled(unique_reads), regions
+        self.genome, self.pile, self.regions = genome, piled(genome, unique_reads), regions
         self.site_of, self.sites = {}, []
         for contig, bases in enumerate(genome):
             last = -math.inf
@@ -96,12 +111,42 @@ class Chain:
             if self.genome[contig][position] == kept and base in (kept, converted)
         }
 
-    def methylation_score(self, candidate, voters):
-        """The whole chain's likelihood with the candidate's calls over that without, given the votes of the others."""
+    def mismatches(self, candidate):
+        reference, strand = self.genome[candidate["contig"]], candidate["strand"]
+        return sum(
+            quality >= 15 and reference[position] != "N" and not fits(strand, reference[position], base)
+            for position, base, quality in candidate["bases"]
+        )
+
+    def like_pattern(self, candidate, levels):
+        score = 0
+        for site, (methylated, quality) in self.calls(candidate).items():
+            level = levels[self.sites[site]["context"]]
+            agrees = level if methylated else 1 - level
+            score += math.log(agrees + (1 - agrees) * misread(quality))
+        return score
+
+    def like_genome(self, candidate):
+        """The likelihood of the calls alone, from the types' shares of the genome at the candidate's first site."""
+        covered = range(candidate["position"], candidate["position"] + len(candidate["calls"]))
+        spanned = sorted(
+            {self.site_of[place] for at in covered if (place := (candidate["contig"], at)) in self.site_of}
+        )
+        calls, message = self.calls(candidate), self.regions.jump * self.regions.lengths
+        message /= message.sum()
+        for number in spanned:
+            site = self.sites[number]
+            stay = np.exp(-site["gap"] / self.regions.lengths) * (site["gap"] < 127)
+            message = message * stay + message @ (1 - stay) * self.regions.jump
+            if number in calls:
+                level = LEVELS @ self.regions.mixtures[site["context"]]
+                agrees = level if calls[number][0] else 1 - level
+                message *= agrees + (1 - agrees) * misread(calls[number][1])
+        return math.log(message.sum())
+
+    def like_place(self, candidate):
+        """The whole chain's likelihood with the candidate's calls over that without."""
         counts = np.array([site["reads"] for site in self.sites])
-        for voter in voters:
-            for site, (methylated, quality) in self.calls(voter).items():
-                counts[site, int(methylated)] += quality >= 15 and voter is not candidate
         calls, score = self.calls(candidate), 0
         messages = np.tile(self.regions.jump, (2, 1))  # without and with
         for number, (site, (unmethylated, methylated)) in enumerate(zip(self.sites, counts, strict=True)):

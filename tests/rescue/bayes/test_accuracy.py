@@ -7,7 +7,7 @@ from methstream.cli import bamrescue
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
-from methstream.rescue.bayes import evidence, reads
+from methstream.rescue.bayes import evidence
 from methstream.rescue.bayes.coverage import CoverageModel, starts_around
 from methstream.rescue.bayes.evidence import SITE
 from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
@@ -63,7 +63,6 @@ def test_threads_and_chunks_change_no_byte(tmp_path, monkeypatch):
     expected = output(Runtime())
     assert expected.count(b"rpf") > 100
     monkeypatch.setattr(evidence, "BATCH_PLACES", 13)
-    monkeypatch.setattr(reads, "BATCH_PLACES", 101)
     assert output(Runtime(2, chunk_sites=7, block_bytes=997)) == expected
 
 

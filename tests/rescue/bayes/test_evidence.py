@@ -1,10 +1,6 @@
 """Each kind of evidence alone, on a repeat with two copies."""
 
-from functools import partial
-
 import pytest
-
-from methstream.rescue import bayes
 
 COPIES = {"one": 2000, "one2": 3000}  # where the repeat starts
 LENGTH, READ = 600, 50
@@ -40,15 +36,15 @@ class Repeat:
         for number, contig in enumerate(COPIES):
             self.add(name, flag + 256 * number, contig, offset, 0, self.bases(contig, offset, kept, changes), tags=tags)
 
-    def placed(self, **settings):
+    def placed(self):
         """(contig, posterior) by name."""
-        records = self.bench.run(self.lines, min_posterior=0, scorer=partial(bayes.score, **settings)).records
+        records = self.bench.run(self.lines, min_posterior=0).records
         return {r.query_name: (r.reference_name, r.get_tag("rp")) for r in records if r.has_tag("rp")}
 
-    def scores(self, **settings):
-        return [
-            each["score"] for each in self.bench.run(self.lines, scorer=partial(bayes.score, **settings)).candidates
-        ]
+
+def methylated(offset):
+    """Two cytosines in three, since a molecule that keeps them all looks unconverted."""
+    return offset * 2654435761 >> 9 & 255 < 170
 
 
 def always(_):
@@ -67,9 +63,9 @@ FLANKS = [*range(-1500, -READ, 10), *range(LENGTH, LENGTH + 1000, 10)]
 
 
 def test_the_neighbourhood_decides_where_no_unique_read_lies(repeat):
-    repeat.add_unique("one", FLANKS, always)
+    repeat.add_unique("one", FLANKS, methylated)
     repeat.add_unique("one2", FLANKS, never)
-    repeat.add_multiread("high", 10, always)
+    repeat.add_multiread("high", 10, methylated)
     repeat.add_multiread("low", LENGTH - READ - 10, never)
     placed = repeat.placed()
     assert is_sure_of("one", placed["high"])
@@ -78,8 +74,8 @@ def test_the_neighbourhood_decides_where_no_unique_read_lies(repeat):
 
 def test_a_variant_in_unique_reads_decides(repeat):
     site = repeat.bench.genome["one"].index("A", 2020) - 2000
-    repeat.add_unique("one", [0] * 6, never)
-    repeat.add_unique("one2", [0] * 6, never, {site: "G"})
+    repeat.add_unique("one", range(6), never)
+    repeat.add_unique("one2", range(6), never, {site: "G"})
     repeat.add_multiread("variant", 5, never, {site: "G"})
     repeat.add_multiread("plain", 5, never)
     placed = repeat.placed()
@@ -88,7 +84,7 @@ def test_a_variant_in_unique_reads_decides(repeat):
 
 
 def test_a_place_without_reads_loses_in_a_targeted_library(repeat):
-    repeat.add_unique("one2", [*range(-200, -READ)] * 2, never)
+    repeat.add_unique("one2", range(-200, -1), never)
     for number in range(5):
         repeat.add_multiread(f"m{number}", number, never)
     assert all(is_sure_of("one2", placement) for placement in repeat.placed().values())
@@ -96,74 +92,55 @@ def test_a_place_without_reads_loses_in_a_targeted_library(repeat):
 
 def test_alike_copies_stay_tied_however_many_reads_agree(repeat):
     for number in range(60):
-        repeat.add_multiread(f"m{number}", 10 * (number % 5), always if number % 2 else never)
+        repeat.add_multiread(f"m{number}", 10 * (number % 5), methylated if number % 2 else never)
     placed = repeat.placed().values()
     assert {posterior for _, posterior in placed} == {0.5}
     assert {contig for contig, _ in placed} == {*COPIES}
 
 
-def scattered(parity):
-    return lambda at: at * 2654435761 >> 7 & 1 == parity
+ACROSS = range(-1500, LENGTH + 1000, 5)
 
 
-def add_phased_copies(repeat, **settings):
-    """The copies differ site by site, so only a chain of overlapping reads can carry that inwards from the edge."""
-    for parity, contig in enumerate(COPIES):
-        repeat.add_unique(contig, range(-1500, -1, 8), scattered(parity))
-        for offset in range(10, 110, 5):
-            repeat.add_multiread(f"{contig}-{offset}", offset, scattered(parity), **settings)
+def test_one_unconverted_molecule_does_not_draw_the_others_to_its_copy(repeat):
+    for contig in COPIES:
+        repeat.add_unique(contig, FLANKS, never)
+    repeat.add_unique("one", [-5], always)
+    repeat.add_multiread("unconverted", 0, always)
+    repeat.add_multiread("plain", 0, never)
+    assert {posterior for _, posterior in repeat.placed().values()} == {0.5}
 
 
-def test_sure_reads_inform_those_that_overlap_them(repeat):
-    add_phased_copies(repeat)
-    assert all(is_sure_of(contig, repeat.placed()[f"{contig}-70"]) for contig in COPIES)
-    assert repeat.placed(later_rounds=())["one-70"][1] == 0.5
+def test_pcr_copies_of_a_unique_read_are_one_witness(repeat):
+    for contig in COPIES:
+        repeat.add_unique(contig, ACROSS, never)
+    repeat.add_multiread("odd", 100, methylated)
+    repeat.add_unique("one", [100], methylated)
+    once = repeat.placed()
+    repeat.add_unique("one", [100] * 20, methylated)
+    assert repeat.placed()["odd"] == pytest.approx(once["odd"], abs=0.01)
 
 
-@pytest.mark.parametrize("settings", [{"flag": 1024}, {"tags": "NH:i:3"}], ids=["duplicates", "cut lists"])
-def test_some_reads_never_vote(repeat, settings):
-    add_phased_copies(repeat, **settings)
+@pytest.mark.parametrize(("unmethylated_one_in", "is_placed"), [(1000, True), (3, False)])
+def test_methylation_places_no_read_at_a_copy_of_two_kinds_of_molecule(repeat, unmethylated_one_in, is_placed):
+    for number, offset in enumerate(ACROSS, 1):
+        repeat.add_unique("one", [offset], methylated if number % unmethylated_one_in else never)
+    repeat.add_unique("one2", ACROSS, never)
+    repeat.add_multiread("high", 100, methylated)
+    repeat.add_multiread("low", 100, never)
     placed = repeat.placed()
-    assert placed["one-10"][1] > 0.65
-    assert placed["one-70"][1] <= 0.5
+    assert placed["high"][0] == "one"
+    assert [posterior > 0.9 for _, posterior in placed.values()] == [is_placed] * 2
 
 
-def test_a_read_does_not_inform_itself(repeat):
-    for parity, contig in enumerate(COPIES):
-        repeat.add_unique(contig, range(-1500, -1, 8), scattered(parity))
-    repeat.add_multiread("lone", 20, scattered(0))
-    after_votes = repeat.scores(later_rounds=(0.9, 0.9), with_coverage=False)
-    assert after_votes[1] < -3
-    assert after_votes == pytest.approx(repeat.scores(later_rounds=()), abs=0.01)
-
-
-def test_a_read_is_no_coverage_for_itself(repeat):
-    site = repeat.bench.genome["one"].index("A", 2020) - 2000
-    bases = repeat.bases("one", 5, never)
-    genome, differing = repeat.bench.genome, COPIES["one2"] + site
-    genome["one2"] = genome["one2"][:differing] + "G" + genome["one2"][differing + 1 :]
-    repeat.bench.fasta.write_text("".join(f">{name}\n{sequence}\n" for name, sequence in genome.items()))
-    repeat.add("lone", 0, "one", 5, 0, bases)
-    repeat.add("lone", 256, "one2", 5, 0, bases)
-    scores = repeat.scores()
-    assert scores[1] < -3
-    assert scores == pytest.approx(repeat.scores(with_coverage=False), abs=0.01)
-
-
-def test_the_rounds_are_a_check_two_votes_at_95_percent_and_a_check(repeat):
-    add_phased_copies(repeat)
-    assert repeat.scores() == repeat.scores(later_rounds=(None, 0.95, 0.95, None))
-    assert repeat.scores() != repeat.scores(later_rounds=(None, 0.8, 0.8, None))
-
-
-def test_an_odd_read_does_not_go_to_the_copy_that_is_merely_less_known(repeat):
-    repeat.add_unique("one", range(-1500, LENGTH + 1000, 10), always)
-    repeat.add_unique("one", range(-1990, -1550, 5), never)
-    repeat.add_multiread("odd", 300, lambda at: at < 340)
-    for number in range(80):
-        repeat.add_multiread(f"m{number}", 260 + number, always)
-    assert is_sure_of("one2", repeat.placed(later_rounds=(0.9, 0.9), with_coverage=False)["odd"])
-    assert not is_sure_of("one2", repeat.placed(with_coverage=False)["odd"])
+@pytest.mark.parametrize(("strangers", "is_placed"), [(0, True), (100, False)])
+def test_reads_that_suit_no_copy_keep_their_like_from_the_copy_that_is_less_known(repeat, strangers, is_placed):
+    repeat.add_unique("one", range(-1500, LENGTH + 1000, 5), never)
+    repeat.add_unique("one2", range(-1500, 100, 5), never)
+    repeat.add_unique("one2", range(LENGTH - 100, LENGTH + 1000, 5), methylated)
+    for number in range(strangers):
+        repeat.add_multiread(f"stranger{number}", number % 50, methylated)
+    repeat.add_multiread("high", LENGTH - 200, methylated)
+    assert is_sure_of("one2", repeat.placed()["high"]) == is_placed
 
 
 def test_the_usual_fragment_length_decides_between_tandem_places(repeat):

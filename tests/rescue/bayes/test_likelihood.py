@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from methstream.core import ffi, lib, pointer
-from methstream.rescue.bayes import evidence, rounds
+from methstream.rescue.bayes import evidence
 from methstream.rescue.bayes.evidence import Evidence
-from methstream.rescue.bayes.reads import CONTRIBUTION
+from methstream.rescue.bayes.molecules import PATTERNS
+from methstream.rescue.bayes.pileup import unique_reads
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.runtime.buffers import struct_dtype
-from methstream.runtime.index_sorter import IndexSorter
-from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, EVIDENCE_WEIGHT, Chain
+from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain
 
 CIGARS = ["30M", "30M", "4S26M", "10M2D20M", "12M3I15M", "8=1X18=3S", "2S10M9N18M"]
 
@@ -24,7 +24,8 @@ def random_lines(genome, generator):
         contig, strand, deep = generator.choice([*genome]), generator.randrange(2), number >= 80
         contig, position = ("one", 20) if deep else (contig, generator.randrange(90))
         kept, converted = CONVERSIONS[strand]
-        bases = [converted if b == kept and generator.random() < 0.5 else b for b in genome[contig][position:][:30]]
+        rate = generator.choice([0, 0.5, 0.5, 1])  # some molecules escape conversion, and some look like PCR copies
+        bases = [converted if b == kept and generator.random() < rate else b for b in genome[contig][position:][:30]]
         bases = "".join(b if generator.random() < 0.95 else generator.choice("ACGTN") for b in bases)
         bases, qualities = "TGCA" + bases[4:] if deep else bases, "".join(generator.choices("#+5?II", k=30))
         cigar, tag = "30M" if deep else generator.choice(CIGARS), f"YD:Z:{'fr'[strand]}"
@@ -58,27 +59,24 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
         monkeypatch.setattr(evidence, "TILE_SITES", 16)
         monkeypatch.setattr(evidence, "BATCH_CALLS", 45)
 
-    def score_with_every_third_place_voting(job):
-        chosen, contributions = (
-            np.zeros(job.candidate_count, CONTRIBUTION),
-            IndexSorter(job.candidate_count, np.uint32, runtime),
-        )
-        chosen["voting"][::3] = 1
-        contributions.add(np.arange(len(chosen)), chosen.view(np.uint32))
-        return rounds.ScoringRound(Evidence(job, tied=tied), regions, contributions, runtime).scores(
-            with_coverage=False
-        )
+    found = {}
 
-    candidates = bench.run(lines, runtime=runtime, scorer=score_with_every_third_place_voting).candidates
-    chain = Chain([*bench.genome.values()], [read for read in bench.parse(lines) if read.mapq], regions, tied)
+    def keep_likelihoods(inputs):
+        for batch in Evidence(inputs, unique_reads(inputs), inputs.candidates(), tied=tied).tile_batches():
+            for place, likelihoods in zip(batch.places, regions.explain(batch).log_likelihoods, strict=True):
+                found[place["serial"]] = [place["fixed"], place["mismatches"], *likelihoods]
+            yield batch.places["serial"], batch.places["fixed"]
+
+    candidates = bench.run(lines, runtime=runtime, scorer=keep_likelihoods).candidates
+    unique = sorted((read for read in bench.parse(lines) if read.mapq), key=lambda r: (r.reference_id, r.pos))
+    chain = Chain([*bench.genome.values()], unique, regions, tied)
+    assert len(candidates) >= 25
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-    expected = [
-        chain.fixed_score(c) + EVIDENCE_WEIGHT * chain.methylation_score(c, candidates[::3]) for c in candidates
-    ]
-    assert len(candidates) >= 25
-    assert [each["score"] for each in candidates] == pytest.approx(expected, abs=1e-3)
+        expected = [chain.fixed_score(each), chain.mismatches(each), chain.like_place(each), chain.like_genome(each)]
+        expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
+        assert found[each["serial"]] == pytest.approx(expected, abs=1e-3)
 
 
 def test_rows_match_their_structs():
@@ -93,12 +91,13 @@ def test_rows_match_their_structs():
 @pytest.mark.parametrize(("first_site", "site_count"), [(9, 3), (12, 3), (10, 4)])
 def test_a_place_outside_its_tile_or_calls_is_refused(first_site, site_count):
     place = ffi.new("ms_bayes_place *", {"first_site": first_site, "site_count": site_count})
-    voting, calls, votes = np.ones(1, np.uint8), np.full(3, 61, np.uint8), np.zeros(8, np.uint8)
-    tile = ffi.new("ms_bayes_tile *", (place, pointer(voting), pointer(calls), pointer(votes), 1, 3, 10, 4))
-    assert lib.ms_bayes_vote(tile) == lib.MS_BAD_ARGUMENT
+    calls, sites, rows = np.full(3, 61, np.uint8), ffi.new("ms_bayes_site[]", 4), np.zeros(4, np.uint32)
+    ones = pointer(np.ones(64, np.float32))
+    tile = ffi.new("ms_bayes_tile *", (place, pointer(calls), sites, pointer(rows), ones, ones, 1, 3, 10, 4))
+    arguments = tile, ffi.new("ms_bayes_model *", [ones] * 6), ffi.new("ms_bayes_likelihoods *")
+    assert lib.ms_bayes_score(*arguments) == lib.MS_BAD_ARGUMENT
     place.first_site, place.site_count = 11, 3
-    assert lib.ms_bayes_vote(tile) == lib.MS_OK
-    assert votes.tolist() == [0, 0, 0, 1, 0, 1, 0, 1]
+    assert lib.ms_bayes_score(*arguments) == lib.MS_OK
 
 
 def test_fragment_lengths_are_smoothed_and_none_is_ruled_out():

@@ -1,44 +1,69 @@
-"""What follows from comparing the places of a read."""
+"""The mixtures, and what follows from comparing the places of a read."""
 
 import numpy as np
 import pytest
 
-from methstream.rescue.bayes.reads import LISTED_PLACE, MultireadBatch
+from methstream.rescue.bayes.molecules import MoleculeMixture, PlaceEvidence
+from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
 
 
-def batch_of(odds, weights=1, apart=10):
-    """A read for each row of odds, whose places have five sites each and lie `apart`."""
+def places_of(odds, **fields):
+    """A read for each row of odds."""
     odds = np.array(odds, float)
-    places = np.zeros(odds.size, LISTED_PLACE)
-    places["number"] = np.arange(odds.size)
-    places["first_site"], places["site_count"], places["weight"] = apart * places["number"], 5, weights
-    return MultireadBatch(places, np.arange(0, odds.size, odds.shape[1]), np.log(odds).ravel())
+    places = np.zeros(odds.size, SCORED_PLACE)
+    places["score"], places["read"] = np.log(odds).ravel(), np.arange(odds.size) // odds.shape[1]
+    for name, values in fields.items():
+        places[name] = values
+    return places
 
 
-def voters(batch, cutoff):
-    return batch.contributions(cutoff)["voting"].reshape(-1, 2)
+def posteriors(odds, listed=1.0, **fields):
+    return np.exp(MultireadBatch(places_of([odds], **fields)).log_posteriors(np.array([listed])))
 
 
-def test_a_check_draws_one_place_of_each_read_by_flattened_odds():
-    drawn = voters(batch_of([[32, 1]] * 10_000), None)
-    assert (drawn.sum(axis=1) == 1).all()
-    assert drawn.mean(axis=0) == pytest.approx([0.8, 0.2], abs=0.02)
+def test_places_within_odds_of_three_share_their_mean():
+    assert posteriors([90, 31, 29]) == pytest.approx(np.array([60.5, 60.5, 29]) / 150)
 
 
-def test_a_read_votes_in_a_check_only_if_nearly_all_its_places_are_listed():
-    assert voters(batch_of([[1, 1]] * 2, [0.96, 0.96, 0.94, 0.94]), None).sum(axis=1).tolist() == [1, 0]
+def test_the_best_place_has_at_most_the_chance_that_the_read_is_from_a_listed_one():
+    assert posteriors([99, 1], listed=0.8) == pytest.approx([0.792, 0.208])
+    assert 0.5 < posteriors([99, 1], listed=0.1)[0] < 0.501
 
 
-@pytest.mark.parametrize(("apart", "expected"), [(5, [[1, 0], [0, 0]]), (4, [[0, 0], [0, 0]])])
-def test_a_sure_read_votes_unless_its_places_share_sites(apart, expected):
-    assert voters(batch_of([[96, 4], [94, 6]], apart=apart), 0.95).tolist() == expected
+def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
+    assert posteriors([1e9, 1], mixedness=[0.5, 0]) == pytest.approx([0.75, 0.25])
+    assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
 
 
-def test_a_check_goes_half_way_and_only_towards_doubt():
-    checked = np.exp(batch_of([[9, 1], [9, 1]]).checked_scores(batch_of([[1, 1], [99, 1]]))).reshape(-1, 2)
-    assert checked[:, 0] / checked.sum(axis=1) == pytest.approx([0.7, 0.9])
+@pytest.mark.parametrize(("depth", "expected"), [(5, 0.25), (0.9, 0.02)])
+def test_the_share_of_unlisted_copies_comes_from_reads_whose_places_are_known(depth, expected):
+    places = places_of(np.ones((4000, 2)), patterns=-30, depth=depth)
+    places["patterns"][:2000, 3] = 30
+    assert 1 - UnlistedCopies.fitted(MultireadBatch(places)).shares[0] == pytest.approx(expected, abs=0.005)
 
 
-def test_places_within_odds_of_four_share_their_mean():
-    pooled = np.exp(batch_of([[100, 26, 24]]).pooled_scores())
-    assert pooled == pytest.approx([0.63, 0.63, 0.24])
+def test_mismatches_alone_can_show_a_diverged_copy():
+    places = places_of(np.ones((4000, 2)), patterns=-30, diverged=-20, depth=5)
+    places["patterns"][:, 0], places["diverged"][:2000] = 0, 20
+    reads = MultireadBatch(places)
+    listed = UnlistedCopies.fitted(reads).chance_listed(reads)
+    assert listed[0] < 0.01 and listed[-1] > 0.98
+
+
+def test_batches_hold_whole_reads_however_the_places_arrive():
+    places = places_of(np.ones((20, 3)))
+    for chunks in ([places], np.split(places, 60)):
+        assert [len(batch.places) for batch in whole_reads(chunks, 16)] == [15] * 4
+
+
+def test_the_weight_of_odd_molecules_is_fitted_for_each_type():
+    types = np.eye(2)[np.arange(4000) % 2]
+    log_likelihoods = np.full((4000, 10), -20.0)
+    is_odd = (np.arange(4000) % 2 == 1) & (np.arange(4000) < 1200)
+    log_likelihoods[np.arange(4000), np.where(is_odd, 2, 0)] = 0
+    held_out = PlaceEvidence(log_likelihoods, types, np.ones(4000))
+    mixture = MoleculeMixture.fitted([held_out], 2)
+    assert mixture.weights[:, 2] == pytest.approx([0, 0.3], abs=0.002)
+    assert np.exp(mixture.scores(held_out)[[1, 3999]]) == pytest.approx([0.3, 0.7], abs=0.002)
+    # Three molecules in ten lie 0.6 from their region's level: a spread of 0.18.
+    assert mixture.mixedness(np.array([0.6, 0.606])) == pytest.approx([0, (0.18 - 0.05) / 0.15], abs=0.01)

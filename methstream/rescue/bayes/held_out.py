@@ -1,0 +1,41 @@
+"""The sample tests the model: half of some unique reads are scored at their own places, given the other half."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from methstream.core import lib
+from methstream.rescue.bayes.evidence import Evidence, TileBatch
+from methstream.rescue.scorer import Batches, ScoringInput, candidate_batches
+from methstream.runtime.buffers import ByteArray, OutputBuffers, transform
+
+# Runs of consecutive reads, spread over the input. A run at 20x spans several regions, and all of them take 5 MB.
+_RUNS = 32
+_RUN_READS = 1024
+
+
+class HeldOutReads:
+    def __init__(self, inputs: ScoringInput) -> None:
+        self._inputs = inputs
+        self._halves = bytearray(), bytearray()
+
+    def sampling(self, reads: Batches) -> Batches:
+        """Pass the unique reads on, and keep some. The sample is whole once they have all passed."""
+        period = max(self._inputs.unique_count // _RUNS, _RUN_READS)
+        sample = partial(lib.ms_bayes_sample_reads, period, _RUN_READS)
+        outputs = OutputBuffers(2, self._inputs.runtime.block_bytes)
+        for batch in reads:
+            for blocks in transform(sample, [batch.data], outputs):
+                for half, block in zip(self._halves, blocks, strict=True):
+                    half += block.data
+            yield batch
+
+    def tile_batches(self, *, tied: bool) -> Iterator[TileBatch]:
+        """Each half as places, on the sites as the other half shows them."""
+        even, odd = (np.frombuffer(half, np.uint8) for half in self._halves)
+        for seen, held_out in ((even, odd), (odd, even)):
+            yield from Evidence(self._inputs, self._batches(seen), self._batches(held_out), tied=tied).tile_batches()
+
+    def _batches(self, half: ByteArray) -> Batches:
+        return candidate_batches([half], self._inputs.runtime)

@@ -1,0 +1,85 @@
+"""How often a molecule is not like the others at its place.
+
+A library has molecules that escaped conversion, two alleles and several cell types. Such a molecule is odd at all of
+its sites at once, which a model of independent sites would take for proof that it is from elsewhere. So the likelihood
+of a read is a mixture of explanations, whose weights are fitted for each type of region.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from methstream.hmm.model import Floats
+
+# A molecule's level in CG, CWG, CCG, CWA and other CHH. They span what plants and animals show, and need not be exact.
+PATTERNS = np.array(
+    [
+        [0.006, 0.006, 0.006, 0.006, 0.006],  # unmethylated
+        [0.300, 0.006, 0.006, 0.006, 0.006],  # partly methylated, as in an animal
+        [0.850, 0.006, 0.006, 0.006, 0.006],  # an animal, or a plant's gene body
+        [0.500, 0.250, 0.200, 0.060, 0.040],  # a plant's transposon, from weakly to densely methylated
+        [0.880, 0.600, 0.450, 0.060, 0.020],
+        [0.880, 0.600, 0.450, 0.200, 0.100],
+        [0.920, 0.800, 0.700, 0.500, 0.300],
+        [0.990, 0.990, 0.990, 0.990, 0.990],  # unconverted
+    ]
+)
+# The explanations are those of ms_bayes_likelihoods: like the place, like the genome, and then these.
+LIKE_PATTERNS = slice(2, None)
+
+# A type that the held-out reads say nothing of is trusted at odds of 4, too little to place a read. A few reads of it
+# outweigh that.
+_PRIOR_WEIGHTS = np.array([0.8, 0.1, *[0.1 / len(PATTERNS)] * len(PATTERNS)])
+_PRIOR_READS = 5
+_ITERATIONS = 50  # of EM; what is left after these lies among explanations that agree
+# The mean distance of a molecule's CG level from its region's. Methylated regions of real Arabidopsis reach the first
+# figure, and a region that is unmethylated in one cell of four about reaches the second.
+_MIXED_SPREADS = (0.05, 0.2)
+
+
+@dataclass(frozen=True)
+class PlaceEvidence:
+    """What the unique reads say of some places."""
+
+    log_likelihoods: Floats  # [place, explanation]: of the read's calls there
+    types: Floats  # [place, type]: the posterior, as a mean over the place's sites
+    depths: Floats  # the mean number of unique reads at those sites
+
+
+@dataclass(frozen=True)
+class MoleculeMixture:
+    weights: Floats  # [type, explanation]
+
+    @classmethod
+    def fitted(cls, held_out: Sequence[PlaceEvidence], type_count: int) -> Self:
+        """To unique reads at their own places, each judged by reads other than itself."""
+        weights = np.tile(_PRIOR_WEIGHTS, (type_count, 1))
+        if not held_out:
+            return cls(weights)
+        likelihoods, _ = scaled(np.concatenate([part.log_likelihoods for part in held_out]))
+        types = np.concatenate([part.types for part in held_out])
+        for _ in range(_ITERATIONS):
+            totals = (types @ weights * likelihoods).sum(axis=1, keepdims=True)
+            reads = weights * (types.T @ (likelihoods / totals)) + _PRIOR_READS * _PRIOR_WEIGHTS
+            weights = reads / reads.sum(axis=1, keepdims=True)
+        return cls(weights)
+
+    def scores(self, places: PlaceEvidence) -> Floats:
+        """The log likelihood of each place's calls."""
+        likelihoods, log_scales = scaled(places.log_likelihoods)
+        # Not a matrix product, which may round a row differently in batches of different sizes.
+        weights = np.einsum("pt,te->pe", places.types, self.weights)
+        return log_scales + np.log((weights * likelihoods).sum(axis=1))
+
+    def mixedness(self, cg_levels: Floats) -> Floats:
+        """For each type of these mean levels: 0 if its molecules are alike, up to 1 if they are of two kinds."""
+        spreads = (self.weights[:, LIKE_PATTERNS] * np.abs(PATTERNS[:, 0] - cg_levels[:, None])).sum(axis=1)
+        return np.interp(spreads, _MIXED_SPREADS, (0, 1))
+
+
+def scaled(log_likelihoods: Floats) -> tuple[Floats, Floats]:
+    """Each row as likelihoods whose greatest is 1, and the log of what it was divided by."""
+    greatest = log_likelihoods.max(axis=1)
+    return np.exp(log_likelihoods - greatest[:, None]), greatest

@@ -1,0 +1,93 @@
+"""Fit the sample, score every place along the genome, and then compare the places of each read."""
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.core import lib
+from methstream.rescue.bayes.coverage import Coverage
+from methstream.rescue.bayes.evidence import Evidence, TileBatch
+from methstream.rescue.bayes.held_out import HeldOutReads
+from methstream.rescue.bayes.molecules import LIKE_PATTERNS, MoleculeMixture
+from methstream.rescue.bayes.pileup import unique_reads
+from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
+from methstream.rescue.bayes.regions import RegionTypeModel
+from methstream.rescue.scorer import Scores, ScoringInput
+from methstream.runtime.index_sorter import IndexSorter
+
+_BATCH_PLACES = 1 << 14  # more than any read has
+# numpy moves plain bytes several times faster than fields.
+_SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))
+# A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
+_DIVERGENCE = 0.01
+_LEAST_MISMATCH_RATE = 0.001  # about what errors alone give, for a sample with too few unique reads to measure it
+_MOST_HALF_FLOAT = 60_000
+
+
+@dataclass(frozen=True)
+class PlaceScorer:
+    regions: RegionTypeModel
+    molecules: MoleculeMixture
+    coverage: Coverage
+    mismatch_rate: float  # of unique reads
+
+    def score(self, batch: TileBatch) -> tuple[NDArray[np.int64], NDArray[np.void]]:
+        places, found = batch.places, self.regions.explain(batch)
+        methylation = self.molecules.scores(found)
+        rows = np.empty(len(places), SCORED_PLACE)
+        rows["score"] = places["fixed"] + methylation + self.coverage.scores(batch)
+        gains = found.log_likelihoods[:, LIKE_PATTERNS] - methylation[:, None]
+        rows["patterns"] = gains.clip(min=-_MOST_HALF_FLOAT)
+        rows["mixedness"] = (found.types * self.molecules.mixedness(self.regions.cg_levels)).sum(axis=1)
+        # Mismatches are Poisson, at the rate of the unique reads or at that and the divergence.
+        diverged = places["mismatches"] * np.log1p(_DIVERGENCE / self.mismatch_rate) - _DIVERGENCE * places["bases"]
+        rows["diverged"] = diverged.clip(max=_MOST_HALF_FLOAT)
+        rows["depth"], rows["read"] = found.depths, places["fragment"]
+        return places["serial"], rows
+
+
+def score(inputs: ScoringInput) -> Scores:
+    evidence, held_out = _gathered(inputs, tied=True)
+    if evidence.strands_differ:
+        del evidence  # and its files
+        evidence, held_out = _gathered(inputs, tied=False)
+    scorer = _fitted(evidence, held_out, inputs)
+    in_read_order = IndexSorter(inputs.candidate_count, _SCORED_BYTES, inputs.runtime)
+    for serials, rows in inputs.runtime.map(scorer.score, evidence.tile_batches()):
+        in_read_order.add(serials, rows.view(_SCORED_BYTES))
+
+    # Reads are in the order of a hash of their names, so the first batch is a random sample.
+    batches = whole_reads((chunk.view(SCORED_PLACE) for chunk in in_read_order), _BATCH_PLACES)
+    sample = next(batches)
+    unlisted = UnlistedCopies.fitted(sample)
+
+    def log_posteriors(reads: MultireadBatch) -> NDArray[np.float64]:
+        return reads.log_posteriors(unlisted.chance_listed(reads))
+
+    done = 0
+    for scores in inputs.runtime.map(log_posteriors, chain([sample], batches)):
+        yield np.arange(done, done + len(scores)), scores
+        done += len(scores)
+
+
+def _gathered(inputs: ScoringInput, *, tied: bool) -> tuple[Evidence, HeldOutReads]:
+    held_out = HeldOutReads(inputs)
+    reads = held_out.sampling(unique_reads(inputs))
+    evidence = Evidence(inputs, reads, inputs.candidates(), tied=tied)
+    deque(reads, maxlen=0)  # those beyond the last candidate are sampled too
+    return evidence, held_out
+
+
+def _fitted(evidence: Evidence, held_out: HeldOutReads, inputs: ScoringInput) -> PlaceScorer:
+    regions = RegionTypeModel.fitted(evidence.sample())
+    explained, mismatches, bases = [], 0, 0
+    for batch in held_out.tile_batches(tied=evidence.tied):
+        explained.append(regions.explain(batch))
+        mismatches += int(batch.places["mismatches"].sum())
+        bases += int(batch.places["bases"].sum())
+    molecules = MoleculeMixture.fitted(explained, lib.MS_BAYES_STATES)
+    mismatch_rate = max(mismatches / max(bases, 1), _LEAST_MISMATCH_RATE)
+    return PlaceScorer(regions, molecules, Coverage(evidence, inputs.runtime), mismatch_rate)
