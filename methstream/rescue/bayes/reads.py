@@ -21,6 +21,9 @@ SCORED_PLACE = np.dtype(
     ]
 )
 
+# The share of the evidence that counts. The fitted levels and weights are estimates that all the reads of a repeat
+# share, so at face value the reads just over a cutoff are less often right than it says.
+_EVIDENCE_WEIGHT = 0.85
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
 _NEAR_TIE_ODDS = 3.0
 _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still picks it
@@ -77,7 +80,7 @@ class MultireadBatch:
         A slight edge is usually one uncertain estimate of a region, which all of its reads share. To follow it would
         send every methylated read to one copy, and make up a difference between the copies.
         """
-        odds = np.exp(self._log_odds)
+        odds = np.exp(_EVIDENCE_WEIGHT * self._log_odds)
         near = odds * _NEAR_TIE_ODDS >= 1
         mean = self._over_read(np.add, odds * near) / self._over_read(np.add, near.astype(np.intp))
         return np.where(near, mean, odds) / self._over_read(np.add, odds)
@@ -104,7 +107,8 @@ class UnlistedCopies:
 
     def chance_listed(self, reads: MultireadBatch) -> Floats:
         joint = reads.origins() * self.shares
-        return joint[:, 0] / joint.sum(axis=1)
+        listed, unlisted = joint[:, 0] ** _EVIDENCE_WEIGHT, joint[:, 1:].sum(axis=1) ** _EVIDENCE_WEIGHT
+        return listed / (listed + unlisted)
 
 
 def whole_reads(chunks: Iterable[NDArray[np.void]], size: int) -> Iterator[MultireadBatch]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.kernel import Expectation, Steps, Tables
+from methstream.hmm.kernel import Steps, Tables
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.evidence import TileBatch
 from methstream.rescue.bayes.molecules import PATTERNS, PlaceEvidence
@@ -28,6 +28,7 @@ _FIRST_LENGTH = 1000.0  # the order of a gene or a transposon
 # Pseudocounts keep a type alive where the sample lacks it: this many sites at every level, and one region.
 _PRIOR_SITES = 0.05
 _ITERATIONS = 16  # of plain EM; a fixed number bounds the time, and the model need only predict the next read
+_PIECE_SITES = 1 << 16  # an E-step holds the messages of this many sites, which take 2 MB
 # No site speaks against a type by more than this, so one deep odd site, such as a variant, cannot end a region.
 _LEAST_EMISSION = 1e-4
 
@@ -56,9 +57,10 @@ class RegionTypeModel:
         mixtures = np.exp(-8 * np.abs(_FIRST_LEVELS[:, None] - LEVELS[:, None]))
         lengths = np.full(lib.MS_BAYES_STATES, _FIRST_LENGTH)
         model = cls(mixtures / mixtures.sum(axis=1, keepdims=True), lengths, lengths / lengths.sum())
-        steps = _steps(sites)
+        pieces = [_steps(sites[first : first + _PIECE_SITES]) for first in range(0, len(sites), _PIECE_SITES)]
         for _ in range(_ITERATIONS):
-            model = model._maximised(model._tables.expect(steps))
+            sums = list(map(model._tables.expect, pieces))
+            model = model._maximised(sum(one.visits for one in sums), sum(one.moves for one in sums))
         return model
 
     @property
@@ -114,11 +116,11 @@ class RegionTypeModel:
     def _transitions(self) -> Floats:
         return self._jumps + self._stay[:, :, None] * np.eye(lib.MS_BAYES_STATES)
 
-    def _maximised(self, expected: Expectation) -> Self:
-        shares = expected.visits.reshape(self._likelihoods.shape) / self._likelihoods
+    def _maximised(self, visits: Any, moves: Any) -> Self:
+        shares = visits.reshape(self._likelihoods.shape) / self._likelihoods
         # The first row has no reads: it says nothing of levels, and would only slow the fit.
         mixtures = self.mixtures * (_BINOMIAL[1:].T @ shares[:, 1:]) + _PRIOR_SITES
-        moves = expected.moves[:-1]
+        moves = moves[:-1]
         jumps = np.divide(moves * self._jumps[:-1], self._transitions[:-1], np.zeros_like(moves), where=moves > 0)
         bases = (moves.sum(axis=2) * _GAPS[:-1]).sum(axis=0)
         lengths = (bases + _FIRST_LENGTH) / (jumps.sum(axis=(0, 2)) + 1)

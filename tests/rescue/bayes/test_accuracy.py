@@ -38,7 +38,7 @@ def assert_believable(found, least_placed):
 
 @pytest.mark.parametrize(
     ("design", "least_placed"),
-    [({}, 0.15), ({"paired": True}, 0.25), ({"profile": "mammal"}, 0.04), ({"profile": "tran"}, 0.1)],
+    [({}, 0.15), ({"paired": True}, 0.25), ({"profile": "mammal"}, 0.025), ({"profile": "tran"}, 0.08)],
     ids=["plant", "pairs", "mammal", "independent strands"],
 )
 def test_posteriors_can_be_believed(tmp_path, design, least_placed):

@@ -18,7 +18,9 @@ def places_of(odds, **fields):
 
 
 def posteriors(odds, listed=1.0, **fields):
-    return np.exp(MultireadBatch(places_of([odds], **fields)).log_posteriors(np.array([listed])))
+    """`odds` are as they stand after the discount."""
+    places = places_of([np.power(odds, 1 / 0.85)], **fields)
+    return np.exp(MultireadBatch(places).log_posteriors(np.array([listed])))
 
 
 def test_places_within_odds_of_three_share_their_mean():
@@ -47,7 +49,7 @@ def test_mismatches_alone_can_show_a_diverged_copy():
     places["patterns"][:, 0], places["diverged"][:2000] = 0, 20
     reads = MultireadBatch(places)
     listed = UnlistedCopies.fitted(reads).chance_listed(reads)
-    assert listed[0] < 0.01 and listed[-1] > 0.98
+    assert listed[0] < 0.01 and listed[-1] > 0.99
 
 
 def test_batches_hold_whole_reads_however_the_places_arrive():
