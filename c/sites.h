@@ -26,4 +26,8 @@ typedef struct {
     float *posterior_unmeth;
     uint8_t *status;
     float *level;
+    /* The calls of reads that stayed ambiguous; NULL if the stream has no such columns */
+    uint32_t *multi_methylated;
+    uint32_t *multi_total;
+    float *multi_chance; /* that such a read is from here, on average; 0 where there is none */
 } ms_sites;

@@ -26,6 +26,7 @@ from methstream.rescue.tally import RescueTally as RescueTally
 from methstream.runtime import Runtime as Runtime
 from methstream.sites import Calls as Calls
 from methstream.sites import Contigs as Contigs
+from methstream.sites import Multireads as Multireads
 from methstream.sites import Sites as Sites
 from methstream.sites import StreamInfo as StreamInfo
 from methstream.stats.analyses import ConfidenceOptions as ConfidenceOptions

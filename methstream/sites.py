@@ -89,6 +89,28 @@ class Calls:
 
 
 @dataclass(frozen=True, slots=True)
+class Multireads:
+    """The calls of reads that lie here but may come from another copy of the sequence."""
+
+    methylated: NDArray[np.uint32]
+    total: NDArray[np.uint32]
+    chance: NDArray[np.float32]  # that such a read is from here, on average; 0 where there is none
+
+    @staticmethod
+    def empty(count: int) -> "Multireads":
+        return Multireads(*(np.empty(count, dtype) for dtype in MULTIREAD_COLUMNS.values()))
+
+    @staticmethod
+    def of_sums(methylated: NDArray[Any], total: NDArray[Any], from_here: NDArray[Any]) -> "Multireads":
+        """`from_here` is the sum of the reads' chances."""
+        chance = from_here / np.maximum(total, 1)
+        return Multireads(methylated.astype(np.uint32), total.astype(np.uint32), chance.astype(np.float32))
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return dict(zip(MULTIREAD_COLUMNS, (self.methylated, self.total, self.chance), strict=True))
+
+
+@dataclass(frozen=True, slots=True)
 class Sites:
     """Cytosines as parallel arrays. A chunk may span contigs.
 
@@ -104,12 +126,17 @@ class Sites:
     total: NDArray[np.uint32]
     calls: Calls | None = None
     info: StreamInfo = _UNDESCRIBED
+    multireads: Multireads | None = None  # they are not among `methylated` and `total`
 
     @staticmethod
-    def empty(contigs: Contigs, count: int, *, called: bool = False, info: StreamInfo = _UNDESCRIBED) -> "Sites":
+    def empty(
+        contigs: Contigs, count: int, *, called: bool = False, multireads: bool = False, info: StreamInfo = _UNDESCRIBED
+    ) -> "Sites":
         """Room for `count` sites, not yet filled."""
         columns: dict[str, Any] = {name: np.empty(count, dtype) for name, dtype in _COUNT_COLUMNS.items()}
-        return Sites(contigs, **columns, calls=Calls.empty(count) if called else None, info=info)
+        columns["calls"] = Calls.empty(count) if called else None
+        columns["multireads"] = Multireads.empty(count) if multireads else None
+        return Sites(contigs, **columns, info=info)
 
     @staticmethod
     def join(chunks: Sequence["Sites"]) -> "Sites":
@@ -132,6 +159,8 @@ class Sites:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         counts = {name: getattr(self, name) for name in _COUNT_COLUMNS}
+        if self.multireads:
+            counts |= self.multireads.columns()
         return counts | self.calls.columns() if self.calls else counts
 
     def contig_runs(self) -> NDArray[np.int64]:
@@ -165,7 +194,9 @@ class Sites:
 
     def _with_columns(self, columns: dict[str, NDArray[Any]]) -> "Sites":
         calls = Calls(**{name: columns[name] for name in _CALL_COLUMNS}) if self.calls else None
-        return Sites(self.contigs, **{name: columns[name] for name in _COUNT_COLUMNS}, calls=calls, info=self.info)
+        multireads = Multireads(*(columns[name] for name in MULTIREAD_COLUMNS)) if self.multireads else None
+        counts = {name: columns[name] for name in _COUNT_COLUMNS}
+        return Sites(self.contigs, **counts, calls=calls, info=self.info, multireads=multireads)
 
 
 def run_edges(values: NDArray[Any]) -> NDArray[np.int64]:
@@ -199,6 +230,7 @@ _COUNT_COLUMNS = {
     "methylated": np.uint32,
     "total": np.uint32,
 }
+MULTIREAD_COLUMNS = {"multi_methylated": np.uint32, "multi_total": np.uint32, "multi_chance": np.float32}
 _CALL_COLUMNS = {
     "posterior_max": np.float32,
     "posterior_meth": np.float32,

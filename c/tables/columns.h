@@ -22,6 +22,9 @@ enum {
     MS_FIELD_TOTAL,
     MS_FIELD_FRACTION,
     MS_FIELD_PERCENT,
+    MS_FIELD_MULTI_METHYLATED, /* these three are of multireads */
+    MS_FIELD_MULTI_UNMETHYLATED,
+    MS_FIELD_MULTI_CHANCE,
     MS_FIELD_POSTERIOR_MAX, /* from here up to the level, only a methylome has them */
     MS_FIELD_POSTERIOR_METH,
     MS_FIELD_POSTERIOR_UNMETH,

@@ -81,6 +81,7 @@ static int add_row(parser *p, field contig, const table_row *row) {
         return MS_TABLE_UNSORTED;
     }
     p->done.unknown += ms_context_class(row->context) == MS_NO_CLASS;
+    store_multireads(&p->sites, p->done.rows, row);
     store_row(&p->sites, p->done.rows++, row);
     return MS_OK;
 }

@@ -1,6 +1,6 @@
 /* Quick paths for clean lines: single separators, no quotes, and the contig of the row before.
  *
- * One follows any layout. Two more know the exact shape of the rows that our own filters pass to each other.
+ * One follows any layout. The others know the exact shape of the rows that our own filters pass to each other.
  * None has a branch on a field's length or content, which could not be predicted. */
 #include "tables/fast_formats.h"
 #include "tables/parse_private.h"
@@ -15,7 +15,7 @@ enum {
     GENERAL_LOOKAHEAD = (MS_TABLE_MAX_COLUMNS + 1) * SCAN_BYTES,
     ROWS_BETWEEN_TRIES = 16, /* of a shape, which one odd row should not end for good */
     MAX_PREFIX = 256,        /* rows with longer names take the general path */
-    SHAPED_LOOKAHEAD = MAX_PREFIX + 128 /* more than the rest of a row of either shape */
+    SHAPED_LOOKAHEAD = MAX_PREFIX + 128 /* more than the rest of a row of any shape */
 };
 
 typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
@@ -105,6 +105,7 @@ static void read_general_lines(parser *p, int64_t most) {
         const uint8_t *next = read_general_line(p, &layout, at, &row);
         if (!next || row.ignored || resolve_row(&layout, &row)) break;
         if ((int64_t)row.position <= sites.position[rows - 1]) break;
+        store_multireads(&sites, rows, &row);
         store_row(&sites, rows++, &row);
         p->done.unknown += ms_context_class(row.context) == MS_NO_CLASS;
         at = next;
@@ -112,7 +113,9 @@ static void read_general_lines(parser *p, int64_t most) {
     advance(p, at, rows);
 }
 
-/* The two shapes */
+/* The shapes */
+
+typedef enum { CX, MULTIREAD_CX, METHYLOME } row_shape;
 
 /* How lines start until the position's last four digits overflow: the contig, a tab and the other digits. */
 typedef struct {
@@ -166,19 +169,41 @@ INLINE bool matches(const uint8_t *at, const class_word *class) {
     return (load_word(at) & class->mask) == load_word(class->text);
 }
 
-/* As in "3\t5\tCHG\tCAG". */
-INLINE const uint8_t *read_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
+/* As in "3\t5\tCHG\tCAG", from `at` to `end`. */
+INLINE bool read_cx_fields(const code_tables *words, const uint8_t *at, const uint8_t *end, table_row *row) {
     static const class_word endings[] = {{"\0\tCG\tC", 0xFFFFFFFFFF00, 7}, {"\tCHG\tC", 0xFFFFFFFFFFFF, 8},
                                          {"\tCHH\tC", 0xFFFFFFFFFFFF, 8}, {"no class", 0, 0}};
-    const uint8_t *end = at + first_bit(find(at, '\n') | find(at + 16, '\n') << 16 | 1ull << 32);
-    if (UNLIKELY(*end != '\n' || end - at < 8)) return NULL;
+    if (UNLIKELY(end - at < 8)) return false;
     uint8_t second = words->base[end[-2]], third = words->base[end[-1]];
     row->context = ms_context(second, third);
     const class_word *ending = &endings[ms_context_class(row->context)];
-    if (UNLIKELY((second | third) >= NO_CODE || !matches(end - 8, ending))) return NULL;
-    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &row->unmethylated))) return NULL;
+    if (UNLIKELY((second | third) >= NO_CODE || !matches(end - 8, ending))) return false;
+    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &row->unmethylated))) return false;
     row->total = row->methylated + row->unmethylated;
-    return end + 1;
+    return true;
+}
+
+INLINE uint64_t find_in_32(const uint8_t *text, uint8_t letter) {
+    return find(text, letter) | find(text + 16, letter) << 16;
+}
+
+INLINE const uint8_t *read_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
+    const uint8_t *end = at + first_bit(find_in_32(at, '\n') | 1ull << 32);
+    return LIKELY(*end == '\n' && read_cx_fields(words, at, end, row)) ? end + 1 : NULL;
+}
+
+/* As in "3\t5\tCHG\tCAG\t2\t1\t0.50". */
+INLINE const uint8_t *read_multiread_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
+    enum { CHANCE = 4, SHORTEST = 9 };
+    uint64_t tabs = find_in_32(at, '\t');
+    for (int passed = 0; passed < 3; passed++) tabs &= tabs - 1;
+    const uint8_t *tab = at + first_bit(tabs | 1ull << 32), *end = tab + first_bit(find(tab, '\n') | 1 << 16);
+    if (UNLIKELY(*tab != '\t' || *end != '\n' || end - tab < SHORTEST)) return NULL;
+    const uint8_t *chance = end - CHANCE;
+    bool clean = read_cx_fields(words, at, tab, row) && chance[-1] == '\t' &&
+                 read_two_counts(tab + 1, chance - 1, &row->multi_methylated, &row->multi_unmethylated) &&
+                 read_fixed_point((field){chance, CHANCE}, &row->multi_chance) && row->multi_chance <= 1;
+    return LIKELY(clean) ? end + 1 : NULL;
 }
 
 /* A probability as "\td.dddd". */
@@ -216,7 +241,7 @@ INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
     return LIKELY(clean) ? end + 1 : NULL;
 }
 
-INLINE void read_shaped_lines(parser *p, bool called) {
+INLINE void read_shaped_lines(parser *p, row_shape shape) {
     const ms_sites sites = p->sites;
     line_prefix prefix;
     for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_LOOKAHEAD && find_prefix(p, &prefix);) {
@@ -226,8 +251,11 @@ INLINE void read_shaped_lines(parser *p, bool called) {
             table_row row;
             const uint8_t *next = read_site(at, &prefix, &row);
             if (UNLIKELY(!next || (int64_t)row.position <= position)) break;
-            next = called ? read_methylome_rest(next, &row) : read_cx_rest(&p->words, next, &row);
+            if (shape == CX) next = read_cx_rest(&p->words, next, &row);
+            else if (shape == MULTIREAD_CX) next = read_multiread_cx_rest(&p->words, next, &row);
+            else next = read_methylome_rest(next, &row);
             if (UNLIKELY(!next)) break;
+            if (shape == MULTIREAD_CX) store_multireads(&sites, rows, &row);
             store_row(&sites, rows++, &row);
             position = (int64_t)row.position;
             at = next;
@@ -241,8 +269,9 @@ void ms_table_read_clean_lines(parser *p) {
     int64_t before;
     do {
         before = p->done.rows;
-        if (plain && !p->sites.level && HAS_FIELDS(p->layout, CX_FIELDS)) read_shaped_lines(p, false);
-        if (plain && p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) read_shaped_lines(p, true);
+        if (plain && !p->sites.level && HAS_FIELDS(p->layout, CX_FIELDS)) read_shaped_lines(p, CX);
+        if (plain && !p->sites.level && HAS_FIELDS(p->layout, MULTIREAD_CX_FIELDS)) read_shaped_lines(p, MULTIREAD_CX);
+        if (plain && p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) read_shaped_lines(p, METHYLOME);
         read_general_lines(p, ROWS_BETWEEN_TRIES);
     } while (p->done.rows > before);
 }

@@ -24,6 +24,8 @@ typedef struct {
     uint8_t strand, context, bases, minus_bases, second_base, status;
     uint64_t position, end, methylated, unmethylated, minus_methylated, minus_unmethylated, total;
     double share, posterior_max, posterior_meth, posterior_unmeth, level;
+    uint64_t multi_methylated, multi_unmethylated;
+    double multi_chance;
 } table_row;
 
 typedef struct {
@@ -131,6 +133,9 @@ INLINE bool read_field(const ms_table_layout *layout, const code_tables *words, 
     case MS_FIELD_TOTAL: return read_count(f, &row->total);
     case MS_FIELD_FRACTION: return read_share(f, 1, &row->share);
     case MS_FIELD_PERCENT: return read_share(f, 100, &row->share);
+    case MS_FIELD_MULTI_METHYLATED: return read_count(f, &row->multi_methylated);
+    case MS_FIELD_MULTI_UNMETHYLATED: return read_count(f, &row->multi_unmethylated);
+    case MS_FIELD_MULTI_CHANCE: return read_share(f, 1, &row->multi_chance) && !isnan(row->multi_chance);
     case MS_FIELD_POSTERIOR_MAX: return read_share(f, 1, &row->posterior_max);
     case MS_FIELD_POSTERIOR_METH: return read_share(f, 1, &row->posterior_meth);
     case MS_FIELD_POSTERIOR_UNMETH: return read_share(f, 1, &row->posterior_unmeth);
@@ -166,7 +171,8 @@ INLINE int resolve_counts(table_row *row) {
         row->unmethylated = row->minus_unmethylated;
     }
     if (!gives(row, MS_FIELD_TOTAL)) row->total = row->methylated + row->unmethylated;
-    if (UNLIKELY(row->total > UINT32_MAX)) return MS_TABLE_HUGE_COUNT;
+    if (UNLIKELY((row->total | (row->multi_methylated + row->multi_unmethylated)) > UINT32_MAX))
+        return MS_TABLE_HUGE_COUNT;
     if (!gives(row, MS_FIELD_METHYLATED) && row->total) {
         if (isnan(row->share)) return MS_TABLE_NO_LEVEL;
         row->methylated = (uint64_t)(row->share * (double)row->total / (gives(row, MS_FIELD_PERCENT) ? 100 : 1) + 0.5);
@@ -182,6 +188,14 @@ INLINE int resolve_row(const ms_table_layout *layout, table_row *row) {
     if (UNLIKELY(row->position - 1 >= MS_TABLE_MAX_POSITION)) return MS_TABLE_BAD_POSITION;
     resolve_context(row);
     return resolve_counts(row);
+}
+
+INLINE void store_multireads(const ms_sites *sites, int64_t index, const table_row *row) {
+    if (!sites->multi_total) return;
+    uint64_t total = row->multi_methylated + row->multi_unmethylated;
+    sites->multi_methylated[index] = (uint32_t)row->multi_methylated;
+    sites->multi_total[index] = (uint32_t)total;
+    sites->multi_chance[index] = total ? (float)row->multi_chance : 0;
 }
 
 INLINE void store_row(const ms_sites *sites, int64_t index, const table_row *row) {

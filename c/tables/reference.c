@@ -66,6 +66,10 @@ static inline bool put_cytosine(const ms_sites *out, int64_t to, const ms_sites 
     out->strand[to] = listed->strand[from];
     out->context[to] = listed->context[from];
     out->methylated[to] = out->total[to] = 0;
+    if (out->multi_total) {
+        out->multi_methylated[to] = out->multi_total[to] = 0;
+        out->multi_chance[to] = 0;
+    }
     if (out->level) {
         out->posterior_max[to] = out->posterior_meth[to] = out->posterior_unmeth[to] = out->level[to] = NAN;
         out->status[to] = MS_UNDEFINED;
@@ -79,6 +83,11 @@ static inline void put_row(const ms_sites *out, int64_t to, const ms_sites *rows
     out->context[to] = rows->context[from];
     out->methylated[to] = rows->methylated[from];
     out->total[to] = rows->total[from];
+    if (out->multi_total) {
+        out->multi_methylated[to] = rows->multi_methylated[from];
+        out->multi_total[to] = rows->multi_total[from];
+        out->multi_chance[to] = rows->multi_chance[from];
+    }
     if (!out->level) return;
     out->posterior_max[to] = rows->posterior_max[from];
     out->posterior_meth[to] = rows->posterior_meth[from];
@@ -90,7 +99,7 @@ static inline void put_row(const ms_sites *out, int64_t to, const ms_sites *rows
 int64_t ms_table_complete(const ms_sites *rows, const ms_reference_window *windows, int64_t count, const uint8_t *bases,
                           int64_t size, const uint8_t *wanted, ms_sites *listed, ms_sites *out) {
     if (count < 0 || size < 0 || !windows_are_valid(rows, windows, count, size)) return MS_BAD_ARGUMENT;
-    if (out->level && !rows->level) return MS_BAD_ARGUMENT;
+    if ((out->level && !rows->level) || (out->multi_total && !rows->multi_total)) return MS_BAD_ARGUMENT;
     const ms_sites table = *rows, cytosines = *listed, merged = *out;
     int64_t written = 0;
     for (int64_t index = 0, row = 0; index < count; index++) {

@@ -104,6 +104,9 @@ INLINE uint8_t *put_field(uint8_t *out, const writer *w, uint8_t kind, int colum
     case MS_FIELD_FRACTION: return put_ratio(out, methylated, total, 1, 2);
     case MS_FIELD_PERCENT: return put_percent(out, methylated, total);
     case MS_FIELD_PERCENT_UNMETHYLATED: return put_percent(out, total - methylated, total);
+    case MS_FIELD_MULTI_METHYLATED: return put_count(out, sites->multi_methylated[row]);
+    case MS_FIELD_MULTI_UNMETHYLATED: return put_count(out, sites->multi_total[row] - sites->multi_methylated[row]);
+    case MS_FIELD_MULTI_CHANCE: return put_probability(out, sites->multi_chance[row], 2, 0.5);
     case MS_FIELD_POSTERIOR_MAX: return put_probability(out, sites->posterior_max[row], 4, 0.5);
     case MS_FIELD_POSTERIOR_MAX_CUT: return put_probability(out, sites->posterior_max[row], 4, 0);
     case MS_FIELD_POSTERIOR_METH: return put_probability(out, sites->posterior_meth[row], 4, 0.5);
@@ -141,6 +144,8 @@ INLINE uint8_t *put_run(uint8_t *restrict out, const writer *restrict w, const u
 /* Choosing a field costs about a nanosecond, so CX and the methylomes have it compiled away. */
 static uint8_t *put_any_run(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t last) {
     if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_run(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
+    if (HAS_FIELDS(&w->format, MULTIREAD_CX_FIELDS))
+        return put_run(out, w, MULTIREAD_CX_FIELDS, sizeof MULTIREAD_CX_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, METHYLOME_FIELDS))
         return put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, METHYLSTAR_FIELDS))
@@ -155,7 +160,10 @@ static bool can_write(const ms_table_output *format, const ms_sites *sites) {
         bool is_call = kind >= MS_FIELD_POSTERIOR_MAX && kind <= MS_FIELD_STATUS_LETTER;
         if ((is_call && !sites->level) || format->constants[column].length >= sizeof(ms_table_word)) return false;
         if (kind == MS_FIELD_SKIP && !format->constants[column].length) return false;
+        if (kind >= MS_FIELD_MULTI_METHYLATED && kind <= MS_FIELD_MULTI_CHANCE && !sites->multi_total) return false;
     }
+    for (int64_t row = 0; sites->multi_total && row < sites->count; row++)
+        if (sites->multi_methylated[row] > sites->multi_total[row]) return false;
     return true;
 }
 

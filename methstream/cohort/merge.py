@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.cohort.analyses import MergeOptions
 from methstream.errors import DataError
 from methstream.runtime import Runtime
-from methstream.sites import Sites, StreamInfo
+from methstream.sites import Multireads, Sites, StreamInfo
 from methstream.summary import Summary
 from methstream.tables.analysis import Path, Result, tapped
 from methstream.tables.depths import DepthCounts, draw_coverage
-from methstream.tables.join import SampleJoin
+from methstream.tables.join import SampleJoin, SitesBySamples
 from methstream.tables.plotting import Figure
 from methstream.tables.writer import write_table
 
@@ -28,7 +29,8 @@ def merge(
 ) -> "MergedSites":
     """A stream of every site that any table has, with the counts of all added up."""
     counts = [(replace(sites, calls=None) for sites in table) for table in tables]
-    return MergedSites(SampleJoin(counts, posteriors=False, runtime=runtime), options or MergeOptions(), runtime)
+    join = SampleJoin(counts, posteriors=False, multireads=True, runtime=runtime)
+    return MergedSites(join, options or MergeOptions(), runtime)
 
 
 class MergedSites(Result):
@@ -40,13 +42,9 @@ class MergedSites(Result):
         info = None
         for chunk in self._join:
             info = info or _info_of_sum(chunk.samples)
-            total = chunk.total.sum(axis=1, dtype=np.int64)
-            deepest = total.argmax()
-            if total[deepest] > _MAX_READS:
-                place = f"{chunk.contigs.names[chunk.contig[deepest]]}:{chunk.position[deepest]}"
-                raise DataError(f"{place}: the tables add up to more than {_MAX_READS:,} reads; merge fewer of them")
-            counts = chunk.methylated.sum(axis=1, dtype=np.uint32), total.astype(np.uint32)
-            yield Sites(chunk.contigs, chunk.contig, chunk.position, chunk.strand, chunk.context, *counts, info=info)
+            counts = chunk.methylated.sum(axis=1, dtype=np.uint32), _summed_reads(chunk, chunk.total)
+            place = chunk.contigs, chunk.contig, chunk.position, chunk.strand, chunk.context
+            yield Sites(*place, *counts, info=info, multireads=_summed_multireads(chunk))
 
     def summary(self) -> Summary:
         return self._join.summary()
@@ -61,6 +59,22 @@ class MergedSites(Result):
     def to_pandas(self) -> "DataFrame":
         """All the rows in memory."""
         return Sites.join(list(self)).to_pandas()
+
+
+def _summed_reads(chunk: SitesBySamples, reads: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    total: NDArray[np.int64] = reads.sum(axis=1, dtype=np.int64)
+    deepest = total.argmax()
+    if total[deepest] > _MAX_READS:
+        place = f"{chunk.contigs.names[chunk.contig[deepest]]}:{chunk.position[deepest]}"
+        raise DataError(f"{place}: the tables add up to more than {_MAX_READS:,} reads; merge fewer of them")
+    return total.astype(np.uint32)
+
+
+def _summed_multireads(chunk: SitesBySamples) -> Multireads | None:
+    if not (reads := chunk.multireads):
+        return None
+    from_here = (reads.total * reads.chance).sum(axis=1)
+    return Multireads.of_sums(reads.methylated.sum(axis=1), _summed_reads(chunk, reads.total), from_here)
 
 
 def _info_of_sum(samples: Sequence[StreamInfo]) -> StreamInfo:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES, NO_STRAND
 from methstream.errors import DataError
 from methstream.impute.groups import CONTEXT_OF_CLASS
-from methstream.sites import Sites
+from methstream.sites import Multireads, Sites
 
 
 def binned(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:
@@ -35,11 +37,17 @@ def _summed(sites: Sites) -> Sites:
     starts = np.append(True, (np.diff(sites.position) != 0) | (np.diff(sites.contig) != 0))
     cells = (np.cumsum(starts) - 1) * len(CLASS_NAMES) + sites.context_class
     used = np.flatnonzero(np.bincount(cells))
-    methylated, total = (np.bincount(cells, reads)[used] for reads in (sites.methylated, sites.total))
-    if total.max() > (most := np.iinfo(np.uint32).max):
-        raise DataError(f"a bin holds more than the limit of {most:,} reads; choose a smaller --bin-size")
+
+    def by_bin(reads: NDArray[Any]) -> NDArray[Any]:
+        sums = np.bincount(cells, reads)[used]
+        if sums.max() > (most := np.iinfo(np.uint32).max):
+            raise DataError(f"a bin holds more than the limit of {most:,} reads; choose a smaller --bin-size")
+        return sums
+
     bins, classes = np.divmod(used, len(CLASS_NAMES))
     firsts = np.flatnonzero(starts)[bins]
     place = sites.contig[firsts], sites.position[firsts], np.full(len(used), NO_STRAND, np.uint8)
-    reads = methylated.astype(np.uint32), total.astype(np.uint32)
-    return Sites(sites.contigs, *place, CONTEXT_OF_CLASS[classes], *reads, info=sites.info)
+    reads = by_bin(sites.methylated).astype(np.uint32), by_bin(sites.total).astype(np.uint32)
+    if multi := sites.multireads:
+        multi = Multireads.of_sums(by_bin(multi.methylated), by_bin(multi.total), by_bin(multi.total * multi.chance))
+    return Sites(sites.contigs, *place, CONTEXT_OF_CLASS[classes], *reads, info=sites.info, multireads=multi)

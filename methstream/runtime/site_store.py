@@ -3,6 +3,7 @@
 import struct
 from array import array
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 
 from methstream.core import check, lib, pointer
 from methstream.runtime import Runtime
-from methstream.sites import Contigs, Sites, StreamInfo, in_chunks_of
+from methstream.sites import Contigs, Multireads, Sites, StreamInfo, in_chunks_of
 
-# A page is this header, the packed counts, and then the columns of the calls as they are.
-_PAGE_HEADER = struct.Struct("<qii?")  # the next page's offset, the packed bytes, the rows, and whether it has calls
+# A page is this header, the packed counts, the columns of the calls as they are, and then any multireads: their packed
+# counts, and the chance at each site that has some.
+# The header holds the next page's offset, the bytes of both packed blocks, the rows, and whether there are calls.
+_PAGE_HEADER = struct.Struct("<qiii?")
 _NEXT_PAGE = struct.Struct("<q")
 _NO_PAGE = -1
 
@@ -26,6 +29,11 @@ class Stored(NamedTuple):
     called: bool
     contigs: Contigs
     info: StreamInfo
+    has_multireads: bool
+
+    @staticmethod
+    def at(offset: int, sites: Sites) -> "Stored":
+        return Stored(offset, bool(sites.calls), sites.contigs, sites.info, bool(sites.multireads))
 
 
 class SiteStore:
@@ -49,7 +57,7 @@ class SiteStore:
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
         for sites, packed in self._runtime.map(_packed, chunks):
-            self._chunks.append(Stored(self._write_page(sites, packed), bool(sites.calls), sites.contigs, sites.info))
+            self._chunks.append(Stored.at(self._write_page(sites, packed), sites))
             yield sites
 
     def read(self, index: int, most: int | None = None) -> Sites:
@@ -75,7 +83,7 @@ class SiteStore:
         for _, first_page, last_page in triples[np.argsort(-triples[:, 0])]:
             self.file.write(int(last_page), _NEXT_PAGE.pack(following))
             following = int(first_page)
-        return Stored(following, bool(page.calls), page.contigs, page.info)
+        return Stored.at(following, page)
 
     def pages(self, stream: Stored) -> Iterator[Sites]:
         offset = stream.offset
@@ -86,12 +94,17 @@ class SiteStore:
 
     def _write_page(self, sites: Sites, packed: NDArray[np.uint8]) -> int:
         body = [packed.data, *(column.data for column in self._kept_calls(sites))]
+        multiread_bytes = 0
+        if multireads := sites.multireads:
+            _, counts = _packed(replace(sites, methylated=multireads.methylated, total=multireads.total))
+            body += [counts.data, multireads.chance[multireads.total > 0].data]
+            multiread_bytes = len(counts)
         following = self.file.size + _PAGE_HEADER.size + sum(part.nbytes for part in body)
-        header = _PAGE_HEADER.pack(following, len(packed), len(sites), bool(sites.calls))
+        header = _PAGE_HEADER.pack(following, len(packed), multiread_bytes, len(sites), bool(sites.calls))
         return self.file.append(b"".join([header, *body]))
 
     def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> Sites:
-        _, packed_bytes, rows, called = _PAGE_HEADER.unpack(self.file.read(offset, _PAGE_HEADER.size))
+        _, packed_bytes, multiread_bytes, rows, called = _PAGE_HEADER.unpack(self.file.read(offset, _PAGE_HEADER.size))
         sites = Sites.empty(stored.contigs, rows if most is None else min(rows, most), called=called, info=stored.info)
         packed = self.file.read(offset + _PAGE_HEADER.size, packed_bytes)
         check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
@@ -101,7 +114,18 @@ class SiteStore:
             offset += rows * column.itemsize
         for name in self._unkept if sites.calls else ():
             getattr(sites.calls, name).fill(np.nan)
+        if multiread_bytes:
+            return replace(sites, multireads=self._read_multireads(offset, multiread_bytes, len(sites)))
         return sites
+
+    def _read_multireads(self, offset: int, packed_bytes: int, rows: int) -> Multireads:
+        counts, packed = Sites.empty(Contigs(), rows), self.file.read(offset, packed_bytes)
+        check(lib.ms_sites_unpack(pointer(packed), len(packed), counts.as_struct()))
+        covered, chance = counts.total > 0, np.zeros(rows, np.float32)
+        stored = np.empty(np.count_nonzero(covered), np.float32)
+        self.file.read_into(offset + packed_bytes, stored)
+        chance[covered] = stored
+        return Multireads(counts.methylated, counts.total, chance)
 
     def _kept_calls(self, sites: Sites) -> list[NDArray[Any]]:
         columns = sites.calls.columns() if sites.calls else {}

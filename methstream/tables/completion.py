@@ -47,7 +47,8 @@ def completed(
         rows, lengths = batch.rows, [window.end - window.start for window in batch.windows]
         info = replace(rows.info, contexts=contexts, merged=rows.info.merged or merged)
         listed = Sites.empty(rows.contigs, max(lengths))
-        out = Sites.empty(rows.contigs, sum(lengths) + len(rows), called=bool(rows.calls), info=info)
+        room = sum(lengths) + len(rows)
+        out = Sites.empty(rows.contigs, room, called=bool(rows.calls), multireads=bool(rows.multireads), info=info)
         count = lib.ms_table_complete(*batch.arguments(reference), pointer(wanted), listed.as_struct(), out.as_struct())
         return out[: check(count)], count - len(rows)
 

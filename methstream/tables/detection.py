@@ -60,6 +60,8 @@ def _try_line(layouts: list[TableLayout], titles: list[bytes], lines: list[bytes
         rows = [split_fields(line, separator) for line in lines[:_PATTERN_ROWS] if _has_content(line)]
         for mapped in _column_mappings(layouts, names, row):
             matching = [layout for layout in mapped if _matches_pattern(layout, rows)]
+            # A plain CX layout would pass over these columns, and so over a fault in them.
+            matching = [layout for layout in matching if layout.has_multireads] or matching
             yield [TableParser(layout, separator, len(row), header).parse(lines[0]) for layout in matching]
 
 
@@ -75,8 +77,9 @@ def _find_header(titles: list[bytes], separator: str, columns: int) -> tuple[byt
 def _matches_pattern(layout: TableLayout, rows: list[list[str]]) -> bool:
     if not layout.pattern:
         return True
-    field, pattern = layout.pattern
-    values = [dict(zip(layout.fields, row, strict=False)).get(field, "") for row in rows]
+    fields, pattern = layout.pattern
+    by_field = [dict(zip(layout.fields, row, strict=False)) for row in rows]
+    values = [" ".join(row.get(field, "") for field in fields.split()) for row in by_field]
     matches = [bool(re.fullmatch(pattern, value, re.IGNORECASE)) for value in values]
     return matches[0] and sum(matches) >= _PATTERN_SHARE * (len(rows) - 1)
 

@@ -11,6 +11,7 @@ from methstream.tables.text import LONG_LINE
 CUT_SHORT = "the table is cut short inside this line; did the step that wrote it fail, or the disk fill up?"
 
 _WHOLE = "a whole number with no thousands separator"
+_COUNTS = "methylated unmethylated minus_methylated minus_unmethylated total multi_methylated multi_unmethylated"
 _EXPECTED = {
     "contig": "a contig's name",
     "position": f"a position: {_WHOLE}",
@@ -24,9 +25,7 @@ _EXPECTED = {
     "modification": "a modification's code",
     "percent": "a percentage",
     "status": "a status such as Methylated",
-} | dict.fromkeys(
-    ("methylated", "unmethylated", "minus_methylated", "minus_unmethylated", "total"), f"a count of reads: {_WHOLE}"
-)
+} | dict.fromkeys(_COUNTS.split(), f"a count of reads: {_WHOLE}")
 
 # So many rows with the same number of decimals were written with a fixed number.
 _ROWS_OF_FIXED_WIDTH = 5

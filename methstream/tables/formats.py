@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from methstream.contexts import NO_STRAND, PLUS
 
 UNKNOWN_CONTEXT = "CNN"
+MULTIREAD_FIELDS = "multi_methylated multi_unmethylated multi_chance"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class TableLayout:
     needs_header: bool = False
     spare_columns: tuple[int, ...] = (0,)  # how many unread columns may follow
     ragged: bool = False  # their number may differ from row to row
-    pattern: tuple[str, str] | None = None  # a column and a regex for it, where types do not tell layouts apart
+    pattern: tuple[str, str] | None = None  # columns and a regex for them, where types do not tell layouts apart
     zero_based: bool = False
     zero_based_format: str = ""  # the format to suggest for a position of 0
     widths: tuple[int, int] = (1, 1)  # the least and the most by which the end exceeds the position
@@ -36,6 +37,10 @@ class TableLayout:
     def fields(self) -> list[str]:
         return self.columns.split()
 
+    @property
+    def has_multireads(self) -> bool:
+        return MULTIREAD_FIELDS in self.columns
+
 
 class OutputFormat(NamedTuple):
     """How a format is written."""
@@ -47,6 +52,7 @@ class OutputFormat(NamedTuple):
     zero_based: bool = False
     strands: str = "+-+"  # the letters for plus, minus and unknown
     binary: bool = False
+    keeps_multireads: bool = False  # in three more columns, if the sites have them
 
 
 class TableFormat(NamedTuple):
@@ -57,6 +63,9 @@ class TableFormat(NamedTuple):
 
 _CX = TableLayout(
     "contig position strand methylated unmethylated context bases", spare_columns=(0, 1, 2, 3), ragged=True
+)
+_MULTIREAD_CX = TableLayout(
+    f"{_CX.columns} {MULTIREAD_FIELDS}", pattern=(MULTIREAD_FIELDS, r"\d+ \d+ [01]([.,]\d\d?)?")
 )
 _CGMAP = "contig base position context dinucleotide fraction methylated total"
 _ATCGMAP = (
@@ -94,8 +103,11 @@ _TRACK = OutputFormat("contig position end level", holds="track", zero_based=Tru
 
 # Where two layouts read the same rows, the first is taken.
 FORMATS = {
-    "cx": TableFormat([replace(_CX, zero_based_format="cx-zero")], OutputFormat(_CX.columns, keeps_uncovered=True)),
-    "cx-zero": TableFormat([replace(_CX, zero_based=True, needs_evidence=True)]),
+    "cx": TableFormat(
+        [replace(layout, zero_based_format="cx-zero") for layout in (_CX, _MULTIREAD_CX)],
+        OutputFormat(_CX.columns, keeps_uncovered=True, keeps_multireads=True),
+    ),
+    "cx-zero": TableFormat([replace(layout, zero_based=True, needs_evidence=True) for layout in (_CX, _MULTIREAD_CX)]),
     "cgmap": TableFormat([TableLayout(_CGMAP)], OutputFormat(_CGMAP)),
     "atcgmap": TableFormat([TableLayout(_ATCGMAP)]),
     # methylpy can start the context before the cytosine, as for NOMe-seq.

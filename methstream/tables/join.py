@@ -5,6 +5,7 @@ Each is first written to the site store, so only one input is open at a time. Th
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,17 @@ from methstream.errors import DataError, UsageError
 from methstream.keys import make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore, Stored
-from methstream.sites import CLASS_OF_CONTEXT, POSTERIORS, Calls, Contigs, Sites, StreamInfo, run_edges
+from methstream.sites import (
+    CLASS_OF_CONTEXT,
+    MULTIREAD_COLUMNS,
+    POSTERIORS,
+    Calls,
+    Contigs,
+    Multireads,
+    Sites,
+    StreamInfo,
+    run_edges,
+)
 from methstream.summary import Summary
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
@@ -50,6 +61,7 @@ class SitesBySamples:
     methylated: NDArray[np.uint32]
     total: NDArray[np.uint32]
     calls: Calls | None  # None if no sample is a methylome; UNDEFINED and NaN where a sample has no call
+    multireads: Multireads | None = None  # only if the join is asked for them and a sample has them
 
     def __len__(self) -> int:
         return len(self.position)
@@ -65,6 +77,9 @@ class SitesBySamples:
             calls = Calls(*(column[:, index] for column in self.calls.columns().values()))
         place = self.contigs, self.contig, self.position, self.strand, self.context
         sites = Sites(*place, self.methylated[:, index], self.total[:, index], calls, self.samples[index])
+        if self.multireads:
+            columns = self.multireads.columns().values()
+            sites = replace(sites, multireads=Multireads(*(column[:, index] for column in columns)))
         return sites[:]  # indexing makes the columns contiguous
 
 
@@ -80,6 +95,7 @@ class SampleJoin:
         streams: Sequence[Iterable[Sites]],
         *,
         posteriors: bool = True,
+        multireads: bool = False,
         max_cells: int = 1 << 18,
         runtime: Runtime | None = None,
     ) -> None:
@@ -98,7 +114,16 @@ class SampleJoin:
         # Each page costs some fixed Python time, so with many samples the pages get a little more memory than a chunk.
         self._page_rows = min(self._chunk_sites * 3 // 2 + 1, _MAX_PAGE_ROWS)
         self._calls = {"status": np.uint8} | dict.fromkeys(["level", *(POSTERIORS if posteriors else ())], np.float32)
-        self._record = np.dtype([("key", np.int64), *_COUNTS.items(), *self._calls.items()], align=True)
+        self._keeps_multireads = multireads
+
+    @cached_property
+    def _multireads(self) -> dict[str, Any]:
+        """Known once the streams are stored."""
+        return MULTIREAD_COLUMNS if any(stream.has_multireads for stream in self._stored) else {}
+
+    @cached_property
+    def _record(self) -> np.dtype[Any]:
+        return np.dtype([("key", np.int64), *(_COUNTS | self._calls | self._multireads).items()], align=True)
 
     def __iter__(self) -> Iterator[SitesBySamples]:
         while self._unread:
@@ -133,7 +158,8 @@ class SampleJoin:
         contig = renumbered(sites, self.contigs.add)
         tie = np.where(sites.strand == NO_STRAND, sites.context_class, 0)
         keys = make_keys(contig, sites.position) + (_KEYS_PER_POSITION - 1) * sites.position + tie
-        return replace(sites, contigs=self.contigs, contig=contig, position=keys)
+        multireads = sites.multireads if self._keeps_multireads else None
+        return replace(sites, contigs=self.contigs, contig=contig, position=keys, multireads=multireads)
 
     def _records(self, sites: Sites) -> _Records:
         records = np.zeros(len(sites), self._record)
@@ -142,6 +168,8 @@ class SampleJoin:
             records[name] = getattr(sites, name)
         for name in self._calls:
             records[name] = getattr(sites.calls, name) if sites.calls else _NO_CALL[name]
+        for name, column in sites.multireads.columns().items() if sites.multireads else ():
+            records[name] = column
         return records.view(np.int64).reshape(len(sites), -1)
 
     def _chunks(self, cursors: list["_Cursor"], samples: NDArray[np.intp], frontier: int) -> Iterator[SitesBySamples]:
@@ -195,6 +223,9 @@ class SampleJoin:
             methylated=dense(records["methylated"], 0),
             total=dense(records["total"], 0),
             calls=calls,
+            multireads=Multireads(*(dense(records[name], 0) for name in self._multireads))
+            if self._multireads
+            else None,
         )
 
 

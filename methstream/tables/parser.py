@@ -91,7 +91,7 @@ class TableParser:
         # Blank lines must not take memory, and no row is shorter than this.
         capacity = min(lib.ms_table_count_lines(start, size), size // len("c 1 0 0") + 1)
         called = "status" in self.layout.fields or "level" in self.layout.fields
-        sites = Sites.empty(Contigs(), capacity, called=called)
+        sites = Sites.empty(Contigs(), capacity, called=called, multireads=self.layout.has_multireads)
         progress = ffi.new("ms_table_progress *")
         runs = np.empty((capacity, 4), np.int64)
         out = sites.as_struct(), ffi.from_buffer("ms_table_run[]", runs), progress

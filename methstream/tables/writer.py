@@ -13,7 +13,7 @@ from methstream.errors import DataError, UsageError
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.formats import OUTPUT_FORMATS, OutputFormat
+from methstream.tables.formats import MULTIREAD_FIELDS, OUTPUT_FORMATS, OutputFormat
 
 # Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
 _BUFFER_BYTES = 8 << 20
@@ -42,15 +42,18 @@ def write_table(
 def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator[Bytes]:
     """Whole lines, each piece valid until the next is asked for."""
     output = OUTPUT_FORMATS[name]
-    struct = _as_struct(output)
+    plain, extended = _as_struct(output), _as_struct(output._replace(columns=f"{output.columns} {MULTIREAD_FIELDS}"))
     spare: list[mmap.mmap] = []
+
+    def struct_for(sites: Sites) -> Any:
+        return extended if sites.multireads and output.keeps_multireads else plain
 
     def jobs() -> Iterator[tuple[Sites, mmap.mmap]]:
         for chunk in filter(len, chunks):
             if output.holds == "methylome" and chunk.calls is None:
                 raise UsageError(f"the {name} format needs calls, and these sites have only counts")
             longest = max(map(len, _run_names(chunk)))
-            row_bytes = struct.columns * (lib.MS_TABLE_FIELD_BYTES + longest)
+            row_bytes = struct_for(chunk).columns * (lib.MS_TABLE_FIELD_BYTES + longest)
             rows = max(_BUFFER_BYTES // row_bytes, 1)
             for start in range(0, len(chunk), rows):
                 if not spare or len(spare[-1]) < row_bytes:
@@ -65,7 +68,7 @@ def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator
         row_ends = sites.ends() if output.holds == "track" else sites.position
         rows = sites.as_struct(), pointer(row_ends)
         out = ffi.from_buffer("uint8_t[]", buffer)
-        return buffer, check(lib.ms_format_rows(*rows, struct, text, ends, len(names), out, len(out)))
+        return buffer, check(lib.ms_format_rows(*rows, struct_for(sites), text, ends, len(names), out, len(out)))
 
     for buffer, size in runtime.map(format_rows, jobs()):
         yield memoryview(buffer)[:size]
