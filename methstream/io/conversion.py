@@ -72,7 +72,7 @@ def converted_to_bam(
         if is_cram and not with_md:
             options += ["--input-fmt-option", "decode_md=0"]
         if is_cram and not isinstance(reference.file, ScratchFile):
-            options += ["-T", os.path.abspath(reference.label)]
+            options += ["-T", os.path.join(os.getcwd(), reference.label)]
         elif is_cram:
             reference.write_index(index)
             # htslib finds an index only by the name beside its FASTA, so the nameless files get links for a moment.

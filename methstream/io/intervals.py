@@ -21,7 +21,8 @@ Store = TypeVar("Store")
 
 _MAX_LINE_BYTES = 1 << 22  # far beyond any feature's attributes; it bounds the memory that a wrong file takes
 _MEND = "give a BED, GFF3 or GTF file"
-_NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)( \D|$)")
+_NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)(\s\D|$)")
+_SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.eE+-]*|NA|NaN|nan")
 _GFF3_NAMES = [re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")]
@@ -129,17 +130,22 @@ def _gff_intervals(
 
 def _fields(line: str) -> list[str]:
     fields = line.split("\t")
-    if len(fields) < 3 or not fields[2]:
+    if len(fields) < 3 or not fields[2] or _SPACED_INTERVAL.match(fields[0]):
         after_contig = re.match(r"[^\s,;]*([,;])", line)
         fields = next(csv.reader([line], delimiter=after_contig[1])) if after_contig else line.split(None, 8)
     return [field.strip(' "') for field in fields]  # R quotes its text
 
 
 def _is_header(fields: list[str]) -> bool:
+    if any(map(_is_position, fields[1:3])):
+        return False
     if any(map(_START_COLUMN.fullmatch, fields[1:4])):
         return True
-    # Column names differ from each other, which a row's missing values do not.
-    return len(fields) >= 3 and fields[1] != fields[2] and all(field[:1].isalpha() for field in fields[1:5])
+    # Column names differ from each other, which a row's missing values do not. A GFF has positions further on.
+    names = fields[1:3]
+    return (
+        len(set(names)) == 2 and all(name[:1].isalpha() for name in names) and not any(map(_is_position, fields[3:5]))
+    )
 
 
 def _is_granges_row(fields: list[str]) -> bool:

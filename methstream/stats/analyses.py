@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from methstream.impute.options import DEFAULT_METHOD, METHODS
 from methstream.options import Analysis, Options, name_list, option
 
 _ANNOTATION_HELP = "features as BED, GFF3 or GTF, plain or compressed, in any order"
@@ -78,7 +79,9 @@ class ProfileOptions(RegionOptions):
 
 @dataclass(frozen=True)
 class SaturationOptions(Options):
-    method: str = option("regional", "the HMM to test", choices=("regional", "joint", "separate"))
+    method: str = option(
+        DEFAULT_METHOD, "the HMM to test", choices=[name for name in METHODS if METHODS[name].can_be_saved]
+    )
     fractions: tuple[float, ...] = _fractions_option(0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
     seed: int = option(1, "seed of the thinning", "N", least=0)
 

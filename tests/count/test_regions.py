@@ -87,3 +87,18 @@ def test_a_bad_bed_file_is_refused(count, tmp_path, content, message):
 def test_an_impossible_region_is_refused(count, region):
     with pytest.raises(UsageError, match="the start must be"):
         count(GENOME, READS, CountOptions(regions=(region,)))
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "chr2\t10\t50\tstart",
+        "chr2 10 50\tgeneA\tfoo",
+        "track\tname=x\nchr2\t10\t50",
+        "chr\tfrom\tto\tp.value\t2x\nchr2\t10\t50",
+    ],
+)
+def test_only_a_line_without_positions_is_a_header(count, tmp_path, first):
+    bed = tmp_path / "regions.bed"
+    bed.write_text(f"{first}\nchr1\t100\t300\n")
+    assert count(GENOME, READS, CountOptions(bed=bed)).rows == rows_in(("chr2", 11, 50), ("chr1", 101, 300))
