@@ -25,6 +25,8 @@ static int is_either(const char *text, const char *one, const char *other) {
 static void decode_text(const ms_tag *tag, uint16_t flag, ms_read_tags *tags) {
     const char *text = (const char *)tag->value;
     switch (ms_load16(tag->start)) {
+    case TAG('M', 'M'):
+    case TAG('M', 'm'): tags->has_modifications = 1; break;
     case TAG('R', 'G'): tags->read_group = text; break;
     case TAG('S', 'A'): tags->is_chimeric = 1; break;
     case TAG('X', 'A'): tags->other_places = strchr(text, ',') ? text : NULL; break;

@@ -23,6 +23,7 @@ typedef struct {
     uint8_t runs_against_flag;    /* BSBolt's 0x10 gives the strand, and a complementary read runs against it */
     uint8_t has_gap_count;        /* Bowtie 2's XG:i */
     uint8_t has_pair_type;        /* Bowtie 2's YT:Z */
+    uint8_t has_modifications;    /* MM:Z, or Mm:Z as it was first named */
 } ms_read_tags;
 
 /* Returns MS_OK or MS_BAM_BAD_TAGS. */
@@ -61,6 +62,11 @@ static inline int ms_has_bismark_tags(const ms_read_tags *tags) {
 /* Bismark's --ambig_bam holds Bowtie 2's own records. HISAT-3N has the same tags, but a strand tag too. */
 static inline int ms_is_raw_bowtie2(const ms_read_tags *tags) {
     return tags->has_gap_count && tags->has_pair_type && tags->evidence.strand == MS_NO_STRAND;
+}
+
+/* BSMAP and abismal flag every record of a multiread as secondary. */
+static inline int ms_lacks_primary(const ms_read_tags *tags) {
+    return tags->evidence.source == MS_BY_ZS || tags->evidence.source == MS_BY_CV;
 }
 
 /* abismal up to 3.3.0 leaves the SEQ of a reverse read as sequenced, and its header does not say whether it did. */

@@ -1,5 +1,4 @@
 /* The bases that a read shows at the reference's cytosines. */
-#include "context.h"
 #include "count/private.h"
 
 enum { BITS_PER_LOAD = 56 }; /* of the 64 loaded, up to 7 lie before the first one wanted */
@@ -20,6 +19,17 @@ static uint8_t lowest_bits(uint64_t bytes) {
     return (uint8_t)((bytes & 0x0101010101010101u) * 0x0102040810204080u >> 56);
 }
 
+static uint8_t is_known_but_not(uint8_t base, uint8_t excluded) { return (base < MS_N) & (base != excluded); }
+
+/* Without a branch or a table, so that the compiler takes many bases at once. */
+static void mark_chh(const uint8_t *restrict bases, int64_t count, uint8_t *restrict is_chh) {
+    for (int64_t i = 0; i < count; i++) {
+        uint8_t plus = (bases[i] == MS_C) & is_known_but_not(bases[i + 1], MS_G) & is_known_but_not(bases[i + 2], MS_G);
+        uint8_t minus = (bases[i] == MS_G) & is_known_but_not(bases[i - 1], MS_C) & is_known_but_not(bases[i - 2], MS_C);
+        is_chh[i] = plus | minus;
+    }
+}
+
 void ms_count_mark_cytosines(ms_counter *counter) {
     _Static_assert(MS_C == 1 && MS_G == 2 && MS_T == 3 && MS_N == 4, "C and G are told by their two lowest bits");
     const uint8_t *bases = counter->bases + MS_COUNT_FLANK;
@@ -30,10 +40,7 @@ void ms_count_mark_cytosines(ms_counter *counter) {
         plus[byte] = lowest_bits(codes & ~(codes >> 1));
         minus[byte] = lowest_bits(codes >> 1 & ~codes);
     }
-}
-
-int ms_count_class_at(const ms_counter *counter, ms_call call, int strand) {
-    return ms_context_class(ms_context_at(counter->bases + MS_COUNT_FLANK + ms_call_offset(call), strand));
+    if (!counter->rules.keeps_unconverted) mark_chh(bases, counter->span, counter->is_chh);
 }
 
 /* Offsets `from` up to `to` of the window, where the read's base for an offset is at offset + shift.
@@ -86,9 +93,9 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
     }
 }
 
-void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read) {
+void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read, const ms_call_list *list) {
     const ms_record *record = &read->record;
-    const ms_call *call = counter->own.calls, *end = call + counter->own.count;
+    const ms_call *call = list->calls, *end = call + list->count;
     int64_t last_index = read->left_clip + record->length + read->right_clip - 1;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
     while (ms_next_block(&block)) {

@@ -1,7 +1,8 @@
 /* Count methylation calls from sorted BAM records, over a window that slides along the genome.
  *
  * The contigs are concatenated, so that a window may hold many of them. A read is taken while it starts in
- * the window. The reference is known for `reach` bases beyond the window, and a read that runs further is carried over.
+ * the window or just beyond, and is held until its neighbours have come. The reference is known for `reach` bases
+ * beyond that, and a read that runs further is carried over.
  */
 #pragma once
 
@@ -51,6 +52,7 @@ typedef struct {
     double min_conversion;                  /* 0 keeps every read */
     double max_variant_share;               /* 1 keeps every site */
     int64_t min_opposite_depth;
+    int32_t keeps_unconverted, counts_multireads;
     int32_t wants_mbias;
     int32_t merges_cg;
     uint32_t classes; /* a bit for each context class that gets rows */
@@ -67,9 +69,13 @@ typedef struct {
 
 typedef struct {
     int64_t counted, rescued, dropped[MS_DROP_REASONS];
+    int64_t multireads; /* among the dropped, and counted in their own columns */
     /* Bases at cytosines. A mismatch is neither the cytosine nor its converted form. */
     int64_t bases, low_quality_bases, converted_bases, mismatched_bases, overlap_bases, disputed_bases;
     int64_t sampled_bases, sampled_mismatches; /* of one read for each start */
+    /* Estimated from a sample of the reads: calls by context class, retained and then converted. */
+    int64_t sampled_calls[3][2];
+    int64_t starts, with_modifications; /* the places at which reads start, and the reads with an MM tag */
     int64_t variant_sites, unknown_mates;
     ms_strand_check tagged, untagged; /* where the conversions lie, against the strand that was taken */
     int64_t mbias[2][3][MS_MBIAS_POSITIONS][2]; /* read, context class, position; methylated, then unmethylated */
@@ -81,11 +87,17 @@ typedef struct ms_counter ms_counter;
 ms_counter *ms_counter_new(const ms_count_rules *rules, const ms_count_layout *layout, ms_count_tally *tally);
 void ms_counter_free(ms_counter *counter);
 
-/* Move to the next window, or the first. `bases` holds codes for the window and the reach, with both flanks. */
+/* The bases from a window's start that the counter needs to know. */
+int64_t ms_counter_span(const ms_counter *counter);
+
+/* Move to the next window, or the first. `bases` holds codes for the span, with both flanks. */
 int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size);
 
 /* Count whole records. Unless it returns MS_OK, records->used is at the one that stopped it. */
 int ms_counter_take(ms_counter *counter, ms_buffer *records);
+
+/* After the last record, count the reads that are still held. */
+int ms_counter_finish(ms_counter *counter);
 
 /* Write the rows of a finished window, and return their number. sites->count is the capacity, at least the window. */
 int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);

@@ -51,21 +51,35 @@ static int locate(const ms_count_layout *layout, ms_count_read *read) {
     return MS_COUNT_KEEP;
 }
 
+/* With --multireads, a primary record is set aside for its ambiguity, where otherwise it is dropped. */
+static int set_aside(const ms_count_rules *rules, ms_count_read *read, int reason) {
+    if (read->ambiguity != MS_COUNT_KEEP) return 1;
+    read->ambiguity = reason;
+    uint16_t not_primary = MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY | MS_FLAG_UNMAPPED;
+    return rules->counts_multireads && !(read->record.flag & not_primary);
+}
+
 int ms_count_filter(const ms_counter *counter, ms_count_read *read) {
     const ms_count_rules *rules = &counter->rules;
     const ms_record *record = &read->record;
     int outcome = reason_in_flags(rules, record->flag);
-    if (outcome != MS_COUNT_KEEP) return outcome;
+    int may_lack_primary = outcome == MS_DROP_SECONDARY && rules->counts_multireads &&
+                           reason_in_flags(rules, record->flag & ~MS_FLAG_SECONDARY) == MS_COUNT_KEEP;
+    read->ambiguity = outcome;
+    if (outcome != MS_COUNT_KEEP && !may_lack_primary) return outcome;
 
     const ms_read_tags *tags = &read->tags;
     int status = ms_decode_tags(record, &read->tags);
     if (status < 0) return status;
+    if (may_lack_primary && !ms_lacks_primary(tags)) return MS_DROP_SECONDARY;
     if (rules->has_bismark && ms_is_raw_bowtie2(tags)) return MS_COUNT_AMBIG_BAM;
     if (tags->has_long_cigar) return MS_COUNT_LONG_CIGAR;
     if (tags->is_rescued && drops(rules, MS_DROP_RESCUED)) return MS_DROP_RESCUED;
-    if (tags->stated_places > 1 && drops(rules, MS_DROP_MULTIMAPPED)) return MS_DROP_MULTIMAPPED;
+    if (tags->stated_places > 1 && drops(rules, MS_DROP_MULTIMAPPED) && !set_aside(rules, read, MS_DROP_MULTIMAPPED))
+        return MS_DROP_MULTIMAPPED;
     int is_known_unique = tags->is_rescued || (rules->has_bismark && ms_has_bismark_tags(tags));
-    if (record->mapq < (is_known_unique ? rules->given_min_mapq : rules->min_mapq)) return MS_DROP_LOW_MAPQ;
+    int min_mapq = is_known_unique ? rules->given_min_mapq : rules->min_mapq;
+    if (record->mapq < min_mapq && !set_aside(rules, read, MS_DROP_LOW_MAPQ)) return MS_DROP_LOW_MAPQ;
 
     read->strand = tags->evidence.strand;
     restore_sequencing(rules, read);

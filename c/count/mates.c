@@ -68,6 +68,13 @@ static pair_keys keys_of(const ms_count_read *read, int strand) {
     return (pair_keys){key, key ^ 1, (uint32_t)name};
 }
 
+int ms_match_mates(const ms_count_read *one, const ms_count_read *other) {
+    if (one->is_second == other->is_second || one->record.position != other->record.mate_position) return MS_NOT_MATES;
+    pair_keys keys = keys_of(one, one->strand), other_keys = keys_of(other, other->strand);
+    if (keys.name == other_keys.name) return MS_MATES_BY_NAME;
+    return keys.mate == other_keys.own ? MS_MATES_BY_PLACES : MS_NOT_MATES;
+}
+
 static int is_passed(const ms_waiting_mate *mate, int64_t place) {
     return mate->window_start + ms_call_offset(mate->calls[mate->count - 1]) < place;
 }
@@ -119,7 +126,7 @@ void ms_count_free_mates(ms_mate_table *table) {
 
 static int wait_for_mate(ms_counter *counter, const ms_count_read *read, pair_keys keys, const ms_call_list *list) {
     ms_mate_table *table = &counter->waiting;
-    if (table->mates >= table->queue_count && rehash(table, counter->place) < 0) return MS_NO_MEMORY;
+    if (table->mates >= table->queue_count && rehash(table, counter->voting_place) < 0) return MS_NO_MEMORY;
     size_t call_bytes = (size_t)list->count * sizeof(ms_call);
     ms_waiting_mate *mate = malloc(sizeof *mate + call_bytes);
     if (!mate) return MS_NO_MEMORY;
@@ -193,7 +200,7 @@ int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int 
     pair_keys keys = keys_of(read, strand);
     int has_met = 0;
     for (ms_waiting_mate *mate; may_precede && !has_met; free(mate)) {
-        if (!(mate = claim_mate(&counter->waiting, keys, counter->place))) break;
+        if (!(mate = claim_mate(&counter->waiting, keys, counter->voting_place))) break;
         take_back_votes(counter, mate, list, strand == read->strand);
         has_met = !mate->has_later_part;
     }

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "aligners/read.h"
+#include "context.h"
 #include "count/count.h"
 
 #define MS_COUNT_KEEP MS_DROP_REASONS
-#define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_REACH + 64) /* bases and bitmaps are read 8 bytes at a time */
+#define MS_COUNT_NEARBY 1000 /* how far a read looks for its mate and its neighbours; beyond nearly any fragment */
+#define MS_COUNT_DELAY (2 * MS_COUNT_NEARBY) /* a read votes once all that look for it have been judged */
+/* Bases and bitmaps are read 8 bytes at a time. */
+#define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_DELAY + MS_COUNT_REACH + 64)
+#define MS_CHANCE_PARTS 65536 /* chances are whole numbers of these, so that their sums are exact */
 
 /* A record and what its tags say of it. */
 typedef struct {
@@ -17,6 +22,8 @@ typedef struct {
     int is_second, runs_leftward;
     int may_be_swapped;            /* nothing says which mate was sequenced first */
     int64_t left_clip, right_clip; /* hard clips */
+    int ambiguity;                 /* for a multiread, why the usual counts drop it; else MS_COUNT_KEEP */
+    uint32_t chance, chance_if_anchored; /* that a multiread is from here; the second if its mate is unique */
 } ms_count_read;
 
 /* What a read shows at a cytosine. */
@@ -32,7 +39,7 @@ static inline int ms_call_shows(ms_call call) { return call & 3; }
 /* One read's calls at the cytosines of one strand, from left to right. */
 typedef struct {
     int count, converted, mismatches, low_quality;
-    ms_call calls[MS_COUNT_CAPACITY];
+    ms_call *calls;
 } ms_call_list;
 
 /* A site's votes: the total in the high half and the retained in the low, so that a vote is one addition. */
@@ -55,29 +62,60 @@ typedef struct {
     size_t queue_count, mates;
 } ms_mate_table;
 
+typedef struct {
+    ms_count_read read;
+    ms_call_list list; /* its calls start a block of `room` bytes, which holds the record too */
+    size_t room;
+    int is_unconverted;
+} ms_held_read;
+
+/* A ring. Reads are numbered as they come, and those before `judged` have been judged. */
+typedef struct {
+    ms_held_read *slots;
+    int64_t slot_count, first, judged, end;
+    int64_t longest; /* the widest span so far */
+} ms_held_reads;
+
+static inline ms_held_read *ms_held_at(const ms_held_reads *held, int64_t number) {
+    return &held->slots[number & (held->slot_count - 1)];
+}
+
 struct ms_counter {
     ms_count_rules rules;
     ms_count_layout layout;
     ms_count_tally *tally;
 
-    int64_t start, span;                         /* where the window starts, and its size with the reach */
+    /* Multireads have a counter and a tally of their own, so that they cannot change the usual counts. */
+    ms_counter *multireads, *unique; /* each counter points to the other */
+    int64_t *chances;                /* in that of multireads: for each site, the sum over its votes */
+
+    int64_t delay;                               /* MS_COUNT_DELAY, or 0 if no read is held */
+    int64_t start, span;                         /* where the window starts, and its size with delay and reach */
     uint8_t bases[MS_COUNT_CAPACITY];            /* bases[MS_COUNT_FLANK] is at `start` */
     uint8_t cytosines[2][MS_COUNT_CAPACITY / 8]; /* for each strand, a bit for each offset */
+    uint8_t is_chh[MS_COUNT_CAPACITY];
     ms_votes votes[MS_COUNT_CAPACITY];
     ms_votes opposite_votes[MS_COUNT_CAPACITY]; /* by reads of the other strand */
     int checks_variants;                        /* else those are not gathered */
     int32_t row_contig;
 
-    int64_t place; /* no read that is yet to come starts before it */
+    int64_t place;        /* no read that is yet to come starts before it */
+    int64_t voting_place; /* nor one that is yet to vote before this */
     ms_call_list own, opposite;
+    ms_call call_space[2][MS_COUNT_CAPACITY];
+    ms_held_reads held;
     ms_mate_table waiting;
     ms_carried_read *carried, **carried_end;
 
-    int64_t recent_bases, recent_mismatches;
+    int64_t recent_bases, recent_mismatches, checked_reads;
     ms_strand_check flags_by_yd;
     uint8_t *reversed; /* one SEQ and QUAL, for abismal */
     int last_was_reversed;
 };
+
+static inline int ms_count_class_at(const ms_counter *counter, ms_call call, int strand) {
+    return ms_context_class(ms_context_at(counter->bases + MS_COUNT_FLANK + ms_call_offset(call), strand));
+}
 
 /* filters.c: fill `read` from read->record. Returns MS_COUNT_KEEP, a reason to drop it or an error. */
 int ms_count_filter(const ms_counter *counter, ms_count_read *read);
@@ -90,9 +128,26 @@ int ms_count_check_bases(ms_counter *counter, ms_count_read *read);
 void ms_count_mark_cytosines(ms_counter *counter);
 void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int strand, int64_t from, int64_t to,
                      ms_call_list *list);
-int ms_count_class_at(const ms_counter *counter, ms_call call, int strand);
-void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read); /* the calls in counter->own */
+void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read, const ms_call_list *list);
 
 /* mates.c: after a read has voted at the cytosines of `strand`, leave its fragment one vote at each. */
 int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
 void ms_count_free_mates(ms_mate_table *table);
+enum { MS_NOT_MATES, MS_MATES_BY_PLACES, MS_MATES_BY_NAME };
+int ms_match_mates(const ms_count_read *one, const ms_count_read *other);
+
+/* held.c. A copy of a read lacks the record's tags, and takes ms_count_read_bytes. */
+size_t ms_count_read_bytes(const ms_count_read *read);
+void ms_count_copy_read(ms_count_read *copy, uint8_t *bytes, const ms_count_read *read);
+int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_list *list);
+void ms_shift_held_calls(ms_held_reads *held, int64_t bases);
+void ms_free_held(ms_held_reads *held);
+int64_t ms_first_held_from(const ms_held_reads *held, int64_t place); /* its number, or held->end */
+ms_held_read *ms_find_held_mate(const ms_held_reads *held, const ms_count_read *read); /* or NULL */
+
+/* unconverted.c */
+int ms_escaped_conversion(const ms_counter *counter, const ms_held_read *held);
+
+/* multireads.c: set a read's chances from its tags, and later settle them and its calls with its mate. */
+void ms_weigh_multiread(ms_count_read *read);
+void ms_join_multiread_mates(const ms_counter *counter, ms_held_read *held);

@@ -8,6 +8,8 @@ enum {
     PLAIN_CONVERSIONS = 4,      /* more than errors and variants give a read */
     MIN_RETAINED_CHH = 3,       /* one or two may well be methylated */
     MIN_READS_FOR_LIBRARY = 20, /* a non-directional library passes for another kind in 1 of 2,500 such samples */
+    FIRST_READS = 1024,         /* all of these are sampled for their chemistry, and then one in SAMPLING_STEP */
+    SAMPLING_STEP = 61,
     RECENT_BASES = 4000         /* about a hundred reads, so that a few misaligned ones do not stop the run */
 };
 
@@ -68,16 +70,32 @@ static int gather_and_check_strand(ms_counter *counter, const ms_count_read *rea
     return opposes;
 }
 
-static int infer_strand(ms_counter *counter, ms_count_read *read) {
+static int infer_strand(ms_counter *counter, ms_count_read *read, int *opposes) {
     if (read->strand != MS_NO_STRAND) {
         if (read->tags.evidence.source == MS_BY_YD)
             ms_compare_with_flags(&counter->flags_by_yd, read->strand, read->record.flag);
-        gather_and_check_strand(counter, read, &counter->tally->tagged);
+        *opposes = gather_and_check_strand(counter, read, &counter->tally->tagged);
         return MS_COUNT_KEEP;
     }
     read->strand = ms_strand_by_flags(library_for(counter, read), read->record.flag);
     if (read->strand == MS_NO_STRAND) return take_strand_from_conversions(counter, read);
-    return gather_and_check_strand(counter, read, &counter->tally->untagged) ? MS_DROP_OTHER_STRAND : MS_COUNT_KEEP;
+    *opposes = gather_and_check_strand(counter, read, &counter->tally->untagged);
+    return *opposes ? MS_DROP_OTHER_STRAND : MS_COUNT_KEEP;
+}
+
+/* A read is taken on the strand of its conversions, so that a wrong library does not pass for another chemistry. */
+static void sample_chemistry(ms_counter *counter, const ms_count_read *read, int opposes) {
+    counter->tally->starts += read->start != counter->place;
+    counter->tally->with_modifications += read->tags.has_modifications;
+    int weight = ++counter->checked_reads > FIRST_READS ? SAMPLING_STEP : 1;
+    if (weight > 1 && counter->checked_reads % SAMPLING_STEP) return;
+    const ms_call_list *list = opposes ? &counter->opposite : &counter->own;
+    int strand = (read->strand == MS_MINUS) != opposes ? MS_MINUS : MS_PLUS;
+    for (int i = 0; i < list->count; i++) {
+        int context_class = ms_count_class_at(counter, list->calls[i], strand), shows = ms_call_shows(list->calls[i]);
+        if (context_class != MS_NO_CLASS && shows <= MS_SHOWS_CONVERTED)
+            counter->tally->sampled_calls[context_class][shows] += weight;
+    }
 }
 
 /* Against a foreign sequence, half of the bases at cytosines are mismatches. One read for each start is sampled,
@@ -106,8 +124,9 @@ static int is_unconverted(const ms_counter *counter, const ms_count_read *read) 
 
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read) {
     if (ms_may_be_unreversed(&read->record, &read->tags) && reverse_if_better(counter, read) < 0) return MS_NO_MEMORY;
-    int outcome = infer_strand(counter, read);
-    if (!reference_fits(counter, read)) return MS_COUNT_WRONG_REFERENCE;
+    int opposes = 0, outcome = infer_strand(counter, read, &opposes);
+    sample_chemistry(counter, read, opposes);
+    if (!counter->unique && !reference_fits(counter, read)) return MS_COUNT_WRONG_REFERENCE;
     if (outcome == MS_COUNT_KEEP && counter->rules.min_conversion > 0 && is_unconverted(counter, read))
         return MS_DROP_UNCONVERTED;
     return outcome;

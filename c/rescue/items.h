@@ -4,11 +4,6 @@
 #include "aligners/read.h"
 #include "runtime/sort.h"
 
-/* BSMAP and abismal flag every record of a multiread as secondary. */
-static inline int ms_lacks_primary(const ms_read_tags *tags) {
-    return tags->evidence.source == MS_BY_ZS || tags->evidence.source == MS_BY_CV;
-}
-
 static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }

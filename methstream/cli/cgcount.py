@@ -8,6 +8,7 @@ from dataclasses import replace
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
 from methstream.count.options import BIAS, ROWS, CountOptions
+from methstream.errors import UsageError
 from methstream.runtime import Runtime
 from methstream.summary import Summary
 from methstream.tables.formats import COUNT_FORMATS, TRACK_FORMATS
@@ -47,6 +48,8 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.tables.writer import write_table
 
     options = chosen(CountOptions, arguments)
+    if options.multireads and arguments.output_format != "cx":
+        raise UsageError(f"the {arguments.output_format} format has no columns for --multireads; give -O cx")
     if arguments.output_format in TRACK_FORMATS:
         given = list(options.contexts) if arguments.contexts else None
         options = replace(options, contexts=tuple(track_context(given, arguments.output_format)))

@@ -8,6 +8,7 @@ from methstream.aligners.libraries import LIBRARIES
 from methstream.aligners.table import BISMARK, AlignerRun, aligner_runs, governing_run, refuse_other_chemistry
 from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
+from methstream.count.chemistry import check_chemistry
 from methstream.count.layout import ContigLayout
 from methstream.count.options import CountOptions
 from methstream.count.tally import MAX_OPPOSING_SHARE, CountTally, opposing_share
@@ -25,6 +26,7 @@ _MAX_MISMATCH_SHARE = 0.2
 _MIN_BASES_TO_REFUSE = 200  # fewer may be those of one or two misaligned reads
 # The first reads of a genome may be odd ones, so a run is stopped early only on stronger evidence.
 _EARLY_OPPOSING_SHARE, _EARLY_OPPOSING_READS = 0.2, 5000
+_EARLY_STARTS = 200_000  # more than a methylated spike-in has bases
 
 _GIVE_REFERENCE = "give -T the FASTA that the reads were aligned to"
 _FAULTS = {
@@ -48,7 +50,11 @@ def count_file(
     runtime: Runtime,
     tally: CountTally | None = None,
 ) -> Generator[Sites, None, None]:
-    with Reference(fasta, runtime) as reference, open_alignments(path, reference, runtime, with_md=False) as alignments:
+    with (
+        Reference(fasta, runtime) as reference,
+        # A multiread's NM says which of its other places tie.
+        open_alignments(path, reference, runtime, with_md=options.multireads) as alignments,
+    ):
         yield from count_cytosines(alignments, reference, options, runtime, tally)
 
 
@@ -70,23 +76,25 @@ def count_cytosines(
         from methstream.count.regions import RequestedRegions
 
         regions = RequestedRegions(options, layout, runtime)
+        tally.input_warnings += regions.warnings
     info = _stream_info(alignments, options)
     counter = _new_counter(_counting_rules(alignments, options, tally.wants_mbias), layout, window, reach, tally)
     records, batches = Buffer(), alignments.batches()
     for start in range(0, max(layout.size, 1), window):
-        bases = layout.bases(start - lib.MS_COUNT_FLANK, start + window + reach + lib.MS_COUNT_FLANK)
+        bases = layout.bases(start - lib.MS_COUNT_FLANK, start + lib.ms_counter_span(counter) + lib.MS_COUNT_FLANK)
         status = lib.ms_counter_advance(counter, pointer(bases), len(bases))
         while status == lib.MS_OK and records.refill(batches):
             status = lib.ms_counter_take(counter, records.struct)
         if status < 0 and status != lib.MS_NO_MEMORY:
             raise alignments.fault(records.rest.data, _FAULTS.get(status, status))
         if check(status) != lib.MS_COUNT_WINDOW_DONE:
+            check(lib.ms_counter_finish(counter))
             _check_whole_input(tally, options, alignments.label, reference.label)
-        elif tally.counts.untagged.opposing >= _EARLY_OPPOSING_READS:
-            _check_library(tally, options, alignments.label, _EARLY_OPPOSING_SHARE)
+        else:
+            _check_input_so_far(tally, options, alignments.label)
         if regions and not regions.touch(start, start + window):
             continue
-        rows = Sites.empty(reference.contigs, window, info=info)
+        rows = Sites.empty(reference.contigs, window, multireads=options.multireads, info=info)
         sites = rows[: check(lib.ms_counter_rows(counter, rows.as_struct()))]
         if regions:
             sites = sites[regions.hold(layout.places(sites))]
@@ -123,6 +131,8 @@ def _counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: 
         "min_conversion": options.min_conversion,
         "max_variant_share": options.max_variant_share,
         "min_opposite_depth": options.min_opposite_depth,
+        "keeps_unconverted": options.keep_unconverted,
+        "counts_multireads": options.multireads,
         "wants_mbias": wants_mbias,
         "merges_cg": options.merge_cg,
         "classes": sum(1 << code for code, name in enumerate(CLASS_NAMES) if name in options.contexts),
@@ -160,6 +170,13 @@ def _stream_info(alignments: Alignments, options: CountOptions) -> StreamInfo:
     return StreamInfo(sample, contexts, merged=merged)
 
 
+def _check_input_so_far(tally: CountTally, options: CountOptions, label: str) -> None:
+    if tally.counts.starts >= _EARLY_STARTS:
+        check_chemistry(tally, label)
+    if tally.counts.untagged.opposing >= _EARLY_OPPOSING_READS:
+        _check_library(tally, options, label, _EARLY_OPPOSING_SHARE)
+
+
 def _check_whole_input(tally: CountTally, options: CountOptions, label: str, reference_label: str) -> None:
     bases, mismatches = tally.counts.sampled_bases, tally.counts.sampled_mismatches
     if bases >= _MIN_BASES_TO_REFUSE and mismatches > _MAX_MISMATCH_SHARE * bases:
@@ -167,6 +184,7 @@ def _check_whole_input(tally: CountTally, options: CountOptions, label: str, ref
             f"{label}: the reads do not match {reference_label}: at its cytosines, {mismatches / bases:.0%} of their "
             f"bases are neither C nor T; {_GIVE_REFERENCE}"
         )
+    check_chemistry(tally, label)
     _check_library(tally, options, label, MAX_OPPOSING_SHARE)
     if not tally.records:
         raise DataError(f"{label}: no coverage: there is a header but no read; did the step that wrote it fail?")

@@ -92,6 +92,10 @@ class CountOptions(Options):
     min_opposite_depth: int = option(
         4, "reads of the other strand that it takes to call a variant", group=ROWS, **_COUNT
     )
+    keep_unconverted: bool = _keep("molecules that plainly escaped conversion")
+    multireads: bool = option(
+        False, "count the reads that stay ambiguous too, in three more columns for hmmimpute (-O cx only)", group=READS
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

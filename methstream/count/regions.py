@@ -20,11 +20,28 @@ class RequestedRegions:
 
     def __init__(self, options: CountOptions, layout: ContigLayout, runtime: Runtime) -> None:
         reference = layout.reference
+        self.warnings: list[str] = []
         table = np.fromiter((parse_region(text, reference) for text in options.regions), _ROW)
         if options.bed:
-            table = np.concatenate((table, _read_bed(options.bed, reference, runtime)))
+            table = np.concatenate((table, self._within_contigs(options.bed, reference, runtime)))
         origins = layout.start_of_contig[table[:, 0]]
         self._starts, self._ends = np.sort(origins + table[:, 1]), np.sort(origins + table[:, 2])
+
+    def _within_contigs(self, bed: str | os.PathLike[str], reference: Reference, runtime: Runtime) -> NDArray[np.int64]:
+        table = _read_bed(bed, reference, runtime)
+        lengths = reference.lengths[table[:, 0]]
+        is_past = table[:, 1] >= lengths
+        if is_past.any():
+            contig, start, _ = table[is_past][0]
+            first = f"{reference.contigs.names[contig]} has only {reference.lengths[contig]:,} bases, not {start + 1:,}"
+            doubt = f"({first}); is the file for another assembly?"
+            if is_past.all():
+                raise DataError(f"{bed}: every interval starts past the end of its contig {doubt}")
+            self.warnings.append(
+                f"{bed}: skipped {is_past.sum():,} of {len(table):,} intervals that start past a contig's end {doubt}"
+            )
+        table[:, 2] = np.minimum(table[:, 2], lengths)
+        return table[~is_past]
 
     def touch(self, start: int, end: int) -> bool:
         return bool(np.searchsorted(self._starts, end) > np.searchsorted(self._ends, start, "right"))
@@ -35,14 +52,9 @@ class RequestedRegions:
 
 
 def _read_bed(path: str | os.PathLike[str], reference: Reference, runtime: Runtime) -> NDArray[np.int64]:
-    """A row for each interval: the reference's contig, and a 0-based start and end that lie within it."""
+    """A row for each interval: the reference's contig, and a 0-based start and end."""
 
     def on_reference(interval: Interval) -> tuple[int, int, int]:
-        name, where = interval.contig, interval.where
-        contig = reference.index_of(name, where)
-        length = int(reference.lengths[contig])
-        if interval.start > length:
-            raise DataError(f"{where}: {name} has only {length:,} bases; is the file for another assembly?")
-        return contig, interval.start, min(interval.end, length)
+        return reference.index_of(interval.contig, interval.where), interval.start, interval.end
 
     return read_intervals(path, (), runtime, lambda intervals, _: np.fromiter(map(on_reference, intervals), _ROW))

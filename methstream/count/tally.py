@@ -12,7 +12,7 @@ from methstream.summary import Summary
 
 # Even a sound library has a few reads of the wrong kind.
 MAX_OPPOSING_SHARE = 0.05
-# Most cytosines of any genome are unmethylated, while in untreated reads only errors and variants look converted.
+# Most cytosines of any genome are unmethylated. chemistry.py refuses the reads that no methylome explains.
 _MIN_CONVERTED_SHARE = 0.1
 _MIN_BASES_TO_WARN = 10_000  # a few reads may all come from a methylated region
 
@@ -30,7 +30,7 @@ DROP_REASONS = {
     lib.MS_DROP_NO_BASES: ("no_bases", "with no SEQ or no aligned base", ""),
     lib.MS_DROP_NO_STRAND: ("unknown_strand", "of unknown strand", "--library"),
     lib.MS_DROP_OTHER_STRAND: ("other_strand", "converted on the other strand", "--library"),
-    lib.MS_DROP_UNCONVERTED: ("unconverted", "unconverted", "--min-conversion"),
+    lib.MS_DROP_UNCONVERTED: ("unconverted", "unconverted", "--keep-unconverted, --min-conversion"),
 }
 
 
@@ -45,6 +45,7 @@ class CountTally:
     def __init__(self, *, mbias: bool = False) -> None:
         self.wants_mbias = mbias
         self.counts = ffi.new("ms_count_tally *")
+        self.input_warnings: list[str] = []
         self.sites = self.covered_sites = self.reads_methylated = self.reads_total = 0
 
     @property
@@ -54,6 +55,12 @@ class CountTally:
     @property
     def records(self) -> int:
         return self.counts.counted + sum(self.counts.dropped)
+
+    @property
+    def unconverted_share(self) -> float:
+        """Of the reads that passed every other filter."""
+        unconverted = self.counts.dropped[lib.MS_DROP_UNCONVERTED]
+        return unconverted / max(unconverted + self.counts.counted, 1)
 
     @property
     def mbias(self) -> NDArray[np.int64]:
@@ -84,6 +91,10 @@ class CountTally:
             lines[0] += f", {counts.rescued:,} of them rescued"
         if self.records > counts.counted:
             lines.append(f"dropped {self._describe_dropped()}")
+        if self.unconverted_share:
+            lines.append(f"{self.unconverted_share:.2%} of the usable reads escaped conversion and were left out")
+        if counts.multireads:
+            lines.append(f"counted {counts.multireads:,} of the dropped records as multireads, in their own columns")
         lines.append(
             f"of {counts.bases + counts.low_quality_bases:,} bases at cytosines, {counts.low_quality_bases:,} had low "
             f"quality (--min-base-quality), {counts.mismatched_bases:,} were neither C nor T, and "
@@ -98,16 +109,17 @@ class CountTally:
         return lines
 
     def _warnings(self) -> list[str]:
-        counts, warnings = self.counts, []
+        counts, warnings = self.counts, list(self.input_warnings)
         # Secondary records are other places of reads that are there already, and may rightly outnumber them.
-        if not counts.counted or 2 * counts.counted < self.records - counts.dropped[lib.MS_DROP_SECONDARY]:
+        used = counts.counted + counts.multireads
+        if not used or 2 * used < self.records - counts.dropped[lib.MS_DROP_SECONDARY]:
             warnings.append(f"most of the {self.records:,} records were dropped: {self._describe_dropped()}")
         if counts.low_quality_bases > counts.bases:
             warnings.append("most bases at cytosines were dropped for their quality (--min-base-quality)")
         if counts.bases >= _MIN_BASES_TO_WARN and counts.converted_bases < _MIN_CONVERTED_SHARE * counts.bases:
             warnings.append(
-                f"only {counts.converted_bases / counts.bases:.0%} of cytosines are converted; the counts hold for "
-                "bisulfite and EM-seq reads, not for untreated, TAPS or 5-base ones"
+                f"only {counts.converted_bases / counts.bases:.0%} of cytosines are converted; unless the reads "
+                "are from a densely methylated stretch, check the conversion with an unmethylated control"
             )
         if not self.covered_sites:
             warnings.append("none of the sites that were asked for is covered")
@@ -127,6 +139,8 @@ class CountTally:
             "counted": counts.counted,
             "rescued": counts.rescued,
             **{f"dropped_{name}": number for name, number in self.dropped.items()},
+            "unconverted_share": round(self.unconverted_share, 6),
+            "multireads": counts.multireads,
             "low_quality_bases": counts.low_quality_bases,
             "mismatched_bases": counts.mismatched_bases,
             "overlap_bases": counts.overlap_bases,

@@ -104,7 +104,7 @@ def test_biscuits_undecided_reads_follow_the_flags_where_its_other_reads_do(coun
     tagged = [replace(read, extra_tags=(f"YD:A:{'fr'[read.strand == BOTTOM]}",)) for read in reads]
     undecided = sequenced(random.Random(0), GENOME["chr1"], reads[-1], errors=0, methylation=1)
     undecided = replace(undecided, fragment="u", extra_tags=("YD:A:u",))
-    counted = count(GENOME, [*tagged, undecided], aligner="untagged")
+    counted = count(GENOME, [*tagged, undecided], CountOptions(keep_unconverted=True), "untagged")
     is_known = library != "non-directional"
     assert counted.rows == expected_rows(GENOME, reads + [undecided] * is_known)
     assert counted.dropped == ({} if is_known else {"unknown_strand": 1})
@@ -129,13 +129,6 @@ def test_hisat_3n_for_another_chemistry_is_refused(count):
     assert count("AACGAA", [Read("AACGAA")], aligner="hisat-3n", program=program.format("C,T")).covered
     with pytest.raises(DataError, match="--base-change T,C"):
         count("AACGAA", [Read("AACGAA")], aligner="hisat-3n", program=program.format("T,C"))
-
-
-def test_reads_that_were_never_converted_draw_a_warning(count):
-    untreated = sequenced(random.Random(0), GENOME["chr1"], Read("", 0, "800M"), errors=0.01, methylation=1)
-    assert (
-        "of cytosines are converted" in count(GENOME, [untreated] * 100, aligner="untagged").tally.summary().warnings[0]
-    )
 
 
 def test_hisat_3n_merged_with_bismark_is_not_taken_for_the_ambig_bam(count):

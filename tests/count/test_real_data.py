@@ -10,7 +10,7 @@ import pytest
 
 from methstream.count.options import CountOptions
 
-EVERYTHING = CountOptions(min_mapq=0, min_base_quality=0)
+EVERYTHING = CountOptions(min_mapq=0, min_base_quality=0, keep_unconverted=True)
 DRAGEN = "aligners/non-directional/dragen"
 
 
@@ -37,7 +37,9 @@ def covered_sites(path):
 def test_counts_are_identical_at_nearly_every_site(shared, tmp_path, count_files, bam, fasta, table, options, least):
     folder, sorted_bam = (shared / bam).parent, str(tmp_path / "sorted.bam")
     pysam.sort("-u", "-o", sorted_bam, str(shared / bam))
-    counted = count_files(folder / fasta, sorted_bam, replace(options or CountOptions(), min_depth=1))
+    counted = count_files(
+        folder / fasta, sorted_bam, replace(options or CountOptions(keep_unconverted=True), min_depth=1)
+    )
     ours = {row[:2]: row[3:5] for row in counted.rows}
     theirs = covered_sites(folder / table)
     assert len(ours.items() & theirs.items()) >= least * len(ours.keys() | theirs.keys())
@@ -58,7 +60,10 @@ def test_the_mbias_of_read_1_is_bismarks(shared, count_files):
 
 
 def test_five_aligners_give_the_same_counts_for_the_same_pairs(shared, tmp_path, count_files):
-    """The files come with no reference. Each pair gets a contig of its own, rebuilt from Bismark's MD tags."""
+    """The files come with no reference. Each pair gets a contig of its own, rebuilt from Bismark's MD tags.
+
+    The reads were simulated with nearly every CH retained, like TAPS, so their CA are converted here.
+    """
     pairs = {path.name.split(".")[0]: plain_pairs(path) for path in (shared / "aligners/five-aligners").glob("*.bam")}
     names = sorted(set.intersection(*map(set, pairs.values())))
     assert len(pairs) == 5 and len(names) > 500
@@ -74,8 +79,10 @@ def test_five_aligners_give_the_same_counts_for_the_same_pairs(shared, tmp_path,
         lines = [f"@SQ\tSN:{name}\tLN:1000" for name in names]
         for name in names:
             origin = reads[name][0].reference_start
+            retained = "CA" if pairs["bismark"][name][0].get_tag("XG") == "CT" else "TG"
             for fields in (read.to_string().split("\t") for read in reads[name]):
                 fields[2], fields[3], fields[7] = name, str(int(fields[3]) - origin), str(int(fields[7]) - origin)
+                fields[9] = fields[9].replace(retained, "TA")
                 lines.append("\t".join(fields))
         sam.write_text("\n".join(lines) + "\n")
         counted = count_files(fasta, sam, CountOptions(trim_r2_5prime=9, min_depth=1))

@@ -72,7 +72,7 @@ def test_a_bed_file_as_people_save_it(count, tmp_path, runtime, content):
         ("chr1\tNA\tNA\nchr1\t1\t9\n", "line 1: 'NA' is not a position"),
         ("a\tb\tc\nd\te\tf\nchr1\t1\t9\n", "line 2: 'e' is not a position"),
         ("chr1\t11\t100\t90\t+\n", "line 1: this is a GRanges table"),
-        ("chr2\t500\t600\n", "line 1: chr2 has only 200 bases"),
+        ("chr2\t500\t600\n", "every interval starts past .*chr2 has only 200 bases"),
         ("", "there are no features"),
     ],
 )
@@ -81,6 +81,15 @@ def test_a_bad_bed_file_is_refused(count, tmp_path, content, message):
     bed.write_text(content)
     with pytest.raises(DataError, match=message):
         count(GENOME, READS, CountOptions(bed=bed))
+
+
+def test_an_interval_past_an_end_is_skipped_with_a_warning(count, tmp_path):
+    bed = tmp_path / "regions.bed"
+    bed.write_text("chr1\t1210\t1300\nchr2\t150\t900\nchr2\t200\t210\n")
+    counted = count(GENOME, READS, CountOptions(bed=bed))
+    assert counted.rows == rows_in(("chr2", 151, 200))
+    (warning,) = counted.tally.summary().warnings
+    assert "skipped 2 of 3 intervals" in warning and "chr1 has only 1,200 bases" in warning
 
 
 @pytest.mark.parametrize("region", ["chr1:0-5", "chr1:9-5", "chr2:201-300"])

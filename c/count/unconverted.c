@@ -1,0 +1,153 @@
+/* Whether a read escaped conversion: its CHH are retained where those of the other molecules are not.
+ * CG and CHG are no evidence, since one allele or cell type can have them methylated alone. See docs/counting.md. */
+#include <math.h>
+
+#include "count/private.h"
+
+enum {
+    FEWEST_RETAINED = 4, /* one place in a plant may well have three */
+    MOST_NEIGHBOURS = 64, /* evenly spaced among more, which keeps a deep pile from taking quadratic time */
+    MOST_COPIES = 16      /* more reads alike, with the same ends, are an amplicon's molecules */
+};
+
+#define DENSE_LEVEL (1.0 / 3) /* from here up, the other molecules agree */
+/* How true molecules spread about the level of their place: a beta distribution with at least these weights. */
+#define LEAST_WEIGHT 4.0
+#define LEAST_METHYLATED_WEIGHT 0.4
+/* What an unconverted molecule retains, and the prior odds of one and of an unconverted part at a given place. */
+#define ESCAPED_RETENTION 0.97
+#define WHOLE_ODDS 3e-3
+#define PART_ODDS 1e-4
+
+typedef struct {
+    int64_t retained, converted;
+} chh_counts;
+
+/* The part of a read in which retained CHH most outnumber converted ones. */
+typedef struct {
+    const ms_call *first, *last;
+    chh_counts counts;
+} retained_part;
+
+static int is_chh_call(const ms_counter *counter, ms_call call) {
+    return (ms_call_shows(call) <= MS_SHOWS_CONVERTED) & counter->is_chh[ms_call_offset(call)];
+}
+
+static void count_call(chh_counts *counts, ms_call call) {
+    counts->retained += ms_call_shows(call) == MS_SHOWS_RETAINED;
+    counts->converted += ms_call_shows(call) == MS_SHOWS_CONVERTED;
+}
+
+/* Nearly every read ends here, so it has no branch for each call. */
+static int retains_enough(const ms_counter *counter, const ms_held_read *held) {
+    const ms_call_list *list = &held->list;
+    if (list->count - list->converted - list->mismatches < FEWEST_RETAINED) return 0;
+    const uint8_t *is_chh = counter->is_chh;
+    int retained = 0;
+    for (int i = 0; i < list->count; i++)
+        retained += is_chh[ms_call_offset(list->calls[i])] & (ms_call_shows(list->calls[i]) == MS_SHOWS_RETAINED);
+    return retained >= FEWEST_RETAINED;
+}
+
+static int64_t surplus(chh_counts counts) { return counts.retained - counts.converted; }
+
+static retained_part find_retained_part(const ms_counter *counter, const ms_held_read *held, chh_counts *whole) {
+    retained_part best = {0}, current = {0};
+    for (const ms_call *call = held->list.calls; call < held->list.calls + held->list.count; call++) {
+        if (!is_chh_call(counter, *call)) continue;
+        if (surplus(current.counts) <= 0) current = (retained_part){.first = call};
+        current.last = call;
+        count_call(&current.counts, *call);
+        count_call(whole, *call);
+        if (surplus(current.counts) > surplus(best.counts)) best = current;
+    }
+    return best;
+}
+
+/* What the other reads show within the part. A copy has the read's ends and its calls, as PCR would make it. */
+typedef struct {
+    chh_counts by_strand[2], of_copies;
+    int64_t copies;
+} neighbourhood;
+
+static int has_same_ends(const ms_count_read *one, const ms_count_read *other) {
+    const ms_record *a = &one->record, *b = &other->record;
+    if (one->strand != other->strand) return 0;
+    if (ms_has_mapped_mate(a) && a->position == b->mate_position && a->mate_position == b->position) return 1;
+    if (one->runs_leftward != other->runs_leftward) return 0;
+    return one->runs_leftward ? one->end == other->end : one->start == other->start;
+}
+
+static void add_counts(chh_counts *sum, chh_counts more) {
+    sum->retained += more.retained;
+    sum->converted += more.converted;
+}
+
+static void add_neighbour(const ms_counter *counter, const ms_count_read *read, retained_part part,
+                          const ms_held_read *other, int64_t stands_for, neighbourhood *seen) {
+    chh_counts counts = {0};
+    int differs = 0;
+    const ms_call *own = part.first;
+    for (const ms_call *call = other->list.calls; call < other->list.calls + other->list.count; call++) {
+        int64_t offset = ms_call_offset(*call);
+        if (offset < ms_call_offset(*part.first)) continue;
+        if (offset > ms_call_offset(*part.last)) break;
+        if (!is_chh_call(counter, *call)) continue;
+        while (ms_call_offset(*own) < offset) own++;
+        differs |= ms_call_offset(*own) == offset && ms_call_shows(*own) != ms_call_shows(*call);
+        count_call(&counts, *call);
+    }
+    int is_copy = !differs && has_same_ends(read, &other->read);
+    add_counts(is_copy ? &seen->of_copies : &seen->by_strand[other->read.strand], counts);
+    seen->copies += is_copy * stands_for;
+}
+
+static void add_neighbours(const ms_counter *counter, const ms_count_read *read, retained_part part,
+                           const ms_held_reads *held, neighbourhood *seen) {
+    int64_t from = counter->start + ms_call_offset(*part.first), to = counter->start + ms_call_offset(*part.last);
+    int64_t first = ms_first_held_from(held, ms_max64(from - held->longest + 1, read->start - MS_COUNT_NEARBY));
+    int64_t end = ms_first_held_from(held, to + 1), step = (end - first + MOST_NEIGHBOURS - 1) / MOST_NEIGHBOURS;
+    for (int64_t i = first; i < end; i += step) {
+        const ms_held_read *other = ms_held_at(held, i);
+        if (&other->read != read && ms_match_mates(read, &other->read) != MS_MATES_BY_NAME)
+            add_neighbour(counter, read, part, other, step, seen);
+    }
+}
+
+static double level_of(chh_counts counts, double retained_beforehand) {
+    return ((double)counts.retained + retained_beforehand) / (double)(counts.retained + counts.converted + 2);
+}
+
+/* The level on both strands, or on the read's own if that is higher: CHH methylation need not be symmetric. */
+static double level_of_others(const ms_counter *counter, const ms_count_read *read, retained_part part) {
+    neighbourhood seen = {0};
+    add_neighbours(counter, read, part, &counter->held, &seen);
+    if (counter->unique) add_neighbours(counter, read, part, &counter->unique->held, &seen);
+    chh_counts own = seen.by_strand[read->strand], both = seen.by_strand[!read->strand];
+    int has_others = own.retained + own.converted + both.retained + both.converted > 0;
+    if (seen.copies > MOST_COPIES || !has_others) add_counts(&own, seen.of_copies);
+    add_counts(&both, own);
+    return fmax(level_of(both, 0.5), level_of(own, 0));
+}
+
+/* The log of the chance of a read's calls, if its own level is drawn from a beta distribution. */
+static double log_chance(chh_counts counts, double alpha, double beta) {
+    double sum = 0, weight = alpha + beta;
+    for (int64_t i = 0; i < counts.retained; i++) sum += log(alpha++ / weight++);
+    for (int64_t i = 0; i < counts.converted; i++) sum += log(beta++ / weight++);
+    return sum;
+}
+
+int ms_escaped_conversion(const ms_counter *counter, const ms_held_read *held) {
+    if (!retains_enough(counter, held)) return 0;
+    chh_counts whole = {0};
+    retained_part part = find_retained_part(counter, held, &whole);
+    if (surplus(part.counts) < FEWEST_RETAINED) return 0;
+    double level = level_of_others(counter, &held->read, part);
+    if (level >= DENSE_LEVEL) return 0;
+    double weight = fmax(LEAST_WEIGHT, LEAST_METHYLATED_WEIGHT / level), alpha = level * weight, beta = weight - alpha;
+    double if_whole = (double)whole.retained * log(ESCAPED_RETENTION);
+    if_whole += (double)whole.converted * log(1 - ESCAPED_RETENTION);
+    return log(WHOLE_ODDS) + if_whole > log_chance(whole, alpha, beta) ||
+           log(PART_ODDS) + log_chance(part.counts, 2, 1) > log_chance(part.counts, alpha, beta);
+}
