@@ -63,8 +63,9 @@ class StreamInfo:
     sample: str | None = None
     contexts: tuple[str, ...] | None = None  # those whose cytosines it lists; None where the source cannot tell
     bin_width: int = 1  # the bases that a row covers from its position on
-    merged: tuple[str, ...] = ()  # the contexts whose rows sum both strands
-    strands_known: bool = True
+    merged: tuple[str, ...] = ()  # the contexts whose rows sum both strands; a merged CG lies at its C
+    strands_known: bool = True  # if not, a row with NO_STRAND is a bin, or a cytosine that may be on either strand
+    contexts_known: bool = True  # if not, the rows of NO_CLASS are cytosines of any context
 
 
 _UNDESCRIBED = StreamInfo()

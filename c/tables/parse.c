@@ -63,11 +63,11 @@ static int read_fields(parser *p, field line, field *contig, table_row *row) {
     return holds_no_field(line, layout->separator) ? MS_OK : MS_TABLE_MANY_COLUMNS;
 }
 
-/* A methylome of bins has a row with no strand for each class of context, all at the bin's first base. */
+/* A table of bins has a row with no strand for each class of context, all at the bin's first base. */
 static bool is_next_in_bin(const parser *p, const table_row *row) {
     int64_t last = p->done.rows - 1;
-    return p->sites.level && (int64_t)row->position == p->sites.position[last] && row->strand == MS_NO_STRAND &&
-           ms_context_class(row->context) > ms_context_class(p->sites.context[last]);
+    return gives(row, MS_FIELD_STRAND) && (int64_t)row->position == p->sites.position[last] &&
+           row->strand == MS_NO_STRAND && ms_context_class(row->context) > ms_context_class(p->sites.context[last]);
 }
 
 static int add_row(parser *p, field contig, const table_row *row) {

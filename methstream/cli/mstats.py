@@ -117,6 +117,7 @@ def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally
             os.stat(path)  # a slip in the last of a thousand names should not show after hours
     reference = Reference(arguments.reference, runtime) if arguments.reference else None
     read = partial(read_table, runtime=runtime, reference=reference, input_format=arguments.input_format, tally=tally)
+    read = partial(read, needs_contexts=arguments.analysis is not SUBCOMMANDS["summary"])
     tables: list[TableFile] = []
     for path in paths:
         # The union of many tables has every cytosine of the reference once the first table has.

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from methstream.contexts import CLASS_NAMES
+from methstream.contexts import CHH, CLASS_NAMES, NO_CLASS, TRINUCLEOTIDES
 from methstream.core import Bytes, lib
 from methstream.errors import DataError
 from methstream.io.figures import COLOURS
@@ -56,12 +56,20 @@ class Totals:
         self._control = control
         self._contigs = Contigs()
         self._sums = new_sums(2, by_coverage=True)  # the genome, and the control
+        self._unknown = new_sums(2, by_coverage=True)  # of a table that gives no contexts, all summed as CHH
 
     def add(self, sites: Sites) -> None:
         self.called |= sites.calls is not None
         self._contigs = sites.contigs
+        self._add_to(self._sums, sites)
+        if not sites.info.contexts_known:
+            unknown = sites[sites.context_class == NO_CLASS]
+            as_chh = np.full_like(unknown.context, TRINUCLEOTIDES.index("CHH"))
+            self._add_to(self._unknown, replace(unknown, context=as_chh))
+
+    def _add_to(self, sums: Sums, sites: Sites) -> None:
         edges = sites.contig_runs()
-        add_ranges(self._sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
+        add_ranges(sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
 
     def without_control(self, sites: Sites) -> Sites:
         """The rest of a chunk that has been added."""
@@ -74,8 +82,11 @@ class Totals:
                     f"the control contig {name} is not in the table, which has {self._contigs.spellings()}; "
                     "give --control the table's spelling"
                 )
-        pairs = by_context(self._sums.swapaxes(0, 1))
-        return {context: self._summary(genome, control.sum(0)) for context, (genome, control) in pairs}
+        sums = dict(by_context(self._sums.swapaxes(0, 1)))
+        if (unknown := self._unknown[:, CHH]).any():
+            known = {context: sums[context] for context in CLASS_NAMES if sums[context].any()}
+            sums = known | {"unknown": unknown, "all": sums["all"] + unknown}
+        return {context: self._summary(genome, control.sum(0)) for context, (genome, control) in sums.items()}
 
     def table(self) -> Table:
         rows = [{"context": context} | asdict(summary) for context, summary in self.summaries().items()]
@@ -86,8 +97,11 @@ class Totals:
         overall, summary = summaries["all"], Summary()
         figures = summary.figures
         figures |= {"sites": overall.sites, "mean_depth": overall.mean_depth, "share_missing": overall.share_missing}
+        contexts = [context for context in summaries if context != "all"]
+        if "unknown" in contexts:
+            summary.lines.append("the table gives no contexts; -T with the reference splits its total by context")
         for name in ("level", "share_methylated") if self.called else ("level",):
-            figures |= {f"{name}_{context.lower()}": getattr(summaries[context], name) for context in CLASS_NAMES}
+            figures |= {f"{name}_{context.lower()}": getattr(summaries[context], name) for context in contexts}
         if overall.control_reads_total:
             figures["conversion_rate"] = overall.conversion_rate
             summary.lines.append(

@@ -17,6 +17,7 @@ CONVINCING_ROWS = 30
 # Shifted by one base, most rows miss their cytosine. The gap between these shares leaves doubtful cases to the user.
 _MOST_MISMATCHES = 0.1
 _WRONG_REFERENCE_MISMATCHES = 0.3
+_ODDS_OF_BINS = 1000
 
 
 def choose_layout(
@@ -64,14 +65,14 @@ def describe_stream(path: str, first_rows: ParsedLines, *, has_reference: bool) 
     layout, sites = first_rows.layout, first_rows.sites
     contexts = None if layout.context == UNKNOWN_CONTEXT else (CLASS_NAMES[class_of(layout.context)],)
     merged = (contexts or ("CG",)) if layout.merged else ()
-    # No column gives a bin's width, and a few bins may lie on a coarser grid by chance.
-    shows_width = has_bins(sites) and len(set(sites.position.tolist())) >= CONVINCING_ROWS
+    binned = has_bins(first_rows)
     return StreamInfo(
         sample=sample_name("mstats", [path]),
         contexts=contexts,
-        bin_width=int(np.gcd.reduce(sites.position - 1)) if shows_width else 1,
-        merged=CLASS_NAMES if has_bins(sites) else merged,
+        bin_width=max(_grid(sites), 1) if binned else 1,
+        merged=CLASS_NAMES if binned else merged,
         strands_known=has_reference or NO_STRAND not in sites.strand,
+        contexts_known=has_reference or gives_context(first_rows),
     )
 
 
@@ -83,7 +84,21 @@ def gives_context(first_rows: ParsedLines) -> bool:
     return bool(first_rows.progress.unknown < len(first_rows.sites))
 
 
-def has_bins(sites: Sites) -> bool:
-    """Whether these are the first rows of a binned methylome: no strands, and positions on a grid."""
-    on_grid = len(sites) > 2 and np.gcd.reduce(sites.position - 1) != 1
-    return bool(sites.calls and on_grid and (sites.strand == NO_STRAND).all())
+def has_bins(first_rows: ParsedLines) -> bool:
+    """Whether the rows are bins: they give no strand, and lie on a grid. No column gives a bin's width."""
+    sites, fields = first_rows.sites, first_rows.layout.fields
+    if "strand" not in fields or "end" in fields or not len(sites) or (sites.strand != NO_STRAND).any():
+        return False
+    width, positions = _grid(sites), set(sites.position.tolist())
+    repeats = np.flatnonzero(np.diff(sites.position) == 0) + 1
+    shares_a_position = not np.isin(repeats, first_rows.runs[:, 0]).all()
+    if width == 1 or shares_a_position:
+        return width != 1
+    # Each cytosine but the first lies on the grid by a chance of one in its width, and so does one at base 1.
+    coincidences = len(positions) - 1 + (1 in positions)
+    return bool(width**coincidences >= _ODDS_OF_BINS)
+
+
+def _grid(sites: Sites) -> int:
+    """0 if every row is at the first base of its contig."""
+    return int(np.gcd.reduce(sites.position - 1))

@@ -30,6 +30,7 @@ class TableLayout:
     strand: int = NO_STRAND  # where no column gives it
     context: str = UNKNOWN_CONTEXT  # likewise
     merged: bool = False  # a row sums both strands
+    sites_from_reads: bool = False  # so read errors and variants give rows where the reference has no such site
     needs_evidence: bool = False  # never taken on the look of its rows alone
     name: str = field(default="", compare=False)  # of its format; LAYOUTS fills it in
 

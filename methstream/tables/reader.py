@@ -15,13 +15,14 @@ from methstream.io.reference import Reference
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
 from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites, StreamInfo
-from methstream.tables.completion import completed, find_scope
+from methstream.tables.completion import completed
 from methstream.tables.detection import detect_layouts
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, fixed_decimals, is_truncated
-from methstream.tables.first_rows import choose_layout, describe_stream, gives_context, has_bins
+from methstream.tables.first_rows import choose_layout, describe_stream, has_bins
 from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.parser import ParsedLines
 from methstream.tables.reference_check import checked_against_reference
+from methstream.tables.scope import with_scope
 from methstream.tables.tally import TableTally
 from methstream.tables.text import split_head
 
@@ -33,12 +34,15 @@ def read_table(
     reference: Reference | None = None,
     input_format: str | None = None,
     complete: bool = False,
+    needs_contexts: bool = True,
     tally: TableTally | None = None,
 ) -> Iterator[Sites]:
     """Yield the sites of a count table or a methylome, from a path or, for "-", from stdin.
 
     With a reference, rows are checked against it and take from it what they lack. `complete` then adds the cytosines
     that have no row; without a reference it does nothing. Rows of unknown context are skipped and counted.
+    A table that gives no contexts and has no reference is refused if the caller `needs_contexts`. Otherwise all its
+    rows are yielded, and `info.contexts_known` is false.
     """
     if input_format not in (None, *INPUT_FORMATS):
         raise UsageError(f"no input format is named {input_format}; choose from {', '.join(INPUT_FORMATS)}")
@@ -48,14 +52,14 @@ def read_table(
         head, blocks = split_head(source.blocks(runtime), label)
         start, candidates = detect_layouts(head, input_format, label)
         first_rows = choose_layout(candidates, reference, runtime, label)
-        layout, table_gives_context = first_rows.layout, gives_context(first_rows)
+        layout = first_rows.layout
         tally.layout = layout.name
         contigs = reference.contigs.copy() if reference else Contigs()
-        if has_bins(first_rows.sites):
+        if has_bins(first_rows):
             reference = None  # its rows are not cytosines
         info = describe_stream(os.fspath(path), first_rows, has_reference=bool(reference))
         rows = _RowStream(first_rows, contigs, info, head.first_line - 1 + start, label)
-        if not table_gives_context and not reference:
+        if needs_contexts and not info.contexts_known:
             # The user may as well hear of the faults in the head first.
             list(rows.read([first_rows.text], runtime))
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
@@ -63,10 +67,11 @@ def read_table(
         del head, candidates, first_rows  # hundreds of tables may be open; the iterator lets go of the text too
         if reference:
             chunks = checked_against_reference(chunks, layout, reference, runtime, tally, label)
-        chunks = _of_known_context(chunks, rows, tally, label)
+        chunks = _counted(chunks, rows, tally, label)
+        if info.contexts_known:
+            chunks = with_scope(chunks, layout, reference, runtime, tally)
         if reference and complete:
-            scope, chunks = find_scope(chunks, runtime, table_gives_context=table_gives_context, merged=layout.merged)
-            chunks = completed(chunks, scope, reference, runtime, tally)
+            chunks = completed(chunks, reference, runtime, tally)
         for chunk in chunks:
             pieces = math.ceil(len(chunk) / runtime.chunk_sites)
             size = math.ceil(len(chunk) / pieces)
@@ -131,7 +136,11 @@ class _RowStream:
         self._position, self._context = int(parsed.sites.position[-1]), int(parsed.sites.context[-1])
 
     def _is_followed_by(self, sites: Sites) -> bool:
-        if sites.position[0] == self._position and sites.calls and sites.strand[0] == NO_STRAND:
+        if (
+            sites.position[0] == self._position
+            and sites.strand[0] == NO_STRAND
+            and "strand" in self.parser.layout.fields
+        ):
             return bool(CLASS_OF_CONTEXT[sites.context[0]] > CLASS_OF_CONTEXT[self._context])  # in the same bin
         return bool(sites.position[0] > self._position)
 
@@ -143,12 +152,17 @@ class _RowStream:
         return DataError(f"{self._label}: line {self._line + line}: {message}")
 
 
-def _of_known_context(chunks: Iterable[Sites], rows: _RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
+def _counted(chunks: Iterable[Sites], rows: _RowStream, tally: TableTally, label: str) -> Iterator[Sites]:
+    """Less the rows of unknown context, where the others have one."""
     found = False
     for chunk in chunks:
         known = chunk
         # Most tables have no such row. The reference takes a context away only from a merged CHG.
-        if (rows.unknown or rows.parser.layout.merged) and NO_CLASS in chunk.context_class:
+        if (
+            chunk.info.contexts_known
+            and (rows.unknown or rows.parser.layout.merged)
+            and NO_CLASS in chunk.context_class
+        ):
             known = chunk[chunk.context_class != NO_CLASS]
         tally.rows += len(chunk)
         tally.unknown_context += len(chunk) - len(known)

@@ -13,6 +13,7 @@ class TableTally:
     rows: int = 0
     unknown_context: int = 0  # skipped
     other_rows: int = 0  # skipped: for another base or modification
+    stray: int = 0  # skipped: in a context that the table does not cover
     disagreeing: int = 0  # with the reference; kept if the table gives their context
     added: int = 0  # from the reference
     added_contexts: str = ""
@@ -23,6 +24,8 @@ class TableTally:
             lines.append(f"skipped {self.unknown_context:,} rows of unknown context")
         if self.other_rows:
             lines.append(f"skipped {self.other_rows:,} rows for other bases or modifications")
+        if self.stray:
+            lines.append(f"skipped {self.stray:,} stray rows, in contexts that the table does not cover")
         if self.disagreeing:
             lines.append(f"{self.disagreeing:,} rows disagree with the reference; those that give a context were kept")
         if self.added_contexts:
@@ -31,7 +34,7 @@ class TableTally:
             "input_format": self.layout,
             "rows_read": self.rows,
             "rows_of_unknown_context": self.unknown_context,
-            "rows_of_other_kinds": self.other_rows,
+            "rows_of_other_kinds": self.other_rows + self.stray,
             "rows_disagreeing_with_reference": self.disagreeing,
             "cytosines_added": self.added,
         }

@@ -197,7 +197,8 @@ def test_rows_of_one_bin_share_a_position(read, refusal, reference, runtime):
     rows = [Row("chr1", 1 + 20 * n, "*", bases, 1, 2) for n in range(20) for bases in ("CGN", "CHG", "CHH")]
     assert read(table("methimpute", rows), runtime, reference=reference) == rows
     assert "a duplicate" in refusal(table("methimpute", rows[:5] + rows[4:]), runtime)
-    assert "a duplicate" in refusal(table("cx", rows), runtime)
+    assert read(table("cx", rows), runtime) == rows
+    assert "a duplicate" in refusal(table("cx", [row._replace(strand="+") for row in rows]), runtime)
 
 
 def test_a_header_that_names_no_methylated_count_is_not_believed(read):

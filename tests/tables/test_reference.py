@@ -1,3 +1,7 @@
+import math
+import random
+import re
+
 import pytest
 
 from methstream.contexts import METHYLATED, UNDEFINED
@@ -90,11 +94,38 @@ def test_thirty_rows_show_that_strands_are_merged(count, strands, read, large):
     assert {row.strand for row in read(table("cx", rows), reference=large, complete=True)} == strands
 
 
-def test_a_stray_row_in_a_coverage_file_of_cg_adds_no_context(read, large):
-    rows = [row for row in LARGE_ROWS if row.context == "CG" or row == LARGE_ROWS[4]]
-    assert LARGE_ROWS[4].context != "CG"
+@pytest.mark.parametrize("dialect", ["coverage", "cgmap"])
+@pytest.mark.parametrize("share", [0.002, 0.04])
+@pytest.mark.parametrize("strays", [{"CHG"}, {"CHG", "CHH"}])
+def test_stray_rows_change_nothing(dialect, share, strays, read, large):
+    clean = [row for row in LARGE_ROWS if row.context == "CG"]
+    others = random.Random(0).sample(
+        [row for row in LARGE_ROWS if row.context in strays], math.ceil(share * len(clean))
+    )
+    text, tally = table(dialect, sorted(clean + others)), TableTally()
     wanted = [row for row in LARGE_CYTOSINES if row.context == "CG"]
-    assert read(table("coverage", rows), reference=large, complete=True) == completion(rows, wanted)
+    assert read(text, reference=large, complete=True, tally=tally) == completion(clean, wanted)
+    assert tally.stray == len(others)
+    assert read(text, reference=large) == clean
+
+
+def test_stray_rows_change_nothing_in_a_long_table(read, reference_of):
+    genome = {"c": "ACGTCAGTCAA" * 6000}
+    every = cytosines(genome)
+    rows = with_reads([row for n, row in enumerate(every) if row.context == "CG" or n % 101 == 0], share=1)
+    found = read(table("coverage", rows), Runtime(block_bytes=9999), reference=reference_of(genome), complete=True)
+    assert found == [row for row in rows if row.context == "CG"]
+
+
+@pytest.mark.parametrize("design", ["shallow", "reduced representation"])
+def test_a_rare_context_is_covered_if_its_sites_are_listed_like_the_others(design, read, reference_of):
+    """As in a mammal, CG is a few cytosines in a hundred, and common only in islands."""
+    rng = random.Random(4)
+    sea = re.sub("CG", lambda _: "CG" if rng.random() < 0.1 else "CA", "".join(rng.choices("ACGT", k=40_000)))
+    genome = {"c": "".join(rng.choices("ACGT", (1, 3, 3, 1), k=600)) + sea}
+    every = cytosines(genome)
+    rows = with_reads(every, share=0.03) if design == "shallow" else with_reads([r for r in every if r.position < 600])
+    assert read(table("coverage", rows), reference=reference_of(genome), complete=True) == completion(rows, every)
 
 
 def test_a_few_rows_mean_every_context_unless_all_are_cg(read, reference):
@@ -155,14 +186,6 @@ def test_a_plainly_wrong_reference_stops_the_reading(refusal, reference_of):
     other = reference_of({"c": "A" * 60_000_000})
     text = "".join(f"c\t{position}\t+\t1\t1\tCG\tCGA\n" for position in range(1, 55_000))
     assert "disagree" in refusal(text + "never read\n", Runtime(block_bytes=9999), reference=other, input_format="cx")
-
-
-def test_a_context_with_one_row_in_a_hundred_is_no_stray(read, large):
-    others = [row for row in LARGE_ROWS if row.context == "CHH"][:6]
-    rows = [row for row in LARGE_ROWS if row.context == "CG" or row in others]
-    assert 0.005 < len(others) / len(rows) < 0.02
-    wanted = [row for row in LARGE_CYTOSINES if row.context != "CHG"]
-    assert read(table("coverage", rows), reference=large, complete=True) == completion(rows, wanted)
 
 
 def test_a_first_contig_that_disagrees_does_not_stop_the_reading(refusal, reference_of):
