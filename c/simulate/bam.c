@@ -1,4 +1,5 @@
-/* Sorted alignments without an aligner. A fragment inside a repeat is compared with every copy of its family.
+/* Sorted alignments without an aligner. A fragment inside a repeat is compared with every copy of its family,
+ * and any other fragment of a polyploid with both subgenomes.
  * To find all records of one window, the fragments of the other copies are made again there. */
 #include <stdlib.h>
 
@@ -12,7 +13,7 @@ enum { RECORD_BYTES = 2 * MS_SIM_MAX_READ + (MS_SIM_MAX_COPIES + 2) * MS_SIM_NAM
 typedef struct {
     ms_sim_fragment fragment; /* as it lies at this place */
     const ms_sim_reads *reads;
-    int mismatches[2], total;
+    int copy, mismatches[2], total;
 } placement;
 
 typedef struct {
@@ -81,7 +82,7 @@ static uint8_t *put_xa(const ms_sim *sim, const alignment *aligned, int mate, ui
         const ms_sim_fragment *other = &aligned->places[i].fragment;
         if (i == aligned->primary) continue;
         *out++ = other->bottom ? 'r' : 'f';
-        out = ms_sim_put_contig(other->contig, out);
+        out = ms_sim_put_contig(sim, other->contig, out);
         out = ms_put_bytes(out, ms_sim_mate_is_reverse(other, mate) ? ",-" : ",+", 2);
         out = ms_put_bytes(ms_put_number(out, (uint64_t)ms_sim_mate_position(sim, other, mate) + 1), ",", 1);
         out = ms_put_bytes(ms_put_number(out, (uint64_t)sim->read_length), "M,", 2);
@@ -173,21 +174,30 @@ static int add_unique_fragments(record_batch *batch) {
     return status;
 }
 
+/* One of several stretches that descend from the same sequence: a repeat copy or a subgenome. */
 typedef struct {
-    const ms_sim_segment *segment;
-    ms_sim_region region;
-} repeat_copy;
+    int64_t start, end;
+    int64_t limit; /* where its fragments must end; in a tandem array they run on into the next units */
+    int reverse;
+    int64_t last_start;   /* the fragments that matter to the window start before this, */
+    ms_sim_region region; /* and lie in this */
+} homologue;
 
-/* The same fragment in another copy. Returns 0 if a contig ends inside it there. */
-static int move_to_copy(const ms_sim *sim, const repeat_copy *copy, ms_sim_fragment *fragment) {
-    const ms_sim_segment *home = fragment->segment;
-    int flipped = home->reverse != copy->segment->reverse;
-    fragment->start = copy->segment->start +
-                      (flipped ? home[1].start - fragment->start - fragment->length : fragment->start - home->start);
+typedef struct {
+    homologue copies[MS_SIM_MAX_COPIES];
+    int count, target; /* the target is the copy whose records are wanted */
+    int is_repeat;
+} family;
+
+/* The same fragment in another copy. Returns 0 if the reference does not have all of it there, in one contig. */
+static int move_to_copy(const ms_sim *sim, const homologue *home, const homologue *copy, ms_sim_fragment *fragment) {
+    int flipped = home->reverse != copy->reverse;
+    fragment->start =
+        copy->start + (flipped ? home->end - fragment->start - fragment->length : fragment->start - home->start);
     fragment->bottom ^= flipped;
-    fragment->segment = copy->segment;
     fragment->contig = ms_sim_contig_at(sim, fragment->start);
-    return fragment->start + fragment->length <= sim->contig_starts[fragment->contig + 1];
+    int64_t limit = ms_sim_min(copy->region.end, sim->contig_starts[fragment->contig + 1]);
+    return !ms_sim_is_absent(sim, copy->start) && fragment->start + fragment->length <= limit;
 }
 
 static void flip_reads(const ms_sim *sim, const ms_sim_reads *reads, ms_sim_reads *flipped) {
@@ -216,33 +226,33 @@ static void choose_primary(alignment *aligned, int margin, uint64_t random) {
     else aligned->mapq = (int)ms_sim_min(UNIQUE_MAPQ, (int64_t)MAPQ_PER_MISMATCH * (second - best));
 }
 
-/* Keep the records that the fragments of copy `source` leave in the segment `target`. */
-static int add_fragments_of_copy(record_batch *batch, const repeat_copy *copies, int count, int source,
-                                 const ms_sim_segment *target) {
+/* Keep the records that the fragments of one copy leave in the target. */
+static int add_fragments_of_copy(record_batch *batch, const family *kin, const homologue *home) {
     const ms_sim *sim = batch->sim;
-    const ms_sim_region *home = &copies[source].region;
     ms_sim_fragment fragment;
     ms_sim_reads reads[2];
     alignment aligned = {.origin = &fragment};
     int status = MS_OK;
-    for (ms_sim_walk walk = ms_sim_walk_over(sim, home->start, home->end);
+    for (ms_sim_walk walk = ms_sim_walk_over(sim, home->region.start, home->last_start);
          !status && ms_sim_walk_next(sim, &walk, &fragment);) {
-        if (fragment.start + fragment.length > home->end) continue;
-        ms_sim_sequence(sim, home, &fragment, &reads[0]);
+        if (fragment.start + fragment.length > home->region.end) continue;
+        if (ms_sim_inside_repeat(&fragment) != kin->is_repeat) continue;
+        ms_sim_sequence(sim, &home->region, &fragment, &reads[0]);
         flip_reads(sim, &reads[0], &reads[1]);
         aligned.count = 0;
-        for (int i = 0; i < count; i++) {
+        for (int i = 0; i < kin->count; i++) {
             placement *place = &aligned.places[aligned.count];
             place->fragment = fragment;
-            if (!move_to_copy(sim, &copies[i], &place->fragment)) continue;
+            place->copy = i;
+            if (!move_to_copy(sim, home, &kin->copies[i], &place->fragment)) continue;
             place->reads = &reads[place->fragment.bottom != fragment.bottom];
-            compare(sim, &copies[i].region, place);
+            compare(sim, &kin->copies[i].region, place);
             aligned.count++;
         }
-        choose_primary(&aligned, batch->margin, ms_sim_bits(sim, MS_SIM_PRIMARIES, fragment.serial));
+        choose_primary(&aligned, batch->margin, ms_sim_sample_bits(sim, MS_SIM_PRIMARIES, fragment.serial));
         for (int i = 0; i < aligned.count; i++) {
-            if (aligned.places[i].fragment.segment != target || (!batch->secondary && i != aligned.primary)) continue;
-            ms_sim_convert(sim, home, &fragment, &reads[0]);
+            if (aligned.places[i].copy != kin->target || (!batch->secondary && i != aligned.primary)) continue;
+            ms_sim_convert(sim, &home->region, &fragment, &reads[0]);
             flip_reads(sim, &reads[0], &reads[1]);
             status = keep(batch, &aligned, i);
         }
@@ -250,24 +260,43 @@ static int add_fragments_of_copy(record_batch *batch, const repeat_copy *copies,
     return status;
 }
 
-static int add_repeat(record_batch *batch, const ms_sim_segment *target) {
-    const ms_sim *sim = batch->sim;
-    repeat_copy copies[MS_SIM_MAX_COPIES];
-    int count = 0, status = MS_OK;
+static int add_family(record_batch *batch, family *kin) {
+    const homologue *target = &kin->copies[kin->target];
+    int made = 0, status = MS_OK;
     /* Of each copy, only the part that matches the window's share of the target. */
-    int64_t reach = ms_sim_longest_fragment(sim);
+    int64_t reach = ms_sim_longest_fragment(batch->sim);
     int64_t cuts[2] = {ms_sim_max(batch->start - reach - target->start, 0),
-                       ms_sim_max(target[1].start - batch->end - reach, 0)};
-    for (int32_t index = target->first_copy; index >= 0 && count < MS_SIM_MAX_COPIES && !status; count++) {
-        const ms_sim_segment *segment = copies[count].segment = sim->segments + index;
-        int flipped = segment->reverse != target->reverse;
-        status = ms_sim_region_make(sim, segment->start + cuts[flipped], segment[1].start - cuts[!flipped],
-                                     &copies[count].region);
-        index = segment->next_copy;
+                       ms_sim_max(target->end - batch->end - reach, 0)};
+    if (target->start + cuts[0] >= target->end - cuts[1]) return MS_OK;
+    for (; made < kin->count && !status; made++) {
+        homologue *copy = &kin->copies[made];
+        int flipped = copy->reverse != target->reverse;
+        copy->last_start = copy->end - cuts[!flipped];
+        int64_t end = cuts[!flipped] ? copy->last_start : ms_sim_min(copy->limit, copy->end + reach);
+        status = ms_sim_region_make(batch->sim, copy->start + cuts[flipped], end, &copy->region);
     }
-    for (int source = 0; source < count && !status; source++)
-        status = add_fragments_of_copy(batch, copies, count, source, target);
-    while (count--) ms_sim_region_free(&copies[count].region);
+    for (int i = 0; i < kin->count && !status; i++) status = add_fragments_of_copy(batch, kin, &kin->copies[i]);
+    while (made--) ms_sim_region_free(&kin->copies[made].region);
+    return status;
+}
+
+static int add_repeat(record_batch *batch, const ms_sim_segment *target) {
+    family kin = {.is_repeat = 1};
+    for (int32_t index = target->first_copy; index >= 0 && kin.count < MS_SIM_MAX_COPIES; kin.count++) {
+        const ms_sim_segment *copy = batch->sim->segments + index;
+        if (copy == target) kin.target = kin.count;
+        kin.copies[kin.count] =
+            (homologue){copy->start, copy[1].start, ms_sim_repeat_end(copy), .reverse = copy->reverse};
+        index = copy->next_copy;
+    }
+    return add_family(batch, &kin);
+}
+
+static int add_subgenomes(record_batch *batch) {
+    int64_t size = batch->sim->subgenome_bases;
+    family kin = {.copies = {{0, size, .limit = size}, {size, 2 * size, .limit = 2 * size}}, .count = 2};
+    int status = MS_OK;
+    for (; kin.target < kin.count && !status; kin.target++) status = add_family(batch, &kin);
     return status;
 }
 
@@ -283,8 +312,11 @@ int64_t ms_sim_bam(const ms_sim *sim, int64_t start, int64_t end, int secondary,
     record_batch batch = {sim, start, end, secondary, margin, .capacity = capacity};
     batch.records = malloc((size_t)capacity);
     batch.keys = malloc(most_records * sizeof(sort_key));
-    int status = batch.records && batch.keys ? add_unique_fragments(&batch) : MS_NO_MEMORY;
-    for (const ms_sim_segment *segment = ms_sim_segment_at(sim, start); !status && segment->start < end; segment++)
+    int status = batch.records && batch.keys ? MS_OK : MS_NO_MEMORY;
+    if (!status) status = sim->subgenome_bases ? add_subgenomes(&batch) : add_unique_fragments(&batch);
+    /* A fragment that starts in an earlier unit of a tandem array can have a mate here. */
+    const ms_sim_segment *segment = ms_sim_segment_at(sim, ms_sim_max(start - ms_sim_longest_fragment(sim), 0));
+    for (; !status && segment->start < end; segment++)
         if (segment->kind >= MS_SIM_SILENT_REPEAT) status = add_repeat(&batch, segment);
     if (!status) {
         qsort(batch.keys, (size_t)batch.count, sizeof(sort_key), compare_keys);

@@ -44,8 +44,8 @@ static uint8_t drawn_base(uint64_t bits, unsigned gc) {
     return (uint8_t)(((bits & 255) < gc) ^ (bits >> 8 & 1 ? 3 : 0));
 }
 
-static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64_t start, int64_t count,
-                         uint8_t *reference, uint8_t *sample) {
+static void fill_with_ancestor(const ms_sim *sim, const ms_sim_segment *segment, int64_t start, int64_t count,
+                               uint8_t *reference) {
     const ms_sim_kind *kind = &sim->kinds[segment->kind];
     unsigned gc = (unsigned)(kind->gc * 256), loss = (unsigned)(kind->cg_loss * 256);
     uint64_t stream = ms_sim_stream(sim, MS_SIM_ANCESTOR_BASES);
@@ -61,59 +61,110 @@ static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64
         was_decayed = decays & !on_top;
         base = next;
     }
-    uint32_t diverged = (uint32_t)(segment->divergence * 0x1p28), mutated = (uint32_t)(sim->mutation_rate * 0x1p28);
-    stream = ms_sim_stream(sim, MS_SIM_CHANGES);
+}
+
+/* The low half of a place's bits changes the reference, and the high half the sample. */
+static uint8_t diverged_base(uint8_t base, uint64_t bits, double divergence) {
+    return (uint32_t)bits >> 4 < (uint32_t)(divergence * 0x1p28) ? substituted(base, bits) : base;
+}
+
+static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64_t start, int64_t count,
+                         const ms_sim_region *region) {
+    int64_t offset = start - region->start, shift = ms_sim_subgenome_shift(sim, start);
+    uint8_t *reference = region->reference + offset;
+    uint8_t *sample[2] = {region->sample[0] + offset, region->sample[1] + offset};
+    uint64_t stream = ms_sim_stream(sim, MS_SIM_CHANGES);
+    double divergence = segment->divergence;
+    fill_with_ancestor(sim, segment, start, count, reference);
+    if (shift) { /* the second subgenome descends from the first */
+        for (int64_t i = 0; i < count; i++)
+            reference[i] = diverged_base(reference[i], ms_sim_at(stream, (uint64_t)(start - shift + i)), divergence);
+        divergence = sim->subgenome_distance;
+    }
+    uint32_t homozygous = (uint32_t)(sim->mutation_rate * 0x1p28);
+    uint32_t mutated = homozygous + (uint32_t)(sim->heterozygosity * 0x1p28);
     for (int64_t i = 0; i < count; i++) {
         uint64_t bits = ms_sim_at(stream, (uint64_t)(start + i));
-        if ((uint32_t)bits >> 4 < diverged) reference[i] = substituted(reference[i], bits);
-        sample[i] = bits >> 36 < mutated ? substituted(reference[i], bits >> 32) : reference[i];
+        uint8_t base = diverged_base(reference[i], bits, divergence);
+        reference[i] = sample[0][i] = sample[1][i] = base;
+        if (bits >> 36 >= mutated) continue;
+        sample[0][i] = sample[1][i] = substituted(base, bits >> 32);
+        if (bits >> 36 >= homozygous) sample[bits >> 34 & 1][i] = base;
     }
 }
 
 int ms_sim_region_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_region *region) {
     size_t size = (size_t)(end - start + 2 * MARGIN);
-    float *level = malloc(size * (sizeof(float) + 2));
-    *region = (ms_sim_region){start, end, NULL, NULL, level};
+    float *level = malloc(size * (2 * sizeof(float) + 3));
+    *region = (ms_sim_region){.start = start, .end = end, .level = {level}};
     if (!level) return MS_NO_MEMORY;
-    for (size_t i = 0; i < size; i++) level[i] = -1;
-    uint8_t *bases = memset(level + size, MS_N, 2 * size);
-    region->reference = bases + MARGIN;
-    region->sample = bases + size + MARGIN;
+    memset(level, 0xBF, 2 * size * sizeof(float)); /* the bytes of a negative number */
+    region->level[1] = level + size;
+    region->reference = (uint8_t *)memset(level + 2 * size, MS_N, 3 * size) + MARGIN;
+    region->sample[0] = region->reference + size;
+    region->sample[1] = region->reference + 2 * size;
     int64_t place = ms_sim_max(start - MARGIN, 0),
             last = ms_sim_min(end + MARGIN, sim->contig_starts[sim->contig_count]);
     for (const ms_sim_segment *segment = ms_sim_segment_at(sim, place); place < last; segment++) {
         int64_t count = ms_sim_min(segment[1].start, last) - place;
-        fill_segment(sim, segment, place, count, region->reference + (place - start),
-                     region->sample + (place - start));
+        fill_segment(sim, segment, place, count, region);
         place += count;
     }
     return MS_OK;
 }
 
-void ms_sim_region_free(ms_sim_region *region) { free(region->level); }
+void ms_sim_region_free(ms_sim_region *region) { free(region->level[0]); }
+
+/* 0, or bits that give a site scores of its own in this sample or subgenome. */
+static uint64_t redrawn_site(const ms_sim *sim, int64_t place) {
+    uint64_t redrawn = 0;
+    if (sim->epigenetic_difference > 0) {
+        uint64_t bits = ms_sim_sample_bits(sim, MS_SIM_REDRAWN_SITES, (uint64_t)place);
+        if (ms_sim_uniform(&bits) < sim->epigenetic_difference) redrawn ^= bits;
+    }
+    if (ms_sim_subgenome_shift(sim, place)) {
+        uint64_t bits = ms_sim_bits(sim, MS_SIM_REDRAWN_SITES, ~(uint64_t)place);
+        if (ms_sim_uniform(&bits) < sim->subgenome_difference) redrawn ^= bits;
+    }
+    return redrawn;
+}
 
 /* One score decides whether a site is methylated, and the other how much. */
-float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int64_t place) {
-    const uint8_t *base = region->sample + (place - region->start);
+static float draw_level(const ms_sim *sim, const ms_sim_segment *segment, const uint8_t *base, int64_t place) {
     int strand = *base == MS_C ? MS_PLUS : MS_MINUS;
     uint8_t context = ms_context_at(base, strand);
     int class = ms_context_class(context);
     if (class == MS_NO_CLASS) return 0;
-    while (segment[1].start <= place) segment++;
-    int64_t pair = place - (class == MS_CG && strand == MS_MINUS);
-    float scores[2] = {0, 0};
-    ms_sim_add_smooth(sim, MS_SIM_NEIGHBOURHOOD_SCORES, pair, NEIGHBOURHOOD_BASES, sim->by_neighbourhood, scores);
-    ms_sim_add_scores(sim, MS_SIM_SEGMENT_SCORES, (uint64_t)segment->start, sim->by_segment, scores);
+    int64_t pair = place - (class == MS_CG && strand == MS_MINUS), shift = ms_sim_subgenome_shift(sim, place);
     uint64_t ancestor = ancestral_place(sim, segment, pair + (class == MS_CG && segment->reverse));
+    /* Sites share a score by drawing it with the same index. */
+    int64_t redrawn = (int64_t)segment->redrawn << 30;
+    int64_t segment_index = segment->alike ? sim->segments[segment->first_copy].start : segment->start - shift;
+    int64_t pair_index = ms_sim_max(segment->alike ? (int64_t)ancestor : pair - shift, 0) + redrawn;
+    uint64_t own = redrawn_site(sim, pair);
+    float scores[2] = {0, 0};
+    ms_sim_add_smooth(sim, MS_SIM_NEIGHBOURHOOD_SCORES, pair_index, NEIGHBOURHOOD_BASES, sim->by_neighbourhood, scores);
+    ms_sim_add_scores(sim, MS_SIM_SEGMENT_SCORES, (uint64_t)(segment_index + redrawn), sim->by_segment, scores);
     ms_sim_add_scores(sim, MS_SIM_ANCESTOR_SCORES, ancestor, sim->by_ancestor, scores);
-    ms_sim_add_scores(sim, MS_SIM_PAIR_SCORES, (uint64_t)pair, sim->by_pair, scores);
-    ms_sim_add_scores(sim, MS_SIM_STRAND_SCORES, (uint64_t)place, sim->by_strand, scores);
-    const ms_sim_kind *kind = &sim->kinds[segment->kind];
+    ms_sim_add_scores(sim, MS_SIM_PAIR_SCORES, (uint64_t)pair_index ^ own, sim->by_pair, scores);
+    ms_sim_add_scores(sim, MS_SIM_STRAND_SCORES, (uint64_t)(place - shift + redrawn) ^ own, sim->by_strand, scores);
+    const ms_sim_kind *kind = &sim->kinds[segment->state];
     if (scores[0] >= kind->threshold[class]) return 0;
     return 1 / (1 + expf(-(kind->logit[class] + sim->context_shift[context] + sim->spread * scores[1])));
 }
 
-uint8_t *ms_sim_put_contig(int32_t contig, uint8_t *out) {
+float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int allele,
+                   int64_t place) {
+    int64_t offset = place - region->start;
+    if (region->level[allele][offset] >= 0) return region->level[allele][offset];
+    float level = region->level[allele][offset] = draw_level(sim, segment, region->sample[allele] + offset, place);
+    if (!memcmp(region->sample[0] + offset - MARGIN, region->sample[1] + offset - MARGIN, 2 * MARGIN + 1))
+        region->level[!allele][offset] = level;
+    return level;
+}
+
+uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out) {
+    if (contig == sim->contig_count - 1) return ms_put_bytes(out, "absent", 6);
     return ms_put_number(ms_put_bytes(out, "chr", 3), (uint64_t)contig + 1);
 }
 
@@ -127,7 +178,7 @@ int64_t ms_sim_fasta(const ms_sim *sim, int64_t start, int64_t end, uint8_t *out
         int64_t offset = place - sim->contig_starts[contig], contig_end = sim->contig_starts[contig + 1];
         if (offset == 0) {
             *cursor++ = '>';
-            cursor = ms_sim_put_contig(contig, cursor);
+            cursor = ms_sim_put_contig(sim, contig, cursor);
             *cursor++ = '\n';
         }
         int64_t line_end = ms_sim_min(place + FASTA_WIDTH - offset % FASTA_WIDTH, contig_end);

@@ -17,8 +17,10 @@ enum {
     MS_SIM_DEPTHS,
     MS_SIM_BINS,
     MS_SIM_FRAGMENTS,
-    MS_SIM_COUNTS,
-    MS_SIM_PRIMARIES
+    MS_SIM_MOLECULES,
+    MS_SIM_PRIMARIES,
+    MS_SIM_DUPLICATES,
+    MS_SIM_REDRAWN_SITES
 };
 
 #define MS_SIM_STEP 0x9E3779B97F4A7C15u
@@ -37,16 +39,29 @@ static inline uint64_t ms_sim_stream(const ms_sim *sim, int use) { return ms_sim
 static inline uint64_t ms_sim_bits(const ms_sim *sim, int use, uint64_t index) {
     return ms_sim_at(ms_sim_stream(sim, use), index);
 }
+/* The same for what each sample of one genome has to itself. */
+static inline uint64_t ms_sim_sample_bits(const ms_sim *sim, int use, uint64_t index) {
+    return ms_sim_at(ms_sim_at(sim->sample_seed, (uint64_t)use), index);
+}
 static inline float ms_sim_normal(const ms_sim *sim, uint64_t bits) { return sim->normal[bits % MS_SIM_QUANTILES]; }
 
 static inline int64_t ms_sim_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t ms_sim_max(int64_t a, int64_t b) { return a > b ? a : b; }
 
+static inline int ms_sim_is_absent(const ms_sim *sim, int64_t place) {
+    return place >= sim->contig_starts[sim->contig_count - 1];
+}
+
+/* How far back the same place lies in the first subgenome: 0 unless it is in the second. */
+static inline int64_t ms_sim_subgenome_shift(const ms_sim *sim, int64_t place) {
+    return place >= sim->subgenome_bases && place < 2 * sim->subgenome_bases ? sim->subgenome_bases : 0;
+}
+
 /* The genome from `start` up to `end`. The arrays are indexed by place - start, and reach two bases past each end. */
 typedef struct {
     int64_t start, end;
-    uint8_t *reference, *sample;
-    float *level; /* negative until it is asked for */
+    uint8_t *reference, *sample[2]; /* by allele */
+    float *level[2];                /* negative until it is asked for */
 } ms_sim_region;
 
 int ms_sim_region_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_region *region);
@@ -54,8 +69,14 @@ void ms_sim_region_free(ms_sim_region *region);
 int32_t ms_sim_contig_at(const ms_sim *sim, int64_t place);
 const ms_sim_segment *ms_sim_segment_at(const ms_sim *sim, int64_t place);
 
-/* The level of the sample's C or G at `place`. Its segment is `segment` or one soon after it. */
-float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int64_t place);
+/* The level of an allele's C or G at `place`, in the cells that methylate its segment. */
+float ms_sim_level(const ms_sim *sim, const ms_sim_segment *segment, const ms_sim_region *region, int allele,
+                   int64_t place);
+
+/* The share of an allele's molecules in which a segment is unmethylated throughout. */
+static inline double ms_sim_unmethylated_share(const ms_sim *sim, const ms_sim_segment *segment, int allele) {
+    return segment->unmethylated_allele == allele + 1 ? 1 : segment->mixed * sim->unmethylated_cells;
+}
 
 /* Add to `scores` two independent standard normal numbers, times `weight`. */
 static inline void ms_sim_add_scores(const ms_sim *sim, int use, uint64_t index, float weight, float scores[2]) {
@@ -73,26 +94,34 @@ static inline void ms_sim_add_smooth(const ms_sim *sim, int use, int64_t place, 
 }
 
 typedef struct {
-    uint64_t serial, random;
+    uint64_t serial, random; /* the second is for sequencing */
+    uint64_t molecule;       /* random bits that its PCR duplicates share */
     int64_t start;
     int32_t length, contig;
     const ms_sim_segment *segment; /* where it starts */
     int bottom, complementary;     /* the converted strand, and whether read 1 is its complement */
+    int allele;
 } ms_sim_fragment;
 
 /* A walk over the fragments that start in a range, in a fixed order. */
 typedef struct {
     int64_t start, end, bin, index, count, capacity;
     const ms_sim_segment *segment;
+    ms_sim_fragment last; /* of length 0 once it has no more duplicates */
 } ms_sim_walk;
 
 ms_sim_walk ms_sim_walk_over(const ms_sim *sim, int64_t start, int64_t end);
 int ms_sim_walk_next(const ms_sim *sim, ms_sim_walk *walk, ms_sim_fragment *fragment);
 int32_t ms_sim_longest_fragment(const ms_sim *sim);
 
+/* The end of a repeat copy, or of the tandem array that it is part of. */
+static inline int64_t ms_sim_repeat_end(const ms_sim_segment *segment) {
+    return segment[1 + segment->units_after].start;
+}
+
 static inline int ms_sim_inside_repeat(const ms_sim_fragment *fragment) {
     return fragment->segment->kind >= MS_SIM_SILENT_REPEAT &&
-           fragment->start + fragment->length <= fragment->segment[1].start;
+           fragment->start + fragment->length <= ms_sim_repeat_end(fragment->segment);
 }
 
 static inline int ms_sim_mate_is_reverse(const ms_sim_fragment *fragment, int mate) {
@@ -108,6 +137,16 @@ static inline int32_t ms_sim_mate_position(const ms_sim *sim, const ms_sim_fragm
     return (int32_t)(ms_sim_mate_start(sim, fragment, mate) - sim->contig_starts[fragment->contig]);
 }
 
+/* The cytosines of a fragment's strand after the bisulfite. */
+typedef struct {
+    int count;
+    uint16_t offset[MS_SIM_MAX_FRAGMENT + 1];
+    uint8_t converted[MS_SIM_MAX_FRAGMENT];
+} ms_sim_molecule;
+
+void ms_sim_treat(const ms_sim *sim, const ms_sim_region *region, const ms_sim_fragment *fragment,
+                  ms_sim_molecule *molecule);
+
 typedef struct {
     uint8_t bases[2][MS_SIM_MAX_READ]; /* along the reference's forward strand */
     const uint8_t *quality[2];         /* in the order sequenced */
@@ -119,5 +158,5 @@ void ms_sim_convert(const ms_sim *sim, const ms_sim_region *region, const ms_sim
                     ms_sim_reads *reads);
 
 #define MS_SIM_NAME_BYTES 256
-uint8_t *ms_sim_put_contig(int32_t contig, uint8_t *out);
+uint8_t *ms_sim_put_contig(const ms_sim *sim, int32_t contig, uint8_t *out);
 uint8_t *ms_sim_put_name(const ms_sim *sim, const ms_sim_fragment *fragment, uint8_t *out);

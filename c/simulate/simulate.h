@@ -1,5 +1,6 @@
 /* A simulated bisulfite experiment. Every base, level and read is a function of the seed and its place,
- * so any region can be made alone, in any order. Places count along all contigs laid end to end. */
+ * so any region can be made alone, in any order. Places count along all contigs laid end to end.
+ * After the reference comes one more contig, of the repeat copies that only the sample has. */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +12,7 @@
 #define MS_SIM_QUALITY_ROWS 1024
 #define MS_SIM_MAX_READ 500
 #define MS_SIM_MAX_FRAGMENT 2000
-#define MS_SIM_MAX_COPIES 16
+#define MS_SIM_MAX_COPIES 32
 #define MS_SIM_BIN_BASES 64 /* fragments are drawn for this many places at a time */
 
 enum {
@@ -28,7 +29,13 @@ typedef struct {
     int64_t start;
     int32_t first_copy, next_copy; /* a family's segments in rising order; -1 ends the list */
     float divergence;              /* from the family's ancestor */
-    uint8_t kind, reverse;
+    uint32_t redrawn;              /* if not 0, it gives the segment a methylation pattern of its own */
+    uint8_t kind, state;           /* the kinds whose bases and whose methylation it has */
+    uint8_t reverse;
+    uint8_t units_after;         /* in its tandem array */
+    uint8_t alike;               /* its methylation follows the family's pattern */
+    uint8_t mixed;               /* some cells leave it unmethylated */
+    uint8_t unmethylated_allele; /* 1 or 2, or 0 for neither */
 } ms_sim_segment;
 
 typedef struct {
@@ -38,12 +45,14 @@ typedef struct {
 } ms_sim_kind;
 
 typedef struct {
-    uint64_t seed;
-    int32_t contig_count, segment_count;
+    uint64_t seed, sample_seed;
+    int32_t contig_count, segment_count; /* with the copies that the reference lacks */
     const int64_t *contig_starts; /* this and the next have a last entry that marks the end */
     const ms_sim_segment *segments;
     const float *normal; /* MS_SIM_QUANTILES quantiles of the standard normal */
-    double mutation_rate;
+    double mutation_rate, heterozygosity;
+    int64_t subgenome_bases; /* 0, or the size of each of two subgenomes that lie one after the other */
+    double subgenome_distance;
 
     ms_sim_kind kinds[MS_SIM_KINDS];
     /* A site's scores mix those of its segment, neighbourhood, ancestral site, CG pair and own strand. */
@@ -51,9 +60,11 @@ typedef struct {
     float spread;                          /* of the logit among methylated sites */
     float context_shift[MS_CONTEXT_CODES]; /* added to the logit */
     double linkage;                        /* the chance that a molecule treats a cytosine as it did the last */
-    double non_conversion, over_conversion;
+    double unmethylated_cells;             /* their share, in a mixed segment */
+    double epigenetic_difference, subgenome_difference; /* the shares of sites whose scores are drawn anew */
+    double non_conversion, over_conversion, unconverted_share;
 
-    double fragments_per_base, depth_spread, complementary_share;
+    double molecules_per_base, depth_spread, complementary_share, duplicate_share;
     int32_t read_length, mates, fragment_mean, fragment_sd;
     const uint8_t *qualities; /* MS_SIM_QUALITY_ROWS rows of read_length */
     const double *error_free; /* for each of those, the chance of no error up to and at each base */

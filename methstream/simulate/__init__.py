@@ -1,6 +1,6 @@
 """A seeded bisulfite simulator that keeps the truth. See docs/simulator.md."""
 
-from methstream.simulate.design import Design
+from methstream.simulate.design import CLEAN, Design
 from methstream.simulate.simulation import Simulation
 
-__all__ = ["Design", "Simulation"]
+__all__ = ["CLEAN", "Design", "Simulation"]

@@ -3,6 +3,7 @@
 import re
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
+from typing import Any
 
 from methstream.aligners.libraries import LIBRARIES
 from methstream.core import lib
@@ -18,6 +19,23 @@ def contig_lengths(text: str) -> list[int]:
         copies, number, unit = match.groups()
         lengths += [round(float(number) * {"": 1, "k": 1e3, "M": 1e6, "G": 1e9}[unit])] * int(copies or 1)
     return lengths
+
+
+def _share(default: float, help: str, most: float = 1) -> Any:
+    return option(default, help, "X", least=0, most=most)
+
+
+# The settings of a library whose molecules are all alike, from repeat copies that are dispersed and independent.
+CLEAN: dict[str, Any] = {
+    "unconverted_share": 0,
+    "duplicate_share": 0,
+    "mixed_share": 0,
+    "allele_share": 0,
+    "heterozygosity": 0,
+    "absent_share": 0,
+    "tandem_share": 0,
+    "alike_share": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,20 @@ class Design(Options):
     tie_margin: int = option(
         0, "places within this many mismatches of the best make a multiread", "N", least=0, most=lib.MS_SIM_MAX_READ
     )
+    unconverted_share: float = _share(0.012, "share of the molecules that escape conversion whole")
+    duplicate_share: float = _share(0.05, "share of the reads that are unflagged PCR duplicates", most=0.9)
+    mixed_share: float = _share(0.1, "share of the regions that some cells leave unmethylated, in plant and mammal")
+    unmethylated_cells: float = _share(0.25, "share of the cells that leave such a region unmethylated")
+    allele_share: float = _share(0.05, "share of the regions that one allele leaves unmethylated, in plant and mammal")
+    heterozygosity: float = _share(0.001, "share of the sample's bases that are mutated in one allele", most=0.5)
+    absent_share: float = _share(0.1, "share of the families with one more copy that the reference lacks")
+    tandem_share: float = _share(0.1, "share of the families that are tandem arrays")
+    alike_share: float = _share(0.5, "share of the families whose copies are methylated alike")
+    sample_number: int = option(1, "each sample of one genome has reads of its own", "N", least=1, most=2**32)
+    epigenetic_difference: float = _share(0.0, "share of the regions and sites that each sample changes")
+    polyploid: bool = option(False, "add a second subgenome, with a relative of each contig")
+    subgenome_distance: float = _share(0.01, "share of the bases that differ between the subgenomes", most=0.5)
+    subgenome_difference: float = _share(0.2, "share of the regions and sites that the second subgenome changes")
 
     def __post_init__(self) -> None:
         super().__post_init__()

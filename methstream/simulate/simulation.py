@@ -23,10 +23,28 @@ from methstream.simulate.qualities import draw_qualities, error_chances
 from methstream.sites import Calls, Contigs, Sites
 
 _READ_BYTES_PER_BASE = 2.5  # a first guess: a base and its quality, and a share of the name and tags
+_COPIED_SETTINGS = (
+    "mutation_rate",
+    "heterozygosity",
+    "subgenome_distance",
+    "subgenome_difference",
+    "epigenetic_difference",
+    "unmethylated_cells",
+    "non_conversion",
+    "over_conversion",
+    "unconverted_share",
+    "duplicate_share",
+    "depth_spread",
+    "read_length",
+)
 _FEATURES = {
     "repeats": {lib.MS_SIM_SILENT_REPEAT: "silent", lib.MS_SIM_ACTIVE_REPEAT: "active"},
     "genes": {lib.MS_SIM_GENE: "plain", lib.MS_SIM_METHYLATED_GENE: "methylated"},
 }
+
+
+def _windows(bases: int, size: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + size, bases)) for start in range(0, bases, size))
 
 
 class Simulation:
@@ -34,7 +52,8 @@ class Simulation:
 
     def __init__(self, design: Design, runtime: Runtime | None = None) -> None:
         self.design, self._runtime = design, runtime or Runtime()
-        lengths = np.array(design.contigs, np.int64)
+        self._lengths = tuple(design.contigs) * (2 if design.polyploid else 1)
+        lengths = np.array(self._lengths, np.int64)
         self.contigs = Contigs((f"chr{number + 1}" for number in range(len(lengths))), lengths)
         self._starts = np.concatenate(([0], np.cumsum(lengths)))
         genome_random, quality_random = np.random.default_rng(design.seed).spawn(2)
@@ -43,18 +62,21 @@ class Simulation:
         quantiles = (np.arange(lib.MS_SIM_QUANTILES) + 0.5) / lib.MS_SIM_QUANTILES
         mates = 2 if design.paired else 1
         self._arrays = {  # the struct does not keep them alive
-            "contig_starts": pointer(self._starts),
+            "contig_starts": pointer(np.append(self._starts, self._segments["start"][-1])),
             "segments": ffi.from_buffer("ms_sim_segment[]", self._segments.view(np.uint8)),
             "normal": pointer(np.array([*map(NormalDist().inv_cdf, quantiles.tolist())], np.float32)),
             "qualities": pointer(qualities),
             "error_free": pointer(np.cumprod(1 - error_chances(qualities), axis=1)),
         }
-        copied = ("mutation_rate", "non_conversion", "over_conversion", "depth_spread", "read_length")
-        settings = {name: getattr(design, name) for name in copied} | {
-            "seed": int(np.random.SeedSequence(design.seed).generate_state(1, np.uint64)[0]),
-            "contig_count": len(lengths),
+        seeds = np.random.SeedSequence(design.seed), np.random.SeedSequence([design.sample_number, design.seed])
+        seed, sample_seed = (int(sequence.generate_state(1, np.uint64)[0]) for sequence in seeds)
+        settings = {name: getattr(design, name) for name in _COPIED_SETTINGS} | {
+            "seed": seed,
+            "sample_seed": sample_seed,
+            "contig_count": len(lengths) + 1,
+            "subgenome_bases": sum(design.contigs) if design.polyploid else 0,
             "segment_count": len(self._segments) - 1,
-            "fragments_per_base": design.depth / (design.read_length * mates),
+            "molecules_per_base": design.depth * (1 - design.duplicate_share) / (design.read_length * mates),
             "complementary_share": fmean(READ1_IS_COMPLEMENTARY[design.library]),
             "mates": mates,
             "fragment_mean": design.fragment_length,
@@ -64,26 +86,28 @@ class Simulation:
 
     def fasta(self) -> Iterator[Bytes]:
         """The reference, which lacks the sample's mutations."""
-        return self._text(lib.ms_sim_fasta, 1)
+        return self._text(lib.ms_sim_fasta, self._starts[-1], 1)
 
     def fastq(self, mate: int = 1) -> Iterator[Bytes]:
         """Read 1 or read 2 of every fragment. Both are named serial:contig:position:strand after read 1."""
-        return self._text(lib.ms_sim_fastq, _READ_BYTES_PER_BASE * self.design.depth, mate - 1)
+        with_absent_copies = self._segments["start"][-1]
+        return self._text(lib.ms_sim_fastq, with_absent_copies, _READ_BYTES_PER_BASE * self.design.depth, mate - 1)
 
     def records(self) -> Iterator[Bytes]:
         """The same reads as batches of raw BAM records, sorted by position."""
         secondary = self.design.candidates == "secondary"
-        return self._text(lib.ms_sim_bam, _READ_BYTES_PER_BASE * self.design.depth, secondary, self.design.tie_margin)
+        bytes_per_base = _READ_BYTES_PER_BASE * self.design.depth
+        return self._text(lib.ms_sim_bam, self._starts[-1], bytes_per_base, secondary, self.design.tie_margin)
 
     def write_bam(self, path: str | os.PathLike[str], level: int = 1) -> None:
         lines = ["@HD\tVN:1.6\tSO:coordinate\n"]
-        lines += map("@SQ\tSN:{}\tLN:{}\n".format, self.contigs.names, self.design.contigs)
+        lines += map("@SQ\tSN:{}\tLN:{}\n".format, self.contigs.names, self._lengths)
         lines.append(f"@PG\tID:methstream.simulate\tPN:methstream.simulate\tVN:{__version__}\n")
         header = BamHeader("".join(lines).encode(), self.contigs)
         write_output(path, chain(header.pieces(), self.records()), self._runtime, bgzf_level=level)
 
     def counts(self) -> Iterator[Sites]:
-        """A count for every cytosine, drawn without making reads. Multireads are left out, as an aligner would."""
+        """A count for every cytosine, of the molecules that an aligner would place uniquely."""
         return (sites for sites, _ in self._sites(counted=True))
 
     def truth(self) -> Iterator[Sites]:
@@ -96,22 +120,21 @@ class Simulation:
     def features(self, which: str) -> Iterator[tuple[str, int, int, str, str]]:
         """The "repeats" or the "genes": contig, 0-based start, end, name and strand. Copies share their number."""
         labels = _FEATURES[which]
-        for index in np.flatnonzero(np.isin(self._segments["kind"], list(labels))):
-            start, first_copy, _, _, kind, reverse = self._segments[index].item()
+        in_reference = self._segments["start"] < self._starts[-1]
+        for index in np.flatnonzero(np.isin(self._segments["kind"], list(labels)) & in_reference):
+            start, first_copy, state, reverse = self._segments[["start", "first_copy", "state", "reverse"]][
+                index
+            ].item()
             end = int(self._segments["start"][index + 1])
-            name = f"{which[:-1]}{first_copy}_{labels[kind]}"
+            name = f"{which[:-1]}{first_copy}_{labels[state]}"
             for contig in range(self._starts.searchsorted(start, "right") - 1, self._starts.searchsorted(end)):
-                offset, length = int(self._starts[contig]), self.design.contigs[contig]
+                offset, length = int(self._starts[contig]), self._lengths[contig]
                 yield self.contigs.names[contig], max(start - offset, 0), min(end - offset, length), name, "+-"[reverse]
 
     def bed(self, which: str) -> Iterator[bytes]:
         return ("{}\t{}\t{}\t{}\t0\t{}\n".format(*feature).encode() for feature in self.features(which))
 
-    def _windows(self, size: int) -> Iterator[tuple[int, int]]:
-        total = int(self._starts[-1])
-        return ((start, min(start + size, total)) for start in range(0, total, size))
-
-    def _text(self, kernel: Callable[..., int], bytes_per_base: float, *arguments: int) -> Iterator[Bytes]:
+    def _text(self, kernel: Callable[..., int], bases: int, bytes_per_base: float, *arguments: int) -> Iterator[Bytes]:
         # Whole bins, so that the order of the reads does not depend on the windows.
         bases_in_block = self._runtime.block_bytes / max(bytes_per_base, 4)
         size = lib.MS_SIM_BIN_BASES * int(bases_in_block / lib.MS_SIM_BIN_BASES + 1)
@@ -127,7 +150,7 @@ class Simulation:
                     return out.data[: check(written)]
                 capacity = 2 * len(out)
 
-        return self._runtime.map(make, self._windows(size))
+        return self._runtime.map(make, _windows(bases, size))
 
     def _sites(self, counted: bool) -> Iterator[tuple[Sites, NDArray[np.float32]]]:
         def make(window: tuple[int, int]) -> tuple[Sites, NDArray[np.float32]]:
@@ -136,4 +159,5 @@ class Simulation:
             count = check(lib.ms_sim_sites(self._model, *window, counted, sites.as_struct(), pointer(level)))
             return sites[:count], level[:count]
 
-        return (made for made in self._runtime.map(make, self._windows(self._runtime.chunk_sites)) if len(made[0]))
+        windows = _windows(self._starts[-1], self._runtime.chunk_sites)
+        return (made for made in self._runtime.map(make, windows) if len(made[0]))

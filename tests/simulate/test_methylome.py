@@ -10,7 +10,7 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
-from methstream.simulate import Design, Simulation, scoring
+from methstream.simulate import CLEAN, Design, Simulation, scoring
 from methstream.sites import Sites
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
@@ -33,6 +33,7 @@ def partner_correlation(sites):
 @pytest.mark.parametrize("paired", [False, True])
 def test_drawn_counts_match_counted_reads_and_the_truth(tmp_path, paired):
     settings = {"contigs": (9000, 2, 1, 3, 8000), "repeat_share": 0, "depth": 60, "error_rate": 0, "mutation_rate": 0}
+    settings |= CLEAN
     simulation, truth = truth_of(profile="mammal", paired=paired, non_conversion=0.05, over_conversion=0.1, **settings)
     runtime = Runtime()
     write_output(tmp_path / "ref.fa", simulation.fasta(), runtime)
@@ -41,12 +42,11 @@ def test_drawn_counts_match_counted_reads_and_the_truth(tmp_path, paired):
         with open_alignments(tmp_path / "reads.bam", reference, runtime) as alignments:
             counted = Sites.join([*count_cytosines(alignments, reference, CountOptions(), runtime)])
         drawn = Sites.join([*simulation.counts()])
-    for column in ("contig", "position", "strand", "context", "total"):
+    for column in ("contig", "position", "strand", "context", "total", "methylated"):
         assert np.array_equal(getattr(counted, column), getattr(drawn, column))
     chance = 0.9 * truth.calls.level + 0.05 * (1 - truth.calls.level)
-    for sites in (counted, drawn):
-        scores = (sites.methylated - sites.total * chance) / np.sqrt(sites.total.clip(1) * chance * (1 - chance))
-        assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.07)
+    scores = (drawn.methylated - drawn.total * chance) / np.sqrt(drawn.total.clip(1) * chance * (1 - chance))
+    assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.07)
 
 
 def test_plant_repeats_are_methylated_in_every_context():
@@ -67,7 +67,7 @@ def test_mammals_have_few_cg_and_methylate_only_those():
 
 
 def test_the_uniform_profiles():
-    settings = {"contigs": (100_000,), "cg_level": 0.7, "ch_level": 0.02, "mutation_rate": 0}
+    settings = {"contigs": (100_000,), "cg_level": 0.7, "ch_level": 0.02, "mutation_rate": 0, "heterozygosity": 0}
     flat, tran, none = (truth_of(profile=name, **settings)[1] for name in ("flat", "tran", "unmethylated"))
     assert np.allclose(flat.calls.level, np.where(flat.context_class == CG, 0.7, 0.02))
     assert set(tran.calls.level) == {0, 1} and abs(partner_correlation(tran)) < 0.06

@@ -5,10 +5,10 @@ import pysam
 import pytest
 
 from methstream.runtime import Runtime
-from methstream.simulate import Design, Simulation
+from methstream.simulate import CLEAN, Design, Simulation
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
-EXACT = {"mutation_rate": 0, "error_rate": 0, "non_conversion": 0, "over_conversion": 0}
+EXACT = CLEAN | {"mutation_rate": 0, "error_rate": 0, "non_conversion": 0, "over_conversion": 0}
 
 
 def three_letters(bases, strand):
