@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from methstream.contexts import MINUS
-from methstream.simulate import Design, Simulation
+from methstream.simulate import CLEAN, Design, Simulation
 from methstream.sites import Sites
 
 
 def simulated(profile, length=200_000, **design):
-    simulation = Simulation(Design(contigs=(length,), profile=profile, repeat_share=0.2, **design))
+    simulation = Simulation(Design(contigs=(length,), profile=profile, repeat_share=0.2, **CLEAN | design))
     return Sites.join(list(simulation.counts())), Sites.join(list(simulation.truth())).calls.level
 
 

@@ -14,11 +14,11 @@ from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
-from methstream.simulate import Design, Simulation, scoring
+from methstream.simulate import CLEAN, Design, Simulation, scoring
 
 
 def simulated(folder, **design):
-    simulation = Simulation(Design(repeat_share=0.5, read_length=76, **design))
+    simulation = Simulation(Design(repeat_share=0.5, read_length=76, **CLEAN | design))
     write_output(folder / "ref.fa", simulation.fasta(), Runtime())
     simulation.write_bam(folder / "reads.bam", level=0)
     return folder / "ref.fa", folder / "reads.bam"
