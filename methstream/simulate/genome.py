@@ -41,7 +41,7 @@ def draw_segments(design: Design, random: np.random.Generator) -> NDArray[Any]:
     if design.polyploid:
         segments = _with_second_subgenome(segments, design.subgenome_difference, subgenome_random)
     segments = _with_absent_copies(segments, design.absent_share, absent_random)
-    own_random = np.random.default_rng([sample_random.integers(2**63), design.sample_number])
+    own_random = np.random.default_rng([int(sample_random.integers(2**63)), design.sample_number])
     change_patterns(segments, design.epigenetic_difference, own_random)
     _link_copies(segments[:-1])
     return segments
