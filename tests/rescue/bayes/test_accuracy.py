@@ -42,7 +42,7 @@ def assert_believable(found, least_placed):
     ids=["plant", "pairs", "mammal", "independent strands"],
 )
 def test_posteriors_can_be_believed(tmp_path, design, least_placed):
-    inputs = simulated(tmp_path, contigs=(200_000, 100_000), depth=16, **design)
+    inputs = simulated(tmp_path, contigs=(200_000, 100_000), depth=20, **design)
     assert_believable(placements(*inputs, tmp_path / "out.bam"), least_placed)
 
 
