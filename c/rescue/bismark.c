@@ -165,6 +165,7 @@ static int64_t put_record(const ms_bismark_batch *batch, const ms_bismark_hit *h
     ms_bam_fields fields = {.contig = hit->contig,
                             .position = hit->position,
                             .name_length = (uint8_t)(name_size + 1),
+                            .mapq = hit->is_best,
                             .cigar_count = (uint16_t)cigar_count,
                             .flag = (uint16_t)(flag_of(hit, mate) | (is_secondary ? MS_FLAG_SECONDARY : 0)),
                             .length = read.length,

@@ -26,6 +26,7 @@ typedef struct {
     int32_t contig, position;      /* as in BAM; -1 if not aligned */
     int32_t span, edits;           /* reference bases; Bowtie 2's NM */
     int32_t places;                /* a value for NH, or 0 for no such tag */
+    uint8_t is_best;               /* no place of the read has a higher score in Bowtie 2; it gives MAPQ 1 */
     uint8_t reverse, second;       /* from Bowtie 2's flag */
     uint8_t bottom, complementary; /* the converted strand, and whether read 1 is its complement */
 } ms_bismark_hit;

@@ -214,7 +214,10 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     if ((status = check_records(fragment)) != MS_GO_ON) return status;
     for (int i = 0; i < 2; i++)
         if (is_mapped(&ends[i]) && (status = ms_find_hits(fragment, &ends[i], rules)) != MS_GO_ON) return status;
-    if (!fragment->is_realigned && ends[0].listed < 2 && ends[1].listed < 2) return MS_LEFT_NO_LIST;
+    if (!fragment->is_realigned && ends[0].listed < 2 && ends[1].listed < 2) {
+        const ms_read_tags *tags = &ms_lead_member(&ends[!ends[0].ambiguous])->tags;
+        return ms_has_bismark_tags(tags) && tags->stated_places > 1 ? MS_LEFT_EARLIER : MS_LEFT_NO_LIST;
+    }
     if ((status = find_places(fragment, rules)) != MS_GO_ON) return status;
     if (!fragment->place_count) return ends[0].lost || ends[1].lost ? MS_LEFT_CUT_LIST : MS_LEFT_MATES_APART;
     fragment->missing = count_missing(fragment, rules);

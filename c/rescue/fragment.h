@@ -68,6 +68,9 @@ ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out);
 /* Write the records of a fragment at one place. */
 int ms_write_placed(const ms_fragment *fragment, const ms_placement *place, double posterior, ms_buffer *out);
 
+/* Write the records of a realigned fragment that stays ambiguous, at one of the `ties` places that align best. */
+int ms_write_left(const ms_fragment *fragment, const ms_placement *place, int ties, ms_buffer *out);
+
 static inline const ms_member *ms_lead_member(const ms_end *end) { return end->primary ? end->primary : end->members; }
 static inline int ms_is_reverse(const ms_member *member) { return !!(member->record.flag & MS_FLAG_REVERSE); }
 

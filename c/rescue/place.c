@@ -104,6 +104,23 @@ static int drop_records(const ms_fragment *fragment, ms_buffer *dropped) {
     return MS_OK;
 }
 
+static int aligner_mapq(const ms_placement *place) { return place->hits[!place->hits[0]]->own->record.mapq; }
+
+/* The stream has no record of a realigned read. Its scores play no part here: they would sort reads by methylation. */
+static int add_left_read(const ms_fragment *fragment, uint64_t seed, ms_buffer *added) {
+    const ms_placement *first = fragment->places, *beyond = first + fragment->place_count, *place;
+    int best = 0, ties = 0;
+    for (place = first; place < beyond; place++) best = (int)ms_max64(best, aligner_mapq(place));
+    for (place = first; place < beyond; place++) ties += aligner_mapq(place) == best;
+    uint64_t pick = (seed >> 16) % (uint64_t)ties;
+    for (place = first; aligner_mapq(place) != best || pick--; place++) continue;
+    ties += ties * fragment->missing / fragment->place_count;
+    int64_t before = added->used;
+    int status = ms_write_left(fragment, place, (int)ms_max64(ties, 2), added);
+    if (status < 0) added->used = before;
+    return status;
+}
+
 int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *scores,
                        ms_buffer *kept, ms_buffer *added, ms_buffer *dropped) {
     while (ms_remaining(kept)) {
@@ -131,6 +148,8 @@ int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, m
                 tally->moved += place->hits[i] && primary && place->hits[i]->own != primary;
             }
         }
+        if (outcome != MS_PLACED && fragment->is_realigned && add_left_read(fragment, name_hash, added) < 0)
+            return MS_BUFFER_FULL;
         tally->outcomes[outcome] += fragment->multireads;
         scores->used += score_bytes;
         kept->used += end - start;

@@ -24,6 +24,7 @@ enum {
     MS_LEFT_NAME_SHARED,
     MS_LEFT_TOO_LARGE,
     MS_LEFT_UNALIGNED,
+    MS_LEFT_EARLIER,
     MS_OUTCOMES
 };
 
@@ -62,6 +63,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
                        ms_buffer *candidates, ms_buffer *kept, ms_buffer *anchors);
 
 /* `scores` holds a float for each candidate of the kept groups, and it returns when either runs out. For each placed
- * fragment, write its new records as items keyed by place, and the serials of its old ones as bare keys. */
+ * fragment, write its new records as items keyed by place, and the serials of its old ones as bare keys.
+ * A realigned fragment gets new records even if it is left. */
 int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *scores,
                        ms_buffer *kept, ms_buffer *added, ms_buffer *dropped);

@@ -21,6 +21,7 @@ REASONS = (
     (lib.MS_LEFT_NAME_SHARED, "name_shared", "with the name of another read"),
     (lib.MS_LEFT_TOO_LARGE, "too_large", "too long or with too many pairings"),
     (lib.MS_LEFT_UNALIGNED, "unaligned", "that Bowtie 2 did not align again"),
+    (lib.MS_LEFT_EARLIER, "earlier", "of Bismark's that an earlier run left"),
 )
 
 

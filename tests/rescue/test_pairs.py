@@ -142,7 +142,7 @@ def test_too_many_pairings_leave_the_pair(bench):
     assert bench.run(pair(*lists), {}).left() == {"too_large": 2}
 
 
-def test_places_of_realigned_reads_join_only_if_placed_and_new(bench, runtime):
+def test_realigned_reads_join_only_if_new(bench, runtime):
     def places(name):
         # On the complementary strands Bismark swaps the flags of read 1 and read 2.
         return [
@@ -161,7 +161,8 @@ def test_places_of_realigned_reads_join_only_if_placed_and_new(bench, runtime):
     lines = [*places("new"), *places("old"), *tied, *places("twins") * 2, f"lost 4 * 0 0 * * 0 0 {FIRST}"]
     realigned = [*map(raw, lines)]
     outcome = bench.run([f"old 0 one 5 42 10M * 0 0 {FIRST} RG:Z:a"], {900: 0}, runtime=runtime, realigned=realigned)
-    assert texts(outcome)[1:] == [
+    assert [(r.mapq, r.get_tag("NH")) for r in outcome.records if r.query_name == "tied"] == [(0, 2)] * 2
+    assert [line for line in texts(outcome)[1:] if not line.startswith("tied")] == [
         f"new 163 rDNA 900 40 10M = 950 60 {FIRST} XG:Z:GA rn:i:2",
         f"new 83 rDNA 950 40 10M = 900 -60 {SECOND} XG:Z:GA rn:i:2",
     ]

@@ -20,9 +20,11 @@ _HIT = struct_dtype("ms_bismark_hit")
 # The fields of _LINE in a line of SAM. No number has more digits than its type can hold.
 _ALIGNED = re.compile(
     rb"\n(\d{1,18})\t(\d{1,4})\t([^\t\n]+)_(?:CT|GA)_converted\t([1-9]\d{0,9})\t\d+\t"
-    rb"((?:[1-9]\d{0,3}[MIDS]){1,512})\t.*\tNM:i:(\d{1,4})\b"
+    rb"((?:[1-9]\d{0,3}[MIDS]){1,512})\t.*\tAS:i:(-?\d{1,9})\b.*\tNM:i:(\d{1,4})\b"
 )
-_LINE = np.dtype([("read", int), ("flag", int), ("contig", "O"), ("position", int), ("cigar", "O"), ("edits", int)])
+_LINE = np.dtype(
+    [("read", int), ("flag", int), ("contig", "O"), ("position", int), ("cigar", "O"), ("score", int), ("edits", int)]
+)
 _UNALIGNED = re.compile(rb"\n(\d{1,18})\t\d+\t\*\t")
 _REVERSE, _READ2 = 0x10, 0x80
 _MAX_SPAN = 4 * lib.MS_BISMARK_MAX_READ  # bounds the bases fetched for a hit
@@ -44,6 +46,16 @@ def _aligned_lines(text: bytes, first: int, count: int) -> NDArray[Any]:
         raise DataError(_BAD_SAM)
     lines["read"] -= first
     return lines
+
+
+def _has_best_score(lines: NDArray[Any], mates: int) -> NDArray[np.bool_]:
+    """For each line, whether no other place of its read or pair scores higher. Converted reads hide methylation."""
+    if len(lines) % mates:
+        raise DataError(_BAD_SAM)
+    reads, scores = lines["read"][::mates], lines["score"].reshape(-1, mates).sum(axis=1)
+    best = np.full(reads.max(initial=0) + 1, scores.min(initial=0))
+    np.maximum.at(best, reads, scores)
+    return np.repeat(scores == best[reads], mates)
 
 
 def _bam_cigar(text: bytes) -> tuple[bytes, int]:
@@ -119,6 +131,7 @@ class BismarkRecordMaker:
         hits["read"], hits["position"], hits["edits"] = lines["read"], lines["position"] - 1, lines["edits"]
         hits["reverse"], hits["second"] = lines["flag"] & _REVERSE > 0, lines["flag"] & _READ2 > 0
         hits["contig"], hits["cigar"] = np.array(contigs, int)[name_index], text_index + 1
+        hits["is_best"] = _has_best_score(lines, self._mates)
         hits["span"] = np.take(spans, hits["cigar"])
         if (lines["position"] + hits["span"] >= 2**31).any():
             raise DataError(_BAD_SAM)

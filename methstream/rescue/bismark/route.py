@@ -28,7 +28,8 @@ def candidate_records(
     """Batches of raw BAM records, with the places of a read together and a pair's two records adjacent.
 
     All places but a read's first are secondary, which tells two reads of one name apart. NH flags a list that was cut
-    short, and a read with no place is unmapped. With no `library`, Bismark's is taken.
+    short, MAPQ is 1 at the places that align best, and a read with no place is unmapped. With no `library`,
+    Bismark's is taken.
     """
     mates, size = len(fastqs), batch_size(runtime)
     settings = settings_of(alignments.header, paired=mates == 2)
