@@ -66,8 +66,17 @@ static int read_fields(parser *p, field line, field *contig, table_row *row) {
 /* A table of bins has a row with no strand for each class of context, all at the bin's first base. */
 static bool is_next_in_bin(const parser *p, const table_row *row) {
     int64_t last = p->done.rows - 1;
-    return gives(row, MS_FIELD_STRAND) && (int64_t)row->position == p->sites.position[last] &&
-           row->strand == MS_NO_STRAND && ms_context_class(row->context) > ms_context_class(p->sites.context[last]);
+    return gives(row, MS_FIELD_STRAND) && !gives(row, MS_FIELD_END) && row->strand == MS_NO_STRAND &&
+           (int64_t)row->position == p->sites.position[last] &&
+           ms_context_class(row->context) > ms_context_class(p->sites.context[last]);
+}
+
+/* The other strand, or the same reads under another motif. Anything else would be a second sample. */
+static bool is_repeat(const parser *p, const table_row *row) {
+    int64_t last = p->done.rows - 1;
+    if (!p->layout->repeats_sites || (int64_t)row->position != p->sites.position[last]) return false;
+    return row->strand != p->sites.strand[last] ||
+           (row->methylated == p->sites.methylated[last] && row->total == p->sites.total[last]);
 }
 
 static int add_row(parser *p, field contig, const table_row *row) {
@@ -76,7 +85,8 @@ static int add_row(parser *p, field contig, const table_row *row) {
         int64_t start = contig.text - p->text;
         p->runs[p->done.runs++] = (ms_table_run){p->done.rows, p->done.lines, start, start + (int64_t)contig.length};
         p->contig = contig;
-    } else if ((int64_t)row->position <= p->sites.position[p->done.rows - 1] && !is_next_in_bin(p, row)) {
+    } else if ((int64_t)row->position <= p->sites.position[p->done.rows - 1] && !is_next_in_bin(p, row) &&
+               !is_repeat(p, row)) {
         p->done.position = (int64_t)row->position;
         return MS_TABLE_UNSORTED;
     }

@@ -18,7 +18,8 @@ enum {
     MS_TABLE_OVER_TOTAL = -26,
     MS_TABLE_HUGE_COUNT = -27,
     MS_TABLE_NO_LEVEL = -28,
-    MS_TABLE_UNSORTED = -29
+    MS_TABLE_UNSORTED = -29,
+    MS_TABLE_WRONG_LEVEL = -30
 };
 
 typedef struct {
@@ -30,6 +31,7 @@ typedef struct {
     uint8_t min_width, max_width; /* the end column less the position column */
     uint8_t upstream;
     uint8_t strand, context; /* for rows that give none */
+    uint8_t repeats_sites;   /* a position may have a row for each strand and motif */
 } ms_table_layout;
 
 /* Consecutive rows that name one contig. */

@@ -165,6 +165,19 @@ INLINE void resolve_context(table_row *row) {
     }
 }
 
+/* A level may be rounded, or cut down, to a whole percentage. */
+#define LEVEL_ERROR 0.0101
+
+/* Whether the level and the counts can both be right. A level that is missing contradicts nothing. */
+INLINE bool level_fits(const table_row *row) {
+    bool is_percent = gives(row, MS_FIELD_PERCENT);
+    /* A percentage of 1 or less that is no whole read is a fraction. */
+    if (!gives(row, MS_FIELD_METHYLATED))
+        return !(is_percent & (row->share > 0) & (row->share <= 1) & !row->methylated & (row->total > 0));
+    double total = (double)(int64_t)row->total, level = row->share * (is_percent ? 0.01 : 1);
+    return !(fabs(level * total - (double)(int64_t)row->methylated) > LEVEL_ERROR * total);
+}
+
 INLINE int resolve_counts(table_row *row) {
     if (gives(row, MS_FIELD_MINUS_METHYLATED) && row->strand == MS_MINUS) {
         row->methylated = row->minus_methylated;
@@ -177,7 +190,9 @@ INLINE int resolve_counts(table_row *row) {
         if (isnan(row->share)) return MS_TABLE_NO_LEVEL;
         row->methylated = (uint64_t)(row->share * (double)row->total / (gives(row, MS_FIELD_PERCENT) ? 100 : 1) + 0.5);
     }
-    return UNLIKELY(row->methylated > row->total) ? MS_TABLE_OVER_TOTAL : MS_OK;
+    if (UNLIKELY(row->methylated > row->total)) return MS_TABLE_OVER_TOTAL;
+    bool has_level = gives(row, MS_FIELD_PERCENT) || gives(row, MS_FIELD_FRACTION);
+    return has_level && UNLIKELY(!level_fits(row)) ? MS_TABLE_WRONG_LEVEL : MS_OK;
 }
 
 /* Turn the fields as written into a site: 1-based, with one context, and with methylated and total reads. */
@@ -187,6 +202,11 @@ INLINE int resolve_row(const ms_table_layout *layout, table_row *row) {
     row->position += layout->zero_based;
     if (UNLIKELY(row->position - 1 >= MS_TABLE_MAX_POSITION)) return MS_TABLE_BAD_POSITION;
     resolve_context(row);
+    /* Where rows may be one base wide or two, the wide ones are both strands of a CG. */
+    if (layout->min_width == 1 && width == 2 && gives(row, MS_FIELD_END) && row->strand == MS_NO_STRAND) {
+        row->strand = MS_PLUS;
+        if (row->context == UNKNOWN_CONTEXT) row->context = ANY_CG;
+    }
     return resolve_counts(row);
 }
 

@@ -20,6 +20,15 @@ _PATTERN_SHARE = 0.9  # not all, so that a spoiled row is reported as such
 _FEWEST_COLUMNS = 4  # those of DSS
 # Faults that say a line is of another layout. The others say that it is a bad row of this one.
 _MISMATCHES = (lib.MS_TABLE_BAD_FIELD, lib.MS_TABLE_FEW_COLUMNS, lib.MS_TABLE_MANY_COLUMNS, lib.MS_TABLE_BAD_WIDTH)
+_ROWS_OF_A_LAYOUT = 5  # fewer may be spoiled, or may fit another layout by chance
+_OTHER_MEANINGS = (
+    ("percent", "fraction"),
+    ("methylated unmethylated", "methylated total"),
+    ("methylated unmethylated", "total methylated"),
+    ("methylated total", "methylated unmethylated"),
+    ("percent methylated unmethylated", "fraction methylated total"),
+    ("percent methylated unmethylated", "fraction total methylated"),
+)
 _COUNT_NAMES = {
     "methylated": r"(n|num|counts?|reads?)?(m|meth|methylated|mc|cs)(counts?|reads|bases)?",
     "unmethylated": r"(n|num|counts?|reads?)?(u|unmeth|(un|non)methylated|ts)(counts?|reads|bases)?",
@@ -40,10 +49,44 @@ def detect_layouts(head: TableHead, input_format: str | None, label: str) -> tup
                 start = next((n for n in range(number) if _resembles(lines[n], line, parsers[0].separator)), number)
                 if start < number:
                     parsers = [replace(parser, header=b"") for parser in parsers]
-                candidates = [parser.parse(b"\n".join(lines[start:])) for parser in parsers]
+                candidates = [_read_as_levels_show(parser, b"\n".join(lines[start:])) for parser in parsers]
                 furthest = max(parsed.progress.lines for parsed in candidates if not parsed.layout.needs_evidence)
-                return start, [parsed for parsed in candidates if parsed.progress.lines >= furthest]
+                candidates = [parsed for parsed in candidates if parsed.progress.lines >= furthest]
+                if not input_format and all(map(_fails_most_rows, candidates)):
+                    raise DataError(f"{label}: line {head.first_line + start}: {_unknown_layout(lines[start])}")
+                return start, candidates
     raise DataError(f"{label}: {_why_unreadable(head, layouts, input_format)}")
+
+
+def _read_as_levels_show(parser: TableParser, text: bytes) -> ParsedLines:
+    """If the level contradicts the counts, take the other meaning of these columns under which every row agrees."""
+    parsed = parser.parse(text)
+    if parsed.fault != lib.MS_TABLE_WRONG_LEVEL:
+        return parsed
+    for usual, other in _OTHER_MEANINGS:
+        columns = re.sub(rf"\b{usual}\b", other, parser.layout.columns)
+        if columns != parser.layout.columns and len(set(columns.split())) == len(set(parser.layout.fields)):
+            reread = replace(parser, layout=replace(parser.layout, columns=columns)).parse(text)
+            if reread.fault in (0, lib.MS_TABLE_UNSORTED) and len(reread.sites) >= _ROWS_OF_A_LAYOUT:
+                return reread
+    return parsed
+
+
+def _fails_most_rows(parsed: ParsedLines) -> bool:
+    """Then the layout fits a row by chance, and it is not the rows that are at fault."""
+    if not parsed.fault:
+        return False
+    lines = [line for line in parsed.text.split(b"\n")[:_PATTERN_ROWS] if _has_content(line)]
+    faults = [parsed.parser.parse(line).fault for line in lines]
+    misfits = sum(fault not in (0, lib.MS_TABLE_WRONG_LEVEL) for fault in faults)
+    return misfits >= _ROWS_OF_A_LAYOUT and 2 * misfits > len(lines)
+
+
+def _unknown_layout(line: bytes) -> str:
+    return (
+        f"'{excerpt(line)}' is not a row of any known layout; give one sample's table as its tool wrote it, "
+        "or rewrite it with the columns and the header 'chr pos N X' (position from 1, all reads, methylated reads)"
+    )
 
 
 def _try_line(layouts: list[TableLayout], titles: list[bytes], lines: list[bytes]) -> Iterator[list[ParsedLines]]:
@@ -58,7 +101,7 @@ def _try_line(layouts: list[TableLayout], titles: list[bytes], lines: list[bytes
             continue
         header, names = _find_header(titles, separator, len(row))
         rows = [split_fields(line, separator) for line in lines[:_PATTERN_ROWS] if _has_content(line)]
-        for mapped in _column_mappings(layouts, names, row):
+        for mapped in _column_mappings(layouts, names, rows):
             matching = [layout for layout in mapped if _matches_pattern(layout, rows)]
             # A plain CX layout would pass over these columns, and so over a fault in them.
             matching = [layout for layout in matching if layout.has_multireads] or matching
@@ -113,10 +156,15 @@ def _why_unreadable(head: TableHead, layouts: list[TableLayout], input_format: s
     trials = chain.from_iterable(_try_line(layouts, head.comments + lines[:number], lines[number:]))
     for trial in sorted(trials, key=lambda trial: -trial.fields_read):
         has_thousands = re.fullmatch(r"[1-9]\d{0,2}([,.'\s]\d{3})+", trial.faulty_field)
-        if trial.fault and (trial.fields_read >= _FEWEST_COLUMNS - 1 or has_thousands):
+        is_near = trial.fields_read >= _FEWEST_COLUMNS - 1 and (input_format or len(numeric) < _ROWS_OF_A_LAYOUT)
+        if trial.fault and (is_near or has_thousands):
             return f"{place}: {describe_fault(trial)}"
-    wanted = f"the {input_format} layout" if input_format else "any known layout"
-    return f"{place}: '{excerpt(line)}' is not a row of {wanted}; give one sample's table, as its tool wrote it"
+    if not input_format:
+        return f"{place}: {_unknown_layout(line)}"
+    return (
+        f"{place}: '{excerpt(line)}' is not a row of the {input_format} layout; "
+        "give one sample's table, as its tool wrote it"
+    )
 
 
 def _has_content(line: bytes) -> bool:
@@ -153,8 +201,11 @@ def _allowed_by_titles(layouts: list[TableLayout], titles: list[bytes]) -> list[
     return layouts
 
 
-def _column_mappings(layouts: list[TableLayout], header: list[str], row: list[str]) -> Iterator[list[TableLayout]]:
-    """Layouts with their columns placed as in this row. A later list is for when none of an earlier one fits."""
+def _column_mappings(
+    layouts: list[TableLayout], header: list[str], rows: list[list[str]]
+) -> Iterator[list[TableLayout]]:
+    """Layouts with their columns placed as in the first row. A later list is for when no earlier one fits."""
+    row = rows[0]
     names = [_normalised(name) for name in header]
     if len(names) == len(row) - 1:
         names.insert(0, "")  # R's write.table gives no name to its column of row names
@@ -162,7 +213,8 @@ def _column_mappings(layouts: list[TableLayout], header: list[str], row: list[st
         yield named
         return
     # R and pandas put the row's number first.
-    for leading in (0, 1) if row[0].isdigit() else (0,):
+    is_numbered = row[0].isdigit() and 2 * len({tuple(other[:1]) for other in rows}) > len(rows)
+    for leading in (0, 1) if is_numbered else (0,):
         ordered = [mapped for layout in layouts if (mapped := _by_order(layout, leading, len(row)))]
         yield [_with_named_counts(layout, names) for layout in ordered] if len(names) == len(row) else ordered
 

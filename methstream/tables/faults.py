@@ -30,8 +30,6 @@ _EXPECTED = {
 # So many rows with the same number of decimals were written with a fixed number.
 _ROWS_OF_FIXED_WIDTH = 5
 _MOST_ROWS = 60  # a varying number shows long before this, and each row is split in Python
-# A level may be rounded, or cut down, to a whole percentage.
-_LEVEL_ERROR = 0.0101
 
 
 def excerpt(line: bytes | str) -> str:
@@ -45,6 +43,8 @@ def describe_fault(parsed: ParsedLines) -> str:
     if parsed.fault == lib.MS_TABLE_LONG_LINE:
         return LONG_LINE
     parser, layout, column = parsed.parser, parsed.layout, parsed.progress.column
+    if parsed.fault == lib.MS_TABLE_WRONG_LEVEL:
+        return _describe_contradiction(parsed)
     if parsed.fault == lib.MS_TABLE_BAD_FIELD:
         expected = _EXPECTED.get(layout.fields[column], "a number from 0 to 1")
         cause = f"column {column + 1} is '{excerpt(parsed.faulty_field)}', which is not {expected}"
@@ -65,6 +65,16 @@ def describe_fault(parsed: ParsedLines) -> str:
             lib.MS_TABLE_NO_LEVEL: "the site has reads but no level",
         }[parsed.fault]
     return f"{cause} (read as {layout.name}); mend or remove the line"
+
+
+def _describe_contradiction(parsed: ParsedLines) -> str:
+    columns = list(zip(parsed.layout.fields, split_fields(parsed.faulty_line, parsed.parser.separator), strict=False))
+    level = next(f"{excerpt(text)} as a {name}" for name, text in columns if name in ("percent", "fraction"))
+    counts = [f"{excerpt(text)} {name.replace('_', ' ')}" for name, text in columns if name in _COUNTS.split()]
+    return (
+        f"the level, {level}, contradicts the counts, {' and '.join(counts)} (read as {parsed.layout.name}); "
+        "give the table as its tool wrote it"
+    )
 
 
 def describe_disorder(parsed: ParsedLines, title_lines: int, contig: str, position: int, previous: int | None) -> str:
@@ -101,21 +111,10 @@ def is_truncated(last: ParsedLines, decimals: int) -> bool:
         return False
     if len(fields) < last.parser.required:
         return True
-    values = dict(zip(last.layout.fields, fields, strict=False))
     kind, text = last.layout.fields[len(fields) - 1], fields[-1]
     if kind == "bases":
         return len(text) < last.layout.upstream + 3 and text.upper() not in ("NA", "--")
-    if kind in ("total", "unmethylated") and "methylated" in values:
-        return _contradicts_level(values, int(last.sites.methylated[0]), int(last.sites.total[0]))
     return text[0].isdigit() and _decimals(text) < decimals
-
-
-def _contradicts_level(values: dict[str, str], methylated: int, total: int) -> bool:
-    level = values.get("fraction") or values.get("percent", "")
-    if not total or not level[:1].isdigit():
-        return False
-    fraction = float(level.replace(",", ".")) / (100 if "percent" in values else 1)
-    return abs(fraction - methylated / total) > _LEVEL_ERROR
 
 
 def _decimals(number: str) -> int:

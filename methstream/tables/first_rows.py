@@ -80,14 +80,15 @@ def gives_context(first_rows: ParsedLines) -> bool:
     layout = first_rows.layout
     if layout.context != UNKNOWN_CONTEXT or {"context", "bases", "forward_bases"} & set(layout.fields):
         return True
-    # A bedMethyl does only if its rows name a motif.
-    return bool(first_rows.progress.unknown < len(first_rows.sites))
+    if "modification" in layout.fields:
+        return bool(first_rows.progress.unknown < len(first_rows.sites))  # some rows name a motif
+    return bool(len(first_rows.sites) and not first_rows.progress.unknown)  # each row is two bases wide
 
 
 def has_bins(first_rows: ParsedLines) -> bool:
     """Whether the rows are bins: they give no strand, and lie on a grid. No column gives a bin's width."""
-    sites, fields = first_rows.sites, first_rows.layout.fields
-    if "strand" not in fields or "end" in fields or not len(sites) or (sites.strand != NO_STRAND).any():
+    sites = first_rows.sites
+    if not first_rows.layout.may_hold_bins or not len(sites) or (sites.strand != NO_STRAND).any():
         return False
     width, positions = _grid(sites), set(sites.position.tolist())
     repeats = np.flatnonzero(np.diff(sites.position) == 0) + 1

@@ -31,12 +31,17 @@ class TableLayout:
     context: str = UNKNOWN_CONTEXT  # likewise
     merged: bool = False  # a row sums both strands
     sites_from_reads: bool = False  # so read errors and variants give rows where the reference has no such site
+    repeats_sites: bool = False  # a position may have a row for each strand and motif
     needs_evidence: bool = False  # never taken on the look of its rows alone
     name: str = field(default="", compare=False)  # of its format; LAYOUTS fills it in
 
     @property
     def fields(self) -> list[str]:
         return self.columns.split()
+
+    @property
+    def may_hold_bins(self) -> bool:
+        return "strand" in self.fields and "end" not in self.fields
 
     @property
     def has_multireads(self) -> bool:
@@ -71,7 +76,7 @@ _MULTIREAD_CX = TableLayout(
 _CGMAP = "contig base position context dinucleotide fraction methylated total"
 _ATCGMAP = (
     "contig base position context dinucleotide - unmethylated methylated - - "
-    "minus_unmethylated - - minus_methylated - -"
+    "minus_unmethylated - - minus_methylated - fraction"
 )
 _ALLC = TableLayout(
     "contig position strand bases methylated total",
@@ -99,6 +104,13 @@ _METHYLSTAR_HEADER = f"{_CALLED_HEADER} posteriorMax status rc.meth.lvl context.
 _METHIMPUTE = f"{_CALLED} posterior_max posterior_meth posterior_unmeth status level"
 _METHIMPUTE_HEADER = f"{_CALLED_HEADER} posteriorMax? posteriorMeth? posteriorUnmeth? status? rc.meth.lvl?"
 _BED = TableLayout("", zero_based=True, widths=(1, 2))
+_MODKIT = replace(
+    _BED,
+    columns="contig position end modification - strand - - - total percent methylated - - - - - -",
+    sites_from_reads=True,
+    repeats_sites=True,
+)
+_PACBIO = replace(_MERGED_CG, widths=(1, 1), sites_from_reads=True)
 _METHYLOME = OutputFormat("", holds="methylome", keeps_uncovered=True, strands="+-*")
 _TRACK = OutputFormat("contig position end level", holds="track", zero_based=True)
 
@@ -122,7 +134,16 @@ FORMATS = {
         title=r"track.*bedGraph.* (?P<context>CpG|CHG|CHH)( merged)? methylation levels",
     ),
     "methylkit": TableFormat(
-        [TableLayout("- contig position strand total percent -", "chrBase? chr base strand coverage freqC freqT?")],
+        [
+            TableLayout("- contig position strand total percent -", "chrBase? chr base strand coverage freqC freqT?"),
+            # From getData()
+            TableLayout(
+                "contig position end strand total methylated unmethylated",
+                "chr start end strand coverage numCs numTs",
+                needs_header=True,
+                widths=(0, 0),
+            ),
+        ],
         OutputFormat(
             "site_name contig position strand total percent percent_unmethylated",
             "chrBase chr base strand coverage freqC freqT",
@@ -132,9 +153,7 @@ FORMATS = {
     "bedmethyl": TableFormat(
         [
             # modkit, modbam2bed, and ENCODE with and without the context
-            replace(
-                _BED, columns="contig position end modification - strand - - - total percent methylated - - - - - -"
-            ),
+            _MODKIT,
             replace(
                 _BED,
                 columns="contig position end modification - strand - - - - - unmethylated methylated",
@@ -167,9 +186,21 @@ FORMATS = {
             # From `biscuit mergecg`, which may add a column for the two strands.
             replace(_BED, columns=_BISCUIT, merged=True),
             replace(_BED, columns=f"{_BISCUIT} -", pattern=("-", "C:.*"), merged=True),
+            replace(_BED, columns=f"{_COVERAGE.columns} -", pattern=("-", "C:.*"), merged=True),
             _BEDGRAPH,
             TableLayout(f"{_BISCUIT_CONTEXT} fraction total", zero_based=True, upstream=2),
             TableLayout(f"{_BISCUIT_CONTEXT} percent methylated unmethylated", zero_based=True, upstream=2),
+        ]
+    ),
+    "pb-cpg-tools": TableFormat(
+        [
+            # The model's own score, in column 4, is not the ratio of the counts that it estimates.
+            replace(
+                _PACBIO,
+                columns="contig position end - - total methylated unmethylated percent",
+                pattern=("-", r"Total|hap\d"),
+            ),
+            replace(_PACBIO, columns="contig position end percent - total methylated unmethylated - -"),
         ]
     ),
     "gembs": TableFormat(

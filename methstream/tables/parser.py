@@ -79,6 +79,7 @@ class TableParser:
             "min_width": layout.widths[0],
             "max_width": layout.widths[1],
             "upstream": layout.upstream,
+            "repeats_sites": layout.repeats_sites,
             "strand": layout.strand,
             "context": TRINUCLEOTIDES.index(layout.context),
         }

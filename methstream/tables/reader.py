@@ -18,9 +18,10 @@ from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites, StreamInfo
 from methstream.tables.completion import completed
 from methstream.tables.detection import detect_layouts
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, fixed_decimals, is_truncated
-from methstream.tables.first_rows import choose_layout, describe_stream, has_bins
+from methstream.tables.first_rows import choose_layout, describe_stream, gives_context, has_bins
 from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.parser import ParsedLines
+from methstream.tables.pileup import one_row_a_site
 from methstream.tables.reference_check import checked_against_reference
 from methstream.tables.scope import with_scope
 from methstream.tables.tally import TableTally
@@ -53,6 +54,8 @@ def read_table(
         start, candidates = detect_layouts(head, input_format, label)
         first_rows = choose_layout(candidates, reference, runtime, label)
         layout = first_rows.layout
+        if layout.repeats_sites and gives_context(first_rows):
+            layout = replace(layout, sites_from_reads=False)  # a pileup's motifs are found in the reference
         tally.layout = layout.name
         contigs = reference.contigs.copy() if reference else Contigs()
         if has_bins(first_rows):
@@ -67,6 +70,8 @@ def read_table(
         del head, candidates, first_rows  # hundreds of tables may be open; the iterator lets go of the text too
         if reference:
             chunks = checked_against_reference(chunks, layout, reference, runtime, tally, label)
+        if layout.repeats_sites:
+            chunks = one_row_a_site(chunks, tally)
         chunks = _counted(chunks, rows, tally, label)
         if info.contexts_known:
             chunks = with_scope(chunks, layout, reference, runtime, tally)
@@ -101,6 +106,7 @@ class _RowStream:
         self._decimals = fixed_decimals(head)
         self._line = title_lines + 1
         self._contig, self._position, self._context = -1, 0, 0
+        self._strand, self._reads = NO_STRAND, (0, 0)
         self._seen = bytearray()  # for each contig, whether it has had rows
 
     def read(self, blocks: Iterable[bytes | bytearray], runtime: Runtime) -> Iterator[Sites]:
@@ -134,15 +140,16 @@ class _RowStream:
             self._seen[index] = True
         parsed.set_contigs(indexes)
         self._position, self._context = int(parsed.sites.position[-1]), int(parsed.sites.context[-1])
+        self._strand, self._reads = int(parsed.sites.strand[-1]), _reads_at(parsed.sites, -1)
 
     def _is_followed_by(self, sites: Sites) -> bool:
-        if (
-            sites.position[0] == self._position
-            and sites.strand[0] == NO_STRAND
-            and "strand" in self.parser.layout.fields
-        ):
-            return bool(CLASS_OF_CONTEXT[sites.context[0]] > CLASS_OF_CONTEXT[self._context])  # in the same bin
-        return bool(sites.position[0] > self._position)
+        layout = self.parser.layout
+        if sites.position[0] != self._position:
+            return bool(sites.position[0] > self._position)
+        if layout.repeats_sites:
+            return bool(sites.strand[0] != self._strand) or _reads_at(sites, 0) == self._reads
+        is_bin = layout.may_hold_bins and sites.strand[0] == NO_STRAND
+        return bool(is_bin and CLASS_OF_CONTEXT[sites.context[0]] > CLASS_OF_CONTEXT[self._context])
 
     def _disorder(self, parsed: ParsedLines, line: int, position: int, previous: int | None) -> DataError:
         contig = self._contigs.names[self._contig]
@@ -150,6 +157,10 @@ class _RowStream:
 
     def _error(self, line: int, message: str) -> DataError:
         return DataError(f"{self._label}: line {self._line + line}: {message}")
+
+
+def _reads_at(sites: Sites, row: int) -> tuple[int, int]:
+    return int(sites.methylated[row]), int(sites.total[row])
 
 
 def _counted(chunks: Iterable[Sites], rows: _RowStream, tally: TableTally, label: str) -> Iterator[Sites]:

@@ -21,6 +21,11 @@ from methstream.tables.tally import TableTally
 _ROWS_PER_DISAGREEMENT = 1000
 # If most of these first rows disagree, the rest are not read. So many outlast a spike-in such as lambda.
 _TRIAL_ROWS = 100_000
+# Where sites come from the reads, errors can make most rows of a deep table, but each has a read or two.
+_MOST_READS_OFF_REFERENCE = 0.15
+_TRIAL_READS = 100 * _TRIAL_ROWS
+# A spike-in or an organelle is less than this share of a genome.
+_SLIVER = 0.01
 _MARGIN = 2  # the bases that a context takes beyond its cytosine
 
 
@@ -108,6 +113,7 @@ def checked_against_reference(
     first_site = absent_contig = ""
     # No table has more rows that agree than the reference has bases.
     most_agreeing = int(reference.lengths.sum())
+    has_rows = np.zeros(len(reference.lengths), np.bool_)
 
     def wrong_reference() -> DataError:
         if 2 * on_absent_contigs >= disagreeing:
@@ -118,7 +124,12 @@ def checked_against_reference(
             "give -T the FASTA that the reads were aligned to"
         )
 
-    for chunk, disagrees in runtime.map(lambda chunk: (chunk, check_rows(chunk, layout, reference, runtime)), chunks):
+    checked = runtime.map(lambda chunk: (chunk, check_rows(chunk, layout, reference, runtime)), chunks)
+    if layout.sites_from_reads:
+        checked = _without_sites_of_reads(checked, reference, tally, label)
+    for chunk, disagrees in checked:
+        contigs_with_rows = chunk.contig[chunk.contig_runs()[:-1]]
+        has_rows[contigs_with_rows[contigs_with_rows < len(has_rows)]] = True
         wrong = np.flatnonzero(disagrees)
         wrong_in_trial = disagreeing + np.count_nonzero(wrong < _TRIAL_ROWS - rows) if rows < _TRIAL_ROWS else 0
         rows, disagreeing = rows + len(chunk), disagreeing + len(wrong)
@@ -136,3 +147,28 @@ def checked_against_reference(
         yield chunk
     if disagreeing * _ROWS_PER_DISAGREEMENT > rows:
         raise wrong_reference()
+    if absent_contig and reference.lengths[has_rows].sum() < _SLIVER * most_agreeing:
+        reference.index_of(absent_contig, label)
+
+
+def _without_sites_of_reads(
+    checked: Iterable[tuple[Sites, NDArray[np.bool_]]], reference: Reference, tally: TableTally, label: str
+) -> Iterator[tuple[Sites, NDArray[np.bool_]]]:
+    """Skip the rows that read errors and variants put inside a contig. Those beyond the reference still disagree."""
+    lengths = np.append(reference.lengths, 0)
+    reads = skipped_reads = 0
+    for chunk, disagrees in checked:
+        skipped = disagrees & (chunk.position <= lengths.take(chunk.contig, mode="clip"))
+        reads += int(chunk.total.sum())
+        skipped_reads += int(chunk.total[skipped].sum())
+        count = int(np.count_nonzero(skipped))
+        tally.rows += count
+        tally.off_reference += count
+        if reads > _TRIAL_READS and 2 * skipped_reads > reads:
+            break
+        yield chunk[~skipped], disagrees[~skipped]
+    if skipped_reads > _MOST_READS_OFF_REFERENCE * reads:
+        raise DataError(
+            f"{label}: {skipped_reads / reads:.1%} of its reads are in rows that disagree with the reference "
+            f"{reference.label} in base or context; give -T the FASTA that the reads were aligned to"
+        )

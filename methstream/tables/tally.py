@@ -13,6 +13,8 @@ class TableTally:
     rows: int = 0
     unknown_context: int = 0  # skipped
     other_rows: int = 0  # skipped: for another base or modification
+    off_reference: int = 0  # skipped: a site that only reads have
+    repeats: int = 0  # skipped: a site again, for another strand or motif
     stray: int = 0  # skipped: in a context that the table does not cover
     disagreeing: int = 0  # with the reference; kept if the table gives their context
     added: int = 0  # from the reference
@@ -24,6 +26,10 @@ class TableTally:
             lines.append(f"skipped {self.unknown_context:,} rows of unknown context")
         if self.other_rows:
             lines.append(f"skipped {self.other_rows:,} rows for other bases or modifications")
+        if self.off_reference:
+            lines.append(f"skipped {self.off_reference:,} rows at sites that reads have and the reference lacks")
+        if self.repeats:
+            lines.append(f"skipped {self.repeats:,} rows that repeat a position for another strand or motif")
         if self.stray:
             lines.append(f"skipped {self.stray:,} stray rows, in contexts that the table does not cover")
         if self.disagreeing:
@@ -34,8 +40,8 @@ class TableTally:
             "input_format": self.layout,
             "rows_read": self.rows,
             "rows_of_unknown_context": self.unknown_context,
-            "rows_of_other_kinds": self.other_rows + self.stray,
-            "rows_disagreeing_with_reference": self.disagreeing,
+            "rows_of_other_kinds": self.other_rows + self.repeats + self.stray,
+            "rows_disagreeing_with_reference": self.disagreeing + self.off_reference,
             "cytosines_added": self.added,
         }
         return Summary(lines, figures)

@@ -126,6 +126,11 @@ DIALECTS = {
         "chrBase chr base strand coverage freqC freqT",
         lambda r: f"x.{r.position} {r.contig} {r.position} {'FR'[r.strand == '-']} {r.n} {100 * r.m / r.n:.2f} 0.00",
     ),
+    "methylkit, getData": (
+        "methylkit",
+        "chr start end strand coverage numCs numTs",
+        lambda r: f"{r.contig} {r.position} {r.position} {r.strand} {r.n} {r.m} {r.n - r.m}",
+    ),
     "methratio": ("methratio", METHRATIO, lambda r: methratio(r, r.context)),
     "methratio, five bases": ("methratio", "", lambda r: methratio(r, forward_five(r))),
     "encode": ("bedmethyl", "", lambda r: f"{bed9(r, 'leaf')} {r.n} {round(100 * r.m / r.n)}"),
@@ -165,6 +170,7 @@ WITHOUT_CONTEXT = {
     "coverage",
     "coverage, zero",
     "methylkit",
+    "methylkit, getData",
     "encode",
     "modkit",
     "modbam2bed",
@@ -177,6 +183,10 @@ WITHOUT_CONTEXT = {
 def table(dialect="cx", rows=ROWS):
     _, header, write = DIALECTS[dialect]
     return "".join(f"{line}\n" for line in [header, *map(write, rows)] if line).replace(" ", "\t")
+
+
+def lines(write, rows):
+    return "".join(write(row) + "\n" for row in rows).replace(" ", "\t")
 
 
 def as_rows(chunks):

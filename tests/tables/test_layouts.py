@@ -22,16 +22,13 @@ from tests.tables.samples import (
     bed,
     bed9,
     by_class,
+    lines,
     percent_and_counts,
     read_path,
     table,
 )
 
 PLUS_CG = [row for row in CG_ROWS if row.strand == "+"]
-
-
-def lines(write, rows):
-    return "".join(write(row) + "\n" for row in rows).replace(" ", "\t")
 
 
 def merged_coverage(r):
@@ -102,6 +99,18 @@ def test_sites_two_wide_are_merged_cg(read):
     assert by_class(read(lines(lambda r: f"{bed(r, 2)} {percent_and_counts(r)}", PLUS_CG))) == by_class(PLUS_CG)
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda r: f"{bed(r, 2)} {r.m / r.n:.3f} {r.n} C:0.500:2,G:.:0",
+        lambda r: f"{bed(r, 2)} {percent_and_counts(r)} C:0.500:2,G:.:0",
+    ],
+    ids=["level and reads", "-c"],
+)
+def test_biscuit_mergecg(write, read):
+    assert by_class(read(lines(write, PLUS_CG))) == by_class(PLUS_CG)
+
+
 def test_merged_chg_lies_on_its_cytosine(read, reference_of):
     text = 'track type="bedGraph" description="x CHG merged methylation levels"\nc\t1\t4\t50\t1\t1\nc\t5\t8\t50\t2\t2\n'
     found = read(text, reference=reference_of({"c": "ACAGACGGACTGA"}), complete=True)
@@ -124,7 +133,9 @@ def test_a_header_of_many_contigs_is_passed(refusal):
 
 def test_other_modifications_and_bases_are_counted_and_skipped(read):
     def both(r):
-        return "\n".join(f"{bed9(r, code + ',CG,0')} {r.n} 50.00 {m} 0 0 0 0 0 0" for code, m in (("h", 0), ("m", r.m)))
+        return "\n".join(
+            f"{bed9(r, code + ',CG,0')} {r.n} {100 * m / r.n:.2f} {m} 0 0 0 0 0 0" for code, m in (("h", 0), ("m", r.m))
+        )
 
     tally = TableTally()
     assert by_class(read(lines(both, CG_ROWS), tally=tally)) == by_class(CG_ROWS)

@@ -144,7 +144,9 @@ def test_sites_added_to_a_methylome_have_no_call(save, large):
 
 def test_the_reference_gives_a_context_that_the_table_could_not(read, reference):
     row = CG_ROWS[0]._replace(strand="+", position=GENOME["chr1"].index("CGA") + 1, bases="CGA")
-    assert read(f"chr1\tC\t{row.position}\t--\t--\t0.5\t{row.m}\t{row.n}\n", reference=reference) == [row]
+    assert read(f"chr1\tC\t{row.position}\t--\t--\t{row.m / row.n:.2f}\t{row.m}\t{row.n}\n", reference=reference) == [
+        row
+    ]
 
 
 WRONG_ROWS = {
@@ -192,3 +194,10 @@ def test_a_first_contig_that_disagrees_does_not_stop_the_reading(refusal, refere
     other = reference_of({"c": "A" * 3_000_000})
     text = "".join(f"c\t{position}\t+\t1\t1\tCG\tCGA\n" for position in range(1, 2001))
     assert "line 2001: " in refusal(text + "the end\n", Runtime(block_bytes=9999), reference=other, input_format="cx")
+
+
+def test_a_match_on_a_spike_in_alone_shows_both_spellings(refusal, reference_of):
+    other = reference_of({"1": "A" * 1_000_000, "a": LARGE["a"]})
+    rows = [*(row for row in LARGE_ROWS if row.contig == "a"), Row("chr1", 5, "+", "CGA", 1, 2)]
+    message = refusal(table("cx", rows), reference=other)
+    assert "contig chr1 is not in" in message and "which has 1, a" in message
