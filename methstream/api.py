@@ -5,7 +5,7 @@ is part of the API.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from methstream.cohort.analyses import MatrixOptions as MatrixOptions
 from methstream.cohort.analyses import MergeOptions as MergeOptions
@@ -30,6 +30,7 @@ from methstream.sites import Multireads as Multireads
 from methstream.sites import Sites as Sites
 from methstream.sites import StreamInfo as StreamInfo
 from methstream.stats.analyses import ConfidenceOptions as ConfidenceOptions
+from methstream.stats.analyses import ConvertOptions as ConvertOptions
 from methstream.stats.analyses import CorrelationOptions as CorrelationOptions
 from methstream.stats.analyses import ProfileOptions as ProfileOptions
 from methstream.stats.analyses import RegionOptions as RegionOptions
@@ -37,6 +38,7 @@ from methstream.stats.analyses import ReportOptions as ReportOptions
 from methstream.stats.analyses import SaturationOptions as SaturationOptions
 from methstream.stats.analyses import WindowOptions as WindowOptions
 from methstream.stats.confidence import confidence as confidence
+from methstream.stats.convert import convert as convert
 from methstream.stats.fitted import correlation as correlation
 from methstream.stats.fitted import model as model
 from methstream.stats.profile import profile as profile
@@ -47,7 +49,7 @@ from methstream.stats.totals import ContextSummary as ContextSummary
 from methstream.stats.totals import summarize as summarize
 from methstream.stats.windows import windows as windows
 from methstream.tables import reader, writer
-from methstream.tables.analysis import Path, TableFile
+from methstream.tables.analysis import Path, SiteStream, TableFile
 from methstream.tables.analysis import ResultTable as ResultTable
 from methstream.tables.analysis import StreamedTable as StreamedTable
 from methstream.tables.depths import coverage as coverage
@@ -75,9 +77,9 @@ def count(
     *,
     tally: CountTally | None = None,
     runtime: Runtime | None = None,
-) -> Iterator[Sites]:
+) -> SiteStream:
     """Every cytosine of the reference with its counts, as from cgcount."""
-    return count_file(alignments, reference, options or CountOptions(), runtime or Runtime(), tally)
+    return SiteStream(count_file(alignments, reference, options or CountOptions(), runtime or Runtime(), tally))
 
 
 def read_table(
@@ -100,9 +102,9 @@ def impute(
     *,
     outcome: Outcome | None = None,
     runtime: Runtime | None = None,
-) -> Iterator[Sites]:
+) -> SiteStream:
     """The same sites with their calls, as from hmmimpute. All of the input is read before the first chunk."""
-    return imputation.impute(sites, options or ImputeOptions(), runtime or Runtime(), outcome)
+    return SiteStream(imputation.impute(sites, options or ImputeOptions(), runtime or Runtime(), outcome))
 
 
 def write_table(

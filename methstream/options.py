@@ -24,6 +24,7 @@ class Option:
     most: float = math.inf
     choices: Sequence[Any] = ()
     nargs: str | None = None
+    adds_up: bool = True  # given again, a list of one word grows; otherwise the last one holds
     short: str | None = None  # a one-letter flag besides the long one
 
     def fault(self, value: Any) -> str | None:
@@ -37,7 +38,7 @@ class Option:
 
 
 def option(default: Any, help: str, metavar: str | None = None, **details: Any) -> Any:
-    """A field that is an option. A bool is a switch, and a tuple may be given several times."""
+    """A field that is an option. A bool is a switch, and a tuple is a list."""
     return field(default=default, metadata={Option: Option(help, metavar, **details)})
 
 

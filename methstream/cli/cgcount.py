@@ -6,12 +6,15 @@ from contextlib import closing
 from dataclasses import replace
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
+from methstream.cli.options import Parser, add_common_options, add_table_output, chosen
 from methstream.count.options import BIAS, ROWS, CountOptions
 from methstream.errors import UsageError
 from methstream.runtime import Runtime
 from methstream.summary import Summary
+from methstream.tables.endings import output_format, track_context
 from methstream.tables.formats import COUNT_FORMATS, TRACK_FORMATS
+
+_FORMATS, _DEFAULT_FORMAT = [*COUNT_FORMATS, *TRACK_FORMATS], "cx"
 
 _DESCRIPTION = """\
 Count methylated and unmethylated reads at every cytosine of a genome.
@@ -33,7 +36,7 @@ def build_parser() -> Parser:
     parser = Parser("cgcount", _DESCRIPTION, _EXAMPLES)
     parser.add_argument("input", metavar="FILE", nargs="?", default="-", help="sorted BAM, SAM or CRAM [stdin]")
     add_common_options(parser, "the FASTA that the reads were aligned to (required)", needs_reference=True)
-    add_table_output(parser.group(ROWS), [*COUNT_FORMATS, *TRACK_FORMATS], "cx", "; only cx lists uncovered sites")
+    add_table_output(parser.group(ROWS), _FORMATS, _DEFAULT_FORMAT, "; only cx lists uncovered sites")
     parser.add_options(CountOptions)
     add = parser.group(BIAS).add_argument
     add("--mbias", metavar="FILE", help="write the level at each position in the reads, as TSV")
@@ -48,15 +51,15 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.tables.writer import write_table
 
     options = chosen(CountOptions, arguments)
-    if options.multireads and arguments.output_format != "cx":
-        raise UsageError(f"the {arguments.output_format} format has no columns for --multireads; give -O cx")
-    if arguments.output_format in TRACK_FORMATS:
-        given = list(options.contexts) if arguments.contexts else None
-        options = replace(options, contexts=tuple(track_context(given, arguments.output_format)))
+    name = output_format(arguments.output, arguments.output_format, _FORMATS, _DEFAULT_FORMAT)
+    if options.multireads and name != "cx":
+        raise UsageError(f"the {name} format has no columns for --multireads; give -O cx")
+    if name in TRACK_FORMATS:
+        options = replace(options, contexts=track_context(options.contexts if arguments.contexts else None, name))
     tally = CountTally(mbias=bool(arguments.mbias or arguments.mbias_plot))
     rows = count_file(arguments.input, arguments.reference, options, runtime, tally)
     with mbias_files(tally, arguments.mbias, arguments.mbias_plot), closing(rows):
-        write_table(arguments.output, rows, arguments.output_format, runtime, write_index=arguments.write_index)
+        write_table(arguments.output, rows, name, runtime, write_index=arguments.write_index)
     return tally.summary()
 
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from methstream.cli import runner
-from methstream.cli.options import Parser, add_common_options, add_table_output, chosen, track_context
+from methstream.cli.options import Parser, add_common_options, add_table_output, chosen
 from methstream.contexts import CLASS_NAMES
 from methstream.impute.options import ImputeOptions
 from methstream.options import context_list
 from methstream.runtime import Runtime
 from methstream.summary import Summary
-from methstream.tables.formats import INPUT_FORMATS, METHYLOME_FORMATS, TRACK_FORMATS
+from methstream.tables.endings import output_format, track_context
+from methstream.tables.formats import INPUT_FORMATS, METHYLOME_FORMATS, SEGMENT_FORMATS, TRACK_FORMATS
+
+_FORMATS, _DEFAULT_FORMAT = [*METHYLOME_FORMATS, *TRACK_FORMATS, *SEGMENT_FORMATS], "methimpute"
 
 _DESCRIPTION = """\
 Call the methylation status and level of every cytosine, covered or not.
@@ -25,7 +28,7 @@ _EXAMPLES = """\
   cgcount -T ref.fa sorted.bam | hmmimpute -o leaf.tsv.gz
   hmmimpute -T ref.fa leaf.CGmap.gz --control chrC -o leaf.tsv.gz
   hmmimpute leaf.CX.gz --method joint --states 3 --update constrained -O methylstar
-  hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -O bigwig -o leaf.CG.bw
+  hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -o leaf.CG.bw
   hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed"""
 
 
@@ -37,7 +40,7 @@ def build_parser() -> Parser:
     add = group.add_argument
     formats = f"{', '.join(INPUT_FORMATS)} [from the content]"
     add("--input-format", metavar="FORMAT", type=str.lower, choices=INPUT_FORMATS, help=formats)
-    add_table_output(group, [*METHYLOME_FORMATS, *TRACK_FORMATS, "segments"], "methimpute")
+    add_table_output(group, _FORMATS, _DEFAULT_FORMAT)
     add(
         "--context",
         metavar="LIST",
@@ -62,11 +65,10 @@ def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.tables.tally import TableTally
 
     contexts = arguments.context_names or CLASS_NAMES
-    if arguments.output_format in TRACK_FORMATS:
-        contexts = track_context(arguments.context_names, arguments.output_format)
-    output = MethylomeOutput(
-        arguments.output, arguments.output_format, arguments.write_index, contexts, arguments.segment_by
-    )
+    name = output_format(arguments.output, arguments.output_format, _FORMATS, _DEFAULT_FORMAT)
+    if name in TRACK_FORMATS:
+        contexts = track_context(arguments.context_names, name)
+    output = MethylomeOutput(arguments.output, name, arguments.write_index, contexts, arguments.segment_by)
     options, tally, outcome = chosen(ImputeOptions, arguments), TableTally(), Outcome()
     counts = read_completed(arguments.input, arguments.reference, arguments.input_format, runtime, tally)
     with closing(counts):

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -30,6 +31,17 @@ def _table_path(text: str) -> str:
     if not os.path.exists(text) and text.isalpha() and (meant := get_close_matches(text, SUBCOMMANDS, 1, 0.8)):
         raise argparse.ArgumentTypeError(f"there is no file {text}; for the subcommand, start with: mstats {meant[0]}")
     return text
+
+
+def _refusing_parser() -> Parser:
+    """For a first word that is neither a subcommand nor a file, whatever follows it."""
+
+    def refuse(word: str) -> str:
+        raise argparse.ArgumentTypeError(f"there is no subcommand or file {word}; choose from {', '.join(SUBCOMMANDS)}")
+
+    parser = Parser("mstats", "")
+    parser.add_argument("SUBCOMMAND", type=lambda word: refuse(_table_path(word)))
+    return parser
 
 
 def subcommand_parser(name: str) -> Parser:
@@ -129,4 +141,6 @@ def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally
 def main(argv: Sequence[str]) -> int:
     if argv and argv[0] in SUBCOMMANDS:
         return runner.run(subcommand_parser(argv[0]), command, argv[1:])
+    if len(argv) > 1 and re.fullmatch(r"[A-Za-z][A-Za-z_-]*", argv[0]) and not os.path.exists(argv[0]):
+        return runner.run(_refusing_parser(), command, argv[:1])
     return runner.run(build_parser(), command, argv)

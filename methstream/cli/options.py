@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypeVar
 from methstream import __version__
 from methstream.errors import UsageError
 from methstream.options import Option, Options, declared, flag
+from methstream.tables.endings import INDEX_HELP
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -52,7 +53,8 @@ def _settings(default: Any, declaration: Option) -> dict[str, Any]:
     if declaration.choices and parse is str:
         parse = partial(_spelt_as_choice, declaration)
     metavar = declaration.metavar or "{" + ",".join(map(str, declaration.choices)) + "}"
-    action = "append" if isinstance(default, tuple) else "store"
+    adds_up = isinstance(default, tuple) and declaration.adds_up and not declaration.nargs
+    action = "append" if adds_up else "store"
     return {"action": action, "type": parse, "metavar": metavar, "nargs": declaration.nargs, "help": text}
 
 
@@ -65,7 +67,7 @@ def chosen(options_class: type[Chosen], arguments: argparse.Namespace) -> Chosen
     given = {}
     for member, _ in declared(options_class):
         value = getattr(arguments, member.name)
-        if isinstance(value, list):  # an item for each time it was given, which may be a list itself
+        if isinstance(value, list):  # its items may be lists, one for each time that it was given
             value = tuple(item for part in value for item in (part if isinstance(part, list) else [part]))
         if value is not None:
             given[member.name] = value
@@ -90,14 +92,7 @@ def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, 
 
 
 def add_table_output(group: Any, formats: list[str], default: str, remark: str = "") -> None:
-    text = f"{', '.join(formats)}{remark} [{default}]"
+    text = f"{', '.join(formats)}{remark} [by the ending of -o, else {default}]"
     add = group.add_argument
-    add("-O", "--output-format", metavar="FORMAT", type=str.lower, choices=formats, default=default, help=text)
-    add("--write-index", action="store_true", help="also write a CSI index for tabix; needs -o FILE.gz")
-
-
-def track_context(contexts: list[str] | None, output_format: str) -> list[str]:
-    """What --context comes to for a format that holds one."""
-    if contexts and len(set(contexts)) > 1:
-        raise UsageError(f"a {output_format} holds one context; give --context CG, CHG or CHH")
-    return contexts or ["CG"]
+    add("-O", "--output-format", metavar="FORMAT", type=str.lower, choices=formats, help=text)
+    add("--write-index", action="store_true", help=INDEX_HELP)

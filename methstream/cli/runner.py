@@ -38,7 +38,9 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
         options.command_line = [*parser.prog.split(), *argv]
         label = tool if sys.stderr.isatty() and not options.quiet else None
         _refuse_clashes(_paths(options, _INPUTS), _paths(options, _OUTPUTS))
-        runtime = Runtime(default_threads() if options.threads is None else options.threads, options.tmp_dir, label)
+        # samtools counts the extra threads, so its users write 0 for one.
+        threads = default_threads() if options.threads is None else options.threads or 1
+        runtime = Runtime(threads, options.tmp_dir, label)
         summary = _run_and_report(tool, command, options, runtime)
         for line in [] if options.quiet else summary.lines:
             say(line)

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 from methstream.contexts import CLASS_NAMES
 from methstream.options import Analysis, Options, name_list, option
+from methstream.tables.endings import INDEX_HELP
 from methstream.tables.formats import COUNT_FORMATS
 
 
 @dataclass(frozen=True)
 class MergeOptions(Options):
-    output_format: str = option("cx", ", ".join(COUNT_FORMATS), "FORMAT", choices=COUNT_FORMATS, short="-O")
-    write_index: bool = option(False, "also write a CSI index of -o FILE.gz")
+    output_format: str | None = option(
+        None, f"{', '.join(COUNT_FORMATS)} [by the ending of -o, else cx]", "FORMAT", choices=COUNT_FORMATS, short="-O"
+    )
+    write_index: bool = option(False, INDEX_HELP)
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class MatrixOptions(Options):
         choices=("level", "status", "counts"),
     )
     names: tuple[str, ...] = option(
-        (), "the samples' names, joined by commas [from the file names]", "NAMES", parse=name_list
+        (), "the samples' names, joined by commas [from the file names]", "NAMES", parse=name_list, adds_up=False
     )
     context: str | None = option(None, "keep one context [all]", choices=CLASS_NAMES)
     min_depth: int = option(0, "with fewer reads, level and status are NA", "N", least=0, most=1e9)

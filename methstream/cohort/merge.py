@@ -14,6 +14,8 @@ from methstream.sites import Multireads, Sites, StreamInfo
 from methstream.summary import Summary
 from methstream.tables.analysis import Path, Result, tapped
 from methstream.tables.depths import DepthCounts, draw_coverage
+from methstream.tables.endings import output_format
+from methstream.tables.formats import COUNT_FORMATS
 from methstream.tables.join import SampleJoin, SitesBySamples
 from methstream.tables.plotting import Figure
 from methstream.tables.writer import write_table
@@ -52,7 +54,8 @@ class MergedSites(Result):
     def write_drawing(self, path: Path, figure: "Figure | None") -> None:
         depths = DepthCounts()
         chunks = iter(self) if figure is None else tapped(self, depths.add)
-        write_table(path, chunks, self._options.output_format, self._runtime, write_index=self._options.write_index)
+        name = output_format(path, self._options.output_format, COUNT_FORMATS, "cx")
+        write_table(path, chunks, name, self._runtime, write_index=self._options.write_index)
         if figure is not None:
             draw_coverage(figure, depths.table())
 

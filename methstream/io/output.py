@@ -16,6 +16,8 @@ from methstream.runtime import Runtime
 
 BGZF_SUFFIXES = (".gz", ".bgz")
 _XOPEN_SUFFIXES = (".xz", ".zst", ".bz2")
+COMPRESSION_SUFFIXES = BGZF_SUFFIXES + _XOPEN_SUFFIXES
+_INDEX_SUFFIXES = (".tbi", ".csi", ".bai")
 DEFAULT_LEVEL = 6  # that of gzip and samtools
 
 # Called with the paths of the finished data and of the index to write.
@@ -103,16 +105,19 @@ def write_output(
     *,
     bgzf_level: int | None = None,
     indexer: Indexer | None = None,
+    index_suffix: Callable[[], str] = lambda: ".csi",
 ) -> None:
-    """Open `path`, then draw on `pieces`. The suffix picks the compression, unless `bgzf_level` is given."""
+    """Open `path`, then draw on `pieces`. The suffix picks the compression, unless `bgzf_level` is given.
+
+    `index_suffix` is asked after the last piece, since the kind of index may depend on the data.
+    """
     path = os.fspath(path)
     if bgzf_level is None and path.endswith(BGZF_SUFFIXES):
         bgzf_level = DEFAULT_LEVEL
     if indexer and (bgzf_level is None or is_stream(path)):
         raise UsageError("--write-index needs -o FILE, and for a table a name that ends in .gz")
-    with ExitStack() as stack:
-        # Entered first so that it is published last: readers distrust an index older than its data.
-        index = stack.enter_context(atomic_file(f"{path}.csi")) if indexer else None
+    # The index is published last: readers distrust one that is older than its data.
+    with ExitStack() as after_data, ExitStack() as stack:
         file = stack.enter_context(atomic_file(path))
         write: Callable[[Any], object] = file.write
         if bgzf_level is not None:
@@ -123,5 +128,10 @@ def write_output(
             write = stack.enter_context(xopen(file, "wb", threads=0, format=path.rpartition(".")[2])).write
         for piece in pieces:
             write(piece)
-        if indexer and index:
-            indexer(file.path, index.path)
+        if indexer:
+            indexer(file.path, after_data.enter_context(atomic_file(path + index_suffix())).path)
+    if indexer:
+        # An index of another kind describes the file that was replaced, and readers may prefer it.
+        for suffix in set(_INDEX_SUFFIXES) - {index_suffix()}:
+            with suppress(FileNotFoundError):
+                os.unlink(path + suffix)

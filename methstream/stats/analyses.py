@@ -4,9 +4,13 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from methstream.contexts import CLASS_NAMES
 from methstream.impute.options import DEFAULT_METHOD, METHODS
-from methstream.options import Analysis, Options, name_list, option
+from methstream.options import Analysis, Options, context_list, name_list, option
+from methstream.tables.endings import INDEX_HELP
+from methstream.tables.formats import OUTPUT_FORMATS, SEGMENT_FORMATS
 
+CONVERT_FORMATS = (*OUTPUT_FORMATS, *SEGMENT_FORMATS)
 _ANNOTATION_HELP = "features as BED, GFF3 or GTF, plain or compressed, in any order"
 _FilePath = str | os.PathLike[str]
 
@@ -19,7 +23,7 @@ _fractions.__name__ = "list of numbers"  # as argparse names it in an error
 
 
 def _fractions_option(*default: float) -> Any:
-    return option(default, "shares of reads to keep", "LIST", parse=_fractions, least=0.001, most=1)
+    return option(default, "shares of reads to keep", "LIST", parse=_fractions, least=0.001, most=1, adds_up=False)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class RegionOptions(Options):
         "the types to take from a GFF3 or GTF, joined by commas, or all [gene, or a file's only type]",
         "TYPES",
         parse=name_list,
+        adds_up=False,
     )
 
 
@@ -92,6 +97,22 @@ class ReportOptions(SaturationOptions, ConfidenceOptions, ProfileOptions, _Contr
     model: str | None = option(None, "also show this model, from hmmimpute --save-model", "FILE")
     no_saturation: bool = option(False, "leave out the saturation analysis")
     sample: str = "sample"  # for the title; the command has --sample among its common options
+
+
+@dataclass(frozen=True)
+class ConvertOptions(Options):
+    output_format: str | None = option(
+        None, f"{', '.join(CONVERT_FORMATS)} [by the ending of -o]", "FORMAT", choices=CONVERT_FORMATS, short="-O"
+    )
+    contexts: tuple[str, ...] = option(
+        (),
+        "any of CG, CHG and CHH, joined by commas [all; CG for bedgraph and bigwig, which hold one]",
+        "LIST",
+        flag="--context",
+        parse=context_list,
+        choices=CLASS_NAMES,
+    )
+    write_index: bool = option(False, INDEX_HELP)
 
 
 ANALYSES = {
@@ -212,5 +233,20 @@ ANALYSES = {
         cgcount -T ref.fa aln.bam | hmmimpute | mstats report --sample leaf > leaf.html
         """,
         drawn=None,
+    ),
+    "convert": Analysis(
+        "methstream.stats.convert:convert",
+        ConvertOptions,
+        """
+        Write a table in another format, without calling it again.
+        Any table gives the formats of counts, and tracks. A methylome also gives the formats of calls,
+        and segments of one status; its tracks hold the recalibrated level.
+        """,
+        """
+        mstats convert --context CHG -o leaf.CHG.bw methylome.tsv.gz
+        mstats convert -O methylkit --context CG -T ref.fa leaf.cov.gz > leaf.txt
+        """,
+        drawn=None,
+        streams=True,
     ),
 }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,21 +24,39 @@ Path = str | os.PathLike[str]
 _Batches = Callable[["Figure | None"], Iterator[Columns]]  # yields the rows, then draws on the figure if there is one
 
 
-@dataclass(frozen=True)
-class TableFile(Iterator[Sites]):
-    """A stream that knows its file, for messages and names."""
+class SiteStream(Iterator[Sites]):
+    """Chunks that can be read once. Where a used generator would give no sites, this raises an error."""
 
-    path: str
-    chunks: Iterator[Sites]
-    tally: TableTally
+    def __init__(self, chunks: Iterator[Sites]) -> None:
+        self._chunks = chunks
+        self._ended = False
 
     def __next__(self) -> Sites:
-        return next(self.chunks)
+        if self._ended:
+            raise UsageError("this stream has been read to its end or closed, and can be read once; make it again")
+        self._ended = True  # stays so at the end, and after an error
+        sites = next(self._chunks)
+        self._ended = False
+        return sites
+
+    def __iter__(self) -> Iterator[Sites]:
+        """The chunks that are left. Unlike the stream, this iterator may be asked again at its end, as islice does."""
+        while (sites := next(self, None)) is not None:
+            yield sites
 
     def close(self) -> None:
-        """Let go of the file before its end."""
-        if isinstance(self.chunks, Generator):
-            self.chunks.close()
+        """Let go of the input before its end."""
+        self._ended = True
+        if isinstance(self._chunks, Generator):
+            self._chunks.close()
+
+
+class TableFile(SiteStream):
+    """A stream that knows its file, for messages and names."""
+
+    def __init__(self, path: str, chunks: Iterator[Sites], tally: TableTally) -> None:
+        super().__init__(chunks)
+        self.path, self.tally = path, tally
 
 
 def label_of(sites: Iterable[Sites]) -> str:

@@ -238,3 +238,4 @@ OUTPUT_FORMATS = {name: entry.output for name, entry in FORMATS.items() if entry
 COUNT_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "counts"}
 METHYLOME_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "methylome"}
 TRACK_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "track"}
+SEGMENT_FORMATS = ("segments", "segment-counts")  # their rows are runs of sites, which tables/segments.py writes

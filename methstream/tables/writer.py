@@ -3,17 +3,17 @@
 import mmap
 import os
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from methstream.core import Bytes, check, ffi, lib, pointer
-from methstream.errors import DataError, UsageError
-from methstream.io.output import write_output
+from methstream.errors import UsageError
+from methstream.io.output import COMPRESSION_SUFFIXES, write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.formats import MULTIREAD_FIELDS, OUTPUT_FORMATS, OutputFormat
+from methstream.tables.tabix import TabixIndexer
 
 # Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
 _BUFFER_BYTES = 8 << 20
@@ -31,12 +31,15 @@ def write_table(
 
         if write_index:
             raise UsageError("a bigWig holds its own index; leave out --write-index")
+        if os.fspath(path).endswith(COMPRESSION_SUFFIXES):
+            raise UsageError(f"{path}: a bigWig has its own compression; end the name in .bw")
         write_bigwig(path, chunks, runtime)
         return
     header = (output.header.replace(" ", "\t") + "\n").encode() if output.header else b""
-    text = ending_mid_row(filter(len, _formatted(chunks, name, runtime)), header)
-    indexer = partial(tabix_index, output) if write_index else None
-    write_output(path, text, runtime, indexer=indexer)
+    indexer = TabixIndexer(output)
+    lines = _formatted(indexer.watching(chunks) if write_index else chunks, name, runtime)
+    text = ending_mid_row(filter(len, lines), header)
+    write_output(path, text, runtime, indexer=indexer if write_index else None, index_suffix=indexer.suffix)
 
 
 def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator[Bytes]:
@@ -110,24 +113,3 @@ def ending_mid_row(pieces: Iterable[Bytes], header: bytes = b"") -> Iterator[Byt
         yield piece[1:cut]
         held = bytes(piece[cut:])
     yield held
-
-
-def tabix_index(output: OutputFormat, data: str, index: str) -> None:
-    """Write a CSI index, which unlike TBI holds contigs over 2^29 bases."""
-    import pysam
-
-    fields = output.columns.split(" ")
-    try:
-        pysam.tabix_index(
-            data,
-            index=index,
-            force=True,
-            csi=True,
-            seq_col=fields.index("contig"),
-            start_col=fields.index("position"),
-            end_col=fields.index("end" if output.zero_based else "position"),
-            zerobased=output.zero_based,
-            line_skip=int(bool(output.header)),
-        )
-    except OSError as error:
-        raise DataError("cannot write the index; is the disk full?") from error

@@ -71,7 +71,7 @@ def test_sam_and_cram_count_as_bam_does(tmp_path, count_files, mode):
 def test_other_formats_list_covered_sites_and_can_be_indexed(cgcount, tmp_path, name):
     output = tmp_path / "counts.gz"
     assert cgcount("-O", name.upper(), "-o", output, "--write-index")[0] == 0
-    with pysam.TabixFile(str(output), index=f"{output}.csi") as table:
+    with pysam.TabixFile(str(output), index=f"{output}.tbi") as table:
         assert len(list(table.fetch("chr2"))) == sum(row[0] == "chr2" and row[4] > 0 for row in ROWS)
 
 

@@ -72,7 +72,7 @@ def test_tracks_of_bins_span_them_up_to_the_contig_s_end(data, rows, tmp_path):
 
 
 def test_segments_of_the_default_method_are_region_types(rows, tmp_path):
-    regions = rows("-O", "segments", "--save-model", tmp_path / "model.json")
+    regions = rows("-O", "segment-counts", "--save-model", tmp_path / "model.json")
     assert {row[3] for row in regions} <= set(json.loads((tmp_path / "model.json").read_text())["states"])
     assert sum(int(row[6]) for row in regions) == len(rows()) - 1
     assert {row[3] for row in rows("-O", "segments", "--segment-by", "status")} == {"Methylated", "Unmethylated"}
@@ -83,7 +83,7 @@ def test_an_index_finds_a_contig(rows, tmp_path, name):
     path = tmp_path / "out.gz"
     rows("--method", "joint", "-O", name, "-o", path, "--write-index")
     wanted = [line for line in gzip.decompress(path.read_bytes()).decode().splitlines() if line.startswith("chr2\t")]
-    with pysam.TabixFile(str(path), index=f"{path}.csi") as indexed:
+    with pysam.TabixFile(str(path), index=f"{path}.tbi") as indexed:
         assert list(indexed.fetch("chr2")) == wanted != []
 
 

@@ -8,7 +8,7 @@ from methstream.impute.bins import binned
 from methstream.impute.imputation import impute
 from methstream.impute.options import METHODS, ImputeOptions
 from methstream.impute.outcome import Outcome
-from methstream.impute.segments import segments
+from methstream.impute.output import MethylomeOutput, write_methylome
 from methstream.runtime import Runtime
 from methstream.sites import Sites, StreamInfo
 
@@ -156,11 +156,13 @@ def test_a_bin_too_deep_to_count_is_refused(counts):
         list(binned([sites], 1000))
 
 
-def test_segments_are_the_runs_of_one_status_across_blocks(counts):
+def test_segments_are_the_runs_of_one_status_across_blocks(counts, tmp_path):
     sites, options = counts(70_000), ImputeOptions("joint", max_iter=3)
     called = Sites.join(list(impute([sites], options, Runtime())))
     called = called[called.context_class == 0]
-    text = b"".join(segments([sites], options, Runtime(2), Outcome(), "t", by=None, classes=[0])).decode()
+    output = MethylomeOutput(str(tmp_path / "out"), "segment-counts", False, ["CG"], None)
+    write_methylome([sites], options, output, Runtime(2), Outcome(), "t")
+    text = (tmp_path / "out").read_text()
     cuts = np.flatnonzero(np.diff(called.calls.status) | np.diff(called.contig)) + 1
     for line, rows in zip(text.splitlines(), np.split(np.arange(len(called)), cuts), strict=True):
         part, (*fields, score, strand, count, methylated, total, level) = called[rows], line.split("\t")

@@ -56,4 +56,23 @@ def test_a_table_can_be_closed_before_its_end(bench):
     chunks = api.read_table(bench.counts(bench.sites()), runtime=api.Runtime(chunk_sites=50))
     assert len(next(chunks)) == 50
     chunks.close()
-    assert list(chunks) == []
+    with pytest.raises(api.UsageError, match="read once"):
+        list(chunks)
+
+
+@pytest.mark.parametrize("called", [False, True])
+def test_a_stream_that_is_read_twice_raises(bench, called):
+    runtime = api.Runtime(chunk_sites=50)
+    stream = api.read_table(bench.counts(bench.sites()), runtime=runtime)
+    if called:
+        stream = api.impute(stream, api.ImputeOptions(method="binomial"), runtime=runtime)
+    assert len(next(stream)) + len(next(iter(stream))) + sum(map(len, stream)) == 399
+    for read_again in (list, next, api.summarize, lambda sites: list(api.merge([sites]))):
+        with pytest.raises(api.UsageError, match="read once"):
+            read_again(stream)
+
+
+def test_one_stream_cannot_be_two_samples(bench):
+    stream = api.read_table(bench.counts(bench.sites()))
+    with pytest.raises(api.UsageError, match="read once"):
+        api.matrix([stream, stream]).to_pandas()

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from methstream.cli import hmmimpute, mstats
+from methstream.cli import bamrescue, hmmimpute, mstats
 
 ODD = "<b>$x^$&amp;"
 
@@ -158,3 +158,25 @@ def test_a_misplaced_or_misspelt_subcommand_is_named(bench, words):
 def test_an_empty_matrix_gets_a_warning(bench):
     bench.text("matrix", "--min-samples", 2, bench.counts(bench.sites()))
     assert "the matrix is empty" in bench.stderr
+
+
+def test_an_unknown_subcommand_is_named(bench):
+    table = bench.counts(bench.sites())
+    assert "no subcommand or file nosuch; choose from summary" in bench.error("nosuch", table, table, status=2)
+    assert "start with: mstats merge" in bench.error("merg", table, table, status=2)
+
+
+def test_no_extra_threads(bench, monkeypatch):
+    table = bench.counts(bench.sites())
+    monkeypatch.undo()
+    assert bench.text("-@", 0, table) == bench.text("-@", 1, table)
+
+
+def test_a_repeated_list_keeps_its_last_value_but_controls_add_up(bench):
+    table = bench.counts(bench.sites())
+    assert list(bench.run("matrix", "--names", "a,b", "--names", "c", table)[0])[4:] == ["c"]
+    assert bench.run("--control", "10", "--control", "chr1", table)[-1]["control_sites"] == 266
+    parse = mstats.subcommand_parser("report").parse_args
+    given = parse(["--fractions", "0.2", "--fractions", "0.5", "--feature-type", "a", "--feature-type", "b"])
+    assert (given.fractions, given.feature_type) == ([0.5], ["b"])
+    assert bamrescue.build_parser().parse_args(["-T", "r", "--ambiguous", "a", "--ambiguous", "b"]).ambiguous == ["b"]

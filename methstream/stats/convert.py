@@ -1,0 +1,79 @@
+"""A table in another format, with its counts and calls as they are."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from methstream.contexts import CLASS_NAMES, STATUS_NAMES
+from methstream.errors import DataError, UsageError
+from methstream.runtime import Runtime
+from methstream.sites import Sites
+from methstream.stats.analyses import CONVERT_FORMATS, ConvertOptions
+from methstream.tables.analysis import Path, Result, label_of
+from methstream.tables.endings import output_format, track_context
+from methstream.tables.formats import COUNT_FORMATS, METHYLOME_FORMATS, SEGMENT_FORMATS, TRACK_FORMATS
+from methstream.tables.plotting import Figure
+from methstream.tables.segments import write_segments
+from methstream.tables.writer import write_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def convert(
+    sites: Iterable[Sites], options: ConvertOptions | None = None, *, runtime: Runtime | None = None
+) -> "ConvertedSites":
+    """The sites of the chosen contexts, which `write` puts in the chosen format."""
+    return ConvertedSites(sites, options or ConvertOptions(), runtime)
+
+
+class ConvertedSites(Result):
+    def __init__(self, sites: Iterable[Sites], options: ConvertOptions, runtime: Runtime | None) -> None:
+        super().__init__(None, runtime)
+        self._sites, self._options, self._label = sites, options, label_of(sites)
+
+    def __iter__(self) -> Iterator[Sites]:
+        return self._of_contexts(self._options.contexts)
+
+    def write_drawing(self, path: Path, figure: "Figure | None") -> None:
+        if figure is not None:
+            raise UsageError("convert draws no plot")
+        options = self._options
+        name = output_format(path, options.output_format, CONVERT_FORMATS)
+        chunks = self._of_contexts(track_context(options.contexts, name) if name in TRACK_FORMATS else options.contexts)
+        if name in METHYLOME_FORMATS or name in SEGMENT_FORMATS:
+            chunks = self._with_calls(chunks, name)
+        if name in SEGMENT_FORMATS:
+            labelled = ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in chunks)
+            write_segments(path, labelled, name, self._runtime, write_index=options.write_index)
+        else:
+            write_table(path, chunks, name, self._runtime, write_index=options.write_index)
+
+    def to_pandas(self) -> "DataFrame":
+        """All the rows in memory."""
+        return Sites.join(list(self)).to_pandas()
+
+    def _of_contexts(self, contexts: tuple[str, ...]) -> Iterator[Sites]:
+        if not contexts:
+            yield from self._sites
+            return
+        classes, found = [CLASS_NAMES.index(name) for name in contexts], False
+        for sites in self._sites:
+            kept = sites[np.isin(sites.context_class, classes)]
+            if len(kept):
+                found = True
+                listed = tuple(name for name in sites.info.contexts or CLASS_NAMES if name in contexts)
+                yield replace(kept, info=replace(sites.info, contexts=listed))
+        if not found:
+            raise DataError(f"{self._label}: it has no site of {' or '.join(contexts)}; give --context one that it has")
+
+    def _with_calls(self, chunks: Iterable[Sites], name: str) -> Iterator[Sites]:
+        for sites in chunks:
+            if not sites.calls:
+                raise DataError(
+                    f"{self._label}: it has only counts, and {name} needs calls; call it with hmmimpute -O {name}, "
+                    f"or give -O one of {', '.join([*COUNT_FORMATS, *TRACK_FORMATS])}"
+                )
+            yield sites
