@@ -8,7 +8,7 @@ enum { BITS_PER_LOAD = 56 }; /* of the 64 loaded, up to 7 lie before the first o
 #define X MS_SHOWS_MISMATCH
 #define Y MS_SHOWS_OTHER_MISMATCH
 #define _ MS_SHOWS_NOTHING
-static const uint8_t SHOWN_BY_NIBBLE[2][16] = {
+const uint8_t MS_SHOWN_BY_NIBBLE[2][16] = {
     /*            =  A  C     G           T                    N */
     [MS_PLUS] =  {R, X, R, _, Y, _, _, _, V, _, _, _, _, _, _, _},
     [MS_MINUS] = {R, V, X, _, R, _, _, _, Y, _, _, _, _, _, _, _},
@@ -43,11 +43,15 @@ void ms_count_mark_cytosines(ms_counter *counter) {
     if (!counter->rules.keeps_unconverted) mark_chh(bases, counter->span, counter->is_chh);
 }
 
-/* Offsets `from` up to `to` of the window, where the read's base for an offset is at offset + shift.
- * The hottest loop of the count: apart from its caller, all that it needs fits in registers. */
-static __attribute__((noinline)) void gather_block(const ms_counter *counter, const ms_record *record, int strand,
-                                                   int64_t from, int64_t to, int64_t shift, ms_call_list *list) {
-    const uint8_t *shown = SHOWN_BY_NIBBLE[strand], *sequence = record->sequence, *qualities = record->quality;
+void ms_count_list_set_bits(ms_counter *counter) {
+    for (unsigned byte = 0; byte < 256; byte++)
+        for (unsigned bits = byte, found = 0; bits; bits &= bits - 1)
+            counter->set_bits[byte] |= (uint64_t)__builtin_ctz(bits) << 8 * found++;
+}
+
+static void gather_block(const ms_counter *counter, const ms_record *record, int strand, int64_t from, int64_t to,
+                         int64_t shift, ms_call_list *list) {
+    const uint8_t *shown = MS_SHOWN_BY_NIBBLE[strand], *sequence = record->sequence, *qualities = record->quality;
     ms_call *next = list->calls + list->count;
     unsigned no_quality = ms_has_qualities(record) ? 0 : MS_NO_QUALITY;
     unsigned min_quality = (unsigned)counter->rules.min_base_quality, converted = 0;
@@ -83,13 +87,17 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
     from = ms_max64(from - counter->start, 0);
     to = ms_min64(ms_min64(to, read->end) - counter->start, counter->span);
 
+    ms_block_gatherer *gather = gather_block;
+#ifdef __x86_64__
+    if (record->length >= MS_VECTOR_BASES && __builtin_cpu_supports("avx2")) gather = ms_gather_block_avx2;
+#endif
     list->count = list->converted = list->mismatches = list->low_quality = 0;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
     while (ms_next_block(&block) && block.position < to) {
         int64_t shift = block.index - block.position;
         int64_t block_from = ms_max64(block.index, first_index) - shift;
         int64_t block_to = ms_min64(block.index + block.length, end_index) - shift;
-        gather_block(counter, record, strand, ms_max64(block_from, from), ms_min64(block_to, to), shift, list);
+        gather(counter, record, strand, ms_max64(block_from, from), ms_min64(block_to, to), shift, list);
     }
 }
 

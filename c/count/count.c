@@ -22,6 +22,7 @@ static ms_counter *new_counter(const ms_count_rules *rules, const ms_count_layou
     counter->start = -layout->window;
     counter->span = layout->window + counter->delay + layout->reach;
     counter->place = -1;
+    ms_count_list_set_bits(counter);
     counter->own.calls = counter->call_space[0];
     counter->opposite.calls = counter->call_space[1];
     counter->carried_end = &counter->carried;
@@ -98,10 +99,10 @@ static int vote(ms_counter *counter, const ms_count_read *read, const ms_call_li
 }
 
 static int carry(ms_counter *counter, const ms_count_read *read) {
-    ms_carried_read *carried = malloc(sizeof *carried + ms_count_read_bytes(read));
+    ms_carried_read *carried = malloc(sizeof *carried + ms_count_read_bytes(read, 1));
     if (!carried) return MS_NO_MEMORY;
     carried->next = NULL;
-    ms_count_copy_read(&carried->read, carried->bytes, read);
+    ms_count_copy_read(&carried->read, carried->bytes, read, 1);
     *counter->carried_end = carried;
     counter->carried_end = &carried->next;
     return MS_OK;
@@ -147,6 +148,10 @@ int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) 
     return status == MS_OK && counter->multireads ? ms_counter_advance(counter->multireads, bases, size) : status;
 }
 
+static int is_beyond_reach(const ms_counter *counter, const ms_count_read *read) {
+    return read->end > read->start + counter->layout.reach;
+}
+
 /* `list` holds the calls within reach of the read's start. */
 static int count_read(ms_counter *counter, const ms_count_read *read, const ms_call_list *list) {
     counter->tally->counted++;
@@ -154,7 +159,7 @@ static int count_read(ms_counter *counter, const ms_count_read *read, const ms_c
     counter->tally->unknown_mates += read->may_be_swapped;
     if (counter->unique) counter->unique->tally->multireads++;
     counter->voting_place = read->start;
-    if (read->end > read->start + counter->layout.reach) {
+    if (is_beyond_reach(counter, read)) {
         ms_count_gather(counter, read, read->strand, read->start, read->end, &counter->own);
         list = &counter->own;
     }
@@ -195,20 +200,22 @@ static int release_before(ms_counter *counter, int64_t place) {
 
 /* Judge and count the held reads that a read from `place` on cannot bear on. The window has no part in this. */
 static int settle(ms_counter *counter, int64_t place) {
+    place -= place % MS_COUNT_STEP;
     judge_before(counter, place - MS_COUNT_NEARBY);
     if (counter->multireads) {
         judge_before(counter->multireads, place - MS_COUNT_NEARBY);
-        int status = release_before(counter->multireads, place - MS_COUNT_DELAY);
+        int status = release_before(counter->multireads, place - 2 * MS_COUNT_NEARBY);
         if (status < 0) return status;
     }
-    return release_before(counter, place - MS_COUNT_DELAY);
+    return release_before(counter, place - 2 * MS_COUNT_NEARBY);
 }
 
 int ms_counter_finish(ms_counter *counter) { return settle(counter, INT64_MAX); }
 
 static int hold(ms_counter *counter, const ms_count_read *read) {
     ms_held_reads *held = &counter->held;
-    if (ms_hold_read(held, read, &counter->own) < 0) return MS_NO_MEMORY;
+    int needs_bases = counter->checks_variants || is_beyond_reach(counter, read);
+    if (ms_hold_read(held, read, &counter->own, needs_bases) < 0) return MS_NO_MEMORY;
     if (held->end - held->judged >= MOST_HELD / 2) judge_next(counter);
     return held->end - held->first >= MOST_HELD ? release_next(counter) : MS_OK;
 }

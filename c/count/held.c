@@ -5,7 +5,7 @@
 
 enum {
     FEWEST_SLOTS = 64,
-    SLOT_BYTES = 640,       /* enough for a short read and its calls, so that a slot is allocated once */
+    SLOT_BYTES = 320,       /* enough for the name and calls of a short read, so that a slot is allocated once */
     MOST_MATES_TRIED = 2048 /* keeps a deep pile of pairs at the same places from taking quadratic time */
 };
 
@@ -13,24 +13,24 @@ static size_t head_bytes(const ms_record *record) {
     return (size_t)(record->cigar - record->start) + 4u * record->cigar_count;
 }
 
-size_t ms_count_read_bytes(const ms_count_read *read) {
-    size_t length = (size_t)read->record.length;
+size_t ms_count_read_bytes(const ms_count_read *read, int with_bases) {
+    size_t length = with_bases ? (size_t)read->record.length : 0;
     return head_bytes(&read->record) + (length + 1) / 2 + length;
 }
 
-void ms_count_copy_read(ms_count_read *copy, uint8_t *bytes, const ms_count_read *read) {
+void ms_count_copy_read(ms_count_read *copy, uint8_t *bytes, const ms_count_read *read, int with_bases) {
     const ms_record *from = &read->record;
-    size_t head = head_bytes(from), size = ms_count_read_bytes(read);
+    size_t head = head_bytes(from), size = ms_count_read_bytes(read, with_bases);
     memcpy(bytes, from->start, head);
-    memcpy(bytes + head, from->sequence, size - head); /* SEQ and QUAL may have been reversed, outside the record */
+    if (with_bases) memcpy(bytes + head, from->sequence, size - head); /* which may lie reversed, outside the record */
     *copy = *read;
     copy->tags.other_places = copy->tags.read_group = NULL;
     ms_record *to = &copy->record;
     to->start = bytes;
     to->name = (const char *)bytes + MS_BAM_FIXED_BYTES;
     to->cigar = bytes + (from->cigar - from->start);
-    to->sequence = bytes + head;
-    to->quality = bytes + size - from->length;
+    to->sequence = with_bases ? bytes + head : NULL;
+    to->quality = with_bases ? bytes + size - from->length : NULL;
     to->tags = to->end = bytes + size;
 }
 
@@ -44,11 +44,11 @@ static int double_slots(ms_held_reads *held) {
     return MS_OK;
 }
 
-int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_list *list) {
+int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_list *list, int with_bases) {
     if (held->end - held->first == held->slot_count && double_slots(held) < 0) return MS_NO_MEMORY;
     ms_held_read *slot = ms_held_at(held, held->end);
     size_t call_bytes = (size_t)list->count * sizeof(ms_call);
-    size_t room = (size_t)ms_max64((int64_t)(call_bytes + ms_count_read_bytes(read)), SLOT_BYTES);
+    size_t room = (size_t)ms_max64((int64_t)(call_bytes + ms_count_read_bytes(read, with_bases)), SLOT_BYTES);
     if (room != slot->room) {
         free(slot->list.calls);
         slot->room = room;
@@ -57,7 +57,7 @@ int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_l
     ms_call *calls = memcpy(slot->list.calls, list->calls, call_bytes);
     slot->list = *list;
     slot->list.calls = calls;
-    ms_count_copy_read(&slot->read, (uint8_t *)calls + call_bytes, read);
+    ms_count_copy_read(&slot->read, (uint8_t *)calls + call_bytes, read, with_bases);
     slot->is_unconverted = 0;
     held->longest = ms_max64(held->longest, read->end - read->start);
     held->end++;

@@ -165,6 +165,10 @@ static void take_back_votes(ms_counter *counter, const ms_waiting_mate *mate, co
     int64_t shift = counter->start - mate->window_start, shared = 0, disputed = 0;
     const ms_call *earlier = mate->calls, *earlier_end = earlier + mate->count;
     const ms_call *later = list->calls, *later_end = later + list->count;
+    /* Counting the calls before the overlap needs no branch, where stepping over them would. */
+    int before = 0, first_offset = (int)(ms_call_offset(*later) + shift);
+    for (uint32_t i = 0; i < mate->count; i++) before += (int)ms_call_offset(earlier[i]) < first_offset;
+    earlier += before;
     while (earlier < earlier_end && later < later_end) {
         int64_t offset = ms_call_offset(*later), lead = ms_call_offset(*earlier) - shift - offset;
         if (lead < 0) {

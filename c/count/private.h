@@ -7,7 +7,9 @@
 
 #define MS_COUNT_KEEP MS_DROP_REASONS
 #define MS_COUNT_NEARBY 1000 /* how far a read looks for its mate and its neighbours; beyond nearly any fragment */
-#define MS_COUNT_DELAY (2 * MS_COUNT_NEARBY) /* a read votes once all that look for it have been judged */
+#define MS_COUNT_STEP 512    /* held reads are judged and counted a stretch at a time, which is quicker */
+/* A read votes once all that look for it have been judged. */
+#define MS_COUNT_DELAY (2 * MS_COUNT_NEARBY + MS_COUNT_STEP)
 /* Bases and bitmaps are read 8 bytes at a time. */
 #define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_DELAY + MS_COUNT_REACH + 64)
 #define MS_CHANCE_PARTS 65536 /* chances are whole numbers of these, so that their sums are exact */
@@ -93,6 +95,7 @@ struct ms_counter {
     int64_t start, span;                         /* where the window starts, and its size with delay and reach */
     uint8_t bases[MS_COUNT_CAPACITY];            /* bases[MS_COUNT_FLANK] is at `start` */
     uint8_t cytosines[2][MS_COUNT_CAPACITY / 8]; /* for each strand, a bit for each offset */
+    uint64_t set_bits[256];                      /* for each byte, the places of its bits, a byte each */
     uint8_t is_chh[MS_COUNT_CAPACITY];
     ms_votes votes[MS_COUNT_CAPACITY];
     ms_votes opposite_votes[MS_COUNT_CAPACITY]; /* by reads of the other strand */
@@ -125,10 +128,19 @@ int ms_count_filter(const ms_counter *counter, ms_count_read *read);
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read);
 
 /* calls.c */
+extern const uint8_t MS_SHOWN_BY_NIBBLE[2][16];
+void ms_count_list_set_bits(ms_counter *counter);
 void ms_count_mark_cytosines(ms_counter *counter);
 void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int strand, int64_t from, int64_t to,
                      ms_call_list *list);
 void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read, const ms_call_list *list);
+
+/* Append the calls at offsets `from` up to `to` of the window, where the read's base for an offset is at
+ * offset + shift. calls_avx2.c needs a read of MS_VECTOR_BASES or more. */
+typedef void ms_block_gatherer(const ms_counter *counter, const ms_record *record, int strand, int64_t from, int64_t to,
+                               int64_t shift, ms_call_list *list);
+enum { MS_VECTOR_BASES = 32 };
+ms_block_gatherer ms_gather_block_avx2;
 
 /* mates.c: after a read has voted at the cytosines of `strand`, leave its fragment one vote at each. */
 int ms_resolve_mate_overlap(ms_counter *counter, const ms_count_read *read, int strand, const ms_call_list *list);
@@ -137,9 +149,9 @@ enum { MS_NOT_MATES, MS_MATES_BY_PLACES, MS_MATES_BY_NAME };
 int ms_match_mates(const ms_count_read *one, const ms_count_read *other);
 
 /* held.c. A copy of a read lacks the record's tags, and takes ms_count_read_bytes. */
-size_t ms_count_read_bytes(const ms_count_read *read);
-void ms_count_copy_read(ms_count_read *copy, uint8_t *bytes, const ms_count_read *read);
-int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_list *list);
+size_t ms_count_read_bytes(const ms_count_read *read, int with_bases);
+void ms_count_copy_read(ms_count_read *copy, uint8_t *bytes, const ms_count_read *read, int with_bases);
+int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_list *list, int with_bases);
 void ms_shift_held_calls(ms_held_reads *held, int64_t bases);
 void ms_free_held(ms_held_reads *held);
 int64_t ms_first_held_from(const ms_held_reads *held, int64_t place); /* its number, or held->end */

@@ -106,7 +106,8 @@ static void add_neighbours(const ms_counter *counter, const ms_count_read *read,
                            const ms_held_reads *held, neighbourhood *seen) {
     int64_t from = counter->start + ms_call_offset(*part.first), to = counter->start + ms_call_offset(*part.last);
     int64_t first = ms_first_held_from(held, ms_max64(from - held->longest + 1, read->start - MS_COUNT_NEARBY));
-    int64_t end = ms_first_held_from(held, to + 1), step = (end - first + MOST_NEIGHBOURS - 1) / MOST_NEIGHBOURS;
+    int64_t end = ms_first_held_from(held, ms_min64(to, read->start + MS_COUNT_NEARBY) + 1);
+    int64_t step = (end - first + MOST_NEIGHBOURS - 1) / MOST_NEIGHBOURS;
     for (int64_t i = first; i < end; i += step) {
         const ms_held_read *other = ms_held_at(held, i);
         if (&other->read != read && ms_match_mates(read, &other->read) != MS_MATES_BY_NAME)
