@@ -3,9 +3,6 @@
 
 #include "rescue/fragment.h"
 
-/* A place with more edits than this beyond the best one's is no rival to it. */
-#define RIVAL_EDITS 2
-
 ms_fragment *ms_fragment_new(void) { return malloc(sizeof(ms_fragment)); }
 void ms_fragment_free(ms_fragment *fragment) { free(fragment); }
 
@@ -49,12 +46,22 @@ static int add_member(ms_fragment *fragment, ms_member member, uint32_t note) {
 
 static int is_mapped(const ms_end *end) { return end->member_count && !(end->members->record.flag & MS_FLAG_UNMAPPED); }
 
+/* Its aligned part may be adapter or a piece from elsewhere, which would count once the pair was flagged proper. */
+static int is_improper_and_clipped(const ms_record *record) {
+    if (!ms_has_mapped_mate(record) || record->flag & (MS_FLAG_PROPER_PAIR | MS_FLAG_UNMAPPED)) return 0;
+    int64_t aligned = 0, length = record->length + ms_hard_clip(record, 0) + ms_hard_clip(record, 1);
+    for (ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0); ms_next_block(&block);)
+        aligned += block.length;
+    return 3 * aligned <= 2 * length;
+}
+
 static int check_records(const ms_fragment *fragment) {
     if (fragment->name_shared) return MS_LEFT_NAME_SHARED;
     for (int i = 0; i < 2; i++) {
         const ms_end *end = &fragment->ends[i], *mate = &fragment->ends[!i];
         /* The other pieces would be left describing a place that the read no longer has. */
         if (end->primary && end->primary->tags.is_chimeric) return MS_LEFT_CHIMERIC;
+        if (end->primary && is_improper_and_clipped(&end->primary->record)) return MS_LEFT_CHIMERIC;
         if (end->primary && end->primary->record.flag & MS_FLAG_QC_FAIL) return MS_LEFT_FAILED_QC;
         if (!end->ambiguous) continue;
         if (!is_mapped(end)) return MS_LEFT_UNALIGNED;
@@ -167,31 +174,6 @@ static int find_places(ms_fragment *fragment, const ms_placing_rules *rules) {
     return status;
 }
 
-/* A list as long as the aligner allows may have been cut. One in order of edits lacks no rival once they have risen. */
-static int reaches_limit(const ms_fragment *fragment, const ms_placing_rules *rules) {
-    const ms_end *ends = fragment->ends;
-    if (ms_max64(ends[0].listed, ends[1].listed) != rules->list_limit) return 0;
-    return ends[0].extra_edits + ends[1].extra_edits <= RIVAL_EDITS;
-}
-
-static int count_missing(const ms_fragment *fragment, const ms_placing_rules *rules) {
-    int64_t missing = 0, places = fragment->place_count;
-    int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
-    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
-        if (!end->ambiguous) continue;
-        const ms_read_tags *tags = &ms_lead_member(end)->tags;
-        int64_t lacking = tags->stated_places - ms_max64(listed, places);
-        lacking = ms_max64(tags->counted_others + 1 - end->listed, lacking);
-        if (!fragment->is_realigned) {
-            /* NH counts pairs, and a mate that they share is written once. Without it, bwa's list is all or nothing. */
-            if (end->listed == 1 && !tags->stated_places) lacking = ms_max64(ms_max64(listed - places, 1), lacking);
-            if (reaches_limit(fragment, rules)) lacking = ms_max64(places, lacking);
-        }
-        missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost);
-    }
-    return (int)ms_min64(missing, UINT16_MAX);
-}
-
 int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const uint8_t *start, const uint8_t *end) {
     clear(fragment);
     int status, name_in_stream = 0;
@@ -220,6 +202,6 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     }
     if ((status = find_places(fragment, rules)) != MS_GO_ON) return status;
     if (!fragment->place_count) return ends[0].lost || ends[1].lost ? MS_LEFT_CUT_LIST : MS_LEFT_MATES_APART;
-    fragment->missing = count_missing(fragment, rules);
+    fragment->missing = ms_count_missing(fragment, rules);
     return MS_GO_ON;
 }

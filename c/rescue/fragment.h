@@ -62,6 +62,14 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
 /* List the alignments of an end: all of them if it is ambiguous, else its primary one. */
 int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules);
 
+/* The places that the fragment's own lists show to be missing. A list at the aligner's limit lacks as many again. */
+int ms_count_missing(const ms_fragment *fragment, const ms_placing_rules *rules);
+
+/* Aligners cut each mate's hits before they pair them, so a cut list of pairs can have any length. It shows by lying
+ * where the lists of other reads reach the limit. Mark every fragment before asking of any. */
+void ms_mark_crowded(const ms_fragment *fragment, const ms_placing_rules *rules);
+int ms_is_crowded_pair(const ms_fragment *fragment, const ms_placing_rules *rules);
+
 /* Write a place as a candidate, and return it with the fields that concern the whole fragment unset; or NULL. */
 ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out);
 

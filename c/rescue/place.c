@@ -61,6 +61,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
             tally->faulty_record = fragment->faulty_record;
             return status;
         }
+        ms_mark_crowded(fragment, rules);
         if (status != MS_GO_ON) tally->outcomes[status] += fragment->multireads;
         for (const ms_end *read = fragment->ends; read < fragment->ends + 2; read++)
             tally->without_primary += read->ambiguous && !read->primary;
@@ -128,6 +129,8 @@ int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, m
         if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON) return MS_BAD_ARGUMENT;
         int64_t score_bytes = fragment->place_count * (int64_t)sizeof(float);
         if (score_bytes > ms_remaining(scores)) break;
+        if (fragment->missing < fragment->place_count && ms_is_crowded_pair(fragment, rules))
+            fragment->missing = fragment->place_count;
         uint64_t name_hash = ((const ms_item *)start)->key;
         choice chosen = choose((const float *)ms_cursor(scores), fragment->place_count, fragment->missing, name_hash);
         int outcome = MS_PLACED;

@@ -28,6 +28,15 @@ enum {
     MS_OUTCOMES
 };
 
+/* The length from which a list may have been cut, for the reads that match. 0 is no limit. */
+typedef struct {
+    const char *tag;   /* empty for any read */
+    const char *value; /* empty if `tag` is the one that gives the read's strand */
+    int32_t places, pairs;
+} ms_list_limit;
+
+#define MS_CROWDED_BYTES 4194304
+
 typedef struct {
     int32_t contig_count;
     const int64_t *contig_lengths;
@@ -35,8 +44,9 @@ typedef struct {
     const int64_t *name_starts;  /* in the order of strcmp */
     const int32_t *name_contigs; /* likewise */
     int32_t longest_fragment; /* of a pair that the aligner did not make itself */
-    int32_t list_limit;       /* the length at which the aligner stops a list without saying so, or 0 */
     int32_t library;          /* gives the strand of reads with no tag */
+    const ms_list_limit *list_limits; /* the first that matches holds, and the last matches all */
+    uint8_t *crowded; /* MS_CROWDED_BYTES, zero at first: a bit for each stretch that a full list names */
     double min_posterior;
     double min_lead; /* of the best score over the second */
 } ms_placing_rules;

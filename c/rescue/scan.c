@@ -40,8 +40,47 @@ static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, 
     return (record->mapq < scanner->unique_mapq && !is_by_bismark) || tags->stated_places > 1;
 }
 
+enum {
+    WHOLE_SAMPLE = 4096, /* the first unique reads are all looked at, and then one in SAMPLE_STEP */
+    SAMPLE_STEP = 32,
+    PLAIN_EXCESS = 8 /* bases beyond twice the other's count, which chance seldom gives a read */
+};
+
+/* Conversion leaves a top read with few C, and a bottom read with few G. */
+typedef struct {
+    int64_t c, g, cg;
+} composition;
+
+static composition composition_of(const ms_record *record) {
+    composition found = {0};
+    uint8_t last = MS_N;
+    for (int64_t i = 0; i < record->length; i++) {
+        uint8_t base = ms_nibble_base(ms_record_nibble(record, i));
+        found.c += base == MS_C;
+        found.g += base == MS_G;
+        found.cg += last == MS_C && base == MS_G;
+        last = base;
+    }
+    return found;
+}
+
+static int plain_strand(composition bases) {
+    if (bases.g >= 2 * bases.c + PLAIN_EXCESS) return MS_PLUS;
+    return bases.c >= 2 * bases.g + PLAIN_EXCESS ? MS_MINUS : MS_NO_STRAND;
+}
+
+static void sample_bases(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
+    composition bases = composition_of(record);
+    scanner->rarer_bases += ms_min64(bases.c, bases.g) - bases.cg;
+    scanner->commoner_bases += ms_max64(bases.c, bases.g) - bases.cg;
+    if (tags->evidence.strand == MS_NO_STRAND && !tags->is_undecided && plain_strand(bases) != MS_NO_STRAND)
+        ms_compare_with_flags(&scanner->bases_against_flags, plain_strand(bases), record->flag);
+}
+
 static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     scanner->unique_reads++;
+    if (scanner->unique_reads <= WHOLE_SAMPLE || scanner->unique_reads % SAMPLE_STEP == 0)
+        sample_bases(scanner, record, tags);
     int strand = tags->evidence.strand;
     if (strand != MS_NO_STRAND) ms_compare_with_flags(&scanner->tags_against_flags, strand, record->flag);
     int32_t length = record->template_length;
@@ -68,7 +107,8 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name,
             if (scanner->list_names &&
                 !ms_new_item(by_name, name_key(scanner, &record, &tags), sizeof(ms_item), MS_NAME_ONLY))
                 return MS_BUFFER_FULL;
-            if (!(record.flag & MS_FLAG_UNMAPPED)) note_unique_read(scanner, &record, &tags);
+            if (record.flag & MS_FLAG_UNMAPPED) scanner->unaligned_reads++;
+            else note_unique_read(scanner, &record, &tags);
         }
         scanner->reads += primary;
         scanner->records++;
@@ -119,8 +159,9 @@ int ms_scan_mates(const ms_scanner *scanner, int64_t *serial, ms_buffer *records
 static int put_evidence(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags, ms_buffer *out) {
     /* Only the reference could say what the bases of these are. */
     if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, tags)) return MS_OK;
-    int strand = tags->evidence.strand, library = ms_infer_library(scanner->tags_against_flags);
-    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(library, record->flag);
+    int strand = tags->evidence.strand;
+    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(scanner->library, record->flag);
+    if (strand == MS_NO_STRAND) strand = plain_strand(composition_of(record));
     if (strand == MS_NO_STRAND) return MS_OK;
     uint8_t *start = ms_cursor(out);
     if (ms_append(out, record->start, record->tags) < 0) return MS_BUFFER_FULL;

@@ -13,8 +13,13 @@ typedef struct {
     int32_t unique_mapq; /* a lower MAPQ marks a multiread */
     uint8_t has_bismark; /* among the header's aligners */
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
-    int64_t records, reads, unique_reads;
+    int32_t library;    /* gives the strand of evidence with no tag; set it once all records are scanned */
+    int64_t records, reads, unique_reads, unaligned_reads;
     ms_strand_check tags_against_flags; /* of the unique reads */
+    /* Of a sample of the unique reads: how the bases of those with no tag compare with a directional library's flags,
+     * and the sums of the rarer and of the commoner of C and G in each, outside CG. */
+    ms_strand_check bases_against_flags;
+    int64_t rarer_bases, commoner_bases;
     int64_t fragment_lengths[MS_MAX_CANDIDATE_SPAN];
 } ms_scanner;
 

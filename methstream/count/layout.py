@@ -12,13 +12,13 @@ class ContigLayout:
     def __init__(self, reference: Reference, header_order: NDArray[np.int32]) -> None:
         self.reference = reference
         absent = np.ones(len(reference.contigs), bool)
-        absent[header_order] = False
+        absent[header_order[header_order >= 0]] = False
         self.order = np.concatenate((header_order, np.flatnonzero(absent)), dtype=np.int32)
-        self.lengths = reference.lengths[self.order]
+        self.lengths = reference.lengths[self.order] * (self.order >= 0)  # -1 is a contig of the header alone
         self._ends = np.cumsum(self.lengths + lib.MS_COUNT_FLANK) - lib.MS_COUNT_FLANK
         self.starts = self._ends - self.lengths
         self.size = int(self._ends[-1])
-        self.start_of_contig = self.starts[np.argsort(self.order)]  # by the reference's own numbers
+        self.start_of_contig = self.starts[np.argsort(self.order)[-len(absent) :]]  # by the reference's numbers
 
     def bases(self, start: int, end: int) -> NDArray[np.uint8]:
         """The base codes of an interval, with N between the contigs and beyond them."""

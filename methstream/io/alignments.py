@@ -32,18 +32,21 @@ class Alignments:
     """An open alignment stream whose contigs agree with the reference."""
 
     def __init__(self, blocks: Iterator[bytes | bytearray], label: str, reference: Reference) -> None:
-        self.label = label
+        self.label, self._reference = label, reference
         self.header, self.reference_index, beyond_header = bam_header.read_header(blocks, label, reference)
         reference.contigs.drop_lookup()
-        if len(twice := np.flatnonzero(np.bincount(self.reference_index) > 1)):
+        in_reference, lengths = self.reference_index >= 0, self.header.contigs.lengths
+        assert lengths is not None
+        # 0 for a contig that the reference lacks, so that no read fits on it.
+        self.usable_lengths = lengths if in_reference.all() else lengths * in_reference
+        if len(twice := np.flatnonzero(np.bincount(self.reference_index[in_reference]) > 1)):
             name = reference.contigs.names[twice[0]]
             raise DataError(f"{label}: the header lists contig {name} twice; mend it with samtools reheader")
         self._blocks = chain([beyond_header], blocks)
 
     def batches(self) -> Iterator[memoryview]:
         """Whole records whose framing, place and order have been checked. CIGAR and tags are the reader's to check."""
-        assert self.header.contigs.lengths is not None
-        lengths = pointer(self.header.contigs.lengths)
+        lengths = pointer(self.usable_lengths)
         checker = ffi.new("ms_bam_checker *", {"contig_lengths": lengths, "contig_count": len(lengths)})
         rest = memoryview(b"")
         for inflated in self._blocks:
@@ -72,6 +75,8 @@ class Alignments:
         contig, position, name_length = struct.unpack_from("<iiB", record, 4)
         name = os.fsdecode(bytes(record[_FIXED_BYTES : _FIXED_BYTES + name_length]).rstrip(b"\0"))
         names = self.header.contigs.names
+        if cause == lib.MS_BAM_BAD_POSITION and 0 <= contig < len(names) and self.reference_index[contig] < 0:
+            return self._reference.lacks(names[contig], f"{self.label}: read {name}")
         place = f" at {names[contig]}:{position + 1}" if 0 <= contig < len(names) else ""
         return DataError(f"{self.label}: read {name}{place}: {words}")
 

@@ -24,7 +24,13 @@ class BamHeader:
 
     def programs(self) -> list[dict[str, str]]:
         """The fields of each @PG line, in order."""
-        lines = (os.fsdecode(found[1]) for found in re.finditer(rb"@PG\t(?<![^\n]@PG\t)(.*)", self.text))
+        return self._fields(b"@PG\t")
+
+    def read_groups(self) -> list[dict[str, str]]:
+        return self._fields(b"@RG\t")
+
+    def _fields(self, start: bytes) -> list[dict[str, str]]:
+        lines = (os.fsdecode(found[1]) for found in re.finditer(rb"%b(?<![^\n]%b)(.*)" % (start, start), self.text))
         return [{field[:2]: field[3:] for field in line.split("\t")} for line in lines]
 
     def pieces(self) -> Iterator[bytes]:
@@ -38,7 +44,10 @@ class BamHeader:
 def read_header(
     blocks: Iterator[bytes | bytearray], label: str, reference: Reference
 ) -> tuple[BamHeader, NDArray[np.int32], bytes]:
-    """The header of inflated BAM blocks, the reference's index of each of its contigs, and what was read beyond it."""
+    """The header of inflated BAM blocks, the reference's index of each of its contigs, and what was read beyond it.
+
+    The index is -1 for a contig that the reference lacks, which does no harm until a read lies on it.
+    """
     held = bytearray()
 
     def take(size: int) -> bytes:
@@ -56,16 +65,20 @@ def read_header(
 
     take(len(MAGIC))
     text = take(take_number()).rstrip(b"\0")
-    indexes = array("i")
+    names, lengths, indexes = [], array("q"), array("i")
     for _ in range(take_number()):
         name = os.fsdecode(take(take_number()).rstrip(b"\0"))
-        index, length = reference.index_of(name, label), take_number()
-        if length != reference.lengths[index]:
+        index, length = reference.contigs.find(name), take_number()
+        if index is not None and length != reference.lengths[index]:
             raise DataError(
                 f"{label}: contig {name} has {length:,} bases, but {reference.lengths[index]:,} in "
                 f"{reference.label}; give -T the FASTA that the reads were aligned to"
             )
-        indexes.append(index)
-    # The reference's own strings, so that a genome of many scaffolds keeps each name once.
-    contigs = Contigs((reference.contigs.names[index] for index in indexes), reference.lengths[indexes])
+        # The reference's own strings, so that a genome of many scaffolds keeps each name once.
+        names.append(name if index is None else reference.contigs.names[index])
+        lengths.append(length)
+        indexes.append(-1 if index is None else index)
+    if names and max(indexes) < 0:
+        raise reference.lacks(names[0], label)
+    contigs = Contigs(names, np.frombuffer(lengths, np.int64))
     return BamHeader(text, contigs), np.array(indexes, np.int32), bytes(held)

@@ -10,7 +10,8 @@ from methstream.core import Bytes
 from methstream.errors import DataError
 from methstream.runtime import Runtime
 
-HEADER_BYTES = 18
+FIXED_BYTES = 12  # of a header, up to its extra subfields
+_HEADER_BYTES = 18  # of ours, whose one subfield gives the block's size
 _HEADER_START = b"\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x06\x00BC\x02\x00"
 _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
@@ -19,8 +20,19 @@ _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
 
 
-def is_header(data: Bytes) -> bool:
-    return data[:4] == _HEADER_START[:4] and data[10:16] == _HEADER_START[10:]
+def extra_bytes(data: Bytes) -> int:
+    """The size of the subfields that follow the fixed bytes."""
+    return int.from_bytes(data[10:FIXED_BYTES], "little") if data[:4] == _HEADER_START[:4] else 0
+
+
+def block_size(data: Bytes) -> int:
+    """Of the block whose whole header `data` starts with, or 0 if that is not BGZF."""
+    at, end = FIXED_BYTES, FIXED_BYTES + extra_bytes(data)
+    while at + 6 <= end:
+        if data[at : at + 4] == b"BC\x02\x00":
+            return int.from_bytes(data[at + 4 : at + 6], "little") + 1
+        at += 4 + int.from_bytes(data[at + 2 : at + 4], "little")
+    return 0
 
 
 def inflate(file: io.RawIOBase, label: str, runtime: Runtime) -> Iterator[bytes]:
@@ -46,15 +58,15 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[t
     ended = False
     while data := file.read(max(group_bytes // 2, 1)):
         rest = memoryview(b"".join((rest, data)))
-        while len(rest) >= HEADER_BYTES:
-            size = int.from_bytes(rest[16:18], "little") + 1
-            if not is_header(rest) or size < len(END_OF_FILE):
+        while len(rest) >= (header_bytes := FIXED_BYTES + extra_bytes(rest)):
+            size = block_size(rest)
+            if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
                 raise _corrupt(label, offset)
             if size > len(rest):
                 break
             block, rest = rest[:size], rest[size:]
             content = int.from_bytes(block[-4:], "little")
-            ended = block[HEADER_BYTES:] == END_OF_FILE[HEADER_BYTES:]
+            ended = block[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
             if content > _MAX_BLOCK_BYTES:
                 raise _corrupt(label, offset)
             if not ended:
@@ -85,7 +97,7 @@ def compress(pieces: Iterable[Bytes], level: int, runtime: Runtime) -> Iterator[
                 body: tuple[Bytes, ...] = (deflate.deflate_compress(payload, level),)
             else:
                 body = (struct.pack("<BHH", 1, len(payload), len(payload) ^ 0xFFFF), payload)
-            size = HEADER_BYTES + sum(map(len, body)) + _FOOTER.size
+            size = _HEADER_BYTES + sum(map(len, body)) + _FOOTER.size
             parts += (_HEADER_START, struct.pack("<H", size - 1), *body)
             parts.append(_FOOTER.pack(deflate.crc32(payload), len(payload)))
         return b"".join(parts)

@@ -101,8 +101,11 @@ class Reference:
         """The index of a contig that the file `label` names."""
         index = self.contigs.find(name)
         if index is None:
-            raise DataError(
-                f"{label}: contig {name} is not in {self.label}, which has {self.contigs.spellings()}; "
-                "give -T the FASTA that the reads were aligned to"
-            )
+            raise self.lacks(name, label)
         return index
+
+    def lacks(self, name: str, label: str) -> DataError:
+        return DataError(
+            f"{label}: contig {name} is not in {self.label}, which has {self.contigs.spellings()}; "
+            "give -T the FASTA that the reads were aligned to"
+        )

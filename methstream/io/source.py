@@ -44,9 +44,10 @@ class Source(io.RawIOBase):
 
     def blocks(self, runtime: Runtime) -> Iterator[bytes | bytearray]:
         """The content, decompressed if need be, in non-empty blocks that are cut anywhere."""
-        start = self._ahead = self.read(bgzf.HEADER_BYTES)
+        start = self.read(bgzf.FIXED_BYTES)
+        start = self._ahead = start + self.read(bgzf.extra_bytes(start))
         self._is_compressed = start.startswith(_COMPRESSED_MAGIC)
-        if bgzf.is_header(start):
+        if bgzf.block_size(start):
             return bgzf.inflate(self, self.label, runtime)
         if self._is_compressed:
             return runtime.prefetch(self._decompressed(runtime.block_bytes))

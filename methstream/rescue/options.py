@@ -43,7 +43,11 @@ class RescueOptions(Options):
     )
     bismark_genome: str | None = option(None, "the genome folder that Bismark aligned to", "DIR", group=BISMARK_GROUP)
     library: str | None = option(
-        None, "the kind of library of those reads [from Bismark's @PG line]", choices=LIBRARIES, group=BISMARK_GROUP
+        None,
+        "directional, pbat or non-directional: gives the strand of reads with no strand tag, and the strands to search "
+        "for --ambiguous [directional, or as Bismark was run]",
+        "KIND",
+        choices=LIBRARIES,
     )
 
     def __post_init__(self) -> None:
@@ -52,5 +56,3 @@ class RescueOptions(Options):
             raise UsageError("--ambiguous takes one FASTQ, or two for pairs; put the BAM before the option")
         if bool(self.ambiguous) != bool(self.bismark_genome):
             raise UsageError("--ambiguous and --bismark-genome need each other")
-        if self.library and not self.ambiguous:
-            raise UsageError("--library is for --ambiguous; the records of a BAM say which strand they are on")

@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 
+from methstream.aligners.limits import read_limits
 from methstream.aligners.table import aligner_runs, governing_run, refuse_other_chemistry
 from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments, index_bam, open_alignments
@@ -77,14 +78,13 @@ def rescue_reads(
     method = method or scoring_method(options)
     runs = aligner_runs(alignments.header.programs())
     refuse_other_chemistry(runs, alignments.label)
-    run = governing_run(runs)
     if realigned is None and options.bismark_genome:
         realigned = candidate_records(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
     stream = StoredAlignments(alignments, runs, runtime)
-    by_name = stream.read(realigned)
-    placer = Placer(alignments, run.list_limit, stream, method, runtime)
+    by_name = stream.read(realigned, options.library)
+    placer = Placer(alignments, read_limits(runs, alignments.header.read_groups()), stream, method, runtime)
     placer.list_candidates(by_name)
     by_name.close()
 
@@ -108,7 +108,9 @@ def rescue_reads(
     dropped, added = placer.place(scores)
 
     if tally is not None:
-        tally.aligner, tally.candidates = run.aligner, count
+        tally.aligner, tally.candidates = governing_run(runs).aligner, count
+        tally.unaligned_reads = stream.scanner.unaligned_reads
+        tally.lacks_unaligned = realigned is not None or any(run.omits_unaligned for run in runs)
         tally.reads = stream.scanner.reads + placer.tally.without_primary
         tally.unique_reads, tally.repeated_reads = stream.scanner.unique_reads, placer.tally.repeated_reads
         tally.placed, tally.moved = placer.tally.outcomes[lib.MS_PLACED], placer.tally.moved

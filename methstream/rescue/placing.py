@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.aligners.limits import ReadLimit
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
@@ -30,17 +31,26 @@ _FAULTS = {
 
 class Placer:
     def __init__(
-        self, alignments: Alignments, list_limit: int, stream: StoredAlignments, method: ScoringMethod, runtime: Runtime
+        self,
+        alignments: Alignments,
+        limits: list[ReadLimit],
+        stream: StoredAlignments,
+        method: ScoringMethod,
+        runtime: Runtime,
     ) -> None:
         self._alignments, self._runtime = alignments, runtime
         contigs = alignments.header.contigs
-        assert contigs.lengths is not None
-        self._arrays = {"contig_lengths": pointer(contigs.lengths), **_name_index(contigs.names)}
+        self._limits = [(_c_text(limit.tag), _c_text(limit.value), limit.places, limit.pairs) for limit in limits]
+        self._arrays = {
+            "contig_lengths": pointer(alignments.usable_lengths),
+            "list_limits": ffi.new("ms_list_limit[]", self._limits),
+            "crowded": pointer(np.zeros(lib.MS_CROWDED_BYTES, np.uint8)),
+            **_name_index(contigs.names),
+        }
         rules = {
             "contig_count": len(contigs),
             "longest_fragment": _longest_fragment(stream.fragment_lengths),
-            "list_limit": list_limit,
-            "library": lib.ms_infer_library(stream.scanner.tags_against_flags),
+            "library": stream.scanner.library,
             "min_posterior": method.min_posterior,
             "min_lead": method.min_lead,
         }
@@ -94,6 +104,10 @@ class Placer:
         start = self.tally.faulty_record
         record = ffi.buffer(start, 4 + int.from_bytes(ffi.buffer(start, 4), "little"))[:] if start else b""
         return self._alignments.fault(record, _FAULTS.get(code, code))
+
+
+def _c_text(text: str) -> Any:
+    return ffi.new("char[]", os.fsencode(text))
 
 
 def _name_index(names: list[str]) -> dict[str, Any]:

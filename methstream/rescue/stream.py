@@ -10,6 +10,7 @@ from methstream.aligners.table import BISMARK, AlignerRun, governing_run
 from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
+from methstream.rescue.library import checked_library, refuse_unconverted
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transform
@@ -29,11 +30,13 @@ class StoredAlignments:
         self.scanner.unique_mapq = governing_run(runs).aligner.unique_mapq
         self.scanner.has_bismark = any(run.aligner is BISMARK for run in runs)
 
-    def read(self, realigned: Iterable[Bytes] | None) -> Sorter:
+    def read(self, realigned: Iterable[Bytes] | None, library: str | None) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
         by_name, mate_places = Sorter(self._runtime), Sorter(self._runtime, KEY_RUN_BLOCKS)
         self.scanner.list_names = realigned is not None
         self.records.extend(self._scanned(by_name, mate_places))
+        refuse_unconverted(self.scanner, self._alignments.label)
+        self.scanner.library = checked_library(self.scanner, library, self._alignments.label)
         if mate_places:
             self._add_mates(by_name, mate_places)
         mate_places.close()

@@ -12,10 +12,10 @@ REASONS = (
     (lib.MS_LEFT_UNCERTAIN, "uncertain", "with no place far enough ahead"),
     (lib.MS_LEFT_NO_EVIDENCE, "no_evidence", "with no evidence for any place"),
     (lib.MS_LEFT_NO_LIST, "no_list", "with no list of places"),
-    (lib.MS_LEFT_CUT_LIST, "cut_list", "with a list that was cut short"),
+    (lib.MS_LEFT_CUT_LIST, "cut_list", "with a list that may have been cut short"),
     (lib.MS_LEFT_MATES_APART, "mates_apart", "with no place that suits both mates"),
     (lib.MS_LEFT_MATE_ABSENT, "mate_absent", "whose mate is not in the input"),
-    (lib.MS_LEFT_CHIMERIC, "chimeric", "of chimeric fragments"),
+    (lib.MS_LEFT_CHIMERIC, "chimeric", "of chimeric fragments, or clipped improper pairs"),
     (lib.MS_LEFT_FAILED_QC, "failed_qc", "that are flagged as failing QC"),
     (lib.MS_LEFT_NO_BASES, "no_bases", "whose bases are not in the input"),
     (lib.MS_LEFT_NAME_SHARED, "name_shared", "with the name of another read"),
@@ -32,6 +32,8 @@ class RescueTally:
     aligner: Aligner = field(default_factory=Aligner)
     reads: int = 0  # unmapped ones too
     unique_reads: int = 0
+    unaligned_reads: int = 0
+    lacks_unaligned: bool = False  # an aligner of the input leaves such reads out
     repeated_reads: int = 0  # of --ambiguous, which the input has already; they count nowhere else
     candidates: int = 0
     placed: int = 0
@@ -42,11 +44,17 @@ class RescueTally:
     def multireads(self) -> int:
         return self.placed + sum(self.left.values())
 
+    @property
+    def _has_all_reads(self) -> bool:
+        """A real library has unaligned reads, so an input with none has been filtered."""
+        return self.unaligned_reads > 0 and not self.lacks_unaligned
+
     def _figures(self) -> dict[str, int | float | str | None]:
         return {
             "reads": self.reads,
             "unique_reads": self.unique_reads,
             "multireads": self.multireads,
+            "unaligned_reads": self.unaligned_reads,
             "repeated_reads": self.repeated_reads,
             "candidates": self.candidates,
             "placed": self.placed,
@@ -60,10 +68,13 @@ class RescueTally:
 
     def summary(self) -> Summary:
         lines = [f"{self.reads:,} reads: {self.unique_reads:,} with one place, {self.multireads:,} multireads"]
+        if self.unaligned_reads:
+            lines[0] += f", {self.unaligned_reads:,} unaligned"
         if self.multireads:
             moved = f", {self.moved:,} of them away from the aligner's pick" if self.moved else ""
-            lines.append(f"placed {self.placed:,} ({self.placed / self.multireads:.1%}){moved}")
+            lines.append(f"placed {self.placed:,} ({self.placed / self.multireads:.1%} of the multireads){moved}")
             lines += [f"left {self.left[name]:,} {words}" for _, name, words in REASONS if self.left[name]]
+        if self.multireads and self._has_all_reads:
             before, gain = self.unique_reads / self.reads, self.placed / self.reads
             lines.append(f"mapping efficiency {before:.2%} -> {before + gain:.2%} (+{100 * gain:.2f} points)")
         return Summary(lines, self._figures(), list(self._warnings()))
@@ -87,4 +98,4 @@ class RescueTally:
             yield "Bowtie 2 found no place for most of the --ambiguous reads; are --library and --bismark-genome right?"
 
     def _share(self, count: int) -> float | None:
-        return round(count / self.reads, 6) if self.reads else None
+        return round(count / self.reads, 6) if self._has_all_reads else None

@@ -164,7 +164,8 @@ def test_cut_sam_and_cram_are_errors(tmp_path, reference, kind, cut, save):
     ("text", "message"),
     [
         ("", "empty"),
-        (HEADER.replace("one", "One"), "One is not in .*has one"),
+        (HEADER.replace("one", "One").replace("two", "Two"), "One is not in .*has one"),
+        ((HEADER + LINES[0]).replace("one", "One"), "read .*: contig One is not in .*has one"),
         (HEADER.replace("902", "903"), "903 bases, but 902"),
         ("".join(LINES), "SAM with a header"),
         (HEADER + "one\ttwo\n", "line 4"),

@@ -119,7 +119,6 @@ def test_the_ambig_bam_file_is_refused_with_the_recipe(bench, capfd):
         "--min-posterior 2",
         "--ambiguous a.fq",
         "--bismark-genome g",
-        "--library pbat",
         "--ambiguous a.fq b.bam --bismark-genome g",
     ],
 )

@@ -23,7 +23,7 @@ FILES = ("bwameth.unsorted", "biscuit.unsorted", "bsbolt.unsorted", "gembs.posit
 def reference_without_bases(path):
     bam = pysam.AlignmentFile(path)
     contigs = Contigs(bam.references)
-    return SimpleNamespace(contigs=contigs, index_of=lambda name, _: contigs.find(name), lengths=np.array(bam.lengths))
+    return SimpleNamespace(contigs=contigs, lengths=np.array(bam.lengths))
 
 
 def rescue_to_true_places(path, folder):

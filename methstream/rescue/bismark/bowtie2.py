@@ -116,7 +116,7 @@ class Bowtie2:
                     raise self.other_genome(f"it has a contig {name} of {length:,} bases, and {label} does not")
                 missing[index] = False
         contigs.drop_lookup()
-        for absent in np.flatnonzero(missing) if line else ():
+        for absent in np.flatnonzero(missing & (self._alignments.reference_index >= 0)) if line else ():
             # Bowtie 2 leaves out a contig that is all N.
             contig = self._alignments.reference_index[absent]
             windows = self._reference.windows(contig, _WINDOW_BASES)

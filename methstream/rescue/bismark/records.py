@@ -116,6 +116,9 @@ class BismarkRecordMaker:
         starts = placed["position"].astype(np.int64) - lib.MS_BISMARK_FLANK
         ends = starts + placed["span"] + 2 * lib.MS_BISMARK_FLANK
         contigs = self._alignments.reference_index[placed["contig"]]
+        if (contigs < 0).any():
+            name = self._alignments.header.contigs.names[placed["contig"][contigs.argmin()]]
+            raise self._reference.lacks(name, "a place of an --ambiguous read")
         return self._reference.fetch_many(contigs, starts, ends, LETTERS).tobytes()
 
     def _hits(self, by_search: list[NDArray[Any]]) -> tuple[NDArray[Any], list[bytes]]:

@@ -119,3 +119,17 @@ def test_bismarks_options_are_passed_on():
     settings = settings_of(BamHeader(line + b"@PG\tID:Bismark-2\tCL:bismark g single.fq\n", Contigs()), paired=True)
     assert (settings.library, settings.other_kind_of_run) == ("pbat", False)
     assert " ".join(settings.bowtie2_options[3:]) == "--score-min L,0,-0.6 --maxins 900 -N 1"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-n 1 -l 18 -x 900 -i 5 -d 20 -r 3",
+        "--seedmms 1 --SeedLen=18 --maxins 900 --MININS 5 --D 20 -R=3",
+        "-seedm 1 --seedl 18 -X 100 --max 900 --mini 5 -D 20 -R 3 -p 2 -s 7 --se r.fq",
+    ],
+)
+def test_bismarks_options_have_any_case_and_long_names(options):
+    settings = settings_of(BamHeader(f"@PG\tID:Bismark\tCL:bismark {options} g\n".encode(), Contigs()), paired=False)
+    assert " ".join(settings.bowtie2_options[5:]) == "--maxins 900 --minins 5 -N 1 -L 18 -D 20 -R 3 --dovetail"
+    assert not settings.phred64

@@ -1,0 +1,79 @@
+/* How many places a fragment's lists lack. */
+#include "rescue/fragment.h"
+
+enum {
+    RIVAL_EDITS = 2,  /* a place with more edits than this beyond the best one's is no rival to it */
+    STRETCH_BITS = 7  /* a stretch is about as long as a read */
+};
+
+static int matches(const ms_list_limit *limit, const ms_member *member) {
+    static const char *const strand_tags[] = {[MS_BY_XG] = "XG", [MS_BY_YD] = "YD", [MS_BY_ZS] = "ZS",
+                                              [MS_BY_XO] = "XO", [MS_BY_YZ] = "YZ", [MS_BY_XB] = "XB",
+                                              [MS_BY_CV] = "CV", [MS_BY_NO_TAG] = ""};
+    if (!*limit->tag) return 1;
+    if (!*limit->value) return !strcmp(limit->tag, strand_tags[member->tags.evidence.source]);
+    ms_tag tag;
+    for (const uint8_t *cursor = member->record.tags; ms_tag_next(&cursor, member->record.end, &tag) > 0;)
+        if (ms_tag_is(&tag, limit->tag) && tag.type == 'Z') return !strcmp((const char *)tag.value, limit->value);
+    return 0;
+}
+
+static int limit_of(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    if (fragment->is_realigned) return 0; /* its NH tells */
+    const ms_member *member = ms_lead_member(&fragment->ends[!fragment->ends[0].ambiguous]);
+    const ms_list_limit *limit = rules->list_limits;
+    while (!matches(limit, member)) limit++;
+    return member->record.flag & MS_FLAG_PAIRED ? limit->pairs : limit->places;
+}
+
+/* GEM lists in order of edits, so its list lacks no rival once they have risen. */
+static int reaches_limit(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    int64_t limit = limit_of(fragment, rules), longest = 0, extra_edits = 0;
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
+        if (!end->ambiguous) continue;
+        longest = ms_max64(longest, ms_max64(end->listed, ms_lead_member(end)->tags.stated_places));
+        if (end->from_gem) extra_edits += end->extra_edits;
+    }
+    return limit && longest >= limit && extra_edits <= RIVAL_EDITS;
+}
+
+/* Contigs start at scattered bits. Stretches that share one can only make a list look cut. */
+static uint32_t stretch_of(const ms_hit *hit) {
+    uint32_t middle = (uint32_t)hit->position + (uint32_t)hit->span / 2;
+    return ((uint32_t)hit->contig * 0x9E3779B1u + (middle >> STRETCH_BITS)) % (8u * MS_CROWDED_BYTES);
+}
+
+void ms_mark_crowded(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    if (!fragment->multireads || !reaches_limit(fragment, rules)) return;
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++)
+        for (int i = 0; end->ambiguous && i < end->hit_count; i++) {
+            uint32_t stretch = stretch_of(&end->hits[i]);
+            rules->crowded[stretch / 8] |= (uint8_t)(1 << stretch % 8);
+        }
+}
+
+int ms_is_crowded_pair(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    if (fragment->multireads < 2 || !limit_of(fragment, rules)) return 0;
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++)
+        for (int i = 0; i < end->hit_count; i++) {
+            uint32_t stretch = stretch_of(&end->hits[i]);
+            if (rules->crowded[stretch / 8] >> stretch % 8 & 1) return 1;
+        }
+    return 0;
+}
+
+int ms_count_missing(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    int64_t places = fragment->place_count, missing = reaches_limit(fragment, rules) ? places : 0;
+    int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
+        if (!end->ambiguous) continue;
+        const ms_read_tags *tags = &ms_lead_member(end)->tags;
+        int64_t lacking = tags->stated_places - ms_max64(listed, places);
+        lacking = ms_max64(tags->counted_others + 1 - end->listed, lacking);
+        /* NH counts pairs, and a mate that they share is written once. Without it, bwa's list is all or nothing. */
+        if (!fragment->is_realigned && end->listed == 1 && !tags->stated_places)
+            lacking = ms_max64(ms_max64(listed - places, places), lacking);
+        missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost);
+    }
+    return (int)ms_min64(missing, UINT16_MAX);
+}
