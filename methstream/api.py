@@ -36,6 +36,7 @@ from methstream.stats.analyses import ProfileOptions as ProfileOptions
 from methstream.stats.analyses import RegionOptions as RegionOptions
 from methstream.stats.analyses import ReportOptions as ReportOptions
 from methstream.stats.analyses import SaturationOptions as SaturationOptions
+from methstream.stats.analyses import SummaryOptions as SummaryOptions
 from methstream.stats.analyses import WindowOptions as WindowOptions
 from methstream.stats.confidence import confidence as confidence
 from methstream.stats.convert import convert as convert

@@ -116,6 +116,7 @@ def command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
 
 def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally) -> object:
     """What the analysis takes first: a model's path, a table or a list of tables."""
+    from methstream.cohort.completion import UnionCompletion
     from methstream.io.reference import Reference
     from methstream.tables.analysis import TableFile
     from methstream.tables.reader import read_table
@@ -130,11 +131,10 @@ def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally
     reference = Reference(arguments.reference, runtime) if arguments.reference else None
     read = partial(read_table, runtime=runtime, reference=reference, input_format=arguments.input_format, tally=tally)
     read = partial(read, needs_contexts=arguments.analysis is not SUBCOMMANDS["summary"])
-    tables: list[TableFile] = []
-    for path in paths:
-        # The union of many tables has every cytosine of the reference once the first table has.
-        complete = not tables or operands == "A B"
-        tables.append(TableFile(path, read(path, complete=complete), tally))
+    if reference and operands == "A B ...":
+        complete = UnionCompletion(reference, runtime, tally)
+        return [TableFile(path, complete(read(path)), tally) for path in paths]
+    tables = [TableFile(path, read(path, complete=True), tally) for path in paths]
     return tables[0] if operands == "[FILE]" else tables
 
 

@@ -17,7 +17,7 @@ from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.summary import Summary, sample_name
-from methstream.tables.analysis import Path, ResultTable, StreamedTable, TableFile, distinct_names
+from methstream.tables.analysis import Path, ResultTable, StreamedTable, TableFile, distinct_names, under_same_name
 from methstream.tables.join import SampleJoin, SitesBySamples
 from methstream.tables.plotting import Figure, contexts_in, panels, plain_log_ticks
 from methstream.tables.results import (
@@ -51,7 +51,8 @@ class SiteMatrix(StreamedTable):
         endings = (".methylated", ".total") if options.value == "counts" else ("",)
         self._header = ["contig", "position", "strand", "context", *(name + end for name in names for end in endings)]
         self._options = options
-        self._join = SampleJoin([map(self._prepared, table) for table in tables], posteriors=False, runtime=runtime)
+        prepared = [under_same_name(table, map(self._prepared, table)) for table in tables]
+        self._join = SampleJoin(prepared, posteriors=False, runtime=runtime)
         self._spectrum = np.zeros((NO_CLASS + 1, len(tables) + 1), np.int64)
         self._rows = 0
 

@@ -12,7 +12,7 @@ from methstream.errors import DataError
 from methstream.runtime import Runtime
 from methstream.sites import Multireads, Sites, StreamInfo
 from methstream.summary import Summary
-from methstream.tables.analysis import Path, Result, tapped
+from methstream.tables.analysis import Path, Result, tapped, under_same_name
 from methstream.tables.depths import DepthCounts, draw_coverage
 from methstream.tables.endings import output_format
 from methstream.tables.formats import COUNT_FORMATS
@@ -30,7 +30,7 @@ def merge(
     tables: Sequence[Iterable[Sites]], options: MergeOptions | None = None, *, runtime: Runtime | None = None
 ) -> "MergedSites":
     """A stream of every site that any table has, with the counts of all added up."""
-    counts = [(replace(sites, calls=None) for sites in table) for table in tables]
+    counts = [under_same_name(table, (replace(sites, calls=None) for sites in table)) for table in tables]
     join = SampleJoin(counts, posteriors=False, multireads=True, runtime=runtime)
     return MergedSites(join, options or MergeOptions(), runtime)
 
@@ -81,13 +81,13 @@ def _summed_multireads(chunk: SitesBySamples) -> Multireads | None:
 
 
 def _info_of_sum(samples: Sequence[StreamInfo]) -> StreamInfo:
-    """It lists the contexts of any sample. The rest holds of the sum only where it holds of every sample."""
+    """It lists the contexts of any sample. The join has refused samples that differ in bins or merged strands."""
     first = samples[0]
     contexts = tuple(sorted({name for info in samples for name in info.contexts or ()}))
     return StreamInfo(
         sample=first.sample if all(info.sample == first.sample for info in samples) else None,
         contexts=contexts if all(info.contexts is not None for info in samples) else None,
-        bin_width=first.bin_width if all(info.bin_width == first.bin_width for info in samples) else 1,
-        merged=tuple(name for name in first.merged if all(name in info.merged for info in samples)),
+        bin_width=max(info.bin_width for info in samples),
+        merged=tuple(sorted({name for info in samples for name in info.merged})),
         strands_known=all(info.strands_known for info in samples),
     )

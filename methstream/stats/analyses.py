@@ -26,11 +26,24 @@ def _fractions_option(*default: float) -> Any:
     return option(default, "shares of reads to keep", "LIST", parse=_fractions, least=0.001, most=1, adds_up=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _ConversionOptions(Options):
+    conversion_rate: float | None = option(
+        None,
+        "the sample's conversion rate, such as 0.995: adds the level corrected for it [not known]",
+        "RATE",
+        parse=float,
+        least=0.5,
+        most=1,
+    )
+
+
 @dataclass(frozen=True)
-class _ControlOptions(Options):
+class _ControlOptions(_ConversionOptions):
     control: tuple[str, ...] = option(
         (),
-        "unmethylated contigs, joined by commas: they give the conversion rate and count towards nothing else",
+        "unmethylated contigs, joined by commas: they give the conversion rate and so the corrected level, "
+        "and count towards nothing else",
         "CONTIGS",
         parse=name_list,
     )
@@ -59,12 +72,12 @@ class CorrelationOptions(Options):
 
 
 @dataclass(frozen=True)
-class WindowOptions(Options):
+class WindowOptions(_ConversionOptions):
     size: int = option(100_000, "bases in a window", "N", least=1, most=1e12)
 
 
 @dataclass(frozen=True)
-class RegionOptions(Options):
+class RegionOptions(_ConversionOptions):
     annotation: tuple[_FilePath, ...] = option((), _ANNOTATION_HELP, "FILE")
     feature_type: tuple[str, ...] = option(
         (),
@@ -113,6 +126,7 @@ class ConvertOptions(Options):
         choices=CLASS_NAMES,
     )
     write_index: bool = option(False, INDEX_HELP)
+    merge_cg: bool = option(False, "add up the two strands of each CG, in one row at its C; calls are dropped")
 
 
 ANALYSES = {
@@ -141,7 +155,7 @@ ANALYSES = {
         "methstream.stats.confidence:confidence",
         ConfidenceOptions,
         """
-        Show how sure the calls are, and suggest a threshold.
+        Show how sure the calls are, and suggest a threshold for each context.
         Gives the distribution of posteriorMax by coverage class, and its mean at sites with no reads
         by distance to the nearest covered site. A count table is first called as hmmimpute would.
         """,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import NO_CLASS
+from methstream.contexts import CLASS_NAMES, NO_CLASS
 from methstream.errors import DataError
 from methstream.impute.default_calls import as_methylome
 from methstream.io.figures import MARKERS, line_style
@@ -33,7 +33,7 @@ _FEWEST_FOR_A_MEAN = 20  # the mean of fewer sites makes the line jump
 def confidence(
     sites: Iterable[Sites], options: ConfidenceOptions | None = None, *, runtime: Runtime | None = None
 ) -> ResultTable:
-    """The distribution of the posteriors, and a threshold for them. Counts are first called."""
+    """The distribution of the posteriors, and a threshold for each context. Counts are first called."""
     max_error = (options or ConfidenceOptions()).max_error
     posteriors, summary = PosteriorCounts(max_error), Summary()
     for chunk in as_methylome(sites, summary, runtime or Runtime()):
@@ -41,8 +41,10 @@ def confidence(
     table = posteriors.table()
     if not table["sites"].any():
         raise DataError("the calls have no posteriors; give a methylome from one of hmmimpute's HMM methods")
-    summary.lines.append(threshold_advice(table, max_error))
-    summary.figures["suggested_threshold"] = float(where(table, by="distance")["suggested_threshold"][-1])
+    summary.lines += threshold_advice(table, max_error)
+    for context in CLASS_NAMES:
+        threshold = where(table, by="distance", context=context)["suggested_threshold"][0]
+        summary.figures[f"suggested_threshold_{context.lower()}"] = float(threshold)
     return ResultTable(table, draw_confidence, summary, runtime)
 
 
@@ -87,10 +89,11 @@ class PosteriorCounts:
             for coverage, found in zip(COVERAGE_ROWS, by_coverage, strict=True):
                 bins = np.add.reduceat([found, found * units], starts, axis=1)
                 edges = starts / _UNITS, (starts + _BIN_UNITS) / _UNITS
-                parts.append(_rows("posterior", context, coverage, edges, bins) | self._threshold(found))
+                parts.append(_rows("posterior", context, coverage, edges, bins) | self._threshold(context, found))
         for row, bins in enumerate(with_total(self._by_distance.swapaxes(0, 1))):
             edges = _DISTANCES * 1.0, np.append(_DISTANCES[1:], np.inf)
-            parts.append(_rows("distance", CONTEXT_ROWS[row], "missing", edges, bins) | self._threshold(counts[row, 0]))
+            context = CONTEXT_ROWS[row]
+            parts.append(_rows("distance", context, "missing", edges, bins) | self._threshold(context, counts[row, 0]))
         return stack(parts)
 
     def _rising_keys(self, sites: Sites) -> NDArray[np.int64]:
@@ -107,12 +110,13 @@ class PosteriorCounts:
         np.add.at(self._by_distance[0], cell, 1)
         np.add.at(self._by_distance[1], cell, units)
 
-    def _threshold(self, counts: NDArray[np.int64]) -> dict[str, float]:
+    def _threshold(self, context: str, counts: NDArray[np.int64]) -> dict[str, float]:
         """The lowest posterior to keep such that, by the model's own account, few enough of the calls are wrong."""
         kept = counts[::-1].cumsum()[::-1]
         wrong = (counts * np.arange(_UNITS, -1, -1))[::-1].cumsum()[::-1]
         safe = np.flatnonzero((wrong <= self._max_error * _UNITS * kept) & (counts > 0))
-        if not len(safe):
+        # Pooled, the many sure calls in CHH would pay for wrong ones in CG.
+        if context == "all" or not len(safe):
             return {"suggested_threshold": np.nan, "share_kept": np.nan}
         return {"suggested_threshold": safe[0] / _UNITS, "share_kept": kept[safe[0]] / kept[0]}
 
@@ -137,21 +141,27 @@ def draw_confidence(figure: Figure, table: Table) -> None:
         means = np.where(bins["sites"] >= _FEWEST_FOR_A_MEAN, bins["mean_posterior"], np.nan)
         decay.plot(bins["from"], means, marker=MARKERS[0], **line_style(0))
         decay.set(xlabel="Bases to the nearest covered site", xscale="log", xlim=(0.8, 1200))
-        spread.axvline(bins["suggested_threshold"][0], color="black", linestyle=":", label="Suggested threshold")
+        spread.axvline(bins["suggested_threshold"][0], color="black", linestyle=":", label="Threshold at 0 reads")
         plain_log_ticks(spread.yaxis, decay.xaxis)
     grid[0, 0].set_ylabel("Share of sites")
     grid[1, 0].set_ylabel("Mean posterior at 0 reads")
     add_legend(figure, grid[0, 0])
 
 
-def threshold_advice(table: Table, max_error: float) -> str:
-    rows = where(table, by="distance", context="all")
-    threshold, kept = rows["suggested_threshold"][0], rows["share_kept"][0]
-    if not rows["sites"].any():
-        return "No call was imputed: every site with a posterior has reads."
-    if np.isnan(threshold):
-        return f"At sites with no reads, no threshold brings the expected error down to {100 * max_error:g}%."
-    return (
-        f"At sites with no reads, keeping posteriorMax of {threshold:g} or more retains {kept:.1%} of the calls, "
-        f"of which the model expects at most {100 * max_error:g}% to be wrong."
-    )
+def threshold_advice(table: Table, max_error: float) -> list[str]:
+    """A sentence for each context that has imputed calls."""
+    sentences, error = [], f"{100 * max_error:g}%"
+    for context in CLASS_NAMES:
+        rows = where(table, by="distance", context=context)
+        threshold, kept = rows["suggested_threshold"][0], rows["share_kept"][0]
+        if not rows["sites"].any():
+            continue
+        sites = f"At the {rows['sites'].sum():,} {context} sites with no reads"
+        if np.isnan(threshold):
+            sentences.append(f"{sites}, no threshold brings the error that the model expects down to {error}.")
+        else:
+            sentences.append(
+                f"{sites}, keeping posteriorMax of {threshold:g} or more retains {kept:.1%} of the calls, "
+                f"of which the model expects at most {error} to be wrong."
+            )
+    return sentences or ["No call was imputed: every site with a posterior has reads."]

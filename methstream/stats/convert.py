@@ -11,6 +11,7 @@ from methstream.errors import DataError, UsageError
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import CONVERT_FORMATS, ConvertOptions
+from methstream.stats.merged_cg import with_merged_cg
 from methstream.tables.analysis import Path, Result, label_of
 from methstream.tables.endings import output_format, track_context
 from methstream.tables.formats import COUNT_FORMATS, METHYLOME_FORMATS, SEGMENT_FORMATS, TRACK_FORMATS
@@ -44,6 +45,8 @@ class ConvertedSites(Result):
         name = output_format(path, options.output_format, CONVERT_FORMATS)
         chunks = self._of_contexts(track_context(options.contexts, name) if name in TRACK_FORMATS else options.contexts)
         if name in METHYLOME_FORMATS or name in SEGMENT_FORMATS:
+            if options.merge_cg:
+                raise UsageError(f"--merge-cg gives counts, and {name} needs calls; pipe -O cx into hmmimpute")
             chunks = self._with_calls(chunks, name)
         if name in SEGMENT_FORMATS:
             labelled = ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in chunks)
@@ -56,16 +59,18 @@ class ConvertedSites(Result):
         return Sites.join(list(self)).to_pandas()
 
     def _of_contexts(self, contexts: tuple[str, ...]) -> Iterator[Sites]:
+        chunks = with_merged_cg(self._sites, self._label) if self._options.merge_cg else self._sites
         if not contexts:
-            yield from self._sites
+            yield from chunks
             return
         classes, found = [CLASS_NAMES.index(name) for name in contexts], False
-        for sites in self._sites:
+        for sites in chunks:
             kept = sites[np.isin(sites.context_class, classes)]
             if len(kept):
                 found = True
                 listed = tuple(name for name in sites.info.contexts or CLASS_NAMES if name in contexts)
-                yield replace(kept, info=replace(sites.info, contexts=listed))
+                merged = tuple(name for name in sites.info.merged if name in contexts)
+                yield replace(kept, info=replace(sites.info, contexts=listed, merged=merged))
         if not found:
             raise DataError(f"{self._label}: it has no site of {' or '.join(contexts)}; give --context one that it has")
 

@@ -15,6 +15,8 @@ from methstream.keys import make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.summary import Summary
+from methstream.tables.binning import overhang
+from methstream.tables.contig_names import ContigRows, refuse_other_spelling
 from methstream.tables.results import as_field
 
 PAGE = 256  # features: one read of 6 kB, for 16 bytes in memory
@@ -33,9 +35,17 @@ class Nearby(NamedTuple):
     sites: Sites
     keys: NDArray[np.int64]
 
-    def rows_up_to(self, edges: NDArray[np.int64]) -> NDArray[np.intp]:
-        """How many sites lie before each edge, which counts from 0 where positions count from 1."""
-        return np.searchsorted(self.keys, edges, side="right")
+    def rows_between(self, edges: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The first row between each edge and the next along the last axis, and the row after the last.
+
+        Edges count from 0, and may fall. A bin is in every span that it overlaps.
+        """
+        rows = np.searchsorted(self.keys, edges, side="right")
+        first, last = np.minimum(rows[:, :-1], rows[:, 1:]), np.maximum(rows[:, :-1], rows[:, 1:])
+        if reach := overhang(self.sites.info):
+            starts = np.minimum(edges[:, :-1], edges[:, 1:])
+            first = np.where(np.diff(edges) != 0, np.searchsorted(self.keys, starts - reach, side="right"), last)
+        return first, last
 
 
 class Features:
@@ -48,7 +58,7 @@ class Features:
         self._name_offsets = [0]
         self._waiting: list[tuple[str, int, int, int, str]] = []
         self._spans = np.empty((0, 2), np.int64)
-        self._table_contigs = Contigs()
+        self._table = ContigRows()
 
     def add(self, contig: str, start: int, end: int, strand: int, name: str) -> None:
         """Coordinates are those of BED."""
@@ -63,7 +73,7 @@ class Features:
 
     def near(self, sites: Sites, flank: int = 0) -> Iterator[Nearby]:
         """The features that hold one of the sites, when widened by `flank` bases."""
-        self._table_contigs = sites.contigs
+        self._table.add(sites)
         contig = renumbered(sites, lambda name: -1 if (index := self.contigs.find(name)) is None else index)
         keys = make_keys(contig, sites.position)
         if np.any(keys[1:] < keys[:-1]):
@@ -71,7 +81,8 @@ class Features:
             sites, keys = sites[order], keys[order]
 
         def reached(start: NDArray[np.int64], end: NDArray[np.int64]) -> NDArray[np.intp]:
-            return np.flatnonzero(keys.searchsorted(start - flank, "right") < keys.searchsorted(end + flank, "right"))
+            before = start - flank - overhang(sites.info)
+            return np.flatnonzero(keys.searchsorted(before, "right") < keys.searchsorted(end + flank, "right"))
 
         pages = reached(*self._spans.T)
         for start in range(0, len(pages), PAGES_AT_ONCE):
@@ -94,13 +105,17 @@ class Features:
         summary = Summary([f"read {self.count:,} features{types} from {self.label}"])
         if asked_types and not self.types:
             summary.warnings.append(f"{self.label}: a BED has no feature types, so all its lines count")
-        absent = np.array([self._table_contigs.find(name) is None for name in self.contigs.names])
-        if absent.all():
+        counts = np.zeros(len(self.contigs), np.int64)
+        for _, records, _ in self.batches():
+            np.add.at(counts, split_keys(records["start"])[0], 1)
+        features, rows = dict(zip(self.contigs.names, counts.tolist(), strict=True)), self._table.by_name()
+        unplaced = sum(count for name, count in features.items() if name not in rows)
+        if unplaced == self.count:
             raise DataError(
                 f"{self.label}: its contigs ({self.contigs.spellings()}) are not those of the table "
-                f"({self._table_contigs.spellings()}); rename them in one of the two"
+                f"({self._table.contigs.spellings()}); rename them in one of the two"
             )
-        unplaced = sum(int(absent[split_keys(records["start"])[0]].sum()) for _, records, _ in self.batches())
+        refuse_other_spelling((self.label, "the table"), features, rows, may_be_parts=True)
         if unplaced:
             summary.warnings.append(
                 f"{self.label}: {unplaced:,} of {self.count:,} features are on contigs that the table lacks"

@@ -1,7 +1,7 @@
 """Levels along features and their flanks, read from each feature's 5' end."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,7 @@ from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, Sums, add_ran
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable, distinct_names
 from methstream.tables.plotting import GREYS, Figure, add_legend, contexts_in, in_bases, panels
-from methstream.tables.results import Table, by_context, distinct, stack, where, with_total
+from methstream.tables.results import CONTEXT_ROWS, Table, by_context, distinct, stack, where, with_total
 
 PARTS = ("upstream", "body", "downstream")
 _EDGES_AT_ONCE = 1 << 18  # keeps each array of bin edges at 2 MB
@@ -32,7 +32,8 @@ def profile(sites: Iterable[Sites], options: ProfileOptions, *, runtime: Runtime
     profiles = Profiles(options, runtime or Runtime())
     for chunk in sites:
         profiles.add(chunk)
-    return profiles.result()
+    rate = options.conversion_rate
+    return profiles.result({} if rate is None else dict.fromkeys(CONTEXT_ROWS, rate))
 
 
 def _stem(path: str) -> str:
@@ -56,9 +57,9 @@ class Profiles:
             for near in features.near(sites, self._flank):
                 self._add_features(near, sums)
 
-    def result(self) -> ResultTable:
+    def result(self, conversion_rates: Mapping[str, float]) -> ResultTable:
         summary = sum((features.summary(self._types) for features in self._features), Summary())
-        table = stack(map(self._table, self._names, self._sums))
+        table = stack(map(partial(self._table, conversion_rates), self._names, self._sums))
         return ResultTable(table, partial(draw_profile, flank=self._flank), summary, self._runtime)
 
     def _add_features(self, near: Nearby, sums: Sums) -> None:
@@ -66,8 +67,8 @@ class Profiles:
         for records in np.split(near.records, range(step, len(near.records), step)):
             start, end = records["start"][:, None], records["end"][:, None]
             offsets = self._offsets(end - start)
-            rows = near.rows_up_to(np.where(records["strand"][:, None] == MINUS, end - offsets, start + offsets))
-            first, last = np.minimum(rows[:, :-1], rows[:, 1:]), np.maximum(rows[:, :-1], rows[:, 1:])
+            edges = np.where(records["strand"][:, None] == MINUS, end - offsets, start + offsets)
+            first, last = near.rows_between(edges)
             add_ranges(sums, near.sites, first, last, np.arange(len(sums)))
 
     def _offsets(self, length: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -77,7 +78,7 @@ class Profiles:
         upstream = np.broadcast_to(flank[:-1] - self._flank, (len(length), self._bins))
         return np.hstack([upstream, body[:, :-1], length + flank])
 
-    def _table(self, name: str, by_bin: Sums) -> Table:
+    def _table(self, conversion_rates: Mapping[str, float], name: str, by_bin: Sums) -> Table:
         part, step = np.divmod(np.arange(len(by_bin)), self._bins)
         middle = (step + 0.5) / self._bins
         position = np.choose(part, [(middle - 1) * self._flank, middle, middle * self._flank])
@@ -90,7 +91,7 @@ class Profiles:
                 "part": np.array(PARTS)[part[shown]],
                 "bin": np.flatnonzero(shown) + 1,
                 "position": position[shown],
-                **measures(sums[shown], self._called),
+                **measures(sums[shown], self._called, conversion_rates.get(context)),
             }
             for context, by_coverage in by_context(np.moveaxis(by_bin, 0, 2))
             for coverage, sums in zip(COVERAGE_ROWS, with_total(by_coverage), strict=True)

@@ -55,7 +55,7 @@ class _RegionTable(StreamedTable):
             feature, context = np.divmod(np.arange(len(records) * len(CLASS_NAMES)), len(CLASS_NAMES))
             stored = np.argsort(records["rank"])[feature]
             contig, begin = split_keys(records["start"][stored])
-            figures = measures(self._read(first, len(records))[stored, context], called)
+            figures = measures(self._read(first, len(records))[stored, context], called, options.conversion_rate)
             known = figures["level"] >= 0
             bins = np.minimum(figures["level"][known] * _LEVEL_BINS, _LEVEL_BINS - 1).astype(int)
             np.add.at(features_by_level, (context[known], bins), 1)
@@ -72,7 +72,8 @@ class _RegionTable(StreamedTable):
             draw_regions(figure, features_by_level)
 
     def _add(self, near: Nearby) -> None:
-        first, last = near.rows_up_to(near.records["start"]), near.rows_up_to(near.records["end"])
+        spans = np.column_stack([near.records["start"], near.records["end"]])
+        first, last = (rows[:, 0] for rows in near.rows_between(spans))
         # With running sums, a site is visited once however many features hold it.
         edges = np.unique([first, last])
         running = np.concatenate([new_sums(1), sums_between(near.sites, edges)]).cumsum(0)

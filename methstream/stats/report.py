@@ -21,7 +21,7 @@ from methstream.stats.windows import Overview
 from methstream.summary import Summary
 from methstream.tables.analysis import Result, TableFile
 from methstream.tables.depths import DepthCounts, draw_coverage
-from methstream.tables.plotting import Figure
+from methstream.tables.plotting import Figure, in_bases
 from methstream.tables.results import Table, distinct, ratio, where
 
 _SATURATION_SITES = 1 << 19  # few enough to be called a dozen times in seconds
@@ -46,7 +46,7 @@ def report(
     require_matplotlib()
     options, runtime = options or ReportOptions(), runtime or Runtime()
     fitted = model(options.model).columns if options.model else None
-    totals, profiles = Totals(options.control), Profiles(options, runtime)
+    totals, profiles = Totals(options.control, _known_conversion(options, fitted)), Profiles(options, runtime)
     depths, overview, neighbours = DepthCounts(), Overview(_NARROWEST_BIN), NeighbourCorrelation()
     posteriors, sample = PosteriorCounts(options.max_error), SpacedSample(_SATURATION_SITES, _RUN_SITES)
     for chunk in sites:
@@ -57,19 +57,21 @@ def report(
         if genome.calls:
             posteriors.add(genome)
 
-    overall, coverage, levels, certainty = totals.table(), depths.table(), overview.table(), posteriors.table()
+    totals.note_source(sites)
+    rates = totals.conversion_rates()
+    overall, coverage, levels, certainty = totals.table(), depths.table(), overview.table(rates), posteriors.table()
     summary = totals.summary()
     sections = [
-        Section("Summary", _about_summary(overall), overall, draw_summary, sideways=True),
-        Section("Coverage", _about_coverage(coverage), coverage, draw_coverage),
-        Section("Along the genome", _about_overview(levels), levels, overview.draw),
+        Section("Summary", _about_summary(overall, totals, options), overall, draw_summary, sideways=True),
+        Section("Coverage", _about_coverage(coverage, totals), coverage, draw_coverage),
+        Section("Along the genome", _about_overview(levels, overview.width), levels, overview.draw),
     ]
     if options.annotation:
-        features = profiles.result()
+        features = profiles.result(rates)
         summary = features.summary() + summary
         sections.append(Section("Features", _about_profile(features.columns), features.columns, features.draw))
     if certainty["sites"].any():
-        advice = threshold_advice(certainty, options.max_error)
+        advice = " ".join(threshold_advice(certainty, options.max_error))
         sections.append(Section("Confidence", advice, certainty, draw_confidence))
     else:
         sections.append(Section("Confidence", "The table has no posteriors; a methylome from hmmimpute's HMM has."))
@@ -84,6 +86,14 @@ def report(
         notes += sites.tally.summary().lines
     notes += [*summary.lines, *(f"warning: {text}" for text in summary.warnings)]
     return ReportPage(page(f"Methylome report: {options.sample}", sections, notes), summary, runtime)
+
+
+def _known_conversion(options: ReportOptions, fitted: Table | None) -> float | None:
+    """The rate that was given, or else the model's. A control is better evidence than a model."""
+    if options.conversion_rate is not None or options.control or not fitted:
+        return options.conversion_rate
+    rate = float(where(fitted, quantity="conversion_rate")["value"][0])
+    return None if np.isnan(rate) else rate
 
 
 def _saturation(sample: SpacedSample, options: ReportOptions, runtime: Runtime) -> Section:
@@ -104,36 +114,48 @@ def _by_context(values: Iterable[float]) -> str:
     return _listed(f"{v:.1%} in {name}" for name, v in zip(CLASS_NAMES, values, strict=False) if not np.isnan(v))
 
 
-def _about_summary(table: Table) -> str:
+def _rows_are(totals: Totals) -> str:
+    if totals.binned:
+        return "rows of bins"
+    return "covered sites" if totals.lists_only_covered else "sites"
+
+
+def _about_summary(table: Table, totals: Totals, options: ReportOptions) -> str:
     overall = {name: column[-1] for name, column in table.items()}
+    rows = f"{overall['sites']:,} {_rows_are(totals)}"
     if not overall["reads_total"]:
-        return f"None of the {overall['sites']:,} cytosines has a read."
+        return f"None of the {rows} has a read."
     text = (
-        f"The {overall['sites']:,} cytosines have {overall['mean_depth']:.1f} reads each on average. "
-        f"The share of reads that are methylated is {_by_context(table['level'])}."
+        f"The {rows} have a mean depth of {overall['mean_depth']:.1f}. The weighted level, which is the share of "
+        f"base calls that are methylated, is {_by_context(table['level'])}."
     )
     if overall.get("control_reads_total"):
         text += f" The controls, which count nowhere else, give a conversion rate of {overall['conversion_rate']:.2%}."
-    return text
+    if not np.isnan(overall.get("corrected_level", np.nan)):
+        rate = f"conversion rate of {totals.conversion_rates()['all']:.2%}"
+        source = "the controls' rate in each context" if options.control else f"the model's {rate}"
+        source = source if options.conversion_rate is None else f"the given {rate}"
+        return f"{text} Corrected for {source}, the level is {_by_context(table['corrected_level'])}."
+    return f"{text} These levels include the cytosines that escaped conversion."
 
 
-def _about_coverage(table: Table) -> str:
+def _about_coverage(table: Table, totals: Totals) -> str:
     rows = where(table, context="all")
     if not len(rows["depth"]):
         return "There are no sites."
     median = rows["depth"][rows["share_at_least"] >= 0.5].max()
     none, few = rows["share"][rows["depth"] == 0].sum(), rows["share"][np.isin(rows["depth"], (1, 2))].sum()
-    text = f"The median depth is {median:,}; {none:.1%} of the sites have no reads, and {few:.1%} have only 1 or 2."
-    return (
-        text if none else f"{text} If the table lists only covered sites, give the reference with -T to count the rest."
-    )
+    text = f"Among the {_rows_are(totals)}, the median depth is {median:,}, and {few:.1%} have only 1 or 2 reads."
+    if none:
+        return f"{text} Another {none:.1%} have none."
+    return f"{text} The table lists no site without reads; give the reference with -T to count any such sites."
 
 
-def _about_overview(table: Table) -> str:
+def _about_overview(table: Table, width: int) -> str:
     levels = {context: where(table, context=context)["level"] for context in CLASS_NAMES}
     spans = {name: np.nanquantile(level, [0.05, 0.95]) for name, level in levels.items() if not np.isnan(level).all()}
     ranges = _listed(f"from {low:.1%} to {high:.1%} in {name}" for name, (low, high) in spans.items())
-    return f"In nine bins out of ten, the level is {ranges}."
+    return f"In nine out of ten covered bins of {in_bases(width)}, the raw level is {ranges}."
 
 
 def _about_correlation(table: Table) -> str:
@@ -163,7 +185,8 @@ def _about_profile(table: Table) -> str:
         return _by_context(ratio(*np.array(sums)))
 
     return " ".join(
-        f"Within {name} the level is {levels(name, 'body')}; in the flanks, {levels(name, 'upstream', 'downstream')}."
+        f"Within {name} the raw level is {levels(name, 'body')}; "
+        f"in the flanks, {levels(name, 'upstream', 'downstream')}."
         for name in distinct(table["annotation"])
     )
 
@@ -172,9 +195,10 @@ def _about_saturation(table: Table) -> str:
     hmm, binomial = (where(table, method=method, context="all") for method in distinct(table["method"]))
     at = int(np.argmin(abs(hmm["fraction"] - 0.5)))
     return (
-        f"With {hmm['fraction'][at]:.0%} of the reads ({hmm['mean_depth'][at]:.1f} at a site), the methylated calls "
-        f"match those of the full data with an F1 of {hmm['f1_methylated'][at]:.3f} for the HMM and "
+        f"With {hmm['fraction'][at]:.0%} of the reads (a mean depth of {hmm['mean_depth'][at]:.1f}), the methylated "
+        f"calls match those of the full data with an F1 of {hmm['f1_methylated'][at]:.3f} for the HMM and "
         f"{binomial['f1_methylated'][at]:.3f} for the binomial test. "
+        "Each is scored against its own calls, so this is how stable they are and not how true. "
         "The flatter the curves are towards the full depth, the less more sequencing would change."
     )
 

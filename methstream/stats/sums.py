@@ -36,7 +36,12 @@ def sums_between(sites: Sites, edges: NDArray[Any]) -> Sums:
     return sums
 
 
-def measures(sums: Sums, called: bool) -> Table:
+def corrected(level: Any, conversion_rate: Any) -> Any:
+    """The level without the unmethylated cytosines that escaped conversion. Chance may not take it under 0."""
+    return np.maximum(1 - ratio(1 - level, conversion_rate), 0)
+
+
+def measures(sums: Sums, called: bool, conversion_rate: float | None = None) -> Table:
     """The columns that every table of levels has."""
     table: Table = {
         "sites": sums[..., lib.MS_STATS_SITES],
@@ -49,4 +54,6 @@ def measures(sums: Sums, called: bool) -> Table:
         table["share_methylated"] = ratio(sums[..., lib.MS_STATS_METHYLATED], sums[..., lib.MS_STATS_CALLED])
         units = ratio(sums[..., lib.MS_STATS_LEVEL], sums[..., lib.MS_STATS_WITH_LEVEL])
         table["mean_recalibrated_level"] = units / lib.MS_STATS_LEVEL_UNITS
+    if conversion_rate is not None:
+        table["corrected_level"] = corrected(table["level"], conversion_rate)
     return table

@@ -14,11 +14,14 @@ from methstream.io.figures import COLOURS
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.stats.analyses import SummaryOptions
-from methstream.stats.sums import COVERAGE_CLASSES, Sums, add_ranges, measures, new_sums
+from methstream.stats.sums import COVERAGE_CLASSES, Sums, add_ranges, corrected, measures, new_sums
 from methstream.summary import Summary
-from methstream.tables.analysis import ResultTable
+from methstream.tables.analysis import ResultTable, TableFile
+from methstream.tables.binning import is_binned
 from methstream.tables.plotting import GREYS, Figure, add_legend, grouped_bars, panels
 from methstream.tables.results import Table, by_context, ratio, stack, to_rows
+
+_FULL_LISTINGS = ("cx", "cx-zero", "dnmtools", "methimpute", "methylstar")
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,16 @@ class ContextSummary:
     control_reads_methylated: int | None = None
     control_reads_total: int | None = None
     conversion_rate: float | None = None
+    # Where the conversion rate is known
+    corrected_level: float | None = None
 
 
 class Totals:
-    def __init__(self, control: Sequence[str] = ()) -> None:
-        self.called = False
+    def __init__(self, control: Sequence[str] = (), conversion_rate: float | None = None) -> None:
+        """A `conversion_rate` corrects the levels in place of that of the control."""
+        self.called = self.binned = False
+        self.lists_only_covered = False
+        self._given_rate = conversion_rate
         self._control = control
         self._contigs = Contigs()
         self._sums = new_sums(2, by_coverage=True)  # the genome, and the control
@@ -60,6 +68,7 @@ class Totals:
 
     def add(self, sites: Sites) -> None:
         self.called |= sites.calls is not None
+        self.binned = is_binned(sites.info)
         self._contigs = sites.contigs
         self._add_to(self._sums, sites)
         if not sites.info.contexts_known:
@@ -70,6 +79,13 @@ class Totals:
     def _add_to(self, sums: Sums, sites: Sites) -> None:
         edges = sites.contig_runs()
         add_ranges(sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
+
+    def note_source(self, table: Iterable[Sites]) -> None:
+        """After the last chunk. Most formats have no rows for sites with no reads, and so cannot tell their share."""
+        if isinstance(table, TableFile) and not table.tally.added_contexts:
+            sums = self._sums + self._unknown
+            has_uncovered = (sums[..., lib.MS_STATS_SITES] > sums[..., lib.MS_STATS_COVERED]).any()
+            self.lists_only_covered = not has_uncovered and table.tally.layout not in _FULL_LISTINGS
 
     def without_control(self, sites: Sites) -> Sites:
         """The rest of a chunk that has been added."""
@@ -86,7 +102,22 @@ class Totals:
         if (unknown := self._unknown[:, CHH]).any():
             known = {context: sums[context] for context in CLASS_NAMES if sums[context].any()}
             sums = known | {"unknown": unknown, "all": sums["all"] + unknown}
-        return {context: self._summary(genome, control.sum(0)) for context, (genome, control) in sums.items()}
+        summaries = {context: self._summary(genome, control.sum(0)) for context, (genome, control) in sums.items()}
+        for context, rate in self._rates(summaries).items():
+            row = summaries[context]
+            summaries[context] = replace(row, corrected_level=float(corrected(row.level, rate)))
+        return summaries
+
+    def conversion_rates(self) -> dict[str, float]:
+        """The rate that corrects each context's level; none if it is not known."""
+        return self._rates(self.summaries())
+
+    def _rates(self, summaries: dict[str, ContextSummary]) -> dict[str, float]:
+        if self._given_rate is not None:
+            return dict.fromkeys(summaries, self._given_rate)
+        # Conversion fails more often in some contexts, so each has its own rate if the control has reads there.
+        measured = {name: row if row.control_reads_total else summaries["all"] for name, row in summaries.items()}
+        return {name: row.conversion_rate for name, row in measured.items() if row.conversion_rate is not None}
 
     def table(self) -> Table:
         rows = [{"context": context} | asdict(summary) for context, summary in self.summaries().items()]
@@ -100,13 +131,17 @@ class Totals:
         contexts = [context for context in summaries if context != "all"]
         if "unknown" in contexts:
             summary.lines.append("the table gives no contexts; -T with the reference splits its total by context")
+        if self.lists_only_covered:
+            summary.lines.append("the table lists only covered sites, so depths are of those; -T counts the others too")
         for name in ("level", "share_methylated") if self.called else ("level",):
             figures |= {f"{name}_{context.lower()}": getattr(summaries[context], name) for context in contexts}
+        if overall.corrected_level is not None:
+            figures |= {f"corrected_level_{name.lower()}": summaries[name].corrected_level for name in contexts}
         if overall.control_reads_total:
             figures["conversion_rate"] = overall.conversion_rate
             summary.lines.append(
-                f"conversion rate {overall.conversion_rate:.2%}, from {overall.control_reads_total:,} reads at "
-                f"{overall.control_sites:,} control sites, which the genome's totals leave out"
+                f"conversion rate {overall.conversion_rate:.2%}, from {overall.control_reads_total:,} base calls "
+                "on the control contigs, which the genome's totals leave out"
             )
         elif self._control:
             summary.warnings.append("the control contigs have no reads, so there is no conversion rate")
@@ -123,6 +158,8 @@ class Totals:
             figures[f"share_{name}"] = ratio(part[lib.MS_STATS_SITES], sums[lib.MS_STATS_SITES])
             if self.called:
                 figures[f"confident_{name}"] = ratio(part[lib.MS_STATS_CONFIDENT], part[lib.MS_STATS_WITH_POSTERIOR])
+        if self.lists_only_covered:
+            figures["share_missing"] = np.float64("nan")
         if self.called:
             figures["share_intermediate"] = ratio(sums[lib.MS_STATS_INTERMEDIATE], sums[lib.MS_STATS_CALLED])
             figures["share_undefined"] = 1 - ratio(sums[lib.MS_STATS_CALLED], sums[lib.MS_STATS_SITES])
@@ -157,9 +194,10 @@ def summarize(
     """The figures of CG, CHG, CHH and "all". Contigs named in `control` give the conversion rate and nothing else."""
     if not isinstance(control, SummaryOptions):
         control = SummaryOptions(control=(control,) if isinstance(control, str) else tuple(control))
-    totals = Totals(control.control)
+    totals = Totals(control.control, control.conversion_rate)
     for chunk in sites:
         totals.add(chunk)
+    totals.note_source(sites)
     return ContextSummaries(totals, control.json, runtime)
 
 
@@ -168,7 +206,7 @@ def draw_summary(figure: Figure, table: Table) -> None:
     contexts = table["context"].tolist()
     grouped_bars(depth, contexts, {text: table[f"share_{name}"] for name, text in COVERAGE_CLASSES.items()}, GREYS)
     depth.set(xlabel="Context", ylabel="Share of sites", ylim=(0, 1))
-    levels = {"Raw": "level", "Recalibrated": "recalibrated_level"}
+    levels = {"Raw": "level", "Corrected for conversion": "corrected_level", "Recalibrated": "recalibrated_level"}
     grouped_bars(level, contexts, {name: table[key] for name, key in levels.items() if key in table}, COLOURS)
     level.set(xlabel="Context", ylabel="Weighted methylation level")
     add_legend(figure, depth, level)

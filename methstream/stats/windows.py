@@ -1,6 +1,6 @@
 """Sums in windows: of a fixed size for the table, and of as many as can be shown for the plot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES
 from methstream.core import lib
+from methstream.errors import DataError
 from methstream.io.figures import COLOURS, label
 from methstream.keys import make_keys, split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites, run_edges
 from methstream.stats.analyses import WindowOptions
 from methstream.stats.sums import Sums, add_ranges, measures, new_sums, sums_between
-from methstream.tables.analysis import StreamedTable, tapped
+from methstream.tables.analysis import StreamedTable, label_of, tapped
 from methstream.tables.plotting import Figure, contexts_in, in_bases
 from methstream.tables.results import Columns, Table, Words, contig_words, stack
 
@@ -27,14 +28,20 @@ def windows(
     sites: Iterable[Sites], options: WindowOptions | None = None, *, runtime: Runtime | None = None
 ) -> StreamedTable:
     """A row for each window and context that has sites."""
-    return StreamedTable(partial(_batches, sites, (options or WindowOptions()).size), runtime)
+    return StreamedTable(partial(_batches, sites, options or WindowOptions()), runtime)
 
 
-def _batches(chunks: Iterable[Sites], size: int, figure: "Figure | None") -> Iterator[Columns]:
+def _batches(chunks: Iterable[Sites], options: WindowOptions, figure: "Figure | None") -> Iterator[Columns]:
+    size = options.size
     overview = Overview(size)
     # The last window so far, which the next sites may continue. A key holds a window's contig and number.
     open_key, open_sums = np.empty(0, np.int64), new_sums(0)
     for sites in chunks if figure is None else tapped(chunks, overview.add):
+        if size % (width := sites.info.bin_width):
+            raise DataError(
+                f"{label_of(chunks)}: its rows are bins of {width:,} bases, which windows of {size:,} would cut; "
+                f"give --size a multiple, such as {-(-size // width) * width}"
+            )
         site_keys = make_keys(sites.contig, (sites.position - 1) // size)
         edges = run_edges(site_keys)
         for start in range(0, len(edges) - 1, _BATCH):
@@ -43,27 +50,27 @@ def _batches(chunks: Iterable[Sites], size: int, figure: "Figure | None") -> Ite
             if keys[0] in open_key:
                 sums[:1] += open_sums
             elif len(open_key):
-                yield _columns(sites, size, open_key, open_sums)
+                yield _columns(sites, options, open_key, open_sums)
             if len(keys) > 1:
-                yield _columns(sites, size, keys[:-1], sums[:-1])
+                yield _columns(sites, options, keys[:-1], sums[:-1])
             open_key, open_sums = keys[-1:], sums[-1:]
     if len(open_key):
-        yield _columns(sites, size, open_key, open_sums)
+        yield _columns(sites, options, open_key, open_sums)
     if figure is not None:
         overview.draw(figure, overview.table())
 
 
-def _columns(sites: Sites, size: int, keys: NDArray[np.int64], sums: Sums) -> Columns:
+def _columns(sites: Sites, options: WindowOptions, keys: NDArray[np.int64], sums: Sums) -> Columns:
     """Coordinates are those of BED. `sites` is any chunk of the stream."""
     window, context = np.nonzero(sums[..., lib.MS_STATS_SITES])
     contig, number = split_keys(keys[window])
-    end, lengths = (number + 1) * size, sites.contigs.lengths
+    end, lengths = (number + 1) * options.size, sites.contigs.lengths
     return {
         "contig": contig_words(sites.contigs, contig),
-        "start": number * size,
+        "start": number * options.size,
         "end": end if lengths is None else np.minimum(end, lengths[contig]),
         "context": Words(CLASS_NAMES, context),
-        **measures(sums[window, context], sites.calls is not None),
+        **measures(sums[window, context], sites.calls is not None, options.conversion_rate),
     }
 
 
@@ -81,6 +88,8 @@ class Overview:
     def add(self, sites: Sites) -> None:
         self._called |= sites.calls is not None
         runs, starts = sites.contig_runs(), []
+        if not self.length:
+            self.width = -(-self.width // sites.info.bin_width) * sites.info.bin_width  # or some would hold no row
         for contig, last in zip(sites.contig[runs[:-1]].tolist(), sites.position[runs[1:] - 1].tolist(), strict=True):
             if contig != self._contig:
                 self._longest = self.longest_contigs()
@@ -94,11 +103,11 @@ class Overview:
         edges = run_edges(bins)
         add_ranges(self._sums, sites, edges[:-1], edges[1:], bins[edges[:-1]])
 
-    def table(self) -> Table:
-        starts = np.arange(0, self.length, self.width)
+    def table(self, conversion_rates: Mapping[str, float] | None = None) -> Table:
+        starts, rates = np.arange(0, self.length, self.width), conversion_rates or {}
         return stack(
-            {"context": context, "start": starts, **measures(self._sums[: len(starts), row], self._called)}
-            for row, context in enumerate(CLASS_NAMES)
+            {"context": context, "start": starts} | measures(sums, self._called, rates.get(context))
+            for context, sums in zip(CLASS_NAMES, self._sums[: len(starts)].swapaxes(0, 1), strict=True)
         )
 
     def longest_contigs(self) -> list[tuple[int, int, str]]:

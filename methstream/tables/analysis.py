@@ -65,6 +65,11 @@ def label_of(sites: Iterable[Sites]) -> str:
     return "stdin" if sites.path == "-" else sites.path
 
 
+def under_same_name(table: Iterable[Sites], chunks: Iterator[Sites]) -> Iterable[Sites]:
+    """Chunks that are made from a table's, and that messages name after its file."""
+    return TableFile(table.path, chunks, table.tally) if isinstance(table, TableFile) else chunks
+
+
 def distinct_names(paths: list[str], shorten: Callable[[str], str]) -> list[str]:
     """The short names if they differ, else the paths, else the paths with numbers."""
     for choice in (list(map(shorten, paths)), paths):

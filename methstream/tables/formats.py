@@ -56,7 +56,10 @@ class OutputFormat(NamedTuple):
     holds: Literal["counts", "methylome", "track"] = "counts"  # a track has only levels, and so one context
     keeps_uncovered: bool = False
     zero_based: bool = False
-    strands: str = "+-+"  # the letters for plus, minus and unknown
+    strands: str = "+-*"  # the letters for plus, minus and unknown
+    needs_strands: bool = False  # it has no way to say that one is unknown
+    merged_on_plus: bool = True  # a row that sums both strands takes the strand of its C
+    holds_bins: bool = False  # so that they are read back as bins
     binary: bool = False
     keeps_multireads: bool = False  # in three more columns, if the sites have them
 
@@ -111,20 +114,22 @@ _MODKIT = replace(
     repeats_sites=True,
 )
 _PACBIO = replace(_MERGED_CG, widths=(1, 1), sites_from_reads=True)
-_METHYLOME = OutputFormat("", holds="methylome", keeps_uncovered=True, strands="+-*")
-_TRACK = OutputFormat("contig position end level", holds="track", zero_based=True)
+_METHYLOME = OutputFormat("", holds="methylome", keeps_uncovered=True, merged_on_plus=False, holds_bins=True)
+_TRACK = OutputFormat("contig position end level", holds="track", zero_based=True, holds_bins=True)
 
 # Where two layouts read the same rows, the first is taken.
 FORMATS = {
     "cx": TableFormat(
         [replace(layout, zero_based_format="cx-zero") for layout in (_CX, _MULTIREAD_CX)],
-        OutputFormat(_CX.columns, keeps_uncovered=True, keeps_multireads=True),
+        OutputFormat(_CX.columns, keeps_uncovered=True, holds_bins=True, keeps_multireads=True),
     ),
     "cx-zero": TableFormat([replace(layout, zero_based=True, needs_evidence=True) for layout in (_CX, _MULTIREAD_CX)]),
-    "cgmap": TableFormat([TableLayout(_CGMAP)], OutputFormat(_CGMAP)),
+    "cgmap": TableFormat([TableLayout(_CGMAP)], OutputFormat(_CGMAP, needs_strands=True)),
     "atcgmap": TableFormat([TableLayout(_ATCGMAP)]),
     # methylpy can start the context before the cytosine, as for NOMe-seq.
-    "allc": TableFormat([replace(_ALLC, upstream=bases) for bases in range(5)], OutputFormat(f"{_ALLC.columns} =1")),
+    "allc": TableFormat(
+        [replace(_ALLC, upstream=bases) for bases in range(5)], OutputFormat(f"{_ALLC.columns} =1", needs_strands=True)
+    ),
     "methratio": TableFormat([_METHRATIO, _METHRATIO_FIVE_BASES]),
     "coverage": TableFormat([_COVERAGE], OutputFormat(_COVERAGE.columns)),
     "coverage-merged": TableFormat([replace(_MERGED_CG, zero_based=False, widths=(1, 1))]),
@@ -147,7 +152,7 @@ FORMATS = {
         OutputFormat(
             "site_name contig position strand total percent percent_unmethylated",
             "chrBase chr base strand coverage freqC freqT",
-            strands="FRF",
+            strands="FR*",
         ),
     ),
     "bedmethyl": TableFormat(
@@ -168,6 +173,7 @@ FORMATS = {
             "total percent methylated unmethylated =0\t0\t0\t0\t0",
             zero_based=True,
             strands="+-.",
+            merged_on_plus=False,
         ),
     ),
     "dnmtools": TableFormat(

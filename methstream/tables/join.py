@@ -5,7 +5,7 @@ Each is first written to the site store, so only one input is open at a time. Th
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from methstream.contexts import NO_STRAND, UNDEFINED
 from methstream.errors import DataError, UsageError
-from methstream.keys import make_keys, renumbered, split_keys
+from methstream.keys import POSITION_BITS, make_keys, renumbered, split_keys
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore, Stored
 from methstream.sites import (
@@ -28,13 +28,16 @@ from methstream.sites import (
     run_edges,
 )
 from methstream.summary import Summary
+from methstream.tables.analysis import TableFile, label_of
+from methstream.tables.binning import is_binned
+from methstream.tables.cohort_check import CohortCheck
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
 _MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
 # Variants change the context of a few sites in a hundred. Another assembly changes most.
 _MAX_CONFLICT_SHARE = 0.25
 _MIN_SHARED_ROWS = 100  # among fewer, a few variants could reach that share
-_KEYS_PER_POSITION = 4  # the bins of a binned methylome have no strand, and share a position among the contexts
+_KEYS_PER_POSITION = 4  # the contexts of a bin share its position
 _NEVER = np.iinfo(np.int64).max
 
 # Rows travel as a few int64 each, which numpy joins and gathers far faster than it does a structured array.
@@ -84,10 +87,11 @@ class SitesBySamples:
 
 
 class SampleJoin:
-    """Iterate for `SitesBySamples` chunks with every site that any stream has. Contigs come in order of appearance.
+    """Iterate for `SitesBySamples` chunks with every site that any stream has.
 
     The first pass reads the streams, and later passes the temporary file. A chunk has at most `max_cells` cells, or one
-    site. Without `posteriors` those columns of the calls are NaN, which saves 12 bytes a row on disk.
+    site. Without `posteriors` those columns of the calls are NaN, which saves 12 bytes a row on disk. Streams with
+    few contigs in common are refused, unless they `may_be_parts` of one genome and their names look so.
     """
 
     def __init__(
@@ -96,6 +100,7 @@ class SampleJoin:
         *,
         posteriors: bool = True,
         multireads: bool = False,
+        may_be_parts: bool = True,
         max_cells: int = 1 << 18,
         runtime: Runtime | None = None,
     ) -> None:
@@ -109,7 +114,9 @@ class SampleJoin:
         self.sites = self.shared = self.conflicts = 0  # the last two count rows that repeat a site
         self._unread = list(streams)
         self._stored: list[Stored] = []
-        self._store = SiteStore(runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
+        self._new_store = partial(SiteStore, runtime or Runtime(), unkept=() if posteriors else POSTERIORS)
+        self._store, self._check = self._new_store(), CohortCheck(runtime or Runtime())
+        self._may_be_parts = may_be_parts
         self._chunk_sites = max(max_cells // len(streams), 1)
         # Each page costs some fixed Python time, so with many samples the pages get a little more memory than a chunk.
         self._page_rows = min(self._chunk_sites * 3 // 2 + 1, _MAX_PAGE_ROWS)
@@ -126,9 +133,8 @@ class SampleJoin:
         return np.dtype([("key", np.int64), *(_COUNTS | self._calls | self._multireads).items()], align=True)
 
     def __iter__(self) -> Iterator[SitesBySamples]:
-        while self._unread:
-            self._stored.append(self._store.add_linked(map(self._keyed, self._unread[0]), self._page_rows))
-            del self._unread[0]
+        if self._unread:
+            self._store_streams()
         self.sites = self.shared = self.conflicts = 0
         cursors = [_Cursor(map(self._records, self._store.pages(stream)), self._page_rows) for stream in self._stored]
         first, last = np.array([cursor.span() for cursor in cursors]).T
@@ -147,16 +153,38 @@ class SampleJoin:
         summary = Summary(
             [f"joined {tables:,} tables at {self.sites:,} sites"], {"tables": tables, "sites": self.sites}
         )
-        if tables > 1 and not self.shared:
-            summary.warnings.append("no site is in more than one table; do they name their contigs alike?")
         if self.conflicts:
             summary.warnings.append(f"{self.conflicts:,} rows differ from another table's in strand or context")
         return summary
 
+    def _store_streams(self) -> None:
+        for number, stream in enumerate(self._unread, 1):
+            label = label_of(stream) if isinstance(stream, TableFile) else f"table {number}"
+            chunks = map(self._keyed, self._check.watching(stream, label))
+            self._stored.append(self._store.add_linked(chunks, self._page_rows))
+        order = self._check.contig_order(may_be_parts=self._may_be_parts)
+        order = [name for name in order if self.contigs.find(name) is not None]
+        if len(self._stored) > 1 and order != self.contigs.names:
+            self._store_in_order(Contigs(order))
+        self._unread = []
+
+    def _store_in_order(self, contigs: Contigs) -> None:
+        """The contigs were numbered as they came, since the last table can change their order."""
+        old_store, self._store, self.contigs = self._store, self._new_store(), contigs
+
+        def rekeyed(sites: Sites) -> Sites:
+            contig = renumbered(sites, contigs.add)
+            keys = sites.position + ((contig - sites.contig).astype(np.int64) << POSITION_BITS)
+            return replace(sites, contigs=contigs, contig=contig, position=keys)
+
+        pages = (map(rekeyed, old_store.pages(stream)) for stream in self._stored)
+        self._stored = [self._store.add_linked(chunks, self._page_rows) for chunks in pages]
+        old_store.file.close()
+
     def _keyed(self, sites: Sites) -> Sites:
         """Sort keys take the place of the positions here, in large chunks, since the pages may be small."""
         contig = renumbered(sites, self.contigs.add)
-        tie = np.where(sites.strand == NO_STRAND, sites.context_class, 0)
+        tie = sites.context_class if is_binned(sites.info) else 0
         keys = make_keys(contig, sites.position) + (_KEYS_PER_POSITION - 1) * sites.position + tie
         multireads = sites.multireads if self._keeps_multireads else None
         return replace(sites, contigs=self.contigs, contig=contig, position=keys, multireads=multireads)
@@ -217,7 +245,7 @@ class SampleJoin:
             rest // _KEYS_PER_POSITION,
             strand,
             context,
-            samples=tuple(stream.info for stream in self._stored),
+            samples=tuple(self._check.infos),
             is_methylome=is_methylome,
             present=dense(np.array(True), False),
             methylated=dense(records["methylated"], 0),

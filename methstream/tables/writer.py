@@ -3,15 +3,18 @@
 import mmap
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from methstream.contexts import CLASS_NAMES, NO_STRAND, PLUS
 from methstream.core import Bytes, check, ffi, lib, pointer
-from methstream.errors import UsageError
+from methstream.errors import DataError, UsageError
 from methstream.io.output import COMPRESSION_SUFFIXES, write_output
 from methstream.runtime import Runtime
 from methstream.sites import Sites
+from methstream.tables.binning import is_binned
 from methstream.tables.formats import MULTIREAD_FIELDS, OUTPUT_FORMATS, OutputFormat
 from methstream.tables.tabix import TabixIndexer
 
@@ -52,9 +55,8 @@ def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator
         return extended if sites.multireads and output.keeps_multireads else plain
 
     def jobs() -> Iterator[tuple[Sites, mmap.mmap]]:
-        for chunk in filter(len, chunks):
-            if output.holds == "methylome" and chunk.calls is None:
-                raise UsageError(f"the {name} format needs calls, and these sites have only counts")
+        for given in filter(len, chunks):
+            chunk = _fitted_to_format(given, name)
             longest = max(map(len, _run_names(chunk)))
             row_bytes = struct_for(chunk).columns * (lib.MS_TABLE_FIELD_BYTES + longest)
             rows = max(_BUFFER_BYTES // row_bytes, 1)
@@ -76,6 +78,25 @@ def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator
     for buffer, size in runtime.map(format_rows, jobs()):
         yield memoryview(buffer)[:size]
         spare.append(buffer)
+
+
+def _fitted_to_format(sites: Sites, name: str) -> Sites:
+    """With the strands that the format gives to merged rows; or an error, if the sites cannot fill it."""
+    output = OUTPUT_FORMATS[name]
+    if output.holds == "methylome" and sites.calls is None:
+        raise UsageError(f"the {name} format needs calls, and these sites have only counts")
+    if is_binned(sites.info):
+        if not output.holds_bins:
+            raise DataError(f"these rows are bins, which the {name} format would turn into cytosines; give -O cx")
+        return sites
+    if sites.strand.max() < NO_STRAND:
+        return sites
+    if output.merged_on_plus:
+        is_merged = np.isin(sites.context_class, [CLASS_NAMES.index(context) for context in sites.info.merged])
+        sites = replace(sites, strand=np.where(is_merged & (sites.strand == NO_STRAND), np.uint8(PLUS), sites.strand))
+    if output.needs_strands and NO_STRAND in sites.strand:
+        raise DataError(f"the {name} format needs strands, which the input does not give; give its reference with -T")
+    return sites
 
 
 def _as_struct(output: OutputFormat) -> Any:

@@ -1,5 +1,6 @@
 """merge, matrix and compare."""
 
+import re
 import resource
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -134,7 +135,9 @@ def test_compare_equals_plain_scores(bench, runtime):
 
 def test_compare_needs_shared_sites(bench):
     tables = [bench.methylome(bench.sites(contigs=[name])) for name in ("chr1", "Chr1")]
-    assert "no site in common, on chr1, Chr1" in bench.error("compare", *tables)
+    assert re.search("Chr1 where .* has chr1, and they share none", bench.error("compare", *tables))
+    halves = bench.sites(contigs=["chr1"])[:50], bench.sites(contigs=["chr1"])[50:]
+    assert "no site in common" in bench.error("compare", *map(bench.methylome, halves))
 
 
 @pytest.mark.parametrize("max_cells", [1, 24, 1 << 18])
@@ -183,7 +186,7 @@ def test_merge_says_what_holds_of_the_sum(bench):
     (sites,) = api.read_table(bench.counts(bench.sites()))
     infos = api.StreamInfo("a", ("CG",), 100, ("CG",)), api.StreamInfo("b", ("CG", "CHG"), 100, ("CG", "CHG"), False)
     (merged,) = api.merge([[replace(sites, info=info)] for info in infos])
-    assert merged.info == api.StreamInfo(None, ("CG", "CHG"), 100, ("CG",), False)
+    assert merged.info == api.StreamInfo(None, ("CG", "CHG"), 100, ("CG", "CHG"), False)
 
 
 @pytest.mark.parametrize("value", ["level", "status", "counts"])

@@ -85,7 +85,7 @@ def test_the_report_is_self_contained_and_names_stay_text(bench):
     assert not page.tags & {"b", "script"}
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert f"report: </title>{ODD}" in page.text
-    assert "The 300 cytosines have" in page.text
+    assert "The 300 sites have" in page.text
     assert len(page.images) == 8
     drawn = set().union(*map(words_in, page.images))
     assert {ODD, f"{ODD}, 0 reads"} <= drawn
@@ -94,7 +94,7 @@ def test_the_report_is_self_contained_and_names_stay_text(bench):
 
 def test_a_report_of_one_site_with_no_reads(bench):
     page = Page(bench.text("report", bench.file("c\t1\t+\t0\t0\tCHH\tCAA\n")))
-    assert "None of the 1 cytosines has a read" in page.text
+    assert "None of the 1 sites has a read" in page.text
     assert "too few reads to thin" in page.text
 
 

@@ -24,12 +24,14 @@ def test_both_distributions_equal_plain_counts(bench, runtime):
     assert sum(row["sites"] for row in rows if (row["context"], row["coverage"]) == ("all", "all")) == len(sites)
 
 
-def test_the_threshold_is_the_lowest_that_meets_the_error(bench):
-    sites = bench.sites()
-    row = bench.run("confidence", "--max-error", 0.1, bench.methylome(sites))[-1]
-    posteriors = sorted(s.posterior for s in sites if not s.total)
-    threshold = next(t for t in posteriors if mean(1 - p for p in posteriors if p >= t) <= 0.1)
-    kept = mean(p >= threshold for p in posteriors)
-    assert 0.4 < threshold < 0.9
-    bench.check(row, {"suggested_threshold": threshold, "share_kept": kept})
-    assert f"posteriorMax of {threshold} or more" in bench.stderr
+def test_each_context_s_threshold_is_the_lowest_that_meets_the_error(bench):
+    """Sure calls in CHH must not lower the bar in CG."""
+    sites = [s._replace(posterior=0.9999) if s.context == "CHH" else s for s in bench.sites()]
+    rows = {row["context"]: row for row in bench.run("confidence", "--max-error", 0.1, bench.methylome(sites))}
+    for context in ("CG", "CHG", "CHH"):
+        posteriors = sorted(s.posterior for s in sites if not s.total and s.context == context)
+        threshold = next(t for t in posteriors if mean(1 - p for p in posteriors if p >= t) <= 0.1)
+        kept = mean(p >= threshold for p in posteriors)
+        bench.check(rows[context], {"suggested_threshold": threshold, "share_kept": kept})
+        assert f"{context} sites with no reads, keeping posteriorMax of {threshold} or more" in bench.stderr
+    assert rows["all"]["suggested_threshold"] is None

@@ -16,12 +16,12 @@ from methstream.tables.writer import ending_mid_row, write_table
 TEXT_FORMATS = [name for name in OUTPUT_FORMATS if name != "bigwig"]
 
 
-def random_sites(count=300, position_digits=18, called=True):
+def random_sites(count=300, position_digits=18, called=True, strands=2):
     rng = np.random.default_rng(5)
     sites = Sites.empty(Contigs(["z", "1", "a_name_that_is_longer_than_thirty_two_bytes"]), count, called=called)
     sites.contig[:] = np.arange(count) * 3 // count
     sites.position[:] = np.arange(count) + np.sort(10 ** rng.uniform(0, position_digits, count)).astype(np.int64)
-    sites.strand[:] = rng.integers(3, size=count)
+    sites.strand[:] = rng.integers(strands, size=count)
     sites.context[:] = rng.choice(np.flatnonzero(CLASS_OF_CONTEXT < 3), count)
     sites.total[:] = 2 ** (32 * rng.random(count) ** 3) - 1
     sites.methylated[:] = rng.integers(sites.total.astype(np.int64) + 1)
@@ -58,11 +58,11 @@ def oracle_row(name, sites, row):
         return None
     bed = [contig, at - 1, at, f"m,{kind},0", total, "+-."[strand], at - 1, at, "255,0,0", total, percent]
     return {
-        "cx": [contig, at, "+-+"[strand], meth, total - meth, kind, three],
+        "cx": [contig, at, "+-*"[strand], meth, total - meth, kind, three],
         "cgmap": [contig, "CGC"[strand], at, kind, three[:2], fixed(share, 2), meth, total],
-        "allc": [contig, at, "+-+"[strand], three, meth, total, 1],
+        "allc": [contig, at, "+-*"[strand], three, meth, total, 1],
         "coverage": [contig, at, at, percent, meth, total - meth],
-        "methylkit": [f"{contig}.{at}", contig, at, "FRF"[strand], total, percent, rest],
+        "methylkit": [f"{contig}.{at}", contig, at, "FR*"[strand], total, percent, rest],
         "dss": [contig, at, total, meth],
         "bedmethyl": [*bed, meth, total - meth, 0, 0, 0, 0, 0],
         "bedgraph": [contig, at - 1, at, fixed(share, 6)],
@@ -80,7 +80,8 @@ def in_chunks(sites, size):
 
 @pytest.mark.parametrize(("name", "called"), [(name, True) for name in TEXT_FORMATS] + [("bedgraph", False)])
 def test_rows_match_the_oracle(tmp_path, runtime, name, called):
-    sites, header = random_sites(called=called), OUTPUT_FORMATS[name].header.replace(" ", "\t")
+    sites = random_sites(called=called, strands=2 if name in ("cgmap", "allc") else 3)
+    header = OUTPUT_FORMATS[name].header.replace(" ", "\t")
     write_table(tmp_path / "out", in_chunks(sites, runtime.chunk_sites), name, runtime)
     assert (tmp_path / "out").read_text().split("\n") == [header] * bool(header) + oracle_lines(name, sites) + [""]
 
