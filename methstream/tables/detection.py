@@ -21,6 +21,7 @@ _FEWEST_COLUMNS = 4  # those of DSS
 # Faults that say a line is of another layout. The others say that it is a bad row of this one.
 _MISMATCHES = (lib.MS_TABLE_BAD_FIELD, lib.MS_TABLE_FEW_COLUMNS, lib.MS_TABLE_MANY_COLUMNS, lib.MS_TABLE_BAD_WIDTH)
 _ROWS_OF_A_LAYOUT = 5  # fewer may be spoiled, or may fit another layout by chance
+_THOUSANDS = r"[1-9]\d{0,2}([,.'\s]\d{3})+"
 _OTHER_MEANINGS = (
     ("percent", "fraction"),
     ("methylated unmethylated", "methylated total"),
@@ -52,7 +53,7 @@ def detect_layouts(head: TableHead, input_format: str | None, label: str) -> tup
                 candidates = [_read_as_levels_show(parser, b"\n".join(lines[start:])) for parser in parsers]
                 furthest = max(parsed.progress.lines for parsed in candidates if not parsed.layout.needs_evidence)
                 candidates = [parsed for parsed in candidates if parsed.progress.lines >= furthest]
-                if not input_format and all(map(_fails_most_rows, candidates)):
+                if not input_format and all(map(_fits_by_chance, candidates)):
                     raise DataError(f"{label}: line {head.first_line + start}: {_unknown_layout(lines[start])}")
                 return start, candidates
     raise DataError(f"{label}: {_why_unreadable(head, layouts, input_format)}")
@@ -72,14 +73,17 @@ def _read_as_levels_show(parser: TableParser, text: bytes) -> ParsedLines:
     return parsed
 
 
-def _fails_most_rows(parsed: ParsedLines) -> bool:
-    """Then the layout fits a row by chance, and it is not the rows that are at fault."""
-    if not parsed.fault:
+def _fits_by_chance(parsed: ParsedLines) -> bool:
+    """Whether it is the layout that is wrong, and not some of the rows."""
+    names = parsed.contig_names()
+    if parsed.layout.fields[0] == "-" and len(names) == len(parsed.sites) >= _ROWS_OF_A_LAYOUT:
+        return all(map(str.isdigit, names))  # the first column is the contig, and these are positions
+    if not parsed.fault or re.fullmatch(f"{_THOUSANDS}|NA", parsed.faulty_field):
         return False
     lines = [line for line in parsed.text.split(b"\n")[:_PATTERN_ROWS] if _has_content(line)]
     faults = [parsed.parser.parse(line).fault for line in lines]
     misfits = sum(fault not in (0, lib.MS_TABLE_WRONG_LEVEL) for fault in faults)
-    return misfits >= _ROWS_OF_A_LAYOUT and 2 * misfits > len(lines)
+    return misfits >= _ROWS_OF_A_LAYOUT and 4 * misfits > len(lines)
 
 
 def _unknown_layout(line: bytes) -> str:
@@ -155,7 +159,7 @@ def _why_unreadable(head: TableHead, layouts: list[TableLayout], input_format: s
         )
     trials = chain.from_iterable(_try_line(layouts, head.comments + lines[:number], lines[number:]))
     for trial in sorted(trials, key=lambda trial: -trial.fields_read):
-        has_thousands = re.fullmatch(r"[1-9]\d{0,2}([,.'\s]\d{3})+", trial.faulty_field)
+        has_thousands = re.fullmatch(_THOUSANDS, trial.faulty_field)
         is_near = trial.fields_read >= _FEWEST_COLUMNS - 1 and (input_format or len(numeric) < _ROWS_OF_A_LAYOUT)
         if trial.fault and (is_near or has_thousands):
             return f"{place}: {describe_fault(trial)}"

@@ -140,14 +140,14 @@ FORMATS = {
     ),
     "methylkit": TableFormat(
         [
-            TableLayout("- contig position strand total percent -", "chrBase? chr base strand coverage freqC freqT?"),
             # From getData()
             TableLayout(
                 "contig position end strand total methylated unmethylated",
                 "chr start end strand coverage numCs numTs",
-                needs_header=True,
+                pattern=("strand", "[-+*.]"),
                 widths=(0, 0),
             ),
+            TableLayout("- contig position strand total percent -", "chrBase? chr base strand coverage freqC freqT?"),
         ],
         OutputFormat(
             "site_name contig position strand total percent percent_unmethylated",

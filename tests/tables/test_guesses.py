@@ -47,6 +47,8 @@ UNKNOWN_LAYOUTS = {
     "two samples": lambda r: f"{bed(r)} 0.500 2 0.250 4",
     "a word among the counts": lambda r: f"{bed(r)} 50.0 leaf {r.n}",
     "numbered contigs, and a column too many": lambda r: f"1 {r.position} {r.position} {r.position} 50 1 1",
+    "an interval before the strand": lambda r: f"{bed(r)} {r.strand} {r.n} {r.m} 0",
+    "shallow counts where a level may be": lambda r: f"{bed(r)} {r.m % 3} 2",
     "a column of scores": lambda r: f"{r.contig} {r.position} {r.strand} CAG {r.n * 9} {r.m + 1}",
 }
 
@@ -54,3 +56,12 @@ UNKNOWN_LAYOUTS = {
 @pytest.mark.parametrize("layout", UNKNOWN_LAYOUTS)
 def test_an_unknown_layout_is_called_unknown(layout, refusal):
     assert "any known layout" in refusal(lines(UNKNOWN_LAYOUTS[layout], ROWS))
+
+
+def test_getdata_without_its_header_is_not_taken_for_methylkits_other_layout(read, reference):
+    assert read(table("methylkit, getData").partition("\n")[2], reference=reference) == ROWS
+
+
+def test_thousands_separators_in_most_rows_are_named(refusal):
+    rows = [row._replace(position=f"{995 + n:,}") for n, row in enumerate(ROWS[:40])]
+    assert "line 6: column 2 is '1,000'" in refusal(table("cx", rows))
