@@ -41,7 +41,7 @@ static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, 
 }
 
 enum {
-    WHOLE_SAMPLE = 4096, /* the first unique reads are all looked at, and then one in SAMPLE_STEP */
+    WHOLE_SAMPLE = 4096, /* the first untagged reads are all looked at, and then one in SAMPLE_STEP */
     SAMPLE_STEP = 32,
     PLAIN_EXCESS = 8 /* bases beyond twice the other's count, which chance seldom gives a read */
 };
@@ -69,20 +69,22 @@ static int plain_strand(composition bases) {
     return bases.c >= 2 * bases.g + PLAIN_EXCESS ? MS_MINUS : MS_NO_STRAND;
 }
 
-static void sample_bases(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
+static void sample_bases(ms_scanner *scanner, const ms_record *record) {
     composition bases = composition_of(record);
     scanner->rarer_bases += ms_min64(bases.c, bases.g) - bases.cg;
     scanner->commoner_bases += ms_max64(bases.c, bases.g) - bases.cg;
-    if (tags->evidence.strand == MS_NO_STRAND && !tags->is_undecided && plain_strand(bases) != MS_NO_STRAND)
+    if (plain_strand(bases) != MS_NO_STRAND)
         ms_compare_with_flags(&scanner->bases_against_flags, plain_strand(bases), record->flag);
 }
 
+static int is_sampled(int64_t number) { return number < WHOLE_SAMPLE || number % SAMPLE_STEP == 0; }
+
 static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     scanner->unique_reads++;
-    if (scanner->unique_reads <= WHOLE_SAMPLE || scanner->unique_reads % SAMPLE_STEP == 0)
-        sample_bases(scanner, record, tags);
     int strand = tags->evidence.strand;
     if (strand != MS_NO_STRAND) ms_compare_with_flags(&scanner->tags_against_flags, strand, record->flag);
+    else if (!tags->is_undecided && is_sampled(scanner->untagged_reads++))
+        sample_bases(scanner, record);
     int32_t length = record->template_length;
     if (record->flag & MS_FLAG_PROPER_PAIR && length > 0 && length < MS_MAX_CANDIDATE_SPAN)
         scanner->fragment_lengths[length]++;

@@ -16,7 +16,8 @@ typedef struct {
     int32_t library;    /* gives the strand of evidence with no tag; set it once all records are scanned */
     int64_t records, reads, unique_reads, unaligned_reads;
     ms_strand_check tags_against_flags; /* of the unique reads */
-    /* Of a sample of the unique reads: how the bases of those with no tag compare with a directional library's flags,
+    int64_t untagged_reads;             /* unique, and with no strand tag */
+    /* Of a sample of those: how their bases compare with a directional library's flags,
      * and the sums of the rarer and of the commoner of C and G in each, outside CG. */
     ms_strand_check bases_against_flags;
     int64_t rarer_bases, commoner_bases;

@@ -1,4 +1,4 @@
-"""What the bases of the unique reads show of the library: whether it was converted, and on which strands."""
+"""What the bases of unique reads with no strand tag show of the library: whether it was converted, and how."""
 
 from typing import Any
 
