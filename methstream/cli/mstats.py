@@ -130,7 +130,7 @@ def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally
             os.stat(path)  # a slip in the last of a thousand names should not show after hours
     reference = Reference(arguments.reference, runtime) if arguments.reference else None
     read = partial(read_table, runtime=runtime, reference=reference, input_format=arguments.input_format, tally=tally)
-    read = partial(read, needs_contexts=arguments.analysis is not SUBCOMMANDS["summary"])
+    read = partial(read, needs_contexts=arguments.analysis not in (SUBCOMMANDS["summary"], SUBCOMMANDS["convert"]))
     if reference and operands == "A B ...":
         complete = UnionCompletion(reference, runtime, tally)
         return [TableFile(path, complete(read(path)), tally) for path in paths]

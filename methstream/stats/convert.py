@@ -58,13 +58,25 @@ class ConvertedSites(Result):
         """All the rows in memory."""
         return Sites.join(list(self)).to_pandas()
 
+    def _source(self) -> Iterator[Sites]:
+        for sites in self._sites:
+            if not sites.info.contexts_known and (self._options.contexts or self._options.merge_cg):
+                raise DataError(f"{self._label}: it gives no contexts to choose or merge; give its reference with -T")
+            yield sites
+
     def _of_contexts(self, contexts: tuple[str, ...]) -> Iterator[Sites]:
-        chunks = with_merged_cg(self._sites, self._label) if self._options.merge_cg else self._sites
+        chunks = self._source()
+        if self._options.merge_cg:
+            chunks = with_merged_cg(chunks, self._label)
         if not contexts:
             yield from chunks
             return
         classes, found = [CLASS_NAMES.index(name) for name in contexts], False
         for sites in chunks:
+            if not sites.info.contexts_known and not self._options.contexts:
+                found = True
+                yield sites  # a track of whatever the table lists
+                continue
             kept = sites[np.isin(sites.context_class, classes)]
             if len(kept):
                 found = True

@@ -85,6 +85,8 @@ def _fitted_to_format(sites: Sites, name: str) -> Sites:
     output = OUTPUT_FORMATS[name]
     if output.holds == "methylome" and sites.calls is None:
         raise UsageError(f"the {name} format needs calls, and these sites have only counts")
+    if not sites.info.contexts_known and {"context", "bases"} & set(output.columns.split()):
+        raise DataError(f"the {name} format needs contexts, which the input does not give; give its reference with -T")
     if is_binned(sites.info):
         if not output.holds_bins:
             raise DataError(f"these rows are bins, which the {name} format would turn into cytosines; give -O cx")

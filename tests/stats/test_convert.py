@@ -108,3 +108,11 @@ def test_the_index_is_a_tbi_where_it_can_be_and_the_other_kind_goes(bench, name)
         assert (index.suffix, gzip.decompress(index.read_bytes())[:3]) == (f".{kind}", kind.upper().encode())
         with pysam.TabixFile(str(path), index=str(index)) as indexed:
             assert len(list(indexed.fetch(site.contig, position - 1, position))) == 1
+
+
+def test_a_table_with_no_contexts_fills_the_formats_that_name_none(bench):
+    table = bench.file("c\t5\t5\t25\t1\t3\n")
+    assert bench.text("convert", "-O", "dss", table).endswith("c\t5\t4\t1\n")
+    assert bench.text("convert", "-O", "bedgraph", table) == "c\t4\t5\t0.250000\n"
+    for options in (["-O", "cx"], ["-O", "dss", "--context", "CG"], ["-O", "dss", "--merge-cg"]):
+        assert "give its reference with -T" in bench.error("convert", *options, table)
