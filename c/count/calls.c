@@ -24,8 +24,9 @@ static uint8_t is_known_but_not(uint8_t base, uint8_t excluded) { return (base <
 /* Without a branch or a table, so that the compiler takes many bases at once. */
 static void mark_chh(const uint8_t *restrict bases, int64_t count, uint8_t *restrict is_chh) {
     for (int64_t i = 0; i < count; i++) {
-        uint8_t plus = (bases[i] == MS_C) & is_known_but_not(bases[i + 1], MS_G) & is_known_but_not(bases[i + 2], MS_G);
-        uint8_t minus = (bases[i] == MS_G) & is_known_but_not(bases[i - 1], MS_C) & is_known_but_not(bases[i - 2], MS_C);
+        const uint8_t *base = bases + i;
+        uint8_t plus = (*base == MS_C) & is_known_but_not(base[1], MS_G) & is_known_but_not(base[2], MS_G);
+        uint8_t minus = (*base == MS_G) & is_known_but_not(base[-1], MS_C) & is_known_but_not(base[-2], MS_C);
         is_chh[i] = plus | minus;
     }
 }

@@ -59,7 +59,7 @@ int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_l
     slot->list.calls = calls;
     ms_count_copy_read(&slot->read, (uint8_t *)calls + call_bytes, read, with_bases);
     slot->is_unconverted = 0;
-    held->longest = ms_max64(held->longest, read->end - read->start);
+    slot->furthest_end = held->furthest_end = ms_max64(held->furthest_end, read->end);
     held->end++;
     return MS_OK;
 }
@@ -76,15 +76,19 @@ void ms_free_held(ms_held_reads *held) {
     free(held->slots);
 }
 
-int64_t ms_first_held_from(const ms_held_reads *held, int64_t place) {
+static int64_t first_held(const ms_held_reads *held, int64_t place, int by_end) {
     int64_t low = held->first, high = held->end;
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
-        if (ms_held_at(held, middle)->read.start < place) low = middle + 1;
+        const ms_held_read *slot = ms_held_at(held, middle);
+        if ((by_end ? slot->furthest_end - 1 : slot->read.start) < place) low = middle + 1;
         else high = middle;
     }
     return low;
 }
+
+int64_t ms_first_held_from(const ms_held_reads *held, int64_t place) { return first_held(held, place, 0); }
+int64_t ms_first_held_over(const ms_held_reads *held, int64_t place) { return first_held(held, place, 1); }
 
 ms_held_read *ms_find_held_mate(const ms_held_reads *held, const ms_count_read *read) {
     const ms_record *record = &read->record;

@@ -68,6 +68,7 @@ typedef struct {
     ms_count_read read;
     ms_call_list list; /* its calls start a block of `room` bytes, which holds the record too */
     size_t room;
+    int64_t furthest_end; /* of this read and all before it */
     int is_unconverted;
 } ms_held_read;
 
@@ -75,7 +76,7 @@ typedef struct {
 typedef struct {
     ms_held_read *slots;
     int64_t slot_count, first, judged, end;
-    int64_t longest; /* the widest span so far */
+    int64_t furthest_end;
 } ms_held_reads;
 
 static inline ms_held_read *ms_held_at(const ms_held_reads *held, int64_t number) {
@@ -155,6 +156,7 @@ int ms_hold_read(ms_held_reads *held, const ms_count_read *read, const ms_call_l
 void ms_shift_held_calls(ms_held_reads *held, int64_t bases);
 void ms_free_held(ms_held_reads *held);
 int64_t ms_first_held_from(const ms_held_reads *held, int64_t place); /* its number, or held->end */
+int64_t ms_first_held_over(const ms_held_reads *held, int64_t place); /* the same, of one that ends beyond it */
 ms_held_read *ms_find_held_mate(const ms_held_reads *held, const ms_count_read *read); /* or NULL */
 
 /* unconverted.c */

@@ -5,7 +5,8 @@
 #include "count/private.h"
 
 enum {
-    FEWEST_RETAINED = 4, /* one place in a plant may well have three */
+    CALLS_PER_ERROR = 10, /* at least, between PCR copies of one molecule */
+    FEWEST_RETAINED = 4,  /* one place in a plant may well have three */
     MOST_NEIGHBOURS = 64, /* evenly spaced among more, which keeps a deep pile from taking quadratic time */
     MOST_COPIES = 16      /* more reads alike, with the same ends, are an amplicon's molecules */
 };
@@ -38,7 +39,7 @@ static void count_call(chh_counts *counts, ms_call call) {
     counts->converted += ms_call_shows(call) == MS_SHOWS_CONVERTED;
 }
 
-/* Nearly every read ends here, so it has no branch for each call. */
+/* Nearly every read is cleared here, so the loop has no branch. */
 static int retains_enough(const ms_counter *counter, const ms_held_read *held) {
     const ms_call_list *list = &held->list;
     if (list->count - list->converted - list->mismatches < FEWEST_RETAINED) return 0;
@@ -64,7 +65,7 @@ static retained_part find_retained_part(const ms_counter *counter, const ms_held
     return best;
 }
 
-/* What the other reads show within the part. A copy has the read's ends and its calls, as PCR would make it. */
+/* What the other reads show within the part. A copy has the read's ends and, but for errors, its calls. */
 typedef struct {
     chh_counts by_strand[2], of_copies;
     int64_t copies;
@@ -86,7 +87,7 @@ static void add_counts(chh_counts *sum, chh_counts more) {
 static void add_neighbour(const ms_counter *counter, const ms_count_read *read, retained_part part,
                           const ms_held_read *other, int64_t stands_for, neighbourhood *seen) {
     chh_counts counts = {0};
-    int differs = 0;
+    int differences = 0;
     const ms_call *own = part.first;
     for (const ms_call *call = other->list.calls; call < other->list.calls + other->list.count; call++) {
         int64_t offset = ms_call_offset(*call);
@@ -94,18 +95,19 @@ static void add_neighbour(const ms_counter *counter, const ms_count_read *read, 
         if (offset > ms_call_offset(*part.last)) break;
         if (!is_chh_call(counter, *call)) continue;
         while (ms_call_offset(*own) < offset) own++;
-        differs |= ms_call_offset(*own) == offset && ms_call_shows(*own) != ms_call_shows(*call);
+        differences += ms_call_offset(*own) == offset && ms_call_shows(*own) != ms_call_shows(*call);
         count_call(&counts, *call);
     }
-    int is_copy = !differs && has_same_ends(read, &other->read);
+    int is_copy = differences * CALLS_PER_ERROR <= counts.retained + counts.converted;
+    is_copy = is_copy && has_same_ends(read, &other->read);
     add_counts(is_copy ? &seen->of_copies : &seen->by_strand[other->read.strand], counts);
-    seen->copies += is_copy * stands_for;
+    if (is_copy && counts.retained + counts.converted) seen->copies += stands_for;
 }
 
 static void add_neighbours(const ms_counter *counter, const ms_count_read *read, retained_part part,
                            const ms_held_reads *held, neighbourhood *seen) {
     int64_t from = counter->start + ms_call_offset(*part.first), to = counter->start + ms_call_offset(*part.last);
-    int64_t first = ms_first_held_from(held, ms_max64(from - held->longest + 1, read->start - MS_COUNT_NEARBY));
+    int64_t first = ms_max64(ms_first_held_over(held, from), ms_first_held_from(held, read->start - MS_COUNT_NEARBY));
     int64_t end = ms_first_held_from(held, ms_min64(to, read->start + MS_COUNT_NEARBY) + 1);
     int64_t step = (end - first + MOST_NEIGHBOURS - 1) / MOST_NEIGHBOURS;
     for (int64_t i = first; i < end; i += step) {

@@ -38,15 +38,17 @@ class Counted:
 def count_files(request):
     size = request.getfixturevalue("window") if "window" in request.fixturenames else {}
 
-    def run(fasta, bam, options=None, runtime=None):
+    def run(fasta, bam, options=None, runtime=None, **sizes):
+        sizes = size | sizes
         runtime, tally, rows = runtime or Runtime(), CountTally(mbias=True), []
         with Reference(fasta, runtime) as reference, open_alignments(bam, reference, runtime) as alignments:
-            for chunk in count_cytosines(alignments, reference, options or CountOptions(), runtime, tally, **size):
+            for chunk in count_cytosines(alignments, reference, options or CountOptions(), runtime, tally, **sizes):
                 assert 0 < len(chunk) <= runtime.chunk_sites
+                names = chunk.contigs.names
                 columns = (column.tolist() for column in chunk.columns().values())
                 rows += [
-                    (chunk.contigs.names[contig], position, "+-."[strand], methylated, total, TRINUCLEOTIDES[context])
-                    for contig, position, strand, context, methylated, total in zip(*columns, strict=True)
+                    (names[contig], position, "+-."[strand], methylated, total, TRINUCLEOTIDES[context], *multireads)
+                    for contig, position, strand, context, methylated, total, *multireads in zip(*columns, strict=True)
                 ]
         return Counted(rows, tally)
 
@@ -56,8 +58,9 @@ def count_files(request):
 @pytest.fixture
 def count(tmp_path, count_files):
     def run(genome, reads, options=None, aligner="bwa-meth", runtime=None, **header):
+        sizes = {name: header.pop(name) for name in ("window", "reach") if name in header}
         genome = {"chr1": genome} if isinstance(genome, str) else genome
-        return count_files(*write_inputs(tmp_path, genome, reads, aligner, **header), options, runtime)
+        return count_files(*write_inputs(tmp_path, genome, reads, aligner, **header), options, runtime, **sizes)
 
     return run
 

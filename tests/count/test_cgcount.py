@@ -75,6 +75,15 @@ def test_other_formats_list_covered_sites_and_can_be_indexed(cgcount, tmp_path, 
         assert len(list(table.fetch("chr2"))) == sum(row[0] == "chr2" and row[4] > 0 for row in ROWS)
 
 
+def test_multireads_take_three_more_columns_which_only_cx_has(cgcount):
+    reads = [Read("AATGAA"), Read("AACGAA", mapq=0, extra_tags=("NH:i:4",))]
+    _, rows, messages = cgcount("--multireads", "--min-depth=1", genome={"chr1": "AACGAA"}, reads=reads)
+    assert [" ".join(row) for row in rows] == ["chr1 3 + 0 1 CG CGA 1 0 0.25"]
+    assert "cgcount: counted 1 of the dropped records as multireads, in their own columns" in messages
+    status, _, messages = cgcount("--multireads", "-O", "dss")
+    assert (status, messages) == (2, ["cgcount: the dss format has no columns for --multireads; give -O cx"])
+
+
 def test_a_track_holds_one_context(cgcount):
     _, rows, _ = cgcount("-O", "bedgraph")
     assert [int(row[2]) for row in rows] == [row[1] for row in ROWS if row[5].startswith("CG") and row[4]]
@@ -138,7 +147,14 @@ def test_arbitrary_record_bytes_give_counts_or_one_line(cgcount, tmp_path, windo
             damaged[rng.randrange(len(bam) // 4, len(bam))] = rng.choice((0, 255, rng.randrange(256)))
         return damaged
 
-    everything = ["--keep-unmapped", "--min-conversion=0.5", "--max-variant-share=0.5", "--mbias", tmp_path / "m"]
+    everything = [
+        "--multireads",
+        "--keep-unmapped",
+        "--min-conversion=0.5",
+        "--max-variant-share=0.5",
+        "--mbias",
+        tmp_path / "m",
+    ]
     statuses = Counter()
     for _ in range(40):
         status, _, messages = cgcount("-@1", *everything, reads=READS[:12], damage=damage)

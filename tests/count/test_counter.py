@@ -27,7 +27,7 @@ OPTION_SETS = {
 def test_random_reads_count_as_the_oracle_says(count, window, runtime, name):
     rng = random.Random(f"{name} {runtime.threads} {runtime.chunk_sites}")
     genome = random_genome(rng, {"chr1": 400, "one": 1, "two": 2, "short": 9, "chr2": 200})
-    reads, options = random_reads(rng, genome, 200), OPTION_SETS[name]
+    reads, options = random_reads(rng, genome, 200), replace(OPTION_SETS[name], keep_unconverted=True)
     counted = count(genome, reads, options, runtime=runtime)
     assert counted.rows == expected_rows(genome, reads, options)
     assert counted.mbias == expected_mbias(genome, reads, options)
