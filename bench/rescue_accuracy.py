@@ -1,26 +1,30 @@
 """Measure how well bamrescue places multireads, and print the tables of docs/rescue-accuracy.md.
 
-The `aligners` table needs samtools, bwa-meth and Bismark on PATH. The `shortened` table needs samtools, Bismark and
---real, and is left out without it.
+The `kinds` table needs samtools and bwa-meth on PATH, and `aligners` needs Bismark too. The `shortened` table needs
+samtools, Bismark and --real, and is left out without it.
 """
 
 import argparse
+import hashlib
+import shutil
 import subprocess
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pysam
 
+from bench.library_kinds import KINDS, SURE, run_trial
 from methstream.cli import bamrescue
 from methstream.contexts import CG, CHG, CHH
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
-from methstream.simulate import Design, Simulation, scoring
+from methstream.simulate import CLEAN, Design, Simulation, scoring
 from methstream.simulate.demo import run_pipe
 from methstream.sites import Sites
 from methstream.tables.reader import read_table
@@ -54,6 +58,13 @@ def simulate(design: Design, folder: Path) -> Simulation:
     return simulation
 
 
+def write_fastqs(simulation: Simulation, folder: Path) -> list[str]:
+    names = ["R1.fq", "R2.fq"][: 1 + simulation.design.paired]
+    for mate, name in enumerate(names, 1):
+        write_output(folder / name, simulation.fastq(mate), Runtime())
+    return names
+
+
 def rescue(folder: Path, options: Sequence[str], multireads: set[str]) -> scoring.Placements:
     output = folder / "rescued.bam"
     if bamrescue.main([str(folder / SORTED), "-q", "-u", "-T", str(folder / REFERENCE), "-o", str(output), *options]):
@@ -84,6 +95,38 @@ def align_with_bismark(folder: Path, fastqs: Sequence[str], library: str) -> tup
     return ["--bismark-genome", str(folder / "genome"), "--ambiguous", *ambiguous], names
 
 
+def kept_alignments(keep: Path, simulation: Simulation, reference: Path) -> Path:
+    """The sample as bwa-meth aligns it. The BAM is named after the reference and the reads, so it is never stale."""
+    with tempfile.TemporaryDirectory() as work:
+        folder = new_folder(Path(work))
+        shutil.copy(reference, folder / REFERENCE)
+        fastqs = write_fastqs(simulation, folder)
+        digest = hashlib.sha256(b"".join((folder / name).read_bytes() for name in (REFERENCE, *fastqs)))
+        kept = keep / f"{digest.hexdigest()[:16]}.bam"
+        if not kept.exists():
+            align_with_bwameth(folder, fastqs)
+            keep.mkdir(parents=True, exist_ok=True)
+            shutil.move(folder / SORTED, kept)
+    return kept
+
+
+def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
+    yield "Library", "Reads", "Multireads", "Placed at right", "Error of a copy", "Between replicates", "Misses"
+    align = partial(kept_alignments, options.keep or work)
+    for kind, profile, paired in product(options.kind or KINDS, ("plant", "mammal"), (False, True)):
+        design = Design(options.seed, (120_000,), profile=profile, paired=paired, **KINDS[kind])
+        trial = run_trial(design, align, new_folder(work))
+        yield (
+            kind,
+            f"{profile}, {'paired' if paired else 'single'}",
+            f"{trial.placements.multireads:,}",
+            placed_and_right(trial.placements, SURE),
+            "{:.3f}, {:.3f}".format(*trial.level_error),
+            "{:.3f}, {:.3f}".format(*trial.replicate_difference),
+            ", ".join(trial.misses()),
+        )
+
+
 def aligners_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield "Aligner", "Reads", "Multireads", "Yield at 90%", "Placed at right", "Calibration error"
     single = Design(options.seed, (200_000, 100_000), repeat_share=0.5, depth=15, read_length=76)
@@ -93,9 +136,7 @@ def aligners_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     runs += [("Bismark", replace(single, library="pbat")), ("Bismark", replace(paired, library="non-directional"))]
     for aligner, design in runs:
         folder = new_folder(work)
-        simulation, fastqs = simulate(design, folder), ["R1.fq", "R2.fq"][: 1 + design.paired]
-        for mate, name in enumerate(fastqs, 1):
-            write_output(folder / name, simulation.fastq(mate), Runtime())
+        fastqs = write_fastqs(simulate(design, folder), folder)
         if aligner == "Bismark":
             route, multireads = align_with_bismark(folder, fastqs, design.library)
         else:
@@ -157,7 +198,7 @@ def reveal_most_multireads(bam: Path) -> None:
 def paper_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield "Change", *(f"{hits}: {name}" for hits in ("Tied", "Near") for name in METHODS)
     base = Design(options.seed, (200_000, 100_000), repeat_share=0.5, profile="tran", depth=30, read_length=76)
-    base = replace(base, non_conversion=0, over_conversion=0)
+    base = replace(base, non_conversion=0, over_conversion=0, **CLEAN)  # as in the paper
     changes = {"none": {}}
     changes |= {f"{length} bases": {"read_length": length} for length in (51, 101)}
     changes |= {f"{depth}x": {"depth": depth} for depth in (3, 5, 10, 25)}
@@ -204,7 +245,13 @@ def shortened_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         yield f"{length} bases", f"{len(multireads):,}", *cells
 
 
-TABLES = {"aligners": aligners_table, "levels": levels_table, "paper": paper_table, "shortened": shortened_table}
+TABLES = {
+    "kinds": kinds_table,
+    "aligners": aligners_table,
+    "levels": levels_table,
+    "paper": paper_table,
+    "shortened": shortened_table,
+}
 
 
 def print_markdown(rows: Iterable[Row]) -> None:
@@ -218,6 +265,8 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)} [all]")
     parser.add_argument("--seed", type=int, default=1, help="of the simulated genomes [1]")
     parser.add_argument("--real", nargs=2, metavar=("FASTA", "BAM"), help="real directional pairs, aligned by bwa-meth")
+    parser.add_argument("--kind", action="append", choices=KINDS, help="only this library in the kinds table")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the alignments of the kinds table for reuse")
     options = parser.parse_args()
     usable = [name for name in TABLES if options.real or name != "shortened"]
     if not set(options.tables) <= set(usable):

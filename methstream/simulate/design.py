@@ -75,6 +75,7 @@ class Design(Options):
     absent_share: float = _share(0.1, "share of the families with one more copy that the reference lacks")
     tandem_share: float = _share(0.1, "share of the families that are tandem arrays")
     alike_share: float = _share(0.5, "share of the families whose copies are methylated alike")
+    silent_share: float = _share(0.8, "share of the repeat copies that are silent, and so more methylated")
     sample_number: int = option(1, "each sample of one genome has reads of its own", "N", least=1, most=2**32)
     epigenetic_difference: float = _share(0.0, "share of the regions and sites that each sample changes")
     polyploid: bool = option(False, "add a second subgenome, with a relative of each contig")

@@ -15,8 +15,7 @@ SEGMENT = struct_dtype("ms_sim_segment")
 # The figures below are round choices, not fits to a genome. Small families are the ones that rescue can resolve.
 _FAMILY_SIZES = {2: 0.62, 3: 0.22, 4: 0.09, 5: 0.04, 8: 0.03}  # copies: share of families
 _ARRAY_SIZES = {4: 0.3, 6: 0.4, 10: 0.2, 15: 0.1}  # two subgenomes and an absent copy must fit in MS_SIM_MAX_COPIES
-_SILENT_SHARE = 0.8  # most transposons of a plant are methylated
-_SILENT_SHARE_OF_ABSENT = 0.9  # and new insertions more so
+_SILENT_SHARE_OF_ABSENT = 0.9  # new insertions are soon methylated
 # For each kind: its share of the segments outside repeats, and its median length.
 _SINGLE_KINDS = {
     lib.MS_SIM_SPACER: (0.5, 2000),
@@ -69,7 +68,7 @@ def _draw_subgenome(design: Design, random: np.random.Generator, array_random: n
     segments["start"][slots + 1] = np.concatenate((family_lengths[family], single_lengths))
     np.cumsum(segments["start"], out=segments["start"])
     segments["kind"][single_slots] = single_kinds
-    silent = random.random(repeats) < _SILENT_SHARE
+    silent = random.random(repeats) < design.silent_share
     segments["kind"][repeat_slots] = np.where(silent, lib.MS_SIM_SILENT_REPEAT, lib.MS_SIM_ACTIVE_REPEAT)
     segments["reverse"] = random.integers(2, size=count + 1, dtype=np.uint8)
     segments["first_copy"][single_slots] = single_slots

@@ -1,12 +1,14 @@
 """How close the filters came to the truth. These hold their input in memory, so they suit small genomes."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pysam
 from numpy.typing import NDArray
 
+from methstream.contexts import CG
 from methstream.simulate.simulation import Simulation
 from methstream.sites import Sites
 
@@ -23,6 +25,14 @@ class Placements:
     multireads: int  # placed or not
     posterior: NDArray[np.float64]
     right: NDArray[np.bool_]
+
+    @staticmethod
+    def join(parts: Sequence["Placements"]) -> "Placements":
+        return Placements(
+            sum(part.multireads for part in parts),
+            np.concatenate([part.posterior for part in parts]),
+            np.concatenate([part.right for part in parts]),
+        )
 
     def placed_and_right(self, min_posterior: float = 0.0) -> tuple[float, float]:
         """The share of multireads at this posterior or more, and the share of those that are at their true place."""
@@ -49,7 +59,10 @@ def multiread_names(bam: str | os.PathLike[str]) -> set[str]:
 
 
 def score_placements(rescued: str | os.PathLike[str], multireads: set[str]) -> Placements:
-    """Score reads named serial:contig:position:strand. A pair is right if a mate lies at that position."""
+    """Score reads named serial:contig:position:strand. A pair is right if a mate lies at that position.
+
+    No reference has the contig `absent`, so a read of a copy that it lacks is wrong anywhere.
+    """
     posterior: dict[str, float] = {}
     right: dict[str, bool] = {}
     with pysam.AlignmentFile(os.fspath(rescued)) as file:
@@ -71,6 +84,20 @@ def true_levels(simulation: Simulation) -> NDArray[np.float32]:
 
 
 def in_repeats(simulation: Simulation, sites: Sites) -> NDArray[np.bool_]:
+    return _copy_numbers(simulation, sites) >= 0
+
+
+def copy_levels(simulation: Simulation, methylome: Sites) -> NDArray[np.float64]:
+    """The mean called level at the CG sites of each repeat copy that has any."""
+    assert methylome.calls
+    copy = _copy_numbers(simulation, methylome)
+    chosen = (copy >= 0) & (methylome.context_class == CG)
+    sites, sums = np.bincount(copy[chosen]), np.bincount(copy[chosen], methylome.calls.level[chosen])
+    return sums[sites > 0] / sites[sites > 0]
+
+
+def _copy_numbers(simulation: Simulation, sites: Sites) -> NDArray[np.int64]:
+    """The repeat copy of each site, or -1."""
     edges = [
         simulation.contigs.add(contig) << 32 | edge
         for contig, start, end, _, _ in simulation.features("repeats")
@@ -78,7 +105,7 @@ def in_repeats(simulation: Simulation, sites: Sites) -> NDArray[np.bool_]:
     ]
     contigs = np.array([*map(simulation.contigs.find, sites.contigs.names)], np.int64)
     edges_before = np.searchsorted(edges, contigs[sites.contig] << 32 | sites.position - 1, "right")
-    return edges_before % 2 == 1
+    return np.where(edges_before % 2, edges_before // 2, -1)
 
 
 def rms(errors: NDArray[np.floating]) -> float:

@@ -1,0 +1,41 @@
+"""Rescue makes up no methylation in any kind of library. docs/rescue-accuracy.md has the same through bwa-meth."""
+
+import pytest
+
+from bench.library_kinds import KINDS, run_trial
+from methstream.simulate import Design
+
+
+def own_alignments(simulation, reference):
+    bam = reference.with_name("reads.bam")
+    simulation.write_bam(bam, level=0)
+    return bam
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def trial(kind, tmp_path_factory):
+    design = Design(contigs=(40_000,), paired=True, **KINDS[kind])
+    return run_trial(design, own_alignments, tmp_path_factory.mktemp("library"))
+
+
+def test_sure_placements_are_right(kind, trial, request):
+    if kind == "tandem arrays":
+        request.applymarker(pytest.mark.xfail(reason="the reads of one unit go to another of the same array together"))
+    placed, right = trial.placements.placed_and_right(0.9)
+    assert placed > 0.01 and right >= 0.9
+
+
+def test_rescue_leaves_the_levels_of_copies_no_worse(trial):
+    without, with_rescue = trial.level_error
+    assert with_rescue <= without + 0.02
+
+
+@pytest.mark.xfail(reason="a few rightly placed reads can move the level of a copy that has no others")
+def test_replicates_differ_no_more_with_rescue(trial):
+    without, with_rescue = trial.replicate_difference
+    assert with_rescue <= without
