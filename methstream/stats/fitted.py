@@ -56,7 +56,7 @@ def correlation_table(neighbours: NeighbourCorrelation) -> Table:
 def _model_table(saved: SavedModel) -> Table:
     """One value in each row. `quantity` says what it is, and the columns that do not apply to it are NA."""
     model, states = saved.method.model, saved.method.model.state_names
-    rates = {"conversion_rate": model.conversion, "over_conversion_rate": model.over_conversion}
+    rates = {"conversion_rate": model.conversion, "over_conversion_upper_bound": model.over_conversion}
     parts = [_rows(name, np.nan if rate is None else rate, context="CG") for name, rate in rates.items()]
     for chain, fit in saved.fits.items():
         per_site = [step.log_likelihood / max(step.sites, 1) for step in fit.history]

@@ -39,12 +39,12 @@ class CohortCheck:
     def watching(self, chunks: Iterable[Sites], label: str) -> Iterator[Sites]:
         """Pass a stream on, and at its end refuse it if its rows are not of the others' kind."""
         contigs, info = ContigRows(), StreamInfo()
-        off_plus: set[int] = set()  # the contexts with a row that may be at a G
+        off_plus: set[int] = set()  # the contexts with reads in a row that may be at a G
         for sites in chunks:
             contigs.add(sites)
             info = sites.info
             for context in {CG, CHG} - off_plus:
-                if np.any((sites.context_class == context) & (sites.strand != PLUS)):
+                if np.any((sites.context_class == context) & (sites.strand != PLUS) & (sites.total > 0)):
                     off_plus.add(context)
             yield sites
         self.infos.append(info)
