@@ -19,6 +19,7 @@
 #include "hmm/hmm.h"
 
 #include "impute/methimpute.h"
+#include "impute/multireads.h"
 #include "impute/regional.h"
 
 #include "rescue/candidate.h"

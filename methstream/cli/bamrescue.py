@@ -24,7 +24,7 @@ read that is not placed is written with MAPQ 0 and NH, for cgcount --multireads.
 
 _EXAMPLES = """\
   bwameth.py -Mh200 --reference ref.fa R1.fq R2.fq | samtools sort -u |
-    bamrescue -u -T ref.fa | cgcount -T ref.fa > counts.CX
+    bamrescue -u -T ref.fa | cgcount --multireads -T ref.fa > counts.CX
   bamrescue -T ref.fa -o rescued.bam --write-index sorted.bam
   bamrescue -T ref.fa --method bam-abs --cutoff 0.05 -o rescued.bam sorted.bam
   bamrescue -T ref.fa --ambiguous R1.fq.gz R2.fq.gz --bismark-genome genome/ \\

@@ -26,7 +26,7 @@ and uncovered cytosines alike. Overlapping mates vote once."""
 
 _EXAMPLES = """\
   cgcount -T ref.fa sorted.bam -o leaf.CX.gz
-  samtools sort -u aln.bam | cgcount -T ref.fa | hmmimpute | mstats
+  samtools sort -u aln.bam | cgcount --multireads -T ref.fa | hmmimpute | mstats
   cgcount -T ref.fa sorted.bam --context CG --merge-cg -O dss -o leaf.dss.txt
   cgcount -T ref.fa sorted.bam --mbias mbias.tsv --mbias-plot mbias.png -o /dev/null
   cgcount -T ref.fa sorted.bam --trim-r2-5prime 2 --region Chr1:1-500,000"""

@@ -25,7 +25,7 @@ METHimpute's 11 columns by default. The table waits in a temporary file of
 under 4 bytes a cytosine, so memory does not grow with the genome."""
 
 _EXAMPLES = """\
-  cgcount -T ref.fa sorted.bam | hmmimpute -o leaf.tsv.gz
+  cgcount --multireads -T ref.fa sorted.bam | hmmimpute -o leaf.tsv.gz
   hmmimpute -T ref.fa leaf.CGmap.gz --control chrC -o leaf.tsv.gz
   hmmimpute leaf.CX.gz --method joint --states 3 --update constrained -O methylstar
   hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -o leaf.CG.bw

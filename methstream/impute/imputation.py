@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ from methstream.impute.stored_chain import StoredChain
 from methstream.io.output import atomic_file
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
+
+if TYPE_CHECKING:
+    from methstream.impute.multireads.calling import WithMultireads
 
 
 def impute(
@@ -76,12 +80,21 @@ def called_blocks(
 
 
 def _labelled(method: Method, chain: Chain, by: str | None, outcome: Outcome, runtime: Runtime) -> Iterator[Labelled]:
-    if by != "status" and (regions := method.call_regions(chain, runtime, outcome.block_log_likelihoods)):
+    caller = _caller(method, chain, outcome, runtime)
+    if by != "status" and (regions := caller.call_regions(chain, runtime, outcome.block_log_likelihoods)):
         return regions
     if by == "region":
         raise UsageError("--segment-by region needs --method regional")
-    called = method.call(chain, runtime, outcome.block_log_likelihoods)
+    called = caller.call(chain, runtime, outcome.block_log_likelihoods)
     return ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in called)
+
+
+def _caller(method: Method, chain: Chain, outcome: Outcome, runtime: Runtime) -> "Method | WithMultireads":
+    if not chain.read(0, 1).sites.multireads:
+        return method
+    from methstream.impute.multireads.calling import using_multireads
+
+    return using_multireads(method, chain, outcome, runtime)
 
 
 def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ class Outcome:
     sites: int = 0  # or bins
     covered: int = 0
     methylated: int = 0
+    multiread_sites: int | None = None  # that multireads informed; None unless they were used
     spool_bytes: int = 0
     fits: Fits = field(default_factory=dict)  # empty if the model was loaded
     block_log_likelihoods: list[float] = field(default_factory=list)
@@ -39,6 +40,8 @@ class Outcome:
         lines = [
             f"spooled {self.sites:,} {unit} in {self.spool_bytes:,} bytes ({self.spool_bytes / self.sites:.2f} each)"
         ]
+        if self.multiread_sites is not None:
+            lines.append(f"multireads informed {self.multiread_sites:,} of them")
         if self.log_likelihood is not None:
             source = f"fitted in {self.iterations} iterations" if self.fits else "loaded"
             lines.append(f"{self.method} model {source}; log-likelihood {self.log_likelihood:.2f}")
@@ -58,6 +61,7 @@ class Outcome:
             "sites": self.sites,
             "sites_covered": self.covered,
             "sites_methylated": self.methylated,
+            **({} if self.multiread_sites is None else {"sites_with_multireads": self.multiread_sites}),
             "conversion_rate": self.conversion_rate,
             "over_conversion_rate": self.over_conversion_rate,
             "control_conversion_rate": self.control_conversion_rate,

@@ -19,7 +19,7 @@ DESIGN = Design(contigs=(600_000, 400_000), depth=8, paired=True, repeat_share=0
 _PIPE = (
     "bamrescue -u -T ref.fa reads.bam",
     "tee rescued.bam",
-    "cgcount -T ref.fa",
+    "cgcount --multireads -T ref.fa",
     "hmmimpute",
     "tee methylome.tsv",
     "mstats",
