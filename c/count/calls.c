@@ -19,29 +19,29 @@ static uint8_t lowest_bits(uint64_t bytes) {
     return (uint8_t)((bytes & 0x0101010101010101u) * 0x0102040810204080u >> 56);
 }
 
-static uint8_t is_known_but_not(uint8_t base, uint8_t excluded) { return (base < MS_N) & (base != excluded); }
+/* Of the eight bases from `bases` on, the lowest bit of each byte says whether it is a C, a G or an N. */
+typedef struct {
+    uint64_t c, g, n;
+} base_flags;
 
-/* Without a branch or a table, so that the compiler takes many bases at once. */
-static void mark_chh(const uint8_t *restrict bases, int64_t count, uint8_t *restrict is_chh) {
-    for (int64_t i = 0; i < count; i++) {
-        const uint8_t *base = bases + i;
-        uint8_t plus = (*base == MS_C) & is_known_but_not(base[1], MS_G) & is_known_but_not(base[2], MS_G);
-        uint8_t minus = (*base == MS_G) & is_known_but_not(base[-1], MS_C) & is_known_but_not(base[-2], MS_C);
-        is_chh[i] = plus | minus;
-    }
+static base_flags flags_at(const uint8_t *bases) {
+    _Static_assert(MS_C == 1 && MS_G == 2 && MS_T == 3 && MS_N == 4, "C, G and N are told by their bits");
+    uint64_t codes;
+    memcpy(&codes, bases, sizeof codes);
+    return (base_flags){codes & ~(codes >> 1), codes >> 1 & ~codes, codes >> 2};
 }
 
 void ms_count_mark_cytosines(ms_counter *counter) {
-    _Static_assert(MS_C == 1 && MS_G == 2 && MS_T == 3 && MS_N == 4, "C and G are told by their two lowest bits");
-    const uint8_t *bases = counter->bases + MS_COUNT_FLANK;
-    uint8_t *plus = counter->cytosines[MS_PLUS], *minus = counter->cytosines[MS_MINUS];
     for (int64_t byte = 0, bytes = (counter->span + 7) / 8; byte < bytes; byte++) {
-        uint64_t codes;
-        memcpy(&codes, bases + 8 * byte, sizeof codes);
-        plus[byte] = lowest_bits(codes & ~(codes >> 1));
-        minus[byte] = lowest_bits(codes >> 1 & ~codes);
+        const uint8_t *bases = counter->bases + MS_COUNT_FLANK + 8 * byte;
+        base_flags here = flags_at(bases), next = flags_at(bases + 1), after_next = flags_at(bases + 2);
+        base_flags last = flags_at(bases - 1), before_last = flags_at(bases - 2);
+        uint64_t plus_chh = here.c & ~(next.g | next.n | after_next.g | after_next.n);
+        uint64_t minus_chh = here.g & ~(last.c | last.n | before_last.c | before_last.n);
+        counter->cytosines[MS_PLUS][byte] = lowest_bits(here.c);
+        counter->cytosines[MS_MINUS][byte] = lowest_bits(here.g);
+        counter->chh[byte] = lowest_bits(plus_chh | minus_chh);
     }
-    if (!counter->rules.keeps_unconverted) mark_chh(bases, counter->span, counter->is_chh);
 }
 
 void ms_count_list_set_bits(ms_counter *counter) {
@@ -71,6 +71,7 @@ static void gather_block(const ms_counter *counter, const ms_record *record, int
             if (__builtin_expect(shows <= MS_SHOWS_CONVERTED, 1)) converted += shows;
             else if (shows == MS_SHOWS_NOTHING) continue;
             else list->mismatches++;
+            list->retained_chh += shows == MS_SHOWS_RETAINED && ms_count_is_chh(counter, offset);
             *next++ = offset << 10 | quality << 2 | shows;
         }
     }
@@ -90,9 +91,10 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
 
     ms_block_gatherer *gather = gather_block;
 #ifdef __x86_64__
-    if (record->length >= MS_VECTOR_BASES && __builtin_cpu_supports("avx2")) gather = ms_gather_block_avx2;
+    int has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    if (has_vectors && record->length >= MS_VECTOR_BASES) gather = ms_gather_block_avx2;
 #endif
-    list->count = list->converted = list->mismatches = list->low_quality = 0;
+    list->count = list->converted = list->mismatches = list->low_quality = list->retained_chh = 0;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
     while (ms_next_block(&block) && block.position < to) {
         int64_t shift = block.index - block.position;

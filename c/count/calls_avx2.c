@@ -1,12 +1,18 @@
-/* The hottest loop of the count, 32 bases at a time. calls.c uses it only where the processor has AVX2. */
+/* The hottest loop of the count, 32 bases at a time. calls.c uses it only where the processor has AVX2 and BMI2. */
 #include "count/private.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx2,popcnt")))
+#define TARGET __attribute__((target("avx2,bmi2,popcnt")))
 
 TARGET static __m128i load_half(const uint8_t *bytes) { return _mm_loadu_si128((const __m128i *)bytes); }
+
+static uint64_t bits_from(const uint8_t *bitmap, int64_t offset) {
+    uint64_t bits;
+    memcpy(&bits, bitmap + (offset >> 3), sizeof bits);
+    return bits >> (offset & 7);
+}
 
 TARGET static uint32_t where_equal(__m256i one, __m256i other) {
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(one, other));
@@ -23,7 +29,8 @@ TARGET static __m256i load_nibbles(const uint8_t *sequence, int64_t index) {
 }
 
 /* Write the calls at eight places among sixteen bases, of which the first is at `offset`. */
-TARGET static inline void put_calls(ms_call *out, uint64_t places, __m256i offset, __m128i qualities, __m128i shows) {
+TARGET static inline void put_calls(ms_call *out, uint64_t places, __m256i offset, __m128i qualities,
+                                    __m128i shows) {
     __m128i chosen = _mm_cvtsi64_si128((long long)places);
     __m256i calls = _mm256_slli_epi32(_mm256_add_epi32(_mm256_cvtepu8_epi32(chosen), offset), 10);
     calls = _mm256_or_si256(calls, _mm256_slli_epi32(_mm256_cvtepu8_epi32(_mm_shuffle_epi8(qualities, chosen)), 2));
@@ -52,11 +59,9 @@ TARGET void ms_gather_block_avx2(const ms_counter *counter, const ms_record *rec
     const __m256i no_quality = _mm256_set1_epi8(ms_has_qualities(record) ? 0 : (char)MS_NO_QUALITY);
     const int64_t last_load = record->length - MS_VECTOR_BASES - shift;
     ms_call *next = list->calls + list->count;
-    int converted = 0, retained = 0, low_quality = 0;
+    int converted = 0, retained = 0, retained_chh = 0, low_quality = 0;
     for (; from < to; from += MS_VECTOR_BASES) {
-        uint64_t wanted;
-        memcpy(&wanted, cytosines + (from >> 3), sizeof wanted);
-        wanted = wanted >> (from & 7) & (((uint64_t)1 << ms_min64(to - from, MS_VECTOR_BASES)) - 1);
+        uint64_t wanted = bits_from(cytosines, from) & (((uint64_t)1 << ms_min64(to - from, MS_VECTOR_BASES)) - 1);
         /* The last load steps back, so as to stay inside the read. */
         int64_t offset = ms_min64(from, last_load);
         uint32_t bits = (uint32_t)(wanted << (from - offset));
@@ -67,7 +72,10 @@ TARGET void ms_gather_block_avx2(const ms_counter *counter, const ms_record *rec
         low_quality += __builtin_popcount(bits & ~good);
         bits &= good & ~where_equal(shows, _mm256_set1_epi8(MS_SHOWS_NOTHING));
         converted += __builtin_popcount(bits & where_equal(shows, _mm256_set1_epi8(MS_SHOWS_CONVERTED)));
-        retained += __builtin_popcount(bits & where_equal(shows, _mm256_set1_epi8(MS_SHOWS_RETAINED)));
+        uint32_t retained_bits = bits & where_equal(shows, _mm256_set1_epi8(MS_SHOWS_RETAINED));
+        retained += __builtin_popcount(retained_bits);
+        uint32_t chh = (uint32_t)(bits_from(counter->chh, from) << (from - offset));
+        retained_chh += __builtin_popcount(retained_bits & chh);
         __m256i offsets = _mm256_set1_epi32((int)offset);
         next = append(counter, next, bits & 0xFFFF, offsets, _mm256_castsi256_si128(qualities),
                       _mm256_castsi256_si128(shows));
@@ -79,5 +87,6 @@ TARGET void ms_gather_block_avx2(const ms_counter *counter, const ms_record *rec
     list->converted += converted;
     list->mismatches += added - converted - retained;
     list->low_quality += low_quality;
+    list->retained_chh += retained_chh;
 }
 #endif

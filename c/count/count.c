@@ -70,7 +70,9 @@ void ms_counter_free(ms_counter *counter) {
 }
 
 static void add_votes(ms_votes *restrict votes, const ms_call_list *list) {
-    for (int i = 0; i < list->count; i++) votes[ms_call_offset(list->calls[i])] += ms_call_vote(list->calls[i]);
+    const ms_call *calls = list->calls;
+#pragma GCC unroll 4
+    for (int i = 0, count = list->count; i < count; i++) votes[ms_call_offset(calls[i])] += ms_call_vote(calls[i]);
 }
 
 /* Called with minus a read's chance before it votes and with plus after, this adds it for each vote that stays. */
@@ -169,7 +171,8 @@ static int count_read(ms_counter *counter, const ms_count_read *read, const ms_c
 
 static void judge_next(ms_counter *counter) {
     ms_held_read *held = ms_held_at(&counter->held, counter->held.judged++);
-    if (!counter->rules.keeps_unconverted && ms_escaped_conversion(counter, held)) {
+    int is_suspect = !counter->rules.keeps_unconverted && held->list.retained_chh >= MS_FEWEST_RETAINED_CHH;
+    if (is_suspect && ms_escaped_conversion(counter, held)) {
         held->is_unconverted = 1;
         ms_held_read *mate = ms_find_held_mate(&counter->held, &held->read);
         if (!mate && counter->multireads) mate = ms_find_held_mate(&counter->multireads->held, &held->read);
@@ -199,8 +202,10 @@ static int release_before(ms_counter *counter, int64_t place) {
 }
 
 /* Judge and count the held reads that a read from `place` on cannot bear on. The window has no part in this. */
-static int settle(ms_counter *counter, int64_t place) {
+static inline int settle(ms_counter *counter, int64_t place) {
     place -= place % MS_COUNT_STEP;
+    if (place == counter->settled_place) return MS_OK;
+    counter->settled_place = place;
     judge_before(counter, place - MS_COUNT_NEARBY);
     if (counter->multireads) {
         judge_before(counter->multireads, place - MS_COUNT_NEARBY);

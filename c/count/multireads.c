@@ -7,6 +7,7 @@
 #define UNLISTED_CHANCE 0.05 /* aligners leave out the list when it is long */
 /* Such a read may have a record at each of its places, and nothing says how many there are. */
 #define UNCOUNTED_RECORD_CHANCE 0.01
+#define BEST_LISTED_CHANCE 0.8 /* one difference decides, and it may be an error or a variant */
 #define ANCHORED_CHANCE 0.9 /* the unique mate may itself be misplaced */
 
 enum { NO_MAPQ = 255 };
@@ -43,7 +44,7 @@ void ms_weigh_multiread(ms_count_read *read) {
         chance = anchored = UNCOUNTED_RECORD_CHANCE;
     } else if (tags->other_places) {
         tied_places ties = count_ties(read);
-        chance = ties.all ? 1 / (double)(1 + ties.all) : fmax(by_mapq, 0.5);
+        chance = ties.all ? 1 / (double)(1 + ties.all) : fmax(by_mapq, BEST_LISTED_CHANCE);
         anchored = ANCHORED_CHANCE / (double)(1 + ties.nearby);
     } else {
         chance = fmax(by_mapq, tags->counted_others ? 1 / (double)(1 + tags->counted_others) : UNLISTED_CHANCE);

@@ -40,7 +40,7 @@ static inline int ms_call_shows(ms_call call) { return call & 3; }
 
 /* One read's calls at the cytosines of one strand, from left to right. */
 typedef struct {
-    int count, converted, mismatches, low_quality;
+    int count, converted, mismatches, low_quality, retained_chh;
     ms_call *calls;
 } ms_call_list;
 
@@ -96,14 +96,15 @@ struct ms_counter {
     int64_t start, span;                         /* where the window starts, and its size with delay and reach */
     uint8_t bases[MS_COUNT_CAPACITY];            /* bases[MS_COUNT_FLANK] is at `start` */
     uint8_t cytosines[2][MS_COUNT_CAPACITY / 8]; /* for each strand, a bit for each offset */
+    uint8_t chh[MS_COUNT_CAPACITY / 8];          /* the same, for CHH of either strand */
     uint64_t set_bits[256];                      /* for each byte, the places of its bits, a byte each */
-    uint8_t is_chh[MS_COUNT_CAPACITY];
     ms_votes votes[MS_COUNT_CAPACITY];
     ms_votes opposite_votes[MS_COUNT_CAPACITY]; /* by reads of the other strand */
     int checks_variants;                        /* else those are not gathered */
     int32_t row_contig;
 
     int64_t place;        /* no read that is yet to come starts before it */
+    int64_t settled_place; /* the step at which held reads were last judged and counted */
     int64_t voting_place; /* nor one that is yet to vote before this */
     ms_call_list own, opposite;
     ms_call call_space[2][MS_COUNT_CAPACITY];
@@ -119,6 +120,10 @@ struct ms_counter {
 
 static inline int ms_count_class_at(const ms_counter *counter, ms_call call, int strand) {
     return ms_context_class(ms_context_at(counter->bases + MS_COUNT_FLANK + ms_call_offset(call), strand));
+}
+
+static inline int ms_count_is_chh(const ms_counter *counter, int64_t offset) {
+    return counter->chh[offset >> 3] >> (offset & 7) & 1;
 }
 
 /* filters.c: fill `read` from read->record. Returns MS_COUNT_KEEP, a reason to drop it or an error. */
@@ -160,6 +165,7 @@ int64_t ms_first_held_over(const ms_held_reads *held, int64_t place); /* the sam
 ms_held_read *ms_find_held_mate(const ms_held_reads *held, const ms_count_read *read); /* or NULL */
 
 /* unconverted.c */
+enum { MS_FEWEST_RETAINED_CHH = 4 }; /* one place in a plant may well have three */
 int ms_escaped_conversion(const ms_counter *counter, const ms_held_read *held);
 
 /* multireads.c: set a read's chances from its tags, and later settle them and its calls with its mate. */

@@ -6,7 +6,6 @@
 
 enum {
     CALLS_PER_ERROR = 10, /* at least, between PCR copies of one molecule */
-    FEWEST_RETAINED = 4,  /* one place in a plant may well have three */
     MOST_NEIGHBOURS = 64, /* evenly spaced among more, which keeps a deep pile from taking quadratic time */
     MOST_COPIES = 16      /* more reads alike, with the same ends, are an amplicon's molecules */
 };
@@ -31,23 +30,12 @@ typedef struct {
 } retained_part;
 
 static int is_chh_call(const ms_counter *counter, ms_call call) {
-    return (ms_call_shows(call) <= MS_SHOWS_CONVERTED) & counter->is_chh[ms_call_offset(call)];
+    return (ms_call_shows(call) <= MS_SHOWS_CONVERTED) & ms_count_is_chh(counter, ms_call_offset(call));
 }
 
 static void count_call(chh_counts *counts, ms_call call) {
     counts->retained += ms_call_shows(call) == MS_SHOWS_RETAINED;
     counts->converted += ms_call_shows(call) == MS_SHOWS_CONVERTED;
-}
-
-/* Nearly every read is cleared here, so the loop has no branch. */
-static int retains_enough(const ms_counter *counter, const ms_held_read *held) {
-    const ms_call_list *list = &held->list;
-    if (list->count - list->converted - list->mismatches < FEWEST_RETAINED) return 0;
-    const uint8_t *is_chh = counter->is_chh;
-    int retained = 0;
-    for (int i = 0; i < list->count; i++)
-        retained += is_chh[ms_call_offset(list->calls[i])] & (ms_call_shows(list->calls[i]) == MS_SHOWS_RETAINED);
-    return retained >= FEWEST_RETAINED;
 }
 
 static int64_t surplus(chh_counts counts) { return counts.retained - counts.converted; }
@@ -142,10 +130,9 @@ static double log_chance(chh_counts counts, double alpha, double beta) {
 }
 
 int ms_escaped_conversion(const ms_counter *counter, const ms_held_read *held) {
-    if (!retains_enough(counter, held)) return 0;
     chh_counts whole = {0};
     retained_part part = find_retained_part(counter, held, &whole);
-    if (surplus(part.counts) < FEWEST_RETAINED) return 0;
+    if (surplus(part.counts) < MS_FEWEST_RETAINED_CHH) return 0;
     double level = level_of_others(counter, &held->read, part);
     if (level >= DENSE_LEVEL) return 0;
     double weight = fmax(LEAST_WEIGHT, LEAST_METHYLATED_WEIGHT / level), alpha = level * weight, beta = weight - alpha;

@@ -73,13 +73,13 @@ def test_the_usual_columns_do_not_move_and_a_mixed_pair_votes_once(count, sizes)
         (0, listed(1), 0.5),
         (0, listed(0, 1, 1, 2, 5), 0.25),
         (0, ("NM:i:0", "XA:Z:chr2,-C77,6M,0;chr3,+G5,1S5M,0"), 0.33),
-        (0, listed(3), 0.5),
-        (7, listed(3), 0.8),
+        (0, listed(3), 0.8),
+        (9, listed(3), 0.87),
         (1, ("NH:i:10",), 0.1),
         (60, ("NH:i:4",), 0.25),
         (0, ("XB:Z:40,9",), 0.02),
         (0, (), 0.05),
-        (0, ("XA:Z:chr2,",), 0.5),
+        (0, ("XA:Z:chr2,",), 0.8),
     ],
 )
 def test_the_chance_follows_from_the_places_that_tie(count, mapq, tags, chance):
