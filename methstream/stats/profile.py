@@ -13,11 +13,11 @@ from methstream.io.figures import label, line_style
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import ProfileOptions
-from methstream.stats.annotation import read_annotation
-from methstream.stats.features import Nearby
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, Sums, add_ranges, measures, new_sums
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable, distinct_names
+from methstream.tables.annotation import read_annotation
+from methstream.tables.features import Nearby
 from methstream.tables.plotting import GREYS, Figure, add_legend, contexts_in, in_bases, panels
 from methstream.tables.results import CONTEXT_ROWS, Table, by_context, distinct, stack, where, with_total
 

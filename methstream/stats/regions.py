@@ -15,10 +15,10 @@ from methstream.keys import split_keys
 from methstream.runtime import Runtime
 from methstream.sites import Sites, run_edges
 from methstream.stats.analyses import RegionOptions
-from methstream.stats.annotation import read_annotation
-from methstream.stats.features import Nearby
 from methstream.stats.sums import Sums, measures, new_sums, sums_between
 from methstream.tables.analysis import StreamedTable
+from methstream.tables.annotation import read_annotation
+from methstream.tables.features import Nearby
 from methstream.tables.plotting import Figure, panels
 from methstream.tables.results import Columns, Words, contig_words
 

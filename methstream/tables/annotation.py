@@ -6,7 +6,7 @@ from methstream.contexts import MINUS, NO_STRAND, PLUS
 from methstream.errors import DataError
 from methstream.io.intervals import Interval, read_intervals
 from methstream.runtime import Runtime
-from methstream.stats.features import Features
+from methstream.tables.features import Features
 
 _STRANDS = {"+": PLUS, "-": MINUS, ".": NO_STRAND, "*": NO_STRAND, "?": NO_STRAND, "": NO_STRAND}
 
