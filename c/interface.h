@@ -21,6 +21,7 @@
 #include "impute/methimpute.h"
 #include "impute/multireads.h"
 #include "impute/regional.h"
+#include "impute/unconverted.h"
 
 #include "rescue/candidate.h"
 #include "rescue/bam_abs.h"

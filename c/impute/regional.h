@@ -43,11 +43,18 @@ enum {
 /* Tables by type are those of the plus strand. With patches, the minus strand has the last two types swapped. */
 typedef struct {
     int has_patches;
-    const double *rates;      /* [level]: the chance that a read shows C */
-    const double *weights;    /* [context][level][type] */
-    const double *ties;       /* [context][type]: the chance that both strands share one level; zero for a patch */
-    const double *methylated; /* [level][type]: the chance that such a site counts as methylated */
+    const double *rates;   /* [level]: the chance that a read shows C */
+    const double *weights; /* [context][level][type] */
+    const double *ties;    /* [context][type]: the chance that both strands share one level; zero for a patch */
 } ms_regional_model;
+
+/* What is reported of a site, given its level and type. */
+typedef struct {
+    const double *shown;      /* [context][level][type]: the chance that one more read shows C */
+    const double *methylated; /* [context][level][type]: the chance that it counts as methylated */
+    const double *thresholds; /* [context]: the share of C reads from which a very deep site counts so */
+    double grid_error;        /* with the inverse of this many reads, a site's own level counts as much as the grid's */
+} ms_regional_report;
 
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
 void ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
@@ -69,5 +76,5 @@ typedef struct {
 int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums);
 
 /* Fill in the calls of `sites`, given each site's index into `rows` and its posterior[site][type]. */
-int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
-                      const float *posterior, const ms_sites *sites);
+int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+                      int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites);

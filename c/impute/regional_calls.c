@@ -1,7 +1,10 @@
 /* From the posterior over region types to each site's level and status. */
+#include <math.h>
+
 #include "impute/regional_cells.h"
 
 enum { RATE, METHYLATED, OUTPUTS };
+enum { FEWEST_DEEP_READS = 32 }; /* with fewer, a site's own level is much coarser than the grid */
 
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
@@ -10,15 +13,21 @@ typedef struct {
     float given[OUTPUTS][TYPES];
 } means;
 
+typedef struct {
+    const ms_regional_report *report;
+    means *by_row; /* [row][strand] */
+} weighing;
+
 /* A cell's sum with each level's term multiplied by its rate, and by its chance to count as methylated. */
-static void weigh_cell(const cell_table *cells, cell c, by_type *out) {
-    const by_type *weights = weights_of(cells, c), *methylated = (const by_type *)cells->model->methylated;
+static void weigh_cell(const cell_table *cells, const ms_regional_report *report, cell c, by_type *out) {
+    const by_type *weights = weights_of(cells, c), *shown = (const by_type *)report->shown + c.context * LEVELS;
+    const by_type *methylated = (const by_type *)report->methylated + c.context * LEVELS;
     by_type rate = {0}, counted = {0};
     double likelihood[LEVELS];
     likelihoods(cells, c, likelihood);
     EACH_LEVEL EACH_DUO {
         duo term = likelihood[level] * weights[level].part[i];
-        rate.part[i] += term * cells->model->rates[level];
+        rate.part[i] += term * shown[level].part[i];
         counted.part[i] += term * methylated[level].part[i];
     }
     out[RATE] = rate;
@@ -45,12 +54,13 @@ static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t r
     }
 }
 
-static int weigh_batch(const cell_table *cells, int64_t first, void *by_row) {
-    means *out = (means *)by_row + 2 * first;
+static int weigh_batch(const cell_table *cells, int64_t first, void *data) {
+    const weighing *job = data;
+    means *out = job->by_row + 2 * first;
     by_type *weighed = malloc((size_t)cells->count * OUTPUTS * sizeof *weighed);
     if (!weighed) return MS_NO_MEMORY;
     for (int64_t index = 0; index < cells->count; index++) {
-        weigh_cell(cells, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
+        weigh_cell(cells, job->report, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
     }
     for (int64_t row = 0; row < cells->row_count; row++) weigh_row(cells, weighed, row, out + 2 * row);
     free(weighed);
@@ -75,6 +85,22 @@ static int write_means(const means *by_row, const uint64_t *rows, int64_t row_co
     return MS_OK;
 }
 
+/* Deep reads place a level more finely than the grid does, and those past the key's depth were not used at all. */
+static void refine_deep_sites(const ms_regional_report *report, const uint64_t *rows, const uint32_t *row_of,
+                              ms_sites sites) {
+    for (int64_t site = 0; site < sites.count; site++) {
+        if (sites.total[site] < FEWEST_DEEP_READS) continue;
+        double total = sites.total[site], own = sites.methylated[site] / total, scaled = total * report->grid_error;
+        double trust = scaled * scaled / (1 + scaled * scaled);
+        sites.level[site] += (float)(trust * (own - sites.level[site]));
+        if (total <= MS_REGIONAL_DEPTH) continue;
+        int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
+        double threshold = report->thresholds[field(rows[row_of[first]], MS_REGIONAL_CONTEXT)];
+        double above = erfc((threshold - own) / sqrt(2 * threshold * (1 - threshold) / total)) / 2;
+        sites.posterior_meth[site] += (float)(trust * (above - sites.posterior_meth[site]));
+    }
+}
+
 /* A loop of its own, which the compiler can vectorise. */
 static void write_status(int64_t count, float *restrict meth, float *restrict unmeth, float *restrict larger,
                          uint8_t *restrict status) {
@@ -86,12 +112,13 @@ static void write_status(int64_t count, float *restrict meth, float *restrict un
     }
 }
 
-int ms_regional_calls(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
-                      const float *posterior, const ms_sites *sites) {
+int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+                      int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
     means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
-    int status = by_row ? each_batch(model, rows, row_count, weigh_batch, by_row) : MS_NO_MEMORY;
+    int status = by_row ? each_batch(model, rows, row_count, weigh_batch, &(weighing){report, by_row}) : MS_NO_MEMORY;
     if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
     if (status == MS_OK) {
+        refine_deep_sites(report, rows, row_of, *sites);
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);
     }
     free(by_row);

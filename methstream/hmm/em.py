@@ -47,6 +47,7 @@ class Fit(Generic[Fitted]):
     model: Fitted
     history: Sequence[Iteration]
     converged: bool
+    on_budget: bool = False  # it stopped short of converging, at its own limit of work and not at the user's
 
 
 @dataclass(frozen=True)

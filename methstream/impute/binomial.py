@@ -38,7 +38,7 @@ class BinomialMethod(Method):
             model = JointMethod.fit(data, options, runtime)[0].model
             first = CLASS_NAMES.index(contexts_with_reads(data.chain, runtime)[0])
             rate = model.conversion or 1 - float(model.rates[first, 0])
-        return cls(rate, NEIGHBOURHOOD // options.bin_size), {}
+        return cls(rate, NEIGHBOURHOOD // options.bin_size_to_fit), {}
 
     def conversion_rates(self) -> tuple[float, None]:
         return self.conversion_rate, None

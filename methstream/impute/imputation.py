@@ -47,7 +47,7 @@ def called_blocks(
         saved = load_for_options(options.model, options) if options.model else None
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
         outcome.method = saved.method_name if saved else options.method_to_fit
-        outcome.bin_size = size = saved.bin_size if saved else options.bin_size
+        outcome.bin_size = size = saved.bin_size if saved else options.bin_size_to_fit
         stored = stack.enter_context(closing(StoredChain(binned(chunks, size) if size > 1 else chunks, runtime)))
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
         if not stored.covered_count:
@@ -56,21 +56,25 @@ def called_blocks(
         controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:
             _measure_controls(on_contigs(stored, controls, runtime), outcome, runtime)
+        chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
+        to_fit = on_contigs(stored, chosen & ~controls, runtime)
+        data = FitInput(to_fit, outcome.control_conversion_rate, label, outcome.control_reads)
+        method: Method
         if saved:
-            method = saved.method
+            method = saved.method.for_sample(data, options)
             _warn_of_unfitted_contexts(saved.fitted_contexts, stored, outcome, runtime)
         else:
-            chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
-            data = FitInput(on_contigs(stored, chosen & ~controls, runtime), outcome.control_conversion_rate, label)
-            method, outcome.fits = method_class(outcome.method).fit(data, options, runtime)
-            if not all(fit.converged for fit in outcome.fits.values()):
+            fitted, outcome.fits = method_class(outcome.method).fit(data, options, runtime)
+            method = fitted
+            if not all(fit.converged or fit.on_budget for fit in outcome.fits.values()):
                 outcome.warnings.append(f"the fit had not converged at --max-iter {options.max_iter}")
             if options.fit_on and outcome.fits:
                 _warn_of_unfitted_contexts(contexts_with_reads(data.chain, runtime), stored, outcome, runtime)
             if model_file:
-                saved = SavedModel.of(method, outcome.fits, data.chain, options, runtime)
+                saved = SavedModel.of(fitted, outcome.fits, data.chain, options, runtime)
         if model_file and saved:
             model_file.write(saved.as_bytes())
+        outcome.is_rate_given = options.conversion_rate is not None
         outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
         with runtime.progress("calling", stored.site_count, "site") as advance:
             for sites, names, labels in _labelled(method, stored, by, outcome, runtime):

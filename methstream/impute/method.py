@@ -1,24 +1,25 @@
 """What a method of imputation provides, and what the hidden Markov methods share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from numpy.typing import NDArray
 
 from methstream.errors import DataError
-from methstream.hmm import passes
 from methstream.hmm.em import Fit
-from methstream.hmm.model import Chain, Decoded, Floats, Model
+from methstream.hmm.model import Chain, Floats, Model
 from methstream.impute.groups import ContextGroups
 from methstream.impute.options import METHODS, ImputeOptions
 from methstream.runtime import Runtime
-from methstream.sites import Calls, Sites
+from methstream.sites import Sites
 
 Fits = dict[str, Fit[object]]  # by the name of the chain
 Labelled = tuple[Sites, Sequence[str], NDArray[Any]]  # a called block, some names, and each site's index into them
 WHOLE_CHAIN = "all"
+FEWEST_CONTROL_READS = 500  # a usual library has two or three failures among these
+_LEAST_CONTROL_RATE = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,16 @@ class FitInput:
     chosen: Chain  # what --fit-on and --control leave
     control_conversion_rate: float | None
     label: str
+    control_reads: int = 0
+
+    @property
+    def trusted_control_rate(self) -> float | None:
+        """The controls' conversion rate, if they have reads enough to set that of the calls."""
+        rate = self.control_conversion_rate if self.control_reads >= FEWEST_CONTROL_READS else None
+        if rate is not None and rate < _LEAST_CONTROL_RATE:
+            cause = f"the --control contigs show C in {1 - rate:.0%} of their reads, so they are methylated"
+            raise DataError(f"{self.label}: {cause}; name unmethylated contigs, or leave --control out")
+        return rate
 
     @property
     def chain(self) -> Chain:
@@ -70,8 +81,6 @@ class MethylationModel(Model, Protocol):
     @property
     def over_conversion(self) -> float | None: ...
 
-    def calls(self, decoded: Decoded) -> Calls: ...
-
     def read_distribution(self, group: int, total: int, /) -> Floats:
         """[state, methylated reads] at a site of `total` reads."""
 
@@ -91,6 +100,16 @@ class HmmMethod(Method, Generic[AnyModel]):
 
     model: AnyModel
     model_class: ClassVar[type[MethylationModel]]
+    format_version: ClassVar[int] = 1  # the first that holds all of the model's parameters
+
+    @classmethod
+    def migrated(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
+        """The parameters of a saved model of that format, as the latest holds them."""
+        return parameters
+
+    def for_sample(self, data: FitInput, options: ImputeOptions) -> Self:
+        """A loaded method, set for the sample that it is to call."""
+        return self
 
     def conversion_rates(self) -> tuple[float | None, float | None]:
         return self.model.conversion, self.model.over_conversion
@@ -105,9 +124,3 @@ class HmmMethod(Method, Generic[AnyModel]):
 
     def chains(self, whole: Chain, runtime: Runtime) -> dict[str, Chain]:
         return {WHOLE_CHAIN: whole}
-
-    def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
-        return passes.decode(self.model, chain, runtime, self._called, log_likelihoods)
-
-    def _called(self, decoded: Decoded) -> Sites:
-        return replace(decoded.sites, calls=self.model.calls(decoded))

@@ -22,7 +22,7 @@ class MethodEntry:
 
 _METHIMPUTE_OPTIONS = ("contexts", "states", "update", "decay")
 METHODS = {
-    "regional": MethodEntry("regional.method:RegionalMethod", "region types"),
+    "regional": MethodEntry("regional.method:RegionalMethod", "region types", ("states",)),
     "joint": MethodEntry("joint:JointMethod", "METHimpute with one chain", _METHIMPUTE_OPTIONS),
     "separate": MethodEntry("separate:SeparateMethod", "METHimpute with a chain for each context", _METHIMPUTE_OPTIONS),
     "binomial": MethodEntry("binomial:BinomialMethod", "a test at each site", ("conversion_rate",), can_be_saved=False),
@@ -55,7 +55,7 @@ class ImputeOptions(Options):
     contexts: str = _methimpute_option(
         "three", "six are CG, CCG, CWG, CAA, CTA and the rest of CHH", choices=("three", "six")
     )
-    states: int = _methimpute_option(2, "3 adds Intermediate", choices=(2, 3))
+    states: int = _model_option(2, "3 adds Intermediate [2; 3 for regional with -O methylstar]", choices=(2, 3))
     update: str = _methimpute_option(
         "independent", "constrained holds the Intermediate rate midway between the other two", choices=UPDATES
     )
@@ -71,22 +71,25 @@ class ImputeOptions(Options):
     max_iter: int = _model_option(_MAX_ITER, "stop each stage of the fit after N iterations", "N", least=1)
     fit_on: tuple[str, ...] = _contigs_option("fit on these contigs alone, joined by commas, and call all [all]")
     control: tuple[str, ...] = _contigs_option(
-        "unmethylated contigs: they give their own conversion rate, and are left out of the fit"
+        "unmethylated contigs: they give the conversion rate, and are left out of the fit"
     )
-    bin_size: int = _model_option(
-        1, "call windows of BP bases, a row for each context", "BP", least=1, most=MOST_BIN_SIZE
+    bin_size: int | None = _model_option(
+        None, "call windows of BP bases, a row for each context [1]", "BP", parse=int, least=1, most=MOST_BIN_SIZE
     )
     conversion_rate: float | None = _model_option(
         None, "for binomial, such as 0.995 [from --control, else fitted]", "RATE", parse=float, least=0.5, most=1
     )
     model: _Path | None = _model_option(None, "call with a saved model, and fit nothing", "FILE")  # noqa: RUF009
     save_model: _Path | None = _model_option(None, "write the fitted model as JSON", "FILE")  # noqa: RUF009
+    prefers_intermediate: bool = False  # set by an output format whose readers need that status
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.decay is not None and not self.decay > 0:
             raise UsageError(f"--decay must be over 0, not {self.decay}")
         if self.model and METHODS[self.method_to_fit].can_be_saved:
+            if unused := [flag(self, name) for name in self.changed() if name in ("fit_on", "conversion_rate")]:
+                raise UsageError(f"--model fits nothing and has its own rates, so it takes no {unused[0]}")
             return  # the rest is checked against the file
         for name in self.changed():
             suited = [method for method, entry in METHODS.items() if entry.takes(name)]
@@ -94,12 +97,16 @@ class ImputeOptions(Options):
                 raise UsageError(f"{flag(self, name)} needs --method {' or '.join(suited)}")
         if self.update == "constrained" and self.states != 3:
             raise UsageError("--update constrained ties the Intermediate state, so it needs --states 3")
-        if self.bin_size > 1 and self.contexts != "three":
+        if self.bin_size_to_fit > 1 and self.contexts != "three":
             raise UsageError("bins are of CG, CHG and CHH, so --bin-size needs --contexts three")
 
     def changed(self) -> list[str]:
         """The fields that are not at their defaults."""
         return [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+
+    @property
+    def bin_size_to_fit(self) -> int:
+        return self.bin_size or 1
 
     @property
     def method_to_fit(self) -> str:

@@ -24,6 +24,7 @@ class Outcome:
     over_conversion_rate: float | None = None
     control_conversion_rate: float | None = None
     control_reads: int = 0
+    is_rate_given: bool = False  # by --conversion-rate
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -35,6 +36,11 @@ class Outcome:
     def iterations(self) -> int:
         return sum(len(fit.history) - 1 for fit in self.fits.values())
 
+    @property
+    def converged(self) -> bool | None:
+        """None if nothing was fitted."""
+        return all(fit.converged for fit in self.fits.values()) if self.fits else None
+
     def summary(self) -> Summary:
         unit = "cytosines" if self.bin_size == 1 else f"rows of {self.bin_size:,} bp bins"
         lines = [
@@ -43,19 +49,14 @@ class Outcome:
         if self.multiread_sites is not None:
             lines.append(f"multireads informed {self.multiread_sites:,} of them")
         if self.log_likelihood is not None:
-            source = f"fitted in {self.iterations} iterations" if self.fits else "loaded"
-            lines.append(f"{self.method} model {source}; log-likelihood {self.log_likelihood:.2f}")
-        if self.conversion_rate is not None:
-            over = self.over_conversion_rate
-            bound = "" if over is None else f", over-conversion at most {over:.5f}"
-            lines.append(f"conversion rate {self.conversion_rate:.5f}{bound}")
+            lines.append(f"{self.method} model {self._origin()}; log-likelihood {self.log_likelihood:.2f}")
+        lines.append(self._conversion())
         if self.control_conversion_rate is not None:
             lines.append(
-                f"the controls give {self.control_conversion_rate:.5f} conversion in {self.control_reads:,} reads"
+                f"the controls give {self.control_conversion_rate:.5f} conversion in {self.control_reads:,} calls"
             )
-        imputed = self.sites - self.covered
-        share = self.methylated / self.sites
-        lines.append(f"called {self.methylated:,} ({share:.1%}) methylated; {imputed:,} had no reads and were imputed")
+        called = f"called {self.methylated:,} Methylated, {self.methylated / self.sites:.1%} of all contexts together"
+        lines.append(f"{called}; {self.sites - self.covered:,} had no reads")
         figures: dict[str, int | float | str | None] = {
             "method": self.method,
             "sites": self.sites,
@@ -67,6 +68,31 @@ class Outcome:
             "control_conversion_rate": self.control_conversion_rate,
             "log_likelihood": self.log_likelihood,
             "iterations": self.iterations,
+            "converged": None if self.converged is None else int(self.converged),
             "spool_bytes": self.spool_bytes,
         }
         return Summary(lines, figures, self.warnings)
+
+    def _origin(self) -> str:
+        if not self.fits:
+            return "loaded"
+        if self.converged:
+            return f"converged in {self.iterations} iterations"
+        if all(fit.converged or fit.on_budget for fit in self.fits.values()):
+            return f"fitted for its usual budget of {self.iterations} iterations, short of full convergence"
+        return f"stopped unconverged after {self.iterations} iterations"
+
+    def _conversion(self) -> str:
+        if self.conversion_rate is None:
+            return "no conversion rate: the model cannot tell it from methylation here"
+        if self.is_rate_given:
+            source = "as given"
+        elif self.conversion_rate == self.control_conversion_rate:
+            source = "set by the controls"
+        elif self.block_log_likelihoods and not self.fits:
+            source = "of the sample that the model was fitted on"
+        elif self.method == "regional":
+            source = "estimated for the calls in this table"
+        else:
+            source = "of the Unmethylated state, which may miss unconverted molecules"
+        return f"conversion rate {self.conversion_rate:.4f}, {source}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from methstream.contexts import CLASS_NAMES
 from methstream.errors import UsageError
@@ -48,6 +48,8 @@ def write_methylome(
             chosen = (_labelled_of_classes(block, classes) for block in blocks)
             write_segments(output.path, chosen, output.format, runtime, write_index=output.write_index)
         return
+    if output.format == "methylstar":
+        options = replace(options, prefers_intermediate=True)
     with closing(impute(counts, options, runtime, outcome, label)) as called:
         rows = called if len(classes) == len(CLASS_NAMES) else (sites[of_classes(sites, classes)] for sites in called)
         write_table(output.path, rows, output.format, runtime, write_index=output.write_index)

@@ -21,7 +21,7 @@ from methstream.options import flag
 from methstream.runtime import Runtime
 
 FORMAT = "methstream model"
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
 _MOST_BYTES = 16 << 20  # far more than any model, and little to read if a table is given by mistake
 
 
@@ -38,12 +38,12 @@ class SavedModel:
     def of(cls, method: HmmMethod[Any], fits: Fits, chain: Chain, options: ImputeOptions, runtime: Runtime) -> Self:
         """A method that was just fitted on `chain`."""
         contexts, emissions = contexts_with_reads(chain, runtime), diagnosis.emissions(method, chain, runtime)
-        return cls(options.method_to_fit, method, options.bin_size, fits, contexts, emissions)
+        return cls(options.method_to_fit, method, options.bin_size_to_fit, fits, contexts, emissions)
 
     def as_bytes(self) -> bytes:
         content = {
             "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format_version": self.method.format_version,
             "written_by": f"methstream {__version__}",
             "method": self.method_name,
             "bin_size": self.bin_size,
@@ -76,8 +76,8 @@ def load_model(path: str | os.PathLike[str]) -> SavedModel:
         raise refusal("not whole JSON: a model that is cut short or damaged, or no model; save it again") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise refusal("not a methstream model; make one with hmmimpute --save-model")
-    if (version := content.get("format_version")) != FORMAT_VERSION:
-        raise refusal(f"the model has format version {version}, and this release reads {FORMAT_VERSION}; upgrade")
+    if (version := content.get("format_version")) not in FORMAT_VERSIONS:
+        raise refusal(f"the model has format version {version}, and this release reads 1 and 2; upgrade")
     if (checksum := content.pop("checksum", None)) is not None and checksum != _checksum(content):
         raise refusal('the model is damaged; save it again or, if you edited it, remove its "checksum"')
     try:
@@ -106,7 +106,7 @@ def _from_json(content: dict[str, Any]) -> SavedModel:
     if not METHODS[name].can_be_saved:
         raise KeyError(name)
     kind = method_class(name)
-    method = kind(kind.model_class.from_json(content["parameters"]))
+    method = kind(kind.model_class.from_json(kind.migrated(content["parameters"], content["format_version"])))
     if not isinstance(bin_size, int) or not 1 <= bin_size <= MOST_BIN_SIZE:
         raise ValueError("the bin size is not a count of bases")
     fits: Fits = {}

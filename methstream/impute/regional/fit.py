@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,21 @@ from methstream.contexts import CG, CHG
 from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
+from methstream.impute.regional.allowances import Allowances
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
-from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
+from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
 from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
-from methstream.impute.regional.start import TYPICAL_LENGTH, TYPICAL_NON_CONVERSION, TYPICAL_TIE, as_weights, start_from
+from methstream.impute.regional.start import (
+    FEWEST_WIDE_UNITS,
+    TYPICAL_LENGTH,
+    TYPICAL_NON_CONVERSION,
+    TYPICAL_TIE,
+    USUAL_MAX_NON_CONVERSION,
+    as_weights,
+    start_from,
+)
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF
+from methstream.impute.regional.units import CLASS_OF, has_trinucleotides
 from methstream.runtime import Runtime
 
 # The priors, as counts: so few that they decide only what has almost no reads.
@@ -43,15 +53,34 @@ _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
 
 
+class _Stop(NamedTuple):
+    converged: bool
+    on_budget: bool
+
+
 def fit_regional(
-    chain: Chain, tolerance: float | None, max_iter: int, runtime: Runtime, sample_sites: int = SAMPLE_SITES
+    chain: Chain,
+    tolerance: float | None,
+    max_iter: int,
+    runtime: Runtime,
+    sample_sites: int = SAMPLE_SITES,
+    control_conversion: float | None = None,
 ) -> Fit[RegionalModel]:
     """Fit on a chain in which some site has reads."""
-    shards = draw_sample(chain, sample_sites, runtime)
-    start, max_non_conversion = start_from(shards[0])
+    allowances = Allowances()
+    shards, unconverted_share = draw_sample(chain, sample_sites, allowances.molecule_prior, runtime)
+    known = None if control_conversion is None else non_conversion_given(control_conversion, unconverted_share)
+    start, max_non_conversion = start_from(shards[0], known)
+    start = replace(
+        start,
+        allowances=allowances,
+        unconverted_share=unconverted_share,
+        control_conversion=control_conversion,
+        needs_trinucleotides=bool(has_trinucleotides(chain)),
+    )
     history: list[Iteration] = []
 
-    def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], bool]:
+    def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], _Stop]:
         units = sum(len(shard.steps) for shard in shards)
         least_gain, most = tolerance, max_iter
         if least_gain is None:
@@ -63,23 +92,23 @@ def fit_regional(
 
         evaluate = partial(_evaluated, shards, runtime)
         current, converged = run_em(evaluate(estimate), evaluate, least_gain, most, record)
-        return current, converged or most < max_iter
+        return current, _Stop(converged, on_budget=not converged and most < max_iter)
 
     estimate = _Estimate(start, start.weights, max_non_conversion)
     for count in _stages(len(shards)):
-        current, converged = converge(estimate, shards[:count])
+        current, stop = converge(estimate, shards[:count])
         estimate = current.m_step()
     if start.classes != (CG,):
         uniform = replace(estimate, has_uniform_ch=True).maximised(current.statistics)
         if current.log_likelihood - _evaluated(shards, runtime, uniform).log_likelihood < _GAIN_BY_CHANCE:
-            current, converged = converge(uniform, shards)
+            current, stop = converge(uniform, shards)
             # The non-conversion rate takes a step to rise to the reads that the other levels had explained.
             zero = replace(uniform, has_zero_ch=True).maximised(current.statistics)
             zero = _evaluated(shards, runtime, zero).m_step()
             if current.log_likelihood - _evaluated(shards, runtime, zero).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
-                current, converged = converge(zero, shards)
+                current, stop = converge(zero, shards)
     model = replace(_with_strays(current.model.model), sees_non_conversion=_sees_non_conversion(current))
-    return Fit(model, history, converged)
+    return Fit(model, history, stop.converged, stop.on_budget)
 
 
 def _with_strays(model: RegionalModel) -> RegionalModel:
@@ -92,7 +121,12 @@ def _sees_non_conversion(current: "Iterate[_Estimate]") -> bool:
     sums, estimate = current.statistics.view(STATISTICS)[0], current.model
     zero_share = sums["draws"][:, 0].sum() / sums["draws"].sum()
     enough = sums["zero_reads"].sum() >= _FEWEST_ZERO_READS and zero_share >= _LEAST_ZERO_SHARE
-    return bool(enough and estimate.model.non_conversion < estimate.max_non_conversion)
+    rate = estimate.model.non_conversion
+    # In a few amplicons, a high and even rate may as well be methylation.
+    is_ambiguous = rate > USUAL_MAX_NON_CONVERSION and sums["draws"].sum() < FEWEST_WIDE_UNITS
+    # CG alone shows neither unconverted molecules nor whether the faintest islands are methylated.
+    has_ch = estimate.model.classes != (CG,)
+    return bool(enough and has_ch and not is_ambiguous and rate < estimate.max_non_conversion)
 
 
 def _stages(shard_count: int) -> list[int]:
@@ -158,6 +192,8 @@ class _Estimate:
     def _with(self, draws: Floats, ties: Floats, non_conversion: float, bases: Floats, borders: Floats) -> "_Estimate":
         switching = Switching(bases / bases.sum(), borders / bases.sum())
         non_conversion = min(float(non_conversion), self.max_non_conversion)
+        if self.model.control_conversion is not None:
+            non_conversion = self.model.non_conversion
         weights = as_weights(draws)
         model = replace(self.model, weights=weights, ties=ties, non_conversion=non_conversion, switching=switching)
         return replace(self, model=model)

@@ -11,7 +11,8 @@ TYPES: int = lib.MS_REGIONAL_TYPES
 _LOW = [0, 15, 32, 55, 82, 120, 165, 215, 270, 330, 392, 456]
 _HIGH = [520, 584, 646, 706, 763, 815, 862, 904, 939, 967, 987, 998]
 LEVELS = np.array(_LOW + _HIGH) / 1000
-IS_METHYLATED = LEVELS >= 0.1  # well above failed conversion, and low enough for methylated CHH
+LEAST_METHYLATED = 0.1  # well above failed conversion, and low enough for methylated CHH
+IS_METHYLATED = LEVELS >= LEAST_METHYLATED
 IS_FAINT = (LEVELS > 0) & ~IS_METHYLATED
 
 # This type has no faint CG sites, which tells the non-conversion rate from a low level.

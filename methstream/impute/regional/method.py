@@ -1,27 +1,76 @@
 """The regional model as a method."""
 
+import math
 from collections.abc import Iterator
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from methstream.errors import DataError
 from methstream.hmm import passes
 from methstream.hmm.model import Chain, Decoded
 from methstream.impute.method import WHOLE_CHAIN, FitInput, Fits, HmmMethod, Labelled
 from methstream.impute.options import ImputeOptions
+from methstream.impute.regional.allowances import NO_ALLOWANCES
+from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.fit import fit_regional
+from methstream.impute.regional.gaps import longest_chance_gap
 from methstream.impute.regional.model import RegionalModel
+from methstream.impute.regional.units import has_trinucleotides
 from methstream.runtime import Runtime
+from methstream.sites import Sites
 
 
+@dataclass(frozen=True)
 class RegionalMethod(HmmMethod[RegionalModel]):
+    has_intermediate: bool = False
+
     model_class = RegionalModel
+    format_version = 2
 
     @classmethod
     def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]:
-        fit = fit_regional(data.chain, options.tolerance, options.max_iter, runtime)
-        return cls(fit.model), {WHOLE_CHAIN: fit}
+        control = data.trusted_control_rate
+        fit = fit_regional(data.chain, options.tolerance, options.max_iter, runtime, control_conversion=control)
+        return cls(fit.model, options.states == 3 or options.prefers_intermediate), {WHOLE_CHAIN: fit}
+
+    @classmethod
+    def migrated(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
+        if version > 1:
+            return parameters
+        neutral = {"unconverted_share": 0, "control_conversion": None, "needs_trinucleotides": False}
+        return parameters | neutral | {"allowances": NO_ALLOWANCES.as_json()}
+
+    def was_fitted_with(self, option: str, value: Any, bin_size: int) -> bool:
+        return option == "states"  # which shapes the calls alone
+
+    def for_sample(self, data: FitInput, options: ImputeOptions) -> Self:
+        model = self.model
+        if model.allowances == NO_ALLOWANCES:  # of format 1, whose calls must stay as they were
+            return replace(self, has_intermediate=options.states == 3)
+        if model.needs_trinucleotides and has_trinucleotides(data.chosen) is False:
+            cause = "the model tells sites apart by their three bases, which the table does not give"
+            raise DataError(f"{data.label}: {cause}; add -T FASTA")
+        if (control := data.trusted_control_rate) is not None:
+            model = model.with_control(control)
+        return replace(self, model=model, has_intermediate=options.states == 3 or options.prefers_intermediate)
+
+    def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
+        caller = self._caller(chain)
+
+        def called(decoded: Decoded) -> Sites:
+            return replace(decoded.sites, calls=caller.calls(decoded))
+
+        return passes.decode(self.model, chain, runtime, called, log_likelihoods)
 
     def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Labelled]:
+        caller = self._caller(chain)
+
         def with_types(decoded: Decoded) -> Labelled:
-            return self._called(decoded), self.model.state_names, decoded.posterior.argmax(axis=1)
+            types = decoded.posterior.argmax(axis=1)
+            return replace(decoded.sites, calls=caller.calls(decoded)), self.model.state_names, types
 
         return passes.decode(self.model, chain, runtime, with_types, log_likelihoods)
+
+    def _caller(self, chain: Chain) -> Caller:
+        longest = longest_chance_gap(chain) if self.model.allowances.repeat_chance else math.inf
+        return Caller(self.model, longest, self.has_intermediate)

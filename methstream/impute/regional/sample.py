@@ -1,18 +1,22 @@
 """The units that the fit sees: those with reads, evenly spread over the chain, and held in memory."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.contexts import CHH
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.kernel import KeyedSteps
-from methstream.hmm.model import Chain, Keys
+from methstream.hmm.model import Chain, Floats, Keys
+from methstream.impute.regional.unconverted import without_unconverted
 from methstream.impute.regional.units import NO_GAP, depth_of, gap_bins, has_reads, site_keys
 from methstream.runtime import Runtime
 
 Positions = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
+_Units = tuple[Keys, Positions, Depths, Floats]  # and the CHH calls, with and without unconverted molecules
 
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
@@ -22,12 +26,18 @@ _DEALT_UNITS = 4096  # go to each shard in turn: enough that few units follow a 
 _LONGEST_GAP = 8192
 # A unit that is deep, and many times deeper than the median, is of an organelle or a collapsed repeat.
 _PILE_UP_DEPTH, _PILE_UP_RATIO = 100, 16
+_PRIOR_CALLS = 100  # of converted molecules, so that a tiny table cannot be all unconverted
 _CONTIG_SPAN = 1 << 40  # longer than any contig
 
 
-def draw_sample(chain: Chain, sample_sites: int, runtime: Runtime) -> list[KeyedSteps]:
-    """The sample in shards, each of which is itself spread over the whole chain."""
-    keys, positions = _without_pile_ups(*_units(chain, sample_sites, runtime))
+class Sample(NamedTuple):
+    shards: list[KeyedSteps]  # each is itself spread over the whole chain
+    unconverted_share: float  # of CHH calls, those in the molecules that were left out
+
+
+def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> Sample:
+    keys, positions, depths, chh_calls = _units(chain, sample_sites, molecule_prior, runtime)
+    keys, positions = _without_pile_ups(keys, positions, depths)
     shard_count = math.ceil(len(keys) / _SHARD_UNITS)
     runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
 
@@ -37,7 +47,8 @@ def draw_sample(chain: Chain, sample_sites: int, runtime: Runtime) -> list[Keyed
         gaps[gaps > _LONGEST_GAP] = NO_GAP
         return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
 
-    return list(runtime.map(shard, range(shard_count)))
+    before, after = chh_calls
+    return Sample(list(runtime.map(shard, range(shard_count))), float((before - after) / (before + _PRIOR_CALLS)))
 
 
 def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple[Keys, Positions]:
@@ -46,18 +57,24 @@ def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple
     return (keys, positions) if kept.all() else (keys[kept], positions[kept])
 
 
-def _units(chain: Chain, sample_sites: int, runtime: Runtime) -> tuple[Keys, Positions, Depths]:
+def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> _Units:
     """The units with reads in runs that hold about `sample_sites` such sites."""
     share = min(sample_sites / chain.covered_count, 1)
     runs = min(len(chain), max(_FEWEST_RUNS, math.ceil(share * len(chain))))
     most = None if share == 1 else math.ceil(share * chain.site_count / runs)
 
-    def read(index: int) -> tuple[Keys, Positions, Depths]:
-        block = chain.read(index, most)
+    def read(index: int) -> _Units:
+        whole = chain.read(index, most)
+        block = without_unconverted(whole, molecule_prior)
+        if not block.sites.total.any():  # the fit needs some reads
+            block = whole
+        # No molecule is found in a pile-up, whose calls would swamp the share.
+        is_counted = (whole.sites.context_class == CHH) & (whole.sites.total <= _PILE_UP_DEPTH)
+        chh_calls = np.array([(part.sites.total * is_counted).sum() for part in (whole, block)], float)
         keys = site_keys(block)[0]
         kept = np.flatnonzero(has_reads(keys))
         positions = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
-        return keys[kept], positions, depth_of(keys, block.sites.total)[kept]
+        return keys[kept], positions, depth_of(keys, block.sites.total)[kept], chh_calls
 
-    keys, positions, depths = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
-    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths)
+    keys, positions, depths, chh_calls = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
+    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths), np.sum(chh_calls, axis=0)

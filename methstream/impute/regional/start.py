@@ -1,6 +1,7 @@
 """A first model, scaled to the sample. It is also the prior, so it is what a tiny input falls back on."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.contexts import CG
 from methstream.hmm.kernel import KeyedSteps
@@ -29,13 +30,17 @@ _LADDER = np.array(
     ]
 )
 _PATCH_LEVEL = 0.1  # a molecule or two among a site's reads
-# A class with a lower mean than this may be unmethylated throughout, and poorly converted.
-_MAX_NON_CONVERSION = 0.15
-# Where every class is well methylated, a higher non-conversion rate than this is methylation.
-_MAX_NON_CONVERSION_IF_METHYLATED = 0.05
+# A higher non-conversion rate than this is methylation, unless the table shows otherwise.
+USUAL_MAX_NON_CONVERSION = 0.05
+_MAX_NON_CONVERSION = 0.3  # leaves room above a conversion rate of 0.75
+# A class of CH with a lower mean than this may have unmethylated sites that are poorly converted.
+_MAX_MEAN_IF_UNCONVERTED = 0.5
+FEWEST_WIDE_UNITS = 2000  # a table with fewer may be a few amplicons, and have no unmethylated site
+_WINDOW_READS = 200  # enough to tell a rate of 0.25 from one of 0.4
+_QUIET_SHARE = 0.01  # of the windows of any genome, at least this many are unmethylated
 
 
-def start_from(shard: KeyedSteps) -> tuple[RegionalModel, float]:
+def start_from(shard: KeyedSteps, known_non_conversion: float | None) -> tuple[RegionalModel, float]:
     """The model, and the highest non-conversion rate that the fit may give it."""
     contexts, methylated_by_strand, total_by_strand = unpack(shard.row_keys)
     copies = np.bincount(shard.steps.rows, minlength=len(shard.row_keys))
@@ -53,7 +58,11 @@ def start_from(shard: KeyedSteps) -> tuple[RegionalModel, float]:
 
     # EM comes down to the non-conversion rate quickly from above. From below, faint levels would take its place.
     lowest = float(means[counted > 0].min())
-    non_conversion = lowest if lowest < _MAX_NON_CONVERSION else TYPICAL_NON_CONVERSION
+    if classes == (CG,):
+        non_conversion = _from_cg_alone(methylated[shard.steps.rows], total[shard.steps.rows], lowest)
+    else:
+        non_conversion = lowest if lowest < _MAX_MEAN_IF_UNCONVERTED else TYPICAL_NON_CONVERSION
+    non_conversion = known_non_conversion or min(non_conversion, _MAX_NON_CONVERSION)
     has_patches = classes != (CG,) and bool(total_by_strand.any(axis=0).all())
     type_means = _LADDER * (where_methylated - non_conversion) / (1 - non_conversion)
     if has_patches:
@@ -63,7 +72,19 @@ def start_from(shard: KeyedSteps) -> tuple[RegionalModel, float]:
     switching = Switching(np.full(TYPES, 1 / TYPES), (1 - np.eye(TYPES)) / (TYPES**2 * TYPICAL_LENGTH))
     ties = np.full(2, TYPICAL_TIE)
     model = RegionalModel(as_weights(weights), ties, non_conversion, switching, has_patches, classes)
-    return model, max(1.5 * non_conversion, _MAX_NON_CONVERSION_IF_METHYLATED)
+    return model, float(np.clip(1.5 * non_conversion, USUAL_MAX_NON_CONVERSION, _MAX_NON_CONVERSION))
+
+
+def _from_cg_alone(methylated: NDArray[np.int64], total: NDArray[np.int64], mean: float) -> float:
+    """A first non-conversion rate: that of the quietest stretches of these units, if it can be one."""
+    if mean < USUAL_MAX_NON_CONVERSION:
+        return mean
+    if len(total) < FEWEST_WIDE_UNITS:
+        return TYPICAL_NON_CONVERSION
+    windows = np.unique(np.cumsum(total) // _WINDOW_READS, return_inverse=True)[1]
+    quietest = float(np.quantile(np.bincount(windows, methylated) / np.bincount(windows, total), _QUIET_SHARE))
+    is_poor = USUAL_MAX_NON_CONVERSION < quietest < _MAX_NON_CONVERSION
+    return min(mean, 1.5 * quietest) if is_poor else TYPICAL_NON_CONVERSION
 
 
 def as_weights(counts: Floats) -> Floats:

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CG, CHG, CHH
 from methstream.core import lib, pointer
-from methstream.hmm.model import ChainBlock, Keys
+from methstream.hmm.model import Chain, ChainBlock, Keys
+from methstream.impute.groups import GROUPS, MAX_GROUPS
 
 CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
 CLASS_OF = np.array([CG, CG, CG, CG, CHG, CHG, CHH, CHH, CHH])
@@ -24,6 +25,15 @@ def site_keys(block: ChainBlock) -> tuple[Keys, Keys]:
     first_gap = sites.position[0] - before.position if continues else NO_GAP
     lib.ms_regional_keys(sites.as_struct(), first_gap, pointer(rows), pointer(entries))
     return rows, entries
+
+
+def has_trinucleotides(chain: Chain) -> bool | None:
+    """Whether most CHG and CHH sites of the first block come with their three bases. None if it has no such site."""
+    if not len(chain):
+        return None
+    sites = chain.read(0).sites
+    groups = GROUPS["six"].of(sites)[sites.context_class != CG]
+    return bool(np.mean(groups != MAX_GROUPS) > 0.5) if len(groups) else None
 
 
 def gap_bins(gaps: NDArray[np.int64]) -> Keys:

@@ -1,0 +1,163 @@
+/* An unconverted molecule adds one C to every site along one strand. So it lies in a run of sites that all show a C,
+ * whose counts are more even than methylation would make them, and which the sites around it do not share. */
+#include "impute/unconverted.h"
+
+#include <math.h>
+
+#include "context.h"
+
+enum {
+    FEWEST_CHH = 4,    /* a shorter run is never evidence enough */
+    LONGEST_STEP = 50, /* in bases, between the sites of one read */
+    FLANK = 60,        /* in bases, on each side */
+    MOST_STACKED = 4,  /* molecules that are tested at once */
+    MOST_LAYERS = 8    /* of molecules over one site; where there are more, they act as an even rate */
+};
+
+/* A stretch's CHH level has a beta prior with these counts, which leans to the low levels that most stretches have. */
+#define PRIOR_C 0.3
+#define PRIOR_T 3.0
+/* The odds that a run has a level of its own, which the other strand shares or does not. */
+#define OWN_REGION 3e-3
+#define OWN_STRAND 3e-4
+/* The chance that a molecule ends just where the run does, if other reads go on. */
+#define ENDS_HERE 0.1
+
+typedef struct {
+    double c, t;
+} calls;
+
+typedef struct {
+    int64_t first, last; /* rows; those between them may be of the other strand */
+    int strand;
+    uint32_t molecules; /* each site with reads shows at least this many C */
+} run;
+
+static inline calls sum(calls a, calls b) { return (calls){a.c + b.c, a.t + b.t}; }
+
+static inline int is_chh(const ms_sites *sites, int64_t row) { return ms_context_class(sites->context[row]) == MS_CHH; }
+
+static inline int has_reads_on(const ms_sites *sites, int64_t row, int strand) {
+    return (sites->strand[row] == strand) & (sites->total[row] > 0);
+}
+
+static inline int is_within(const ms_sites *sites, int64_t row, int64_t other, int64_t bases) {
+    if (other < 0 || other >= sites->count || sites->contig[other] != sites->contig[row]) return 0;
+    int64_t distance = sites->position[other] - sites->position[row];
+    return distance <= bases && -distance <= bases;
+}
+
+static inline calls chh_calls(const ms_sites *sites, int64_t row) {
+    double counts = is_chh(sites, row), c = sites->methylated[row];
+    return (calls){counts * c, counts * (sites->total[row] - c)};
+}
+
+/* Stirling's series, less its constant. The library's lgamma writes to a global, so threads cannot share it. */
+static inline double log_gamma(double x) {
+    double shifted = x + 2;
+    return (shifted - 0.5) * log(shifted) - shifted + 1 / (12 * shifted) - log(x * (x + 1));
+}
+
+static inline double log_beta(double a, double b) { return log_gamma(a) + log_gamma(b) - log_gamma(a + b); }
+
+/* The log of the chance of these calls, in their order, if they share one level. */
+static double at_one_level(calls seen) {
+    return log_beta(seen.c + PRIOR_C, seen.t + PRIOR_T) - log_beta(PRIOR_C, PRIOR_T);
+}
+
+/* The same for a run's calls with those around it, however the levels are shared among them. */
+static double as_methylation(calls own, calls opposite, calls flanks) {
+    double alike = at_one_level(sum(own, sum(opposite, flanks)));
+    double region = at_one_level(sum(own, opposite)) + at_one_level(flanks);
+    double strand = at_one_level(own) + at_one_level(sum(opposite, flanks));
+    double most = fmax(alike, fmax(region, strand));
+    return most + log(exp(alike - most) + OWN_REGION * exp(region - most) + OWN_STRAND * exp(strand - most));
+}
+
+/* Add the CHH calls beyond one end of a run. Return the chance that its molecule ends there. */
+static double add_flank(const ms_sites *sites, int64_t end, int direction, calls *flanks) {
+    int goes_on = 0;
+    for (int64_t row = end + direction; is_within(sites, end, row, FLANK); row += direction) {
+        *flanks = sum(*flanks, chh_calls(sites, row));
+        goes_on |= has_reads_on(sites, row, sites->strand[end]);
+    }
+    return goes_on ? ENDS_HERE : 1;
+}
+
+static int holds_molecules(const ms_sites *sites, run r, double prior) {
+    calls own = {0}, opposite = {0}, flanks = {0};
+    double site_count = 0, log_ways = 0, ways = 1; /* to order the calls, with the molecules over without */
+    for (int64_t row = r.first; row <= r.last; row++) {
+        calls here = chh_calls(sites, row);
+        if (sites->strand[row] != r.strand) {
+            opposite = sum(opposite, here);
+        } else if (here.c > 0) {
+            own = sum(own, here);
+            site_count++;
+            for (uint32_t taken = 0; taken < r.molecules; taken++) ways *= (here.c - taken) / (here.c + here.t - taken);
+            if (ways < 1e-200) log_ways += log(ways), ways = 1;
+        }
+    }
+    double ends = add_flank(sites, r.first, -1, &flanks) * add_flank(sites, r.last, 1, &flanks);
+    double expected = fmin(prior * (own.c + own.t) / site_count, 1), prior_odds = ends;
+    for (uint32_t molecule = 1; molecule <= r.molecules; molecule++) prior_odds *= expected / molecule;
+    calls rest = {own.c - site_count * r.molecules, own.t};
+    double with = as_methylation(rest, opposite, flanks) + log_ways + log(ways);
+    return log(prior_odds) + with > as_methylation(own, opposite, flanks);
+}
+
+static void search(const ms_sites *sites, run span, double prior, int layer);
+
+static void judge(const ms_sites *sites, run r, int64_t chh_count, double prior, int layer) {
+    if (chh_count < FEWEST_CHH) return;
+    if (!holds_molecules(sites, r, prior)) {
+        /* Where molecules overlap, one less may explain little, and all of them everything. */
+        if (r.molecules++ < MOST_STACKED) search(sites, r, prior, layer);
+        return;
+    }
+    for (int64_t row = r.first; row <= r.last; row++) {
+        uint32_t taken = has_reads_on(sites, row, r.strand) ? r.molecules : 0;
+        sites->methylated[row] -= taken;
+        sites->total[row] -= taken;
+    }
+    r.molecules = 1;
+    if (layer + 1 < MOST_LAYERS) search(sites, r, prior, layer + 1);
+}
+
+/* Judge each run within a span of one strand. */
+static void search(const ms_sites *sites, run span, double prior, int layer) {
+    run r = {-1, -1, span.strand, span.molecules};
+    int64_t chh_count = 0;
+    for (int64_t row = span.first; row <= span.last; row++) {
+        if (!has_reads_on(sites, row, span.strand)) continue;
+        int is_in_run = sites->methylated[row] >= span.molecules;
+        if (r.first >= 0 && (!is_in_run || !is_within(sites, r.last, row, LONGEST_STEP))) {
+            judge(sites, r, chh_count, prior, layer);
+            r.first = -1;
+            chh_count = 0;
+        }
+        if (!is_in_run) continue;
+        if (r.first < 0) r.first = row;
+        r.last = row;
+        chh_count += is_chh(sites, row);
+    }
+    judge(sites, r, chh_count, prior, layer);
+}
+
+/* Long runs are rare, so this pass only counts, with no branch on a site's reads, and leaves them to `search`. */
+void ms_drop_unconverted(const ms_sites *chunk, double prior) {
+    const ms_sites copy = *chunk, *sites = &copy;
+    int64_t first[2] = {0}, chh_count[2] = {0};
+    for (int64_t row = 0; row < sites->count; row++) {
+        int shows_c = sites->methylated[row] > 0, counts = shows_c & is_chh(sites, row);
+        for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
+            int64_t is_here = has_reads_on(sites, row, strand), ends = -(is_here & !shows_c); /* all ones at an end */
+            if ((chh_count[strand] & ends) >= FEWEST_CHH) search(sites, (run){first[strand], row, strand, 1}, prior, 0);
+            chh_count[strand] = (chh_count[strand] + (is_here & counts)) & ~ends;
+            first[strand] += (row - first[strand]) & ends;
+        }
+    }
+    for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
+        search(sites, (run){first[strand], sites->count - 1, strand, 1}, prior, 0);
+    }
+}

@@ -1,0 +1,33 @@
+"""How the calls allow for what real libraries have and the fitted chain lacks."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Allowances:
+    """Each is a share from 0 to 1, and has no effect at 0."""
+
+    # Of molecules, those expected to be unconverted. A molecule's own sites outweigh an error of tenfold in this.
+    molecule_prior: float = 0.01
+    # In an unconverted patch, a level under this is all artefact.
+    patch_limit: float = 0.5
+    # That a gap too long to be chance is a methylated repeat, and not like the sequence around it.
+    repeat_chance: float = 0.4
+    # That such a gap is a deletion, or otherwise not methylated, however methylated the genome is.
+    deletion_chance: float = 0.15
+    # With the inverse of this many reads, a site's own level counts as much as the grid's.
+    grid_error: float = 0.005
+
+    def as_json(self) -> dict[str, float]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        values = {name: float(saved[name]) for name in asdict(cls())}
+        if not all(0 <= value <= 1 for value in values.values()):
+            raise ValueError("its allowances cannot be right")
+        return cls(**values)
+
+
+NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0)

@@ -1,0 +1,97 @@
+"""From the posterior over region types to each site's level and status."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from methstream.contexts import CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
+from methstream.core import check, lib, pointer
+from methstream.hmm.model import Decoded, Floats
+from methstream.impute.regional.gaps import in_long_gaps
+from methstream.impute.regional.levels import IS_METHYLATED, LEAST_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES
+from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
+from methstream.impute.regional.units import CLASS_OF
+from methstream.sites import Calls
+
+Report = list[Any]  # the fields of ms_regional_report
+
+_RAREST_REPEAT_TYPE = 0.005  # of the genome; a rarer type's levels are noise
+# Intermediate is one allele of two. These are its bounds, as shares of the level of a context's methylated sites.
+_INTERMEDIATE_FROM, _INTERMEDIATE_TO = 0.25, 0.75
+_STATUSES = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)
+
+
+@dataclass(frozen=True)
+class Caller:
+    model: RegionalModel
+    longest_chance_gap: float = math.inf  # in bases
+    has_intermediate: bool = False
+
+    def calls(self, decoded: Decoded) -> Calls:
+        """It writes over the posterior in long gaps."""
+        if decoded.posterior.shape != (len(decoded.sites), TYPES) or len(decoded.rows) != len(decoded.sites):
+            raise ValueError("the posterior does not match the sites")
+        allowances, gaps = self.model.allowances, in_long_gaps(decoded.sites, self.longest_chance_gap)
+        decoded.posterior[gaps] *= 1 - allowances.repeat_chance
+        decoded.posterior[gaps, self._repeat_type] += allowances.repeat_chance
+        by_threshold = [self._called(decoded, report) for report in self._reports]
+        for calls in by_threshold:
+            too_sure = gaps[calls.posterior_meth[gaps] > 1 - allowances.deletion_chance]
+            calls.posterior_meth[too_sure] = calls.posterior_max[too_sure] = 1 - allowances.deletion_chance
+            calls.posterior_unmeth[too_sure] = allowances.deletion_chance
+        return _in_three_statuses(*by_threshold) if self.has_intermediate else by_threshold[0]
+
+    def _called(self, decoded: Decoded, report: Report) -> Calls:
+        calls = Calls.empty(len(decoded.sites))
+        rows = pointer(decoded.row_keys), len(decoded.row_keys), pointer(decoded.rows)
+        called = replace(decoded.sites, calls=calls).as_struct()
+        check(lib.ms_regional_calls([self.model.tables], [report], *rows, pointer(decoded.posterior), called))
+        return calls
+
+    @cached_property
+    def _repeat_type(self) -> int:
+        """The most methylated of the common types."""
+        is_eligible = self.model.switching.shares > _RAREST_REPEAT_TYPE
+        if self.model.has_patches:
+            is_eligible[[MINUS_PATCH, PLUS_PATCH]] = False
+        return int(np.argmax(self.model.mean_levels[list(self.model.classes)].sum(axis=0) * is_eligible))
+
+    @cached_property
+    def _reports(self) -> list[Report]:
+        if not self.has_intermediate:
+            return [self._report(np.full(len(CLASS_OF), LEAST_METHYLATED))]
+        # Weighted by level, so that many half-methylated sites do not pull it far down.
+        methylated = self.model.class_weights @ self.model.switching.shares * IS_METHYLATED * LEVELS
+        usual = (methylated @ LEVELS / methylated.sum(axis=1))[CLASS_OF]
+        bounds = np.maximum(np.outer([_INTERMEDIATE_FROM, _INTERMEDIATE_TO], usual), LEAST_METHYLATED)
+        return list(map(self._report, bounds))
+
+    def _report(self, thresholds: Floats) -> Report:
+        """A site counts as methylated from the level that `thresholds` gives for its context."""
+        model = self.model
+        levels = np.broadcast_to(LEVELS[:, None], WEIGHTS_SHAPE).copy()
+        methylated = (levels >= thresholds[:, None, None]).astype(float)
+        converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
+        if model.patches_are_unconverted:
+            # A few unconverted molecules can explain a low level, but hardly most of a site's reads.
+            methylated[..., PLUS_PATCH] *= LEVELS
+            is_artefact = model.allowances.patch_limit > LEVELS
+            other_strand = model.weights[:, is_artefact, MINUS_PATCH]
+            other_strand = other_strand / other_strand.sum(axis=1, keepdims=True)
+            for table in (levels, methylated):
+                usual = (table[:, is_artefact, MINUS_PATCH] * other_strand).sum(axis=1, keepdims=True)
+                table[:, is_artefact, PLUS_PATCH] = usual
+            if model.control_conversion is None:
+                in_patch = model.class_weights[CHH, :, PLUS_PATCH] @ (LEVELS * is_artefact)
+                converted *= 1 - in_patch * model.switching.shares[PLUS_PATCH]
+        tables = 1 - converted * (1 - levels), methylated, 1 - converted * (1 - thresholds)
+        return [*map(pointer, tables), model.allowances.grid_error]
+
+
+def _in_three_statuses(at_least_half: Calls, whole: Calls) -> Calls:
+    unmethylated, methylated = at_least_half.posterior_unmeth, whole.posterior_meth
+    chances = np.stack([unmethylated, np.maximum(1 - unmethylated - methylated, 0), methylated])
+    return Calls(chances.max(axis=0), methylated, unmethylated, _STATUSES[chances.argmax(axis=0)], whole.level)
