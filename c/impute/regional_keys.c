@@ -27,6 +27,11 @@ static context_tables make_tables(void) {
         if (class == MS_CHG) context = code == ms_context(MS_C, MS_G) ? MS_REGIONAL_CCG : MS_REGIONAL_CWG;
         if (code == ms_context(MS_A, MS_A)) context = MS_REGIONAL_CAA;
         if (code == ms_context(MS_T, MS_A)) context = MS_REGIONAL_CTA;
+        if (code == ms_context(MS_A, MS_T)) context = MS_REGIONAL_CAT;
+        if (code == ms_context(MS_T, MS_T)) context = MS_REGIONAL_CTT;
+        if (code == ms_context(MS_A, MS_C)) context = MS_REGIONAL_CAC;
+        if (code == ms_context(MS_T, MS_C)) context = MS_REGIONAL_CTC;
+        if (code == ms_context(MS_C, MS_A)) context = MS_REGIONAL_CCA;
         tables.context[code] = (uint8_t)context;
         tables.is_cg[code] = class == MS_CG;
         tables.partner_gap[code] = class == MS_CG ? 1 : context == MS_REGIONAL_CWG ? 2 : 0;

@@ -10,6 +10,8 @@ class Allowances:
 
     # Of molecules, those expected to be unconverted. A molecule's own sites outweigh an error of tenfold in this.
     molecule_prior: float = 0.01
+    # Neighbouring sites are read from the same molecules, so this much of a shallow site's evidence repeats theirs.
+    shared_evidence: float = 0.45
     # In an unconverted patch, a level under this is all artefact.
     patch_limit: float = 0.5
     # That a gap too long to be chance is a methylated repeat, and not like the sequence around it.
@@ -30,4 +32,4 @@ class Allowances:
         return cls(**values)
 
 
-NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0)
+NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0, 0)

@@ -12,7 +12,7 @@ from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
 from methstream.impute.regional.allowances import Allowances
-from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
+from methstream.impute.regional.levels import LEVELS, MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
 from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
 from methstream.impute.regional.start import (
@@ -33,6 +33,7 @@ _START_SITES = 2  # drawn from the start, for each class and type
 _CLASS_SITES = 50  # drawn from its class, for each context and type
 _NON_CONVERSION_READS = 10
 _TIE_PAIRS = 2
+_TILT_PRECISION = 0.25  # of a normal prior on each context's tilt
 
 _STRAY_SHARE = 0.02  # small enough to leave levels almost as they were; see _with_strays
 # With less than this at level zero, the non-conversion rate is a guess.
@@ -187,7 +188,8 @@ class _Estimate:
             quiet = np.ix_(is_ch, range(draws.shape[1]), [UNMETHYLATED_TYPE, MINUS_PATCH])
             draws[quiet] = draws[quiet].sum(axis=2, keepdims=True)
         class_draws = np.einsum("ab,blt->alt", _SAME_CLASS, draws)
-        return draws + _CLASS_SITES * as_weights(class_draws + prior)
+        class_weights = as_weights(class_draws + prior)
+        return draws + _CLASS_SITES * _tilted(class_weights, draws)
 
     def _with(self, draws: Floats, ties: Floats, non_conversion: float, bases: Floats, borders: Floats) -> "_Estimate":
         switching = Switching(bases / bases.sum(), borders / bases.sum())
@@ -197,6 +199,16 @@ class _Estimate:
         weights = as_weights(draws)
         model = replace(self.model, weights=weights, ties=ties, non_conversion=non_conversion, switching=switching)
         return replace(self, model=model)
+
+
+def _tilted(class_weights: Floats, draws: Floats) -> Floats:
+    """Lean each context's weights to high or low levels, by as much in all types: a step of Newton's method."""
+    scores = np.sqrt(LEVELS)
+    sites, means = draws.sum(axis=1), scores @ class_weights
+    excess = (scores @ draws - sites * means).sum(axis=1)
+    variance = (sites * (scores**2 @ class_weights - means**2)).sum(axis=1)
+    tilts = excess / (variance + _TILT_PRECISION)
+    return as_weights(class_weights * np.exp(np.outer(tilts, scores))[..., None])
 
 
 def _evaluated(shards: Sequence[KeyedSteps], runtime: Runtime, estimate: _Estimate) -> Iterate[_Estimate]:

@@ -8,8 +8,10 @@ from methstream.core import lib, pointer
 from methstream.hmm.model import Chain, ChainBlock, Keys
 from methstream.impute.groups import GROUPS, MAX_GROUPS
 
-CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
-CLASS_OF = np.array([CG, CG, CG, CG, CHG, CHG, CHH, CHH, CHH])
+_CG_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone")
+_CHH_NAMES = ("CAA", "CTA", "other CHH", "CAT", "CTT", "CAC", "CTC", "CCA")
+CONTEXT_NAMES = (*_CG_NAMES, "CCG", "CWG", *_CHH_NAMES)
+CLASS_OF = np.repeat([CG, CHG, CHH], [len(_CG_NAMES), 2, len(_CHH_NAMES)])
 RESTART_BIN: int = lib.MS_REGIONAL_GAP_BINS - 1
 NO_GAP = -1  # in place of a gap, where the chain restarts from the types' shares
 
@@ -51,6 +53,12 @@ def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
     depths = np.minimum(totals, np.iinfo(np.uint16).max).astype(np.uint16)
     depths[:-1] = np.maximum(depths[:-1], depths[1:] * (row_keys[1:] == lib.MS_REGIONAL_PARTNER))
     return depths
+
+
+def reads_of(row_keys: Keys) -> NDArray[np.int64]:
+    """Of both strands of each unit."""
+    plus, minus = (row_keys >> np.uint64(8 * byte) & np.uint64(255) for byte in (lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL))
+    return np.asarray(plus + minus, np.int64)
 
 
 def unpack(row_keys: Keys) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
