@@ -20,8 +20,10 @@ enum {
 /* The odds that a run has a level of its own, which the other strand shares or does not. */
 #define OWN_REGION 3e-3
 #define OWN_STRAND 3e-4
+/* The odds that the other strand says nothing of this one, as it holds an unconverted molecule too. */
+#define ODD_OPPOSITE 3e-2
 /* The chance that a molecule ends just where the run does, if other reads go on. */
-#define ENDS_HERE 0.1
+#define ENDS_HERE 0.2
 
 typedef struct {
     double c, t;
@@ -32,6 +34,12 @@ typedef struct {
     int strand;
     uint32_t molecules; /* each site with reads shows at least this many C */
 } run;
+
+/* The CHH calls around a run. */
+typedef struct {
+    calls opposite;  /* facing it, on the other strand */
+    calls flanks[2]; /* on its own strand, and on the other */
+} surroundings;
 
 static inline calls sum(calls a, calls b) { return (calls){a.c + b.c, a.t + b.t}; }
 
@@ -66,31 +74,36 @@ static double at_one_level(calls seen) {
 }
 
 /* The same for a run's calls with those around it, however the levels are shared among them. */
-static double as_methylation(calls own, calls opposite, calls flanks) {
+static double as_methylation(calls own, const surroundings *around) {
+    calls opposite = around->opposite, flanks = sum(around->flanks[0], around->flanks[1]);
     double alike = at_one_level(sum(own, sum(opposite, flanks)));
     double region = at_one_level(sum(own, opposite)) + at_one_level(flanks);
     double strand = at_one_level(own) + at_one_level(sum(opposite, flanks));
-    double most = fmax(alike, fmax(region, strand));
-    return most + log(exp(alike - most) + OWN_REGION * exp(region - most) + OWN_STRAND * exp(strand - most));
+    double odd = at_one_level(sum(own, around->flanks[0])) + at_one_level(opposite) + at_one_level(around->flanks[1]);
+    double most = fmax(fmax(alike, region), fmax(strand, odd));
+    double unlike = OWN_REGION * exp(region - most) + OWN_STRAND * exp(strand - most) + ODD_OPPOSITE * exp(odd - most);
+    return most + log(exp(alike - most) + unlike);
 }
 
 /* Add the CHH calls beyond one end of a run. Return the chance that its molecule ends there. */
-static double add_flank(const ms_sites *sites, int64_t end, int direction, calls *flanks) {
+static double add_flank(const ms_sites *sites, int64_t end, int direction, calls flanks[2]) {
     int goes_on = 0;
     for (int64_t row = end + direction; is_within(sites, end, row, FLANK); row += direction) {
-        *flanks = sum(*flanks, chh_calls(sites, row));
+        int is_opposite = sites->strand[row] != sites->strand[end];
+        flanks[is_opposite] = sum(flanks[is_opposite], chh_calls(sites, row));
         goes_on |= has_reads_on(sites, row, sites->strand[end]);
     }
     return goes_on ? ENDS_HERE : 1;
 }
 
 static int holds_molecules(const ms_sites *sites, run r, double prior) {
-    calls own = {0}, opposite = {0}, flanks = {0};
+    calls own = {0};
+    surroundings around = {0};
     double site_count = 0, log_ways = 0, ways = 1; /* to order the calls, with the molecules over without */
     for (int64_t row = r.first; row <= r.last; row++) {
         calls here = chh_calls(sites, row);
         if (sites->strand[row] != r.strand) {
-            opposite = sum(opposite, here);
+            around.opposite = sum(around.opposite, here);
         } else if (here.c > 0) {
             own = sum(own, here);
             site_count++;
@@ -98,12 +111,12 @@ static int holds_molecules(const ms_sites *sites, run r, double prior) {
             if (ways < 1e-200) log_ways += log(ways), ways = 1;
         }
     }
-    double ends = add_flank(sites, r.first, -1, &flanks) * add_flank(sites, r.last, 1, &flanks);
+    double ends = add_flank(sites, r.first, -1, around.flanks) * add_flank(sites, r.last, 1, around.flanks);
     double expected = fmin(prior * (own.c + own.t) / site_count, 1), prior_odds = ends;
     for (uint32_t molecule = 1; molecule <= r.molecules; molecule++) prior_odds *= expected / molecule;
     calls rest = {own.c - site_count * r.molecules, own.t};
-    double with = as_methylation(rest, opposite, flanks) + log_ways + log(ways);
-    return log(prior_odds) + with > as_methylation(own, opposite, flanks);
+    double with = as_methylation(rest, &around) + log_ways + log(ways);
+    return log(prior_odds) + with > as_methylation(own, &around);
 }
 
 static void search(const ms_sites *sites, run span, double prior, int layer);

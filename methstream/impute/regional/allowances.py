@@ -8,10 +8,10 @@ from typing import Any, Self
 class Allowances:
     """Each is a share from 0 to 1, and has no effect at 0."""
 
-    # Of molecules, those expected to be unconverted. A molecule's own sites outweigh an error of tenfold in this.
+    # Of molecules, those expected to be unconverted. The fit starts from this, and measures it.
     molecule_prior: float = 0.01
     # Neighbouring sites are read from the same molecules, so this much of a shallow site's evidence repeats theirs.
-    shared_evidence: float = 0.45
+    shared_evidence: float = 0.5
     # In an unconverted patch, a level under this is all artefact.
     patch_limit: float = 0.5
     # That a gap too long to be chance is a methylated repeat, and not like the sequence around it.

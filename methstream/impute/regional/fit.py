@@ -12,7 +12,7 @@ from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
 from methstream.impute.regional.allowances import Allowances
-from methstream.impute.regional.levels import LEVELS, MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
+from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
 from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
 from methstream.impute.regional.start import (
@@ -30,10 +30,9 @@ from methstream.runtime import Runtime
 
 # The priors, as counts: so few that they decide only what has almost no reads.
 _START_SITES = 2  # drawn from the start, for each class and type
-_CLASS_SITES = 50  # drawn from its class, for each context and type
+_CLASS_SITES = 20  # drawn from its class, for each context and type
 _NON_CONVERSION_READS = 10
 _TIE_PAIRS = 2
-_TILT_PRECISION = 0.25  # of a normal prior on each context's tilt
 
 _STRAY_SHARE = 0.02  # small enough to leave levels almost as they were; see _with_strays
 # With less than this at level zero, the non-conversion rate is a guess.
@@ -43,6 +42,9 @@ _FEWEST_ZERO_READS, _LEAST_ZERO_SHARE = 100, 0.01
 _GAIN_BY_CHANCE = 12
 # The same for a mixture of levels, where those sites in truth all have level zero.
 _MIXTURE_GAIN_BY_CHANCE = 3
+
+_PILOT_SITES = 1 << 17  # give the share of unconverted molecules that is then expected
+_LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare plain ones
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
 _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
@@ -69,6 +71,8 @@ def fit_regional(
 ) -> Fit[RegionalModel]:
     """Fit on a chain in which some site has reads."""
     allowances = Allowances()
+    first_share = draw_sample(chain, _PILOT_SITES, allowances.molecule_prior, runtime).unconverted_share
+    allowances = replace(allowances, molecule_prior=max(first_share, _LEAST_MOLECULE_PRIOR))
     shards, unconverted_share = draw_sample(chain, sample_sites, allowances.molecule_prior, runtime)
     known = None if control_conversion is None else non_conversion_given(control_conversion, unconverted_share)
     start, max_non_conversion = start_from(shards[0], known)
@@ -108,7 +112,8 @@ def fit_regional(
             zero = _evaluated(shards, runtime, zero).m_step()
             if current.log_likelihood - _evaluated(shards, runtime, zero).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
                 current, stop = converge(zero, shards)
-    model = replace(_with_strays(current.model.model), sees_non_conversion=_sees_non_conversion(current))
+    model = _with_strays(current.model.model)
+    model = replace(model, sees_non_conversion=_sees_non_conversion(current), context_shares=_context_shares(current))
     return Fit(model, history, stop.converged, stop.on_budget)
 
 
@@ -116,6 +121,11 @@ def _with_strays(model: RegionalModel) -> RegionalModel:
     """Let a few sites of each type follow the background. EM makes types purer than they are, and calls too sure."""
     background = (model.weights @ model.switching.shares)[..., None]
     return replace(model, weights=(1 - _STRAY_SHARE) * model.weights + _STRAY_SHARE * background)
+
+
+def _context_shares(current: "Iterate[_Estimate]") -> Floats:
+    sites = current.statistics.view(STATISTICS)[0]["draws"].sum(axis=(1, 2)) + 1
+    return np.asarray(sites / (_SAME_CLASS @ sites))
 
 
 def _sees_non_conversion(current: "Iterate[_Estimate]") -> bool:
@@ -188,8 +198,7 @@ class _Estimate:
             quiet = np.ix_(is_ch, range(draws.shape[1]), [UNMETHYLATED_TYPE, MINUS_PATCH])
             draws[quiet] = draws[quiet].sum(axis=2, keepdims=True)
         class_draws = np.einsum("ab,blt->alt", _SAME_CLASS, draws)
-        class_weights = as_weights(class_draws + prior)
-        return draws + _CLASS_SITES * _tilted(class_weights, draws)
+        return draws + _CLASS_SITES * as_weights(class_draws + prior)
 
     def _with(self, draws: Floats, ties: Floats, non_conversion: float, bases: Floats, borders: Floats) -> "_Estimate":
         switching = Switching(bases / bases.sum(), borders / bases.sum())
@@ -199,16 +208,6 @@ class _Estimate:
         weights = as_weights(draws)
         model = replace(self.model, weights=weights, ties=ties, non_conversion=non_conversion, switching=switching)
         return replace(self, model=model)
-
-
-def _tilted(class_weights: Floats, draws: Floats) -> Floats:
-    """Lean each context's weights to high or low levels, by as much in all types: a step of Newton's method."""
-    scores = np.sqrt(LEVELS)
-    sites, means = draws.sum(axis=1), scores @ class_weights
-    excess = (scores @ draws - sites * means).sum(axis=1)
-    variance = (sites * (scores**2 @ class_weights - means**2)).sum(axis=1)
-    tilts = excess / (variance + _TILT_PRECISION)
-    return as_weights(class_weights * np.exp(np.outer(tilts, scores))[..., None])
 
 
 def _evaluated(shards: Sequence[KeyedSteps], runtime: Runtime, estimate: _Estimate) -> Iterate[_Estimate]:

@@ -9,7 +9,7 @@ from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain
 from methstream.sites import Sites
 
-_FRAGMENT = 200  # in bases, as in a usual library
+_FRAGMENT = 400  # in bases: long for a library, which allows for uneven coverage
 _CHANCE = 1e-6  # that a gap of a given length starts at a given place, below which it is not put down to chance
 _SHORTEST = 150  # in bases; in any deep library, the reads' own bias leaves gaps up to about this
 _LONGEST_STEP = 100  # that one row adds to a gap, since a table of CG alone says nothing of the bases between its rows

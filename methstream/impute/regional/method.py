@@ -14,6 +14,7 @@ from methstream.impute.regional.allowances import NO_ALLOWANCES
 from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.fit import fit_regional
 from methstream.impute.regional.gaps import longest_chance_gap
+from methstream.impute.regional.migration import from_format_1
 from methstream.impute.regional.model import RegionalModel
 from methstream.impute.regional.units import has_trinucleotides
 from methstream.runtime import Runtime
@@ -35,10 +36,7 @@ class RegionalMethod(HmmMethod[RegionalModel]):
 
     @classmethod
     def migrated(cls, parameters: dict[str, Any], version: int) -> dict[str, Any]:
-        if version > 1:
-            return parameters
-        neutral = {"unconverted_share": 0, "control_conversion": None, "needs_trinucleotides": False}
-        return parameters | neutral | {"allowances": NO_ALLOWANCES.as_json()}
+        return from_format_1(parameters) if version == 1 else parameters
 
     def was_fitted_with(self, option: str, value: Any, bin_size: int) -> bool:
         return option == "states"  # which shapes the calls alone

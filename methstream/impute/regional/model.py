@@ -1,7 +1,7 @@
 """Hidden region types, in each of which a site draws its own level from a learned mixture."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -55,6 +55,7 @@ class RegionalModel:
     unconverted_share: float = 0  # of calls, those in the molecules that were left out
     control_conversion: float | None = None  # if that set `non_conversion`
     needs_trinucleotides: bool = False  # the table of the fit had them
+    context_shares: Floats = field(default_factory=lambda: 1 / np.bincount(CLASS_OF)[CLASS_OF])  # of their classes
 
     groups = GROUPS["three"]
 
@@ -142,6 +143,7 @@ class RegionalModel:
             "ties": dict(zip(("CG", "CWG"), self.ties.tolist(), strict=True)),
             "shares": self.switching.shares.tolist(),
             "borders": self.switching.borders.tolist(),
+            "context_shares": dict(zip(CONTEXT_NAMES, self.context_shares.tolist(), strict=True)),
             "levels": LEVELS.tolist(),
             "weights": dict(zip(CONTEXT_NAMES, self.weights.transpose(0, 2, 1).tolist(), strict=True)),
         }
@@ -156,7 +158,9 @@ class RegionalModel:
             raise ValueError(f"it must have {TYPES} region types and {len(LEVELS)} levels")
         switching = Switching(shares, borders)
         unconverted_share, control = float(saved["unconverted_share"]), saved["control_conversion"]
+        context_shares = np.array([saved["context_shares"][name] for name in CONTEXT_NAMES], float)
         valid = {
+            "context shares": (context_shares >= 0).all() and np.allclose(np.bincount(CLASS_OF, context_shares), 1),
             "unconverted share": 0 <= unconverted_share < 1,
             "control conversion": control is None or 0.5 <= control <= 1,
             "levels": saved["levels"] == LEVELS.tolist(),
@@ -170,13 +174,19 @@ class RegionalModel:
         if invalid := [name for name, is_valid in valid.items() if not is_valid]:
             raise ValueError(f"its {invalid[0]} cannot be right")
         classes = tuple(map(CLASS_NAMES.index, saved["classes"]))
-        fitted = weights, ties, non_conversion, switching, saved["has_patches"], classes, saved["floor_is_seen"]
         return cls(
-            *fitted,
-            Allowances.from_json(saved["allowances"]),
-            unconverted_share,
-            control,
-            saved["needs_trinucleotides"],
+            weights,
+            ties,
+            non_conversion,
+            switching,
+            saved["has_patches"],
+            classes,
+            sees_non_conversion=saved["floor_is_seen"],
+            allowances=Allowances.from_json(saved["allowances"]),
+            unconverted_share=unconverted_share,
+            control_conversion=control,
+            needs_trinucleotides=saved["needs_trinucleotides"],
+            context_shares=context_shares,
         )
 
     def with_control(self, conversion: float) -> Self:
@@ -191,7 +201,7 @@ class RegionalModel:
     def class_weights(self) -> Floats:
         """[class, level, type]."""
         first_contexts = np.searchsorted(CLASS_OF, range(len(CLASS_NAMES)))
-        return np.add.reduceat(self.weights, first_contexts) / np.bincount(CLASS_OF)[:, None, None]
+        return np.add.reduceat(self.weights * self.context_shares[:, None, None], first_contexts)
 
     @cached_property
     def mean_levels(self) -> Floats:

@@ -6,17 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CHH
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats, Keys
-from methstream.impute.regional.unconverted import without_unconverted
+from methstream.impute.regional.unconverted import chh_calls, unconverted_share, without_unconverted
 from methstream.impute.regional.units import NO_GAP, depth_of, gap_bins, has_reads, site_keys
 from methstream.runtime import Runtime
 
 Positions = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
-_Units = tuple[Keys, Positions, Depths, Floats]  # and the CHH calls, with and without unconverted molecules
+_Units = tuple[Keys, Positions, Depths, Floats]  # and the CHH calls in windows
 
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
@@ -26,17 +25,16 @@ _DEALT_UNITS = 4096  # go to each shard in turn: enough that few units follow a 
 _LONGEST_GAP = 8192
 # A unit that is deep, and many times deeper than the median, is of an organelle or a collapsed repeat.
 _PILE_UP_DEPTH, _PILE_UP_RATIO = 100, 16
-_PRIOR_CALLS = 100  # of converted molecules, so that a tiny table cannot be all unconverted
 _CONTIG_SPAN = 1 << 40  # longer than any contig
 
 
 class Sample(NamedTuple):
     shards: list[KeyedSteps]  # each is itself spread over the whole chain
-    unconverted_share: float  # of CHH calls, those in the molecules that were left out
+    unconverted_share: float  # of calls, those in the molecules that were left out
 
 
 def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> Sample:
-    keys, positions, depths, chh_calls = _units(chain, sample_sites, molecule_prior, runtime)
+    keys, positions, depths, windows = _units(chain, sample_sites, molecule_prior, runtime)
     keys, positions = _without_pile_ups(keys, positions, depths)
     shard_count = math.ceil(len(keys) / _SHARD_UNITS)
     runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
@@ -47,8 +45,7 @@ def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime:
         gaps[gaps > _LONGEST_GAP] = NO_GAP
         return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
 
-    before, after = chh_calls
-    return Sample(list(runtime.map(shard, range(shard_count))), float((before - after) / (before + _PRIOR_CALLS)))
+    return Sample(list(runtime.map(shard, range(shard_count))), unconverted_share(windows))
 
 
 def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple[Keys, Positions]:
@@ -68,13 +65,10 @@ def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runt
         block = without_unconverted(whole, molecule_prior)
         if not block.sites.total.any():  # the fit needs some reads
             block = whole
-        # No molecule is found in a pile-up, whose calls would swamp the share.
-        is_counted = (whole.sites.context_class == CHH) & (whole.sites.total <= _PILE_UP_DEPTH)
-        chh_calls = np.array([(part.sites.total * is_counted).sum() for part in (whole, block)], float)
         keys = site_keys(block)[0]
         kept = np.flatnonzero(has_reads(keys))
         positions = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
-        return keys[kept], positions, depth_of(keys, block.sites.total)[kept], chh_calls
+        return keys[kept], positions, depth_of(keys, block.sites.total)[kept], chh_calls(whole.sites, block.sites)
 
-    keys, positions, depths, chh_calls = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
-    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths), np.sum(chh_calls, axis=0)
+    keys, positions, depths, windows = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
+    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths), np.concatenate(windows)

@@ -1,14 +1,42 @@
-"""Counts without the molecules that escaped conversion."""
+"""Counts without the molecules that escaped conversion, and the share of those molecules."""
 
 from dataclasses import replace
 
+import numpy as np
+
+from methstream.contexts import CHH
 from methstream.core import lib
-from methstream.hmm.model import ChainBlock
+from methstream.hmm.model import ChainBlock, Floats
+from methstream.sites import Sites
+
+_WINDOW_ROWS = 256  # several reads long
+_QUIET_MARGIN = 0.03  # above the CHH level of the quieter windows, up to which a window counts as unmethylated
+_DEEPEST_WINDOW = 100  # in reads for each site. No molecule stands out in a pile-up, whose calls would swamp the share.
+_PRIOR_CALLS = 100  # of converted molecules, so that a tiny table cannot be all unconverted
 
 
 def without_unconverted(block: ChainBlock, prior: float) -> ChainBlock:
+    """`prior` is the share of molecules that is expected to be unconverted."""
     if not prior:
         return block
     sites = replace(block.sites, methylated=block.sites.methylated.copy(), total=block.sites.total.copy())
     lib.ms_drop_unconverted(sites.as_struct(), prior)
     return replace(block, sites=sites)
+
+
+def chh_calls(whole: Sites, kept: Sites) -> Floats:
+    """For each window that has any: all its CHH calls, those that were kept, and those of them that show C."""
+    is_chh, starts = whole.context_class == CHH, np.arange(0, len(whole), _WINDOW_ROWS)
+    columns = is_chh, whole.total, kept.total, kept.methylated
+    sites, *calls = (np.add.reduceat(column * is_chh, starts, dtype=np.int64) for column in columns)
+    return np.array(calls, float).T[(calls[0] > 0) & (calls[0] <= _DEEPEST_WINDOW * sites)]
+
+
+def unconverted_share(windows: Floats) -> float:
+    """From `chh_calls`, in the windows without methylation, which would hide some of the molecules."""
+    if not len(windows):
+        return 0
+    calls, kept, methylated = windows.T
+    levels = methylated / np.maximum(kept, 1)
+    is_quiet = levels <= np.sort(levels)[len(levels) // 4] + _QUIET_MARGIN
+    return float((calls - kept)[is_quiet].sum() / (calls[is_quiet].sum() + _PRIOR_CALLS))

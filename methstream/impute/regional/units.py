@@ -57,7 +57,10 @@ def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
 
 def reads_of(row_keys: Keys) -> NDArray[np.int64]:
     """Of both strands of each unit."""
-    plus, minus = (row_keys >> np.uint64(8 * byte) & np.uint64(255) for byte in (lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL))
+    plus, minus = (
+        row_keys >> np.uint64(8 * byte) & np.uint64(255)
+        for byte in (lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL)
+    )
     return np.asarray(plus + minus, np.int64)
 
 
