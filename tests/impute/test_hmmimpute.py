@@ -60,6 +60,21 @@ def test_other_formats_hold_the_same_calls(rows):
     assert rows("--method", "joint", "--context", "CG,CHG")[1:] == [row for row in called if row[3] != "CHH"]
 
 
+def test_a_model_asks_for_the_bases_that_its_own_methylome_lacks(data, rows, tmp_path, capfd):
+    model, methylome = tmp_path / "model.json", tmp_path / "called.tsv"
+    rows("--save-model", model, "-o", methylome)
+    assert main([str(methylome), "--model", str(model)]) == 1
+    assert "add -T" in capfd.readouterr().err
+    assert rows("--model", model, "-T", data / "ref.fa", table=methylome) == rows()
+
+
+def test_methylstar_s_layout_has_three_statuses_by_default(rows, tmp_path):
+    star = rows("-O", "methylstar", "--save-model", tmp_path / "model.json")
+    assert {row[7] for row in star[1:]} == set("UIM")
+    assert [row[8] for row in star] == [row[10] for row in rows()]
+    assert rows("-O", "methylstar", "--model", tmp_path / "model.json") == star
+
+
 def test_tracks_of_bins_span_them_up_to_the_contig_s_end(data, rows, tmp_path):
     options = ["-T", data / "ref.fa", "--bin-size", 100, "--context", "CHH"]
     track = [row for row in rows(*options, "-O", "bedgraph") if row[0] == "chr1"]
@@ -98,7 +113,7 @@ def test_an_index_finds_a_contig(rows, tmp_path, name):
         ("not read", ["-o", "absent/out.tsv"], 1, "absent/out.tsv: cannot write"),
         ("not read", ["--save-model", "absent/model.json"], 1, "absent/model.json: cannot write"),
         ("not read", ["--tmp-dir", "absent"], 1, "--tmp-dir"),
-        ("not read", ["--states", "3"], 2, "--states needs --method joint or separate"),
+        ("not read", ["--decay", "3"], 2, "--decay needs --method joint or separate"),
         ("not read", ["--method", "joint", "--decay", "far"], 2, "not fit, inf or a number"),
         ("not read", ["-O", "bigwig", "--context", "CG,CHH"], 2, "holds one context"),
     ],

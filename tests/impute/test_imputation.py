@@ -57,9 +57,10 @@ def test_controls_and_contigs_not_chosen_do_not_move_the_fit(counts, method):
     sites.total[control], sites.methylated[control] = 2000, 60
     alone = run(sites[~control], method=method, max_iter=6)[0]
     called, outcome = run(sites, method=method, max_iter=6, control=("lambda",))
-    np.testing.assert_allclose(called.calls.level[~control], alone.calls.level, atol=1e-6)
     assert outcome.control_conversion_rate == pytest.approx(0.97)
-    assert as_bytes(run(sites, method=method, max_iter=6, fit_on=("chr1",))[0]) == as_bytes(called)
+    chosen = run(sites, method=method, max_iter=6, fit_on=("chr1",))[0]
+    np.testing.assert_allclose(chosen.calls.level[~control], alone.calls.level, atol=1e-6)
+    assert (as_bytes(chosen) == as_bytes(called)) == (method != "regional")  # whose rate the controls set
 
 
 def test_the_binomial_test_takes_its_rate_from_the_user_then_the_controls(counts):
@@ -106,7 +107,9 @@ def test_warns_of_a_context_that_the_fit_did_not_see(counts, tmp_path):
     "options",
     [
         {"method": "viterbi"},
-        {"states": 3},
+        {"method": "binomial", "states": 3},
+        {"model": "model.json", "fit_on": ("chr1",)},
+        {"model": "model.json", "conversion_rate": 0.99},
         {"method": "joint", "update": "constrained"},
         {"method": "joint", "decay": 0},
         {"method": "joint", "decay": float("nan")},

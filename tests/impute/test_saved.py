@@ -14,6 +14,7 @@ from methstream.sites import Sites
 from methstream.tables.reader import read_table
 
 VERSION_1 = Path(__file__).parent / "version1"
+VERSION_2 = Path(__file__).parent / "version2"
 
 
 def called(sites, **options):
@@ -66,6 +67,33 @@ def test_a_model_of_format_version_1_still_gives_its_calls(method):
     np.testing.assert_allclose(found.calls.posterior_meth, wanted.calls.posterior_meth, atol=1e-4)
 
 
+def test_a_model_of_format_version_1_opens_whole_and_can_be_saved_anew(tmp_path):
+    path, copy = VERSION_1 / "regional.json", tmp_path / "copy.json"
+    sites = Sites.join(list(read_table(VERSION_1 / "regional.tsv", Runtime())))
+    first = called(sites, model=path, save_model=copy)
+    old, new = json.loads(path.read_bytes()), json.loads(copy.read_bytes())
+    assert new["format_version"] == 2
+    assert not any(new["parameters"]["allowances"].values())
+    for key in ("states", "fits", "emissions", "fitted_contexts", "bin_size"):
+        assert new[key] == old[key]
+    for key in ("conversion_rate", "over_conversion_rate"):
+        assert new[key] == pytest.approx(old[key])
+    np.testing.assert_array_equal(called(sites, model=copy).calls.level, first.calls.level)
+
+
+def test_a_model_of_format_version_2_still_gives_its_calls():
+    wanted = Sites.join(list(read_table(VERSION_2 / "regional.tsv", Runtime())))
+    found = called(Sites.join(list(read_table(VERSION_2 / "counts.CX", Runtime()))), model=VERSION_2 / "regional.json")
+    np.testing.assert_allclose(found.calls.level, wanted.calls.level, atol=1e-5)
+    np.testing.assert_allclose(found.calls.posterior_meth, wanted.calls.posterior_meth, atol=1e-4)
+
+
+def test_a_model_of_bins_refuses_a_bin_size_of_1(counts, tmp_path):
+    called(counts(500), bin_size=20, max_iter=3, save_model=tmp_path / "model.json")
+    with pytest.raises(UsageError, match="another --bin-size"):
+        called(counts(500), model=tmp_path / "model.json", bin_size=1)
+
+
 @pytest.mark.parametrize("option", [{"method": "separate"}, {"states": 3}, {"decay": 7}, {"bin_size": 10}], ids=str)
 def test_options_that_contradict_the_model_are_refused(counts, option):
     with pytest.raises(UsageError, match="fitted with another"):
@@ -91,7 +119,7 @@ def test_a_cut_or_flipped_file_is_refused_or_means_the_same(tmp_path):
     ("change", "message"),
     [
         ({"format": "other"}, "not a methstream model"),
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
         ({"method": "binomial"}, "damaged"),
         ({"bin_size": 0}, "bin size"),
         ({"fits": []}, "damaged"),

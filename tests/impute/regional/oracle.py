@@ -1,12 +1,14 @@
 """The regional model as docs/models.md states it, a unit at a time."""
 
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
 import numpy as np
 
 from methstream.contexts import CG, CHG, MINUS, PLUS, TRINUCLEOTIDES
 
-CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", "CAA", "CTA", "other CHH")
+CHH_NAMES = ("CAA", "CTA", "other CHH", "CAT", "CTT", "CAC", "CTC", "CCA")
+CONTEXT_NAMES = ("CG within 8", "CG within 20", "CG within 60", "CG alone", "CCG", "CWG", *CHH_NAMES)
 LOW_LEVELS = [0, 15, 32, 55, 82, 120, 165, 215, 270, 330, 392, 456]
 LEVELS = np.array([*LOW_LEVELS, 520, 584, 646, 706, 763, 815, 862, 904, 939, 967, 987, 998]) / 1000
 
@@ -25,7 +27,7 @@ def context_of(sites, row, gap):
         return next((f"CG within {most}" for most in (8, 20, 60) if gap is not None and gap < most), "CG alone")
     if sites.context_class[row] == CHG:
         return "CCG" if name == "CCG" else "CWG"
-    return name if name in ("CAA", "CTA") else "other CHH"
+    return name if name in CHH_NAMES else "other CHH"
 
 
 def units_of(sites):
@@ -76,9 +78,13 @@ def transition(switching, gap):
     return np.linalg.matrix_power(np.eye(8) + step + step @ step / 2 + step @ step @ step / 6, 2**24)
 
 
+def evidence(model, unit):
+    return 1 - model.allowances.shared_evidence * 20 / (20 + sum(total for _, total in unit.counts))
+
+
 def chain_of(model, units):
     """Each unit's emissions and incoming transitions."""
-    emissions = [[np.sum(joint(model, unit, kind)) for kind in range(8)] for unit in units]
+    emissions = [[np.sum(joint(model, unit, kind)) ** evidence(model, unit) for kind in range(8)] for unit in units]
     afresh = np.tile(model.switching.shares, (8, 1))
     starts = [unit.gap is None or unit.gap >= 2**24 for unit in units]
     steps = zip(units, starts, strict=True)
@@ -101,12 +107,22 @@ def calls(model, units, posterior, unconverted):
     return np.array([found[row] for row in sorted(found)]).T
 
 
+def refined(level, chance, methylated, total, threshold):
+    """The level and the chance of methylation, once a deep site's own reads have had their say."""
+    trust = total**2 / (total**2 + 200**2) if total >= 32 else 0
+    own = methylated / max(total, 1)
+    if total > 255:
+        above = NormalDist(threshold, (threshold * (1 - threshold) / total) ** 0.5).cdf(own)
+        chance += trust * (above - chance)
+    return level + trust * (own - level), chance
+
+
 def level_counts(model, units, posterior):
     draws, zero_reads, pairs = np.zeros(model.weights.shape), np.zeros(2), np.zeros((len(CONTEXT_NAMES), 2, 8))
     for unit, chances in zip(units, posterior, strict=True):
         context, (plus, minus) = CONTEXT_NAMES.index(unit.context), np.array(unit.counts)
         for kind, chance in enumerate(chances):
-            tied, apart = (parts := np.array(joint(model, unit, kind))) * chance / parts.sum()
+            tied, apart = (parts := np.array(joint(model, unit, kind))) * chance * evidence(model, unit) / parts.sum()
             for by_level, owner, (methylated, total) in (
                 (tied.diagonal(), kind, plus + minus),
                 (apart.sum(axis=1), kind, plus),

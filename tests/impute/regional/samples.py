@@ -31,3 +31,19 @@ def in_regions(sites, share, length=100, *, by_strand=False, seed=2):
     runs = np.cumsum(random.random((2, len(sites))) < 1 / length, axis=1)
     plus, minus = np.take_along_axis(random.random((2, runs.max() + 1)) < share, runs, axis=1)
     return np.where(sites.strand == MINUS, minus, plus) if by_strand else plus
+
+
+def in_molecules(sites, levels, depth, unconverted, non_conversion=0.004, seed=1):
+    """Reads of 100 bases at this depth on each strand, of which a share show C at all their sites, but for errors."""
+    random = np.random.default_rng(seed)
+    starts = random.integers(-100, sites.position.max(), (2, int(sites.position.max() * depth / 100)))
+    failed = int(unconverted * starts.shape[1])
+
+    def covering(starts):
+        own = [np.searchsorted(np.sort(row), [sites.position, sites.position - 100], "right") for row in starts]
+        up_to, before = np.where(sites.strand == MINUS, own[1], own[0])
+        return up_to - before
+
+    odd, usual = covering(starts[:, :failed]), covering(starts[:, failed:])
+    methylated = random.binomial(odd, 0.997) + random.binomial(usual, non_conversion + (1 - non_conversion) * levels)
+    return replace(sites, methylated=methylated.astype(np.uint32), total=(odd + usual).astype(np.uint32))

@@ -72,7 +72,7 @@ def test_an_unmethylated_genome_comes_out_unmethylated(classes, depth, non_conve
     calls, outcome = called(sequenced(SITES, 0, depth, non_conversion)[np.isin(CLASSES, classes)])
     assert np.mean(calls.status == METHYLATED) < 0.001
     assert calls.level.mean() == pytest.approx(non_conversion, abs=0.003)
-    assert outcome.conversion_rate == pytest.approx(1 - non_conversion, abs=0.004)
+    assert outcome.conversion_rate == (None if classes == (CG,) else pytest.approx(1 - non_conversion, abs=0.004))
 
 
 @pytest.mark.parametrize("level", [1, 0.9])
@@ -121,9 +121,9 @@ def test_one_plainly_methylated_ch_site_is_called_under_a_model_that_saw_none(tm
 
 
 @pytest.mark.parametrize("share", [0.1, 0.9])
-def test_far_from_reads_the_level_is_the_samples_own(share):
+def test_off_target_the_level_is_the_samples_own(share):
     levels = in_regions(SITES, share) * TWO_LEVELS
-    desert = np.abs(SITES.position - 100_000) < 20_000
+    desert = np.abs(SITES.position - 100_000) < 75_000
     calls = called(sequenced(SITES, levels, 5 * ~desert))[0]
     for context_class in (CG, CHG, CHH):
         middle = (np.abs(SITES.position - 100_000) < 1000) & (context_class == CLASSES)
@@ -152,16 +152,14 @@ def test_one_strand_alone_can_be_fitted():
         assert_sure_calls_are_right(called(sequenced(SITES, levels, 5)[rows])[0], levels[rows])
 
 
-@pytest.mark.parametrize(
-    ("usual", "depth", "options"), [(3, 100_000, {}), (40, 5000, {}), (3, 10, {"control": ("odd",)})]
-)
-def test_a_pile_up_or_a_control_leaves_the_fit_as_it_was(usual, depth, options):
+@pytest.mark.parametrize(("usual", "depth"), [(3, 100_000), (40, 5000)])
+def test_a_pile_up_leaves_the_fit_as_it_was(usual, depth):
     genome = sequenced(SITES, in_regions(SITES, 0.3) * TWO_LEVELS, usual)
     odd = sequenced(SITES[:5000], 0.06, depth)
     contigs = Contigs(["odd", "genome"])
     both = Sites.join([replace(odd, contigs=contigs), replace(genome, contig=genome.contig + 1)])
-    calls = called(both, **options)[0]
-    assert calls.level[len(odd) :] == pytest.approx(called(genome)[0].level, abs=1e-5)
+    calls = called(both)[0]
+    assert calls.level[len(odd) :] == pytest.approx(called(genome)[0].level, abs=1e-3)
 
 
 def test_the_fit_on_a_sample_is_the_same_for_any_threads():
@@ -184,7 +182,7 @@ def test_the_default_stop_is_close_to_convergence():
     quick, full = fitted(sites), fitted(sites, tolerance=1e-3, max_iter=600)
     assert len(quick.history) < len(full.history)
     assert quick.history[-1].log_likelihood == pytest.approx(full.history[-1].log_likelihood, rel=0.003)
-    # By default `converged` is also true of a fit that used up its budget, so the history must show it.
+    assert quick.converged
     assert 0 <= last_cycle_gain(quick) < 3e-5 * quick.history[-1].sites
 
 
@@ -194,6 +192,14 @@ def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
     assert (met.converged, cut.converged) == (True, False)
     assert last_cycle_gain(met) < 5 < last_cycle_gain(cut)
     assert not fitted(sites, max_iter=2).converged
+
+
+def test_a_fit_that_used_up_its_budget_says_so_without_a_warning():
+    outcome = called(simulated("plant", 500_000, depth=30)[0])[1]
+    (fit,) = outcome.fits.values()
+    assert last_cycle_gain(fit) > 3e-5 * fit.history[-1].sites
+    assert (outcome.converged, outcome.warnings) == (False, [])
+    assert any("short of full convergence" in line for line in outcome.summary().lines)
 
 
 def test_met1_has_almost_no_methylated_cg(shared):

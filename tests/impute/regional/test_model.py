@@ -11,6 +11,8 @@ from methstream.contexts import CG, CHH, METHYLATED, NO_STRAND
 from methstream.hmm import passes
 from methstream.hmm.kernel import Steps, Tables, intern
 from methstream.hmm.model import ChainBlock, Decoded
+from methstream.impute.regional.allowances import NO_ALLOWANCES
+from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.levels import LEVELS
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.switching import Switching
@@ -23,7 +25,7 @@ from tests.impute.regional.samples import cytosines, sequenced
 PATCHES = ("none", "unconverted", "methylated")
 
 
-def random_model(patches="none"):
+def random_model(patches="none", **allowed):
     random = np.random.default_rng(3)
     weights = random.random(WEIGHTS_SHAPE) ** 4 + 1e-6
     # The minus patch is quiet. The plus patch is so in CHH too, if it stands for methylation.
@@ -32,7 +34,8 @@ def random_model(patches="none"):
     borders = np.triu(random.random((8, 8)), 1) / 2000
     switching = Switching(random.dirichlet(np.full(8, 5)), borders + borders.T)
     weights /= weights.sum(axis=1, keepdims=True)
-    return RegionalModel(weights, np.array([0.9, 0.6]), 0.007, switching, patches != "none", (0, 1, 2))
+    model = RegionalModel(weights, np.array([0.9, 0.6]), 0.007, switching, patches != "none", (0, 1, 2))
+    return replace(model, allowances=replace(NO_ALLOWANCES, **allowed))
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +59,16 @@ def sites():
 
 @pytest.mark.parametrize("patches", PATCHES)
 def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime, forward_backward):
-    model, units = random_model(patches), oracle.units_of(sites)
+    model, units = random_model(patches, shared_evidence=0.5, grid_error=0.005), oracle.units_of(sites)
     assert {unit.context[:3] for unit in units if len(unit.rows) == 2} == {"CG ", "CWG"}
     posterior = forward_backward(*oracle.chain_of(model, units))[0]
     level, methylated = oracle.calls(model, units, posterior, patches == "unconverted")
+    by_site = zip(level, methylated, sites.methylated.tolist(), sites.total.tolist(), strict=True)
+    level, methylated = np.transpose([oracle.refined(*site, 0.007 + 0.993 * 0.1) for site in by_site])
     with closing(StoredChain([sites], runtime, block_sites=runtime.chunk_sites + 20)) as stored:
-        blocks = passes.decode(model, stored, runtime, lambda block: replace(block.sites, calls=model.calls(block)), [])
+        blocks = passes.decode(
+            model, stored, runtime, lambda block: replace(block.sites, calls=Caller(model).calls(block)), []
+        )
         calls = Sites.join(list(blocks)).calls
     assert calls.level == pytest.approx(level, abs=1e-5)
     assert calls.posterior_meth == pytest.approx(methylated, abs=1e-5)
@@ -72,7 +79,7 @@ def test_calls_are_the_oracles_however_the_chain_is_cut(sites, patches, runtime,
 
 @pytest.mark.parametrize("patches", PATCHES[:2])
 def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
-    model, units = random_model(patches), oracle.units_of(sites)
+    model, units = random_model(patches, shared_evidence=0.5), oracle.units_of(sites)
     posterior, _, log_likelihood = forward_backward(*oracle.chain_of(model, units))
     (row_keys, rows), (entry_keys, entries) = map(intern, model.keys(ChainBlock(sites)))
     sums = Tables(model.log_emissions(row_keys), model.transitions(entry_keys)).expect(Steps(rows, entries))
@@ -91,8 +98,8 @@ def test_rows_past_the_first_batch_get_the_same_results():
     posterior = np.random.default_rng(6).dirichlet(np.ones(8), len(sites)).astype(np.float32)
     backwards = row_keys[::-1].copy()
     assert (model.log_emissions(row_keys) == model.log_emissions(backwards)[::-1]).all()
-    ahead = model.calls(Decoded(sites, row_keys, rows, posterior))
-    behind = model.calls(Decoded(sites, backwards, np.uint32(len(row_keys) - 1) - rows, posterior))
+    ahead = Caller(model).calls(Decoded(sites, row_keys, rows, posterior))
+    behind = Caller(model).calls(Decoded(sites, backwards, np.uint32(len(row_keys) - 1) - rows, posterior))
     assert (ahead.level == behind.level).all()
     visits = posterior[: len(row_keys)].astype(float)
     no_moves = np.zeros(0, np.uint64), np.zeros((0, 8, 8))
@@ -160,6 +167,10 @@ def test_a_saved_model_gives_the_same_tables(sites):
         {"classes": []},
         {"classes": ["CpG"]},
         {"has_patches": "no"},
+        {"unconverted_share": 1},
+        {"control_conversion": 0.1},
+        {"allowances": NO_ALLOWANCES.as_json() | {"repeat_chance": 2}},
+        {"context_shares": dict.fromkeys(oracle.CONTEXT_NAMES, 1)},
     ],
     ids=lambda damage: next(iter(damage)),
 )
