@@ -21,7 +21,7 @@ enum {
     MS_REGIONAL_CG_ALONE,
     MS_REGIONAL_CCG,
     MS_REGIONAL_CWG,
-    MS_REGIONAL_CAA,
+    MS_REGIONAL_CAA, /* the first of CHH */
     MS_REGIONAL_CTA,
     MS_REGIONAL_OTHER_CHH, /* CCT, CCC, and any whose bases are not known */
     MS_REGIONAL_CAT,
@@ -59,6 +59,7 @@ typedef struct {
     const double *methylated; /* [context][level][type]: the chance that it counts as methylated */
     const double *thresholds; /* [context]: the share of C reads from which a very deep site counts so */
     double grid_error;        /* with the inverse of this many reads, a site's own level counts as much as the grid's */
+    double dense_from;        /* the share of C reads from which a stretch of CHH sites has a level of its own, or 0 */
 } ms_regional_report;
 
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */

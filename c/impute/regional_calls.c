@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "impute/regional_cells.h"
+#include "impute/regional_dense.h"
 
 enum { RATE, METHYLATED, OUTPUTS };
 enum { FEWEST_DEEP_READS = 32 }; /* with fewer, a site's own level is much coarser than the grid */
@@ -118,6 +119,7 @@ int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *
     int status = by_row ? each_batch(model, rows, row_count, weigh_batch, &(weighing){report, by_row}) : MS_NO_MEMORY;
     if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
     if (status == MS_OK) {
+        if (report->dense_from > 0) raise_dense_stretches(report->dense_from, rows, row_of, *sites);
         refine_deep_sites(report, rows, row_of, *sites);
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);
     }

@@ -20,6 +20,8 @@ class Allowances:
     deletion_chance: float = 0.15
     # With the inverse of this many reads, a site's own level counts as much as the grid's.
     grid_error: float = 0.005
+    # A stretch whose CHH reads plainly show more C than this has a level of its own, whatever the types say.
+    dense_from: float = 0.75
 
     def as_json(self) -> dict[str, float]:
         return asdict(self)
@@ -32,4 +34,4 @@ class Allowances:
         return cls(**values)
 
 
-NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0, 0)
+NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0, 0, 0)

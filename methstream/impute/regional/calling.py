@@ -88,7 +88,7 @@ class Caller:
                 in_patch = model.class_weights[CHH, :, PLUS_PATCH] @ (LEVELS * is_artefact)
                 converted *= 1 - in_patch * model.switching.shares[PLUS_PATCH]
         tables = 1 - converted * (1 - levels), methylated, 1 - converted * (1 - thresholds)
-        return [*map(pointer, tables), model.allowances.grid_error]
+        return [*map(pointer, tables), model.allowances.grid_error, model.allowances.dense_from]
 
 
 def _in_three_statuses(at_least_half: Calls, whole: Calls) -> Calls:

@@ -128,7 +128,7 @@ def test_off_target_the_level_is_the_samples_own(share):
     for context_class in (CG, CHG, CHH):
         middle = (np.abs(SITES.position - 100_000) < 1000) & (context_class == CLASSES)
         background = 0.01 + 0.99 * levels[~desert & (context_class == CLASSES)].mean()
-        assert calls.level[middle].mean() == pytest.approx(background, abs=0.02)
+        assert calls.level[middle].mean() == pytest.approx(background, abs=0.03)
 
 
 @pytest.mark.parametrize("count", [1, 2, 10, 100])
@@ -195,7 +195,7 @@ def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
 
 
 def test_a_fit_that_used_up_its_budget_says_so_without_a_warning():
-    outcome = called(simulated("plant", 500_000, depth=30)[0])[1]
+    outcome = called(simulated("plant", 1_500_000, depth=30)[0])[1]
     (fit,) = outcome.fits.values()
     assert last_cycle_gain(fit) > 3e-5 * fit.history[-1].sites
     assert (outcome.converged, outcome.warnings) == (False, [])

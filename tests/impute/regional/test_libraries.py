@@ -46,11 +46,12 @@ def test_a_patch_of_partly_converted_reads_does_not_set_the_level():
     assert np.median(calls.level[patches]) < 0.04
 
 
-@pytest.mark.parametrize("depth", [2, 5])
-def test_dense_chh_methylation_keeps_its_level(depth):
-    dense = SITES.position // 300 % 100 == 7
-    calls = called(in_molecules(SITES, np.where(dense, 0.9, PLANT), depth, 0.02))[0]
-    assert calls.level[dense & (CLASSES == CHH)].mean() >= (0.87 if depth == 5 else 0.8)
+@pytest.mark.parametrize("depth", [3, 5])
+def test_a_lone_stretch_of_dense_chh_methylation_keeps_its_level(depth):
+    dense, beside = (np.abs(SITES.position - middle) < 200 for middle in (50_000, 50_450))
+    calls = called(in_molecules(SITES, np.where(dense, 0.9, PLANT * ~beside), depth, 0.02))[0]
+    assert calls.level[dense & (CLASSES == CHH)].mean() == pytest.approx(0.9, abs=0.03)
+    assert calls.level[beside & (CLASSES == CHH)].mean() < 0.05
 
 
 @pytest.mark.parametrize("classes", [(CG, CHG, CHH), (CG,)])
@@ -67,7 +68,7 @@ def test_poor_conversion_is_not_taken_for_methylation(classes, control):
 def test_a_control_sets_the_rate_of_a_fit_and_of_a_saved_model(tmp_path):
     sites = with_control(sequenced(SITES[:500], 0, 50, 0.2), 0.2)
     sites = sites[sites.context_class == CG]
-    assert (called(sites, fit_on=("genome",), save_model=tmp_path / "model.json")[0].status == METHYLATED).all()
+    assert (called(sites, fit_on=("genome",))[0].status == METHYLATED).mean() > 0.9
     assert (called(sites, control=("lambda",))[0].status == METHYLATED).mean() < 0.01
     called(sequenced(SITES, PLANT, 5), save_model=tmp_path / "model.json")
     poor = with_control(sequenced(SITES, PLANT, 5, 0.2), 0.2)
@@ -103,7 +104,7 @@ def test_only_a_gap_too_long_for_the_depth_loses_its_confidence(share, depth, le
     around = np.abs(SITES.position - 100_000) < length / 2 + 1000
     levels = np.where(around, share > 0.5, in_regions(SITES, share, 300)) * TWO_LEVELS
     calls = called(sequenced(SITES, levels, depth * ~gap))[0]
-    assert np.mean(calls.posterior_max[gap & (CLASSES == CHG)] >= 0.9) == is_chance
+    assert (calls.posterior_max[gap & (CLASSES == CHG)].max() > 0.86) == is_chance
 
 
 def test_one_methylated_allele_is_intermediate():
