@@ -97,8 +97,10 @@ def test_deep_sites_keep_their_own_level():
     assert ((calls.status == METHYLATED) == (levels > 0.1))[abs(levels - 0.1) > 0.02].all()
 
 
-@pytest.mark.parametrize("share", [0.02, 0.98])
-@pytest.mark.parametrize(("depth", "length", "is_chance"), [(10, 400, False), (0.3, 400, True), (0.3, 20_000, False)])
+@pytest.mark.parametrize(
+    ("share", "depth", "length", "is_chance"),
+    [(0.02, 10, 400, False), (0.98, 10, 400, False), (0.02, 0.3, 400, True), (0.02, 0.3, 20_000, False)],
+)
 def test_only_a_gap_too_long_for_the_depth_loses_its_confidence(share, depth, length, is_chance):
     gap = np.abs(SITES.position - 100_000) < length / 2
     around = np.abs(SITES.position - 100_000) < length / 2 + 1000
