@@ -23,9 +23,7 @@ def trial(kind, tmp_path_factory):
     return run_trial(design, own_alignments, tmp_path_factory.mktemp("library"))
 
 
-def test_sure_placements_are_right(kind, trial, request):
-    if kind == "tandem arrays":
-        request.applymarker(pytest.mark.xfail(reason="the reads of one unit go to another of the same array together"))
+def test_sure_placements_are_right(trial):
     placed, right = trial.placements.placed_and_right(0.9)
     assert placed > 0.01 and right >= 0.9
 

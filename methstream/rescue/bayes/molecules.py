@@ -27,7 +27,7 @@ PATTERNS = np.array(
     ]
 )
 # The explanations are those of ms_bayes_likelihoods: like the place, like the genome, and then these.
-LIKE_PATTERNS = slice(2, None)
+LIKE_GENOME, LIKE_PATTERNS = 1, slice(2, None)
 
 # A type that the held-out reads say nothing of is trusted at odds of 4, too little to place a read. A few reads of it
 # outweigh that.

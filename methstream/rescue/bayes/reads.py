@@ -14,6 +14,7 @@ SCORED_PLACE = np.dtype(
     [
         ("score", np.float32),  # the log likelihood of the read there
         ("patterns", np.float16, len(PATTERNS)),  # what that gains if the molecule follows each pattern
+        ("support", np.float16),  # what it has gained from the methylation of the unique reads
         ("mixedness", np.float16),
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
@@ -24,8 +25,10 @@ SCORED_PLACE = np.dtype(
 # The share of the evidence that counts. The fitted levels and weights are estimates that all the reads of a repeat
 # share, so at face value the reads just over a cutoff are less often right than it says.
 _EVIDENCE_WEIGHT = 0.85
+# Until its own reads show otherwise, a copy is as likely as not to be methylated like another of its family.
+_ALIKE_SHARE = 0.5
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
-_NEAR_TIE_ODDS = 3.0
+_NEAR_TIE_ODDS = 2.0
 _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still picks it
 # A read shows that no place suits it only if unique reads show what each place is like.
 _LEAST_KNOWN_DEPTH = 1
@@ -43,15 +46,16 @@ class MultireadBatch:
         self._sizes = np.diff(self._starts, append=len(places))
         scores = places["score"].astype(np.float64)
         self._log_odds = scores - self._over_read(np.maximum, scores)  # against the read's best place
+        # The chance that no unique read lies there. A site's depth counts the reads of one strand in two.
+        self._unseen = np.exp(-2 * places["depth"].astype(np.float64))
 
     def origins(self) -> Floats:
         """[read, origin]: the likelihood that it is from a listed place, then from a copy with each pattern."""
         same = self._log_odds[:, None] + self.places["patterns"]
         logs = np.column_stack([self._log_odds, same, same + self.places["diverged"][:, None]])
         likelihoods, log_scales = scaled(logs)
-        # A place that no unique read shows may have any pattern. A site sees the reads of one strand in two.
-        unseen = np.exp(-2 * self.places["depth"].astype(np.float64))
-        likelihoods[:, 0] += unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
+        # A place that no unique read shows may have any pattern.
+        likelihoods[:, 0] += self._unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
         likelihoods *= np.exp(log_scales - self._over_read(np.maximum, log_scales))[:, None]
         return np.add.reduceat(likelihoods, self._starts)
 
@@ -80,10 +84,21 @@ class MultireadBatch:
         A slight edge is usually one uncertain estimate of a region, which all of its reads share. To follow it would
         send every methylated read to one copy, and make up a difference between the copies.
         """
-        odds = np.exp(_EVIDENCE_WEIGHT * self._log_odds)
+        log_odds = self._log_odds + self._borrowed_support()
+        odds = np.exp(_EVIDENCE_WEIGHT * (log_odds - self._over_read(np.maximum, log_odds)))
         near = odds * _NEAR_TIE_ODDS >= 1
         mean = self._over_read(np.add, odds * near) / self._over_read(np.add, near.astype(np.intp))
         return np.where(near, mean, odds) / self._over_read(np.add, odds)
+
+    def _borrowed_support(self) -> Floats:
+        """What a place gains from the chance that it is like the best supported one.
+
+        Without this, the one copy that has unique reads would draw the reads of all the copies that are like it.
+        """
+        support = self.places["support"].astype(np.float64)
+        alike = _ALIKE_SHARE * self._unseen * np.exp(support.clip(max=0))
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(np.log1p(-alike), np.log(alike) + self._over_read(np.maximum, support) - support)
 
     def _over_read(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(operation.reduceat(values, self._starts), self._sizes)

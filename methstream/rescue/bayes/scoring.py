@@ -11,7 +11,7 @@ from methstream.core import lib
 from methstream.rescue.bayes.coverage import Coverage
 from methstream.rescue.bayes.evidence import Evidence, TileBatch
 from methstream.rescue.bayes.held_out import HeldOutReads
-from methstream.rescue.bayes.molecules import LIKE_PATTERNS, MoleculeMixture
+from methstream.rescue.bayes.molecules import LIKE_GENOME, LIKE_PATTERNS, MoleculeMixture
 from methstream.rescue.bayes.pileup import unique_reads
 from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
 from methstream.rescue.bayes.regions import RegionTypeModel
@@ -41,6 +41,8 @@ class PlaceScorer:
         rows["score"] = places["fixed"] + methylation + self.coverage.scores(batch)
         gains = found.log_likelihoods[:, LIKE_PATTERNS] - methylation[:, None]
         rows["patterns"] = gains.clip(min=-_MOST_HALF_FLOAT)
+        support = methylation - found.log_likelihoods[:, LIKE_GENOME]
+        rows["support"] = support.clip(-_MOST_HALF_FLOAT, _MOST_HALF_FLOAT)
         rows["mixedness"] = (found.types * self.molecules.mixedness(self.regions.cg_levels)).sum(axis=1)
         # Mismatches are Poisson, at the rate of the unique reads or at that and the divergence.
         diverged = places["mismatches"] * np.log1p(_DIVERGENCE / self.mismatch_rate) - _DIVERGENCE * places["bases"]

@@ -23,13 +23,21 @@ def posteriors(odds, listed=1.0, **fields):
     return np.exp(MultireadBatch(places).log_posteriors(np.array([listed])))
 
 
-def test_places_within_odds_of_three_share_their_mean():
-    assert posteriors([90, 31, 29]) == pytest.approx(np.array([60.5, 60.5, 29]) / 150)
+def test_places_within_odds_of_two_share_their_mean():
+    assert posteriors([100, 51, 49]) == pytest.approx(np.array([75.5, 75.5, 49]) / 200)
 
 
 def test_the_best_place_has_at_most_the_chance_that_the_read_is_from_a_listed_one():
     assert posteriors([99, 1], listed=0.8) == pytest.approx([0.792, 0.208])
     assert 0.5 < posteriors([99, 1], listed=0.1)[0] < 0.501
+
+
+@pytest.mark.parametrize(("depth", "support", "odds"), [(0, 0, 2), (20, 0, np.exp(10)), (0, -3, 2 * np.exp(3))])
+def test_a_copy_without_unique_reads_may_be_like_the_one_that_has_them(depth, support, odds):
+    places = places_of([np.exp([10, support])], support=[10, support], depth=[20, depth])
+    places["score"][1] -= 1  # a worse sequence counts all the same
+    first, second = MultireadBatch(places).log_posteriors(np.ones(1))
+    assert first - second == pytest.approx(0.85 * (np.log(odds) + 1), abs=0.01)
 
 
 def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
