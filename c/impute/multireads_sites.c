@@ -3,6 +3,7 @@
 
 enum { LEVEL_QUADS = LEVELS / 4, MOST_ADDED = 255 };
 #define EACH_QUAD for (int i = 0; i < LEVEL_QUADS; i++)
+#define EACH_CASE for (int c = 0; c < CASES; c++)
 
 typedef quad by_level[LEVEL_QUADS];
 
@@ -10,25 +11,33 @@ typedef quad by_level[LEVEL_QUADS];
 #define SITE_SPREAD 0.2f
 /* From this chance of silence up, a site's multireads fade out, or they would speak for the sites around it. */
 #define FADING_FROM 0.75f
+#define LEAST_CHANCE 1e-8f /* of a relation, which keeps products clear of denormal numbers */
 
 /* What a window's posterior says of any site in it. */
 typedef struct {
-    by_level levels[MS_NO_CLASS]; /* by class: the chances of its level, in the copies that are not silent */
-    float cases[2][CASES];        /* in CG and in the other contexts */
+    by_level levels[MS_NO_CLASS];    /* by class: the chances of its level, in the copies that are not silent */
+    float cases[MS_NO_CLASS][CASES]; /* the chances of its cases */
+    float alike[MS_NO_CLASS][CASES]; /* the part of those in which the copies are alike as regions */
 } site_prior;
 
-static inline site_prior prior_of(const float *posterior, const by_level *weights) {
+static inline site_prior prior_of(const float *posterior, const ms_family_site_model *model) {
+    const by_level *weights = (const by_level *)model->weights;
     site_prior prior = {0};
+    float regional[2][CASES] = {0};
     quad types[2] = {0};
     for (int r = 0; r < RELATIONS; r++) {
         const quad *chances = (const quad *)(posterior + r * TYPES);
         types[0] += chances[0], types[1] += chances[1];
-        float chance = sum_of(chances[0] + chances[1]);
-        for (int group = 0; group < 2; group++) prior.cases[group][case_of(r, group)] += chance;
+        float chance = sum_of(chances[0] + chances[1]) + LEAST_CHANCE;
+        for (int group = 0; group < 2; group++) regional[group][case_of(r, group)] += chance;
     }
-    for (int class = 0; class < MS_NO_CLASS; class++)
+    for (int class = 0; class < MS_NO_CLASS; class++) {
+        const float *cases = regional[class != MS_CG];
+        EACH_CASE prior.alike[class][c] = cases[ALIKE] * model->site_cases[class * CASES + c];
+        EACH_CASE prior.cases[class][c] = prior.alike[class][c] + (c == ALIKE ? 0 : cases[c]);
         for (int type = 0; type < TYPES; type++)
             EACH_QUAD prior.levels[class][i] += types[type / 4][type % 4] * weights[class * TYPES + type][i];
+    }
     return prior;
 }
 
@@ -71,16 +80,17 @@ int ms_family_weigh(const ms_family_windows *windows, const float *posterior, co
     if (!are_valid(windows) || !weighed->multi_total || weighed->count != windows->sites->count) return MS_BAD_ARGUMENT;
     const ms_sites sites = *windows->sites, out = *weighed;
     for (int64_t w = 0; w < windows->count; w++) {
-        const site_prior prior = prior_of(posterior + w * STATES, (const by_level *)model->weights);
+        const site_prior prior = prior_of(posterior + w * STATES, model);
         for (int64_t row = windows->starts[w], end = windows->ends[w]; row < end;) {
             unit u = unit_at(&sites, row, end);
-            const float *regional = prior.cases[u.class != MS_CG];
-            float cases[CASES], in_alike_region[CASES];
-            case_likelihoods(model, prior.levels[u.class], u, cases);
-            for (int c = 0; c < CASES; c++) {
-                in_alike_region[c] = regional[ALIKE] * model->site_cases[u.class * CASES + c] * cases[c];
-                cases[c] = in_alike_region[c] + (c == ALIKE ? 0 : regional[c] * cases[c]);
+            if (u.own && !u.family) { /* it may lie beside the repeat, and its own reads suffice */
+                row += u.rows;
+                continue;
             }
+            float cases[CASES], in_alike_region[CASES] = {0};
+            case_likelihoods(model, prior.levels[u.class], u, cases);
+            if (seen) EACH_CASE in_alike_region[c] = prior.alike[u.class][c] * cases[c];
+            EACH_CASE cases[c] *= prior.cases[u.class][c];
             float silent = 0, methylated = 1e-35f, share = 0;
             for (int c = 0; c < SHARES; c++) {
                 silent += cases[c];
@@ -88,9 +98,7 @@ int ms_family_weigh(const ms_family_windows *windows, const float *posterior, co
                 share += cases[SHARES + c] * ((float)c / (SHARES - 1));
             }
             float scale = 1 / (silent + methylated);
-            if (seen && u.own && u.family)
-                for (int c = 0; c < CASES; c++) seen[u.class * CASES + c] += in_alike_region[c] * scale;
-            if (u.own && !u.family) silent = 0; /* it may lie beside the repeat */
+            if (seen && u.own) EACH_CASE seen[u.class * CASES + c] += in_alike_region[c] * scale;
             for (; u.rows--; row++) write_site(&sites, row, silent * scale, share / methylated, &out);
         }
     }

@@ -8,7 +8,7 @@ from methstream.hmm.model import Chain
 from methstream.impute.method import Labelled, Method
 from methstream.impute.multireads.families import Families
 from methstream.impute.multireads.fit import fit_families
-from methstream.impute.multireads.likelihoods import Likelihoods, singles
+from methstream.impute.multireads.likelihoods import Likelihoods
 from methstream.impute.multireads.windows import Windows
 from methstream.impute.outcome import Outcome
 from methstream.impute.regional.method import RegionalMethod
@@ -59,7 +59,7 @@ class WithMultireads:
     def _blended(self, unique: Sites, pooled: Sites) -> Sites:
         """It writes over the calls of `unique`."""
         windows = Windows.of(unique, self.outcome.bin_size)
-        chances, silent_calls = pointer(singles(windows.chance)), pointer(self.families.likelihoods.silent_calls)
+        chances, silent_calls = pointer(windows.chance), pointer(self.families.likelihoods.silent_calls)
         check(lib.ms_family_blend([windows.as_fields()], chances, pooled.as_struct(), silent_calls))
         self.outcome.multiread_sites = (self.outcome.multiread_sites or 0) + int((windows.ends - windows.starts).sum())
         return unique

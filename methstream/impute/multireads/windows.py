@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from methstream.core import pointer
 from methstream.hmm.model import Floats
-from methstream.sites import Sites, run_edges
+from methstream.sites import Sites
 
 _WINDOW_BASES = 32  # short beside a read, so that few windows straddle the end of a repeat
 _LONGEST_BREAK = 3  # windows in a row whose sites have no multireads; after more, a new repeat starts
@@ -21,7 +21,7 @@ class Windows:
     starts: NDArray[np.int64]  # rows
     ends: NDArray[np.int64]
     gaps: Floats  # bases from the window before; infinite at the start of a repeat
-    chance: Floats  # that a multiread is from here
+    chance: NDArray[np.float32]  # that a multiread is from here
 
     @staticmethod
     def of(sites: Sites, bin_size: int) -> "Windows":
@@ -29,16 +29,18 @@ class Windows:
         reads = sites.multireads
         assert reads
         place = sites.position * bin_size // _WINDOW_BASES
-        edges = run_edges(place + (sites.contig.astype(np.int64) << 48))
-        calls = np.add.reduceat(reads.total, edges[:-1], dtype=np.int64)
-        from_here = np.add.reduceat(reads.total.astype(np.float32) * reads.chance, edges[:-1])
+        is_edge = np.ones(len(sites) + 1, np.bool_)
+        is_edge[1:-1] = (place[1:] != place[:-1]) | (sites.contig[1:] != sites.contig[:-1])
+        edges = np.flatnonzero(is_edge)
+        total = reads.total.astype(np.float32)
+        calls, from_here = np.add.reduceat(total, edges[:-1]), np.add.reduceat(total * reads.chance, edges[:-1])
         kept = np.flatnonzero(calls)
         starts, ends = edges[kept], edges[kept + 1]
         continues = (np.diff(kept) <= _LONGEST_BREAK + 1) & (np.diff(sites.contig[starts]) == 0)
         ends[:-1][continues] = starts[1:][continues]
         gaps = np.full(len(kept), np.inf)
         gaps[1:][continues] = np.diff(place[starts])[continues] * _WINDOW_BASES
-        return Windows(sites, starts, ends, gaps, from_here[kept] / calls[kept])
+        return Windows(sites, starts, ends, gaps, np.minimum(from_here[kept] / calls[kept], 1))
 
     @staticmethod
     def join(parts: Sequence["Windows"]) -> "Windows":
