@@ -38,6 +38,7 @@ class Families:
     shares: Floats  # [class of chance, share]: their chances; last, that CG alone is alike
     site_cases: Floats  # [class, case]: their chances at one site, where the copies are alike as regions
     listed: float = 1  # where copies differ, the share of the methylated ones that the reference has
+    listed_if_whole: float = 1  # the same where the multireads look like copies that are all alike
     # The mean bases between draws.
     type_length: float = 1000
     relation_length: float = 3000
@@ -84,7 +85,7 @@ class Families:
     @cached_property
     def _relations(self) -> Singles:
         """[class of chance, relation]."""
-        methylated = METHYLATED_BY_SHARE * np.where(SHARES < 1, self.listed, 1)
+        methylated = METHYLATED_BY_SHARE * np.where(SHARES < 1, self.listed, self.listed_if_whole)
         by_share, in_cg_alone = self.shares[:, :-1], self.shares[:, -1:]
         halves = in_cg_alone * [1 - self.listed / 2, self.listed / 2]
         return singles(np.hstack([by_share * (1 - methylated), by_share * methylated, halves]))

@@ -14,11 +14,14 @@ from methstream.impute.multireads.windows import Windows
 from methstream.runtime import Runtime
 
 _SAMPLE_BLOCKS, _SAMPLE_WINDOWS = 64, 8192
+_LEAST_MULTIREAD_SHARE = 0.2  # of a repeat's calls; with less, it is a few stray reads in unique sequence
 _ROUNDS, _EM_STEPS, _SITE_STEPS = 3, 4, 2
 _LENGTHS = (150, 400, 1000, 3000, 10_000, 30_000)
+_LISTED = (1, 0.85, 0.7, 0.4, 0.15, 0.02)
 # These are chosen by likelihood, since EM would move them slowly.
 _CHOICES = {
-    "listed": (1, 0.7, 0.4, 0.15, 0.02),
+    "listed": _LISTED,
+    "listed_if_whole": _LISTED,
     "type_length": _LENGTHS,
     "relation_length": _LENGTHS,
     "share_length": _LENGTHS,
@@ -62,7 +65,8 @@ def _with_chances(families: Families, windows: Windows, posterior: Singles) -> F
 
 def _with_best(families: Families, name: str, windows: Windows, emissions: Singles) -> Families:
     def merit(trial: Families) -> float:
-        return trial.log_likelihood(windows, emissions) - _COST_OF_UNLISTED * (1 - trial.listed)
+        unlisted = (1 - trial.listed) + (1 - trial.listed_if_whole)
+        return trial.log_likelihood(windows, emissions) - _COST_OF_UNLISTED * unlisted
 
     changes: list[dict[str, Any]] = [{name: value} for value in _CHOICES[name]]
     return max((replace(families, **change) for change in changes), key=merit)
@@ -74,10 +78,12 @@ def _normalised(counts: Floats) -> Floats:
 
 
 def _sample(chain: Chain, bin_size: int, runtime: Runtime) -> Windows:
-    """The first windows of evenly spread blocks."""
+    """The first windows of repeats, in evenly spread blocks."""
     blocks = evenly_spread(min(_SAMPLE_BLOCKS, len(chain)), len(chain))
 
     def first_windows(index: int) -> Windows:
-        return Windows.of(chain.read(index).sites, bin_size).first(_SAMPLE_WINDOWS // len(blocks))
+        windows = Windows.of(chain.read(index).sites, bin_size)
+        in_families = np.flatnonzero(windows.multiread_shares() >= _LEAST_MULTIREAD_SHARE)
+        return windows.only(in_families[: _SAMPLE_WINDOWS // len(blocks)])
 
     return Windows.join(list(runtime.map(first_windows, blocks)))

@@ -44,7 +44,7 @@ class Windows:
 
     @staticmethod
     def join(parts: Sequence["Windows"]) -> "Windows":
-        """Of windows that hold all their sites, as those from `first` do."""
+        """Of windows that hold all their sites, as those from `only` do."""
         sizes = np.concatenate([part.ends - part.starts for part in parts])
         gaps, chance = np.concatenate([part.gaps for part in parts]), np.concatenate([part.chance for part in parts])
         ends = np.cumsum(sizes)
@@ -53,12 +53,24 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def first(self, count: int) -> "Windows":
+    def multiread_shares(self) -> Floats:
+        """For each window, the share of all calls in its repeat that are of multireads."""
+        assert self.sites.multireads
+        repeat = np.cumsum(np.isinf(self.gaps)) - 1
+
+        def by_repeat(reads: NDArray[np.uint32]) -> Floats:
+            before = np.append(0, np.cumsum(reads, dtype=np.int64))
+            return np.bincount(repeat, before[self.ends] - before[self.starts]).astype(float)
+
+        multi, unique = by_repeat(self.sites.multireads.total), by_repeat(self.sites.total)
+        return (multi / (multi + unique)).take(repeat)
+
+    def only(self, chosen: NDArray[np.intp]) -> "Windows":
         """With their own sites alone, which lets the rest of the block go."""
-        starts, sizes = self.starts[:count], (self.ends - self.starts)[:count]
+        starts, sizes = self.starts[chosen], (self.ends - self.starts)[chosen]
         ends = np.cumsum(sizes)
         rows = np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes)
-        return Windows(self.sites[rows], ends - sizes, ends, self.gaps[:count], self.chance[:count])
+        return Windows(self.sites[rows], ends - sizes, ends, self.gaps[chosen], self.chance[chosen])
 
     def as_fields(self) -> list[Any]:
         """Those of ms_family_windows. The list keeps them alive."""
