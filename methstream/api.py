@@ -50,7 +50,7 @@ from methstream.stats.totals import ContextSummary as ContextSummary
 from methstream.stats.totals import summarize as summarize
 from methstream.stats.windows import windows as windows
 from methstream.tables import reader, writer
-from methstream.tables.analysis import Path, SiteStream, TableFile
+from methstream.tables.analysis import Path, SiteStream, TableFile, needing_contexts
 from methstream.tables.analysis import ResultTable as ResultTable
 from methstream.tables.analysis import StreamedTable as StreamedTable
 from methstream.tables.depths import coverage as coverage
@@ -93,7 +93,7 @@ def read_table(
 ) -> TableFile:
     """The sites of a count table or a methylome; with a reference, also the cytosines that it lacks."""
     tally = tally or TableTally()
-    chunks = reader.read_completed(path, reference, input_format, runtime or Runtime(), tally)
+    chunks = reader.read_completed(path, reference, input_format, runtime or Runtime(), tally, needs_contexts=False)
     return TableFile(os.fspath(path), chunks, tally)
 
 
@@ -105,7 +105,9 @@ def impute(
     runtime: Runtime | None = None,
 ) -> SiteStream:
     """The same sites with their calls, as from hmmimpute. All of the input is read before the first chunk."""
-    return SiteStream(imputation.impute(sites, options or ImputeOptions(), runtime or Runtime(), outcome))
+    return SiteStream(
+        imputation.impute(needing_contexts(sites), options or ImputeOptions(), runtime or Runtime(), outcome)
+    )
 
 
 def write_table(

@@ -6,8 +6,9 @@ The API checks its values against these declarations, and methstream.cli builds 
 import math
 import os
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any
 
 from methstream.errors import UsageError
@@ -64,7 +65,14 @@ class Options:
                 continue
             if is_list and isinstance(given, str | os.PathLike):
                 raise UsageError(f"{member.name} takes a tuple, such as ({given!r},)")
+            if is_list and not isinstance(given, Collection):
+                raise UsageError(f"{member.name} takes a tuple, not {given!r}")
+            kind = declaration.parse or type(member.default)
             for value in given if is_list else [given]:
+                if kind is int and not isinstance(value, Integral):
+                    raise UsageError(f"{member.name} takes an int, not {value!r}")
+                if (kind is float or declaration.least > -math.inf) and not isinstance(value, Real):
+                    raise UsageError(f"{member.name} takes a number, not {value!r}")
                 if wanted := declaration.fault(value):
                     raise UsageError(f"{flag(self, member.name)} must be {wanted}, not {value}")
 

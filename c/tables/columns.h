@@ -22,6 +22,7 @@ enum {
     MS_FIELD_TOTAL,
     MS_FIELD_FRACTION,
     MS_FIELD_PERCENT,
+    MS_FIELD_CALLED_PER_MILLE, /* only read: how many of the total have a call, rounded down */
     MS_FIELD_MULTI_METHYLATED, /* these three are of multireads */
     MS_FIELD_MULTI_UNMETHYLATED,
     MS_FIELD_MULTI_CHANCE,

@@ -23,7 +23,7 @@ typedef struct {
     bool ignored;
     uint8_t strand, context, bases, minus_bases, second_base, status;
     uint64_t position, end, methylated, unmethylated, minus_methylated, minus_unmethylated, total;
-    double share, posterior_max, posterior_meth, posterior_unmeth, level;
+    double share, called_per_mille, posterior_max, posterior_meth, posterior_unmeth, level;
     uint64_t multi_methylated, multi_unmethylated;
     double multi_chance;
 } table_row;
@@ -133,6 +133,7 @@ INLINE bool read_field(const ms_table_layout *layout, const code_tables *words, 
     case MS_FIELD_TOTAL: return read_count(f, &row->total);
     case MS_FIELD_FRACTION: return read_share(f, 1, &row->share);
     case MS_FIELD_PERCENT: return read_share(f, 100, &row->share);
+    case MS_FIELD_CALLED_PER_MILLE: return read_share(f, 1000, &row->called_per_mille) && row->called_per_mille >= 0;
     case MS_FIELD_MULTI_METHYLATED: return read_count(f, &row->multi_methylated);
     case MS_FIELD_MULTI_UNMETHYLATED: return read_count(f, &row->multi_unmethylated);
     case MS_FIELD_MULTI_CHANCE: return read_share(f, 1, &row->multi_chance) && !isnan(row->multi_chance);
@@ -186,6 +187,8 @@ INLINE int resolve_counts(table_row *row) {
     if (!gives(row, MS_FIELD_TOTAL)) row->total = row->methylated + row->unmethylated;
     if (UNLIKELY((row->total | (row->multi_methylated + row->multi_unmethylated)) > UINT32_MAX))
         return MS_TABLE_HUGE_COUNT;
+    if (gives(row, MS_FIELD_CALLED_PER_MILLE) && row->called_per_mille < 1000)
+        row->total = (uint64_t)((row->called_per_mille + 0.5) * (double)row->total / 1000 + 0.5);
     if (!gives(row, MS_FIELD_METHYLATED) && row->total) {
         if (isnan(row->share)) return MS_TABLE_NO_LEVEL;
         row->methylated = (uint64_t)(row->share * (double)row->total / (gives(row, MS_FIELD_PERCENT) ? 100 : 1) + 0.5);

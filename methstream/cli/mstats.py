@@ -18,6 +18,7 @@ from methstream.options import Analysis
 from methstream.runtime import Runtime
 from methstream.stats import analyses as stats
 from methstream.summary import Summary
+from methstream.tables.endings import ends_in, refuse_other_ending
 from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.tally import TableTally
 
@@ -88,9 +89,14 @@ def command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.io.output import write_output
 
     analysis: Analysis = arguments.analysis
-    options = [chosen(analysis.options, arguments)] if analysis.options else []
+    options: list[Any] = [chosen(analysis.options, arguments)] if analysis.options else []
     if options and isinstance(options[0], stats.ReportOptions):
         options = [replace(options[0], sample=arguments.sample)]
+    own_ending = ".html" if analysis is SUBCOMMANDS["report"] else ".tsv"
+    if analysis is SUBCOMMANDS["summary"] and (options[0].json or ends_in(arguments.output, ".json")):
+        options, own_ending = [replace(options[0], json=True)], ".json"
+    if not hasattr(analysis.options, "output_format"):
+        refuse_other_ending(arguments.output, own_ending)
     tally, result = TableTally(), None
 
     def analyse() -> Any:

@@ -9,7 +9,7 @@ from methstream.io.figures import COLOURS
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.summary import Summary
-from methstream.tables.analysis import ResultTable, label_of, under_same_name
+from methstream.tables.analysis import ResultTable, label_of, needing_contexts, under_same_name
 from methstream.tables.join import SampleJoin
 from methstream.tables.plotting import GREYS, Figure, add_legend, grouped_bars, panels
 from methstream.tables.results import Table, distinct, where
@@ -20,7 +20,7 @@ def compare(tables: Sequence[Iterable[Sites]], *, runtime: Runtime | None = None
     if len(tables) != 2:
         raise UsageError(f"compare takes two tables, not {len(tables)}")
     runtime, summary, agreement = runtime or Runtime(), Summary(), Agreement()
-    methylomes = [under_same_name(table, as_methylome(table, summary, runtime)) for table in tables]
+    methylomes = [under_same_name(table, as_methylome(needing_contexts(table), summary, runtime)) for table in tables]
     join = SampleJoin(methylomes, posteriors=False, may_be_parts=False, runtime=runtime)
     for chunk in join:
         both = chunk.present[:, 0] & chunk.present[:, 1]

@@ -12,7 +12,7 @@ from methstream.errors import DataError
 from methstream.runtime import Runtime
 from methstream.sites import Multireads, Sites, StreamInfo
 from methstream.summary import Summary
-from methstream.tables.analysis import Path, Result, tapped, under_same_name
+from methstream.tables.analysis import Path, Result, sites_frame, tapped, under_same_name
 from methstream.tables.depths import DepthCounts, draw_coverage
 from methstream.tables.endings import output_format
 from methstream.tables.formats import COUNT_FORMATS
@@ -61,7 +61,7 @@ class MergedSites(Result):
 
     def to_pandas(self) -> "DataFrame":
         """All the rows in memory."""
-        return Sites.join(list(self)).to_pandas()
+        return sites_frame(self)
 
 
 def _summed_reads(chunk: SitesBySamples, reads: NDArray[np.uint32]) -> NDArray[np.uint32]:

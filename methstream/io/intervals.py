@@ -24,7 +24,7 @@ _MEND = "give a BED, GFF3 or GTF file"
 _NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)(\s\D|$)")
 _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?\.?\d[\d.eE+-]*|NA|NaN|nan")
+_MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
 _GFF3_NAMES = [re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")]
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
 _GTF_NAMES = {key: re.compile(rf'(?:^|;)\s*{key} +[\\"]*([^\\";]+)') for key in ("transcript_id", "gene_id")}
@@ -162,8 +162,9 @@ def _bed_interval(fields: list[str], where: str) -> Interval:
     start, end = _span(fields[1], fields[2], where)
     # Common short forms have the strand in column 4 or 5, and the name in the other.
     strand = fields[5] if len(fields) > 5 else next((field for field in fields[3:] if field in ("+", "-")), ".")
-    if _NUMBER.fullmatch(strand):
-        strand = "."  # a table of DMRs or peaks, with its own columns after the third
+    if not _MEANT_AS_STRAND.fullmatch(strand):
+        # A table of DMRs or peaks, with its own columns after the third.
+        strand = next((field for field in fields[3:5] if field in ("+", "-")), ".")
     name = next((field for field in fields[3:5] if field not in ("+", "-")), "")
     return Interval(fields[0], start, end, strand, name or ".", "", where)
 

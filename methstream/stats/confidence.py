@@ -16,7 +16,7 @@ from methstream.sites import Sites
 from methstream.stats.analyses import ConfidenceOptions
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS
 from methstream.summary import Summary
-from methstream.tables.analysis import ResultTable
+from methstream.tables.analysis import ResultTable, needing_contexts
 from methstream.tables.plotting import Figure, add_legend, contexts_in, panels, plain_log_ticks
 from methstream.tables.results import CONTEXT_ROWS, Table, ratio, stack, where, with_total
 
@@ -36,7 +36,7 @@ def confidence(
     """The distribution of the posteriors, and a threshold for each context. Counts are first called."""
     max_error = (options or ConfidenceOptions()).max_error
     posteriors, summary = PosteriorCounts(max_error), Summary()
-    for chunk in as_methylome(sites, summary, runtime or Runtime()):
+    for chunk in as_methylome(needing_contexts(sites), summary, runtime or Runtime()):
         posteriors.add(chunk)
     table = posteriors.table()
     if not table["sites"].any():

@@ -12,7 +12,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import CONVERT_FORMATS, ConvertOptions
 from methstream.stats.merged_cg import with_merged_cg
-from methstream.tables.analysis import Path, Result, label_of
+from methstream.tables.analysis import Path, Result, label_of, sites_frame
 from methstream.tables.endings import output_format, track_context
 from methstream.tables.formats import COUNT_FORMATS, METHYLOME_FORMATS, SEGMENT_FORMATS, TRACK_FORMATS
 from methstream.tables.plotting import Figure
@@ -56,7 +56,7 @@ class ConvertedSites(Result):
 
     def to_pandas(self) -> "DataFrame":
         """All the rows in memory."""
-        return Sites.join(list(self)).to_pandas()
+        return sites_frame(self)
 
     def _source(self) -> Iterator[Sites]:
         for sites in self._sites:

@@ -12,7 +12,7 @@ from methstream.io.figures import COLOURS, label, line_style
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import CorrelationOptions
-from methstream.tables.analysis import Path, ResultTable
+from methstream.tables.analysis import Path, ResultTable, needing_contexts
 from methstream.tables.plotting import Axes, Figure, add_legend, panels, plain_log_ticks
 from methstream.tables.results import NO_INTEGER, Table, as_field, distinct, stack, where
 
@@ -25,7 +25,7 @@ def correlation(
     """The correlation of neighbours' levels by distance, with the curves that hmmimpute fits."""
     options = options or CorrelationOptions()
     neighbours = NeighbourCorrelation(options.contexts, separate=options.separate)
-    for chunk in sites:
+    for chunk in needing_contexts(sites):
         neighbours.add(chunk)
     return ResultTable(correlation_table(neighbours), draw_correlation, runtime=runtime)
 

@@ -15,7 +15,7 @@ from methstream.sites import Sites
 from methstream.stats.analyses import ProfileOptions
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, Sums, add_ranges, measures, new_sums
 from methstream.summary import Summary
-from methstream.tables.analysis import ResultTable, distinct_names
+from methstream.tables.analysis import ResultTable, distinct_names, needing_contexts
 from methstream.tables.annotation import read_annotation
 from methstream.tables.features import Nearby
 from methstream.tables.plotting import GREYS, Figure, add_legend, contexts_in, in_bases, panels
@@ -30,7 +30,7 @@ def profile(sites: Iterable[Sites], options: ProfileOptions, *, runtime: Runtime
     if not options.annotation:
         raise UsageError("profile needs one or more --annotation")
     profiles = Profiles(options, runtime or Runtime())
-    for chunk in sites:
+    for chunk in needing_contexts(sites):
         profiles.add(chunk)
     rate = options.conversion_rate
     return profiles.result({} if rate is None else dict.fromkeys(CONTEXT_ROWS, rate))

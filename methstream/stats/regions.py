@@ -16,7 +16,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites, run_edges
 from methstream.stats.analyses import RegionOptions
 from methstream.stats.sums import Sums, measures, new_sums, sums_between
-from methstream.tables.analysis import StreamedTable
+from methstream.tables.analysis import StreamedTable, needing_contexts
 from methstream.tables.annotation import read_annotation
 from methstream.tables.features import Nearby
 from methstream.tables.plotting import Figure, panels
@@ -30,7 +30,7 @@ def regions(sites: Iterable[Sites], options: RegionOptions, *, runtime: Runtime 
     """A row for each feature of an annotation and each context."""
     if len(options.annotation) != 1:
         raise UsageError("regions takes one --annotation; run it once for each")
-    return _RegionTable(sites, options, runtime)
+    return _RegionTable(needing_contexts(sites), options, runtime)
 
 
 class _RegionTable(StreamedTable):

@@ -19,7 +19,7 @@ from methstream.stats.saturation import SpacedSample, draw_saturation, saturatio
 from methstream.stats.totals import Totals, draw_summary
 from methstream.stats.windows import Overview
 from methstream.summary import Summary
-from methstream.tables.analysis import Result, TableFile
+from methstream.tables.analysis import Result, TableFile, needing_contexts
 from methstream.tables.depths import DepthCounts, draw_coverage
 from methstream.tables.plotting import Figure, in_bases
 from methstream.tables.results import Table, distinct, ratio, where
@@ -49,7 +49,7 @@ def report(
     totals, profiles = Totals(options.control, _known_conversion(options, fitted)), Profiles(options, runtime)
     depths, overview, neighbours = DepthCounts(), Overview(_NARROWEST_BIN), NeighbourCorrelation()
     posteriors, sample = PosteriorCounts(options.max_error), SpacedSample(_SATURATION_SITES, _RUN_SITES)
-    for chunk in sites:
+    for chunk in needing_contexts(sites):
         totals.add(chunk)
         genome = totals.without_control(chunk)
         for accumulator in (depths, overview, neighbours, sample, profiles):

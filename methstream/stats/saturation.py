@@ -15,7 +15,7 @@ from methstream.runtime.site_store import SiteStore
 from methstream.sites import POSTERIORS, Sites, in_chunks_of
 from methstream.stats.analyses import SaturationOptions
 from methstream.stats.totals import Totals
-from methstream.tables.analysis import ResultTable, label_of, tapped
+from methstream.tables.analysis import ResultTable, label_of, needing_contexts, tapped
 from methstream.tables.plotting import Figure, add_legend, panels
 from methstream.tables.results import Table, distinct, stack, where
 
@@ -28,7 +28,7 @@ def saturation(
 ) -> ResultTable:
     """Each caller is held to its own calls on the full data, which come first as the fraction 1."""
     options, runtime, label = options or SaturationOptions(), runtime or Runtime(), label_of(sites)
-    counts = _stored((replace(chunk, calls=None) for chunk in sites), runtime)
+    counts = _stored((replace(chunk, calls=None) for chunk in needing_contexts(sites)), runtime)
     fractions = sorted({*options.fractions} - {1}, reverse=True)
     parts = []
     with runtime.progress("calling", 2 * (len(fractions) + 1), unit="run") as advance:

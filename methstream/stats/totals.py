@@ -18,10 +18,9 @@ from methstream.stats.sums import COVERAGE_CLASSES, Sums, add_ranges, corrected,
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable, TableFile
 from methstream.tables.binning import is_binned
+from methstream.tables.formats import FULL_LISTINGS
 from methstream.tables.plotting import GREYS, Figure, add_legend, grouped_bars, panels
 from methstream.tables.results import Table, by_context, ratio, stack, to_rows
-
-_FULL_LISTINGS = ("cx", "cx-zero", "dnmtools", "methimpute", "methylstar")
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Totals:
         if isinstance(table, TableFile) and not table.tally.added_contexts:
             sums = self._sums + self._unknown
             has_uncovered = (sums[..., lib.MS_STATS_SITES] > sums[..., lib.MS_STATS_COVERED]).any()
-            self.lists_only_covered = not has_uncovered and table.tally.layout not in _FULL_LISTINGS
+            self.lists_only_covered = not has_uncovered and table.tally.layout not in FULL_LISTINGS
 
     def without_control(self, sites: Sites) -> Sites:
         """The rest of a chunk that has been added."""

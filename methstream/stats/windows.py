@@ -15,7 +15,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites, run_edges
 from methstream.stats.analyses import WindowOptions
 from methstream.stats.sums import Sums, add_ranges, measures, new_sums, sums_between
-from methstream.tables.analysis import StreamedTable, label_of, tapped
+from methstream.tables.analysis import StreamedTable, label_of, needing_contexts, tapped
 from methstream.tables.plotting import Figure, contexts_in, in_bases
 from methstream.tables.results import Columns, Table, Words, contig_words, stack
 
@@ -28,7 +28,7 @@ def windows(
     sites: Iterable[Sites], options: WindowOptions | None = None, *, runtime: Runtime | None = None
 ) -> StreamedTable:
     """A row for each window and context that has sites."""
-    return StreamedTable(partial(_batches, sites, options or WindowOptions()), runtime)
+    return StreamedTable(partial(_batches, needing_contexts(sites), options or WindowOptions()), runtime)
 
 
 def _batches(chunks: Iterable[Sites], options: WindowOptions, figure: "Figure | None") -> Iterator[Columns]:

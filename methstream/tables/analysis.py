@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from methstream.core import Bytes
-from methstream.errors import UsageError
+from methstream.errors import DataError, UsageError
 from methstream.io.figures import plot_file
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
-from methstream.sites import Sites
+from methstream.sites import Contigs, Sites
 from methstream.summary import Summary
 from methstream.tables.plotting import Figure
 from methstream.tables.results import NO_INTEGER, Column, Columns, Table, Words, as_field, as_tsv
@@ -68,6 +68,23 @@ def label_of(sites: Iterable[Sites]) -> str:
 def under_same_name(table: Iterable[Sites], chunks: Iterator[Sites]) -> Iterable[Sites]:
     """Chunks that are made from a table's, and that messages name after its file."""
     return TableFile(table.path, chunks, table.tally) if isinstance(table, TableFile) else chunks
+
+
+def needing_contexts(table: Iterable[Sites]) -> Iterable[Sites]:
+    """The same table, refused at its first chunk if it gives no contexts."""
+
+    def checked() -> Iterator[Sites]:
+        for sites in table:
+            if not sites.info.contexts_known:
+                raise DataError(f"{label_of(table)}: it gives no contexts; give its reference with -T")
+            yield sites
+
+    return under_same_name(table, checked())
+
+
+def sites_frame(chunks: Iterable[Sites]) -> "DataFrame":
+    """All the rows in memory."""
+    return Sites.join(list(chunks) or [Sites.empty(Contigs(), 0)]).to_pandas()
 
 
 def distinct_names(paths: list[str], shorten: Callable[[str], str]) -> list[str]:

@@ -11,6 +11,7 @@ Rows = dict[str, int]  # the rows or features on each contig that a file names, 
 
 _LEAST_SHARED = 0.5  # of one file or the other; a spike-in or an organelle is far less
 _MOST_RESPELT = 0.1  # lets an organelle be chrM in one file and M in the other
+_LABEL = re.compile(r"([A-Z]?\d+[A-Za-z]?|[IVX]+|[YZWMC]|M[Tt]|P[Tt]|Un?)$")
 
 
 class ContigRows:
@@ -43,7 +44,7 @@ def refuse_other_spelling(labels: tuple[str, str], first: Rows, second: Rows, *,
         for rows, total in zip(own, totals, strict=True)
     )
     shared = [1 - sum(rows.values()) / total for rows, total in zip(own, totals, strict=True)]
-    are_parts = may_be_parts and _style(own[0]) == _style(own[1])
+    are_parts = may_be_parts and (_style(own[0]) == _style(own[1]) or _are_sibling_contigs(*own))
     if is_respelt or (max(shared) < _LEAST_SHARED and not are_parts):
         common = Contigs(name for name in first if name in second).spellings()
         raise DataError(
@@ -65,3 +66,8 @@ def _bare(name: str) -> str:
 def _style(rows: Rows) -> str:
     """Of the largest contig: the same for chr1, chr12 and chrX, but not for Chr1."""
     return re.sub(r"\d+|[XYZWMC]$", "#", max(rows, key=rows.__getitem__))
+
+
+def _are_sibling_contigs(first: Rows, second: Rows) -> bool:
+    """One contig each, named alike but for a chromosome's label, as are chr1A and chr2B, A01 and D01, or 1 and Mt."""
+    return len(first) == len(second) == 1 and len({_LABEL.sub("#", name) for name in [*first, *second]}) == 1

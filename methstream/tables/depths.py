@@ -8,7 +8,7 @@ from methstream.contexts import CLASS_NAMES, NO_CLASS
 from methstream.io.figures import line_style
 from methstream.runtime import Runtime
 from methstream.sites import Sites
-from methstream.tables.analysis import ResultTable
+from methstream.tables.analysis import ResultTable, needing_contexts
 from methstream.tables.plotting import Figure, add_legend, contexts_in, panels
 from methstream.tables.results import Table, by_context, ratio, stack, where
 
@@ -18,7 +18,7 @@ _SHALLOW = 1024  # depths below this are counted in place; the few others are so
 def coverage(sites: Iterable[Sites], *, runtime: Runtime | None = None) -> ResultTable:
     """Count the sites at each read depth, by context."""
     depths = DepthCounts()
-    for chunk in sites:
+    for chunk in needing_contexts(sites):
         depths.add(chunk)
     return ResultTable(depths.table(), draw_coverage, runtime=runtime)
 

@@ -27,8 +27,10 @@ _FORMATS_BY_ENDING = {
     ".bw": ["bigwig"],
 }
 _NEVER_WRITTEN = re.compile(
-    r"\.(atcgmap|zero\.cov|bam|sam|cram|vcf|bcf|wig|bb|bigbed|gff3?|gtf|csv|json|xlsx?|parquet|h5|rds|zip)$"
+    r"\.(atcgmap|zero\.cov|bam|sam|cram|vcf|bcf|wig|bb|bigbed|gff3?|gtf|csv|json|xlsx?|parquet|h5|rds|zip|png|svg|pdf|html)$"
 )
+_BEFORE_TEXT_ENDING = re.compile(r"(\.(?:cx|cx_report|cgmap|allc|methylkit|dss|methylstar))\.(tsv|txt)$")
+_TRACK_ENDING = re.compile(r"\.(bedgraph|bdg|bigwig|bw)$")
 _COMPRESSION = re.compile(r"\.(gz|bgz|xz|zst|bz2)$")
 
 
@@ -41,6 +43,8 @@ def output_format(path: str | os.PathLike[str], given: str | None, writable: Col
     foreign = _NEVER_WRITTEN.search(name)
     ending = foreign[0] if foreign else os.path.splitext(name)[1]
     if not foreign and ending not in _FORMATS_BY_ENDING:
+        if (inner := _BEFORE_TEXT_ENDING.search(name)) and _FORMATS_BY_ENDING[inner[1]][0] in writable:
+            return _FORMATS_BY_ENDING[inner[1]][0]
         if not default:
             raise UsageError(f"give -O, or -o with an ending that names the format; -O takes {choices}")
         return default
@@ -53,6 +57,19 @@ def output_format(path: str | os.PathLike[str], given: str | None, writable: Col
             f"{path}: this command does not write {ending} files{route}; change the ending, or give -O one of {choices}"
         )
     return meant[0]
+
+
+def ends_in(path: str, ending: str) -> bool:
+    """In either letter case, and before the ending of a compression."""
+    return _COMPRESSION.sub("", path.lower()).endswith(ending)
+
+
+def refuse_other_ending(path: str, own: str) -> None:
+    """For a command that writes one kind of file, whose usual ending is `own`."""
+    name = _COMPRESSION.sub("", path.lower())
+    other = _NEVER_WRITTEN.search(name) or _TRACK_ENDING.search(name)
+    if other and other[0] != own:
+        raise UsageError(f"{path}: this command does not write {other[0]} files; end the name in {own}")
 
 
 def track_context(contexts: Collection[str] | None, track_format: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from methstream.core import lib
-from methstream.tables.parser import ParsedLines, split_fields
+from methstream.tables.parser import ParsedLines, TableParser, split_fields
 from methstream.tables.text import LONG_LINE
 
 CUT_SHORT = "the table is cut short inside this line; did the step that wrote it fail, or the disk fill up?"
@@ -24,6 +24,7 @@ _EXPECTED = {
     "dinucleotide": "a dinucleotide",
     "modification": "a modification's code",
     "percent": "a percentage",
+    "called_per_mille": "a score from 0 to 1000",
     "status": "a status such as Methylated",
 } | dict.fromkeys(_COUNTS.split(), f"a count of reads: {_WHOLE}")
 
@@ -44,7 +45,7 @@ def describe_fault(parsed: ParsedLines) -> str:
         return LONG_LINE
     parser, layout, column = parsed.parser, parsed.layout, parsed.progress.column
     if parsed.fault == lib.MS_TABLE_WRONG_LEVEL:
-        return _describe_contradiction(parsed)
+        return describe_contradiction(parser, parsed.faulty_line)
     if parsed.fault == lib.MS_TABLE_BAD_FIELD:
         expected = _EXPECTED.get(layout.fields[column], "a number from 0 to 1")
         cause = f"column {column + 1} is '{excerpt(parsed.faulty_field)}', which is not {expected}"
@@ -67,12 +68,13 @@ def describe_fault(parsed: ParsedLines) -> str:
     return f"{cause} (read as {layout.name}); mend or remove the line"
 
 
-def _describe_contradiction(parsed: ParsedLines) -> str:
-    columns = list(zip(parsed.layout.fields, split_fields(parsed.faulty_line, parsed.parser.separator), strict=False))
+def describe_contradiction(parser: TableParser, line: bytes) -> str:
+    names = [name.removeprefix("rough_") for name in parser.layout.fields]
+    columns = list(zip(names, split_fields(line, parser.separator), strict=False))
     level = next(f"{excerpt(text)} as a {name}" for name, text in columns if name in ("percent", "fraction"))
     counts = [f"{excerpt(text)} {name.replace('_', ' ')}" for name, text in columns if name in _COUNTS.split()]
     return (
-        f"the level, {level}, contradicts the counts, {' and '.join(counts)} (read as {parsed.layout.name}); "
+        f"the level, {level}, contradicts the counts, {' and '.join(counts)} (read as {parser.layout.name}); "
         "give the table as its tool wrote it"
     )
 

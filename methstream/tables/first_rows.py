@@ -8,8 +8,9 @@ from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites, StreamInfo
 from methstream.summary import sample_name
-from methstream.tables.formats import UNKNOWN_CONTEXT
-from methstream.tables.parser import ParsedLines
+from methstream.tables.faults import describe_contradiction, excerpt
+from methstream.tables.formats import ROUGH_LEVELS, UNKNOWN_CONTEXT
+from methstream.tables.parser import ParsedLines, split_fields
 from methstream.tables.reference_check import check_rows
 
 # So many sites do not all lie on one strand, or all fit the reference, by chance.
@@ -18,6 +19,9 @@ CONVINCING_ROWS = 30
 _MOST_MISMATCHES = 0.1
 _WRONG_REFERENCE_MISMATCHES = 0.3
 _ODDS_OF_BINS = 1000
+# Variants and models move a few levels this far from the counts. Columns that are swapped move most.
+_ROUGH_LEVEL_GAP = 0.5
+_ROUGH_LEVEL_ROWS = 100
 
 
 def choose_layout(
@@ -59,6 +63,29 @@ def _mismatch_share(parsed: ParsedLines, reference: Reference, runtime: Runtime)
     # The head's order has not been checked yet, and check_rows needs it.
     in_order = np.lexsort((known.position, known.contig))
     return float(check_rows(known[in_order], parsed.layout, reference, runtime).mean()) if len(known) else 1
+
+
+def check_rough_levels(first_rows: ParsedLines, label: str) -> None:
+    """Where a level has another denominator than the counts, or comes from a model, it must still follow them."""
+    parser, fields = first_rows.parser, first_rows.layout.fields
+    name = next((field for field in fields if field in ROUGH_LEVELS), None)
+    if name is None:
+        return
+    near, far = 0, []
+    for line in first_rows.text.split(b"\n", _ROUGH_LEVEL_ROWS)[:_ROUGH_LEVEL_ROWS]:
+        row = parser.parse(line)
+        if not row.sites.total.any():
+            continue
+        level = split_fields(line, parser.separator)[fields.index(name)].replace(",", ".")
+        if not level.replace(".", "", 1).isdecimal():
+            continue
+        if abs(float(level) / ROUGH_LEVELS[name] - row.sites.methylated[0] / row.sites.total[0]) > _ROUGH_LEVEL_GAP:
+            far.append(line)
+        else:
+            near += 1
+    if len(far) > max(near, 2):
+        contradiction = describe_contradiction(first_rows.parser, far[0])
+        raise DataError(f"{label}: in most of its first rows, as in '{excerpt(far[0])}', {contradiction}")
 
 
 def describe_stream(path: str, first_rows: ParsedLines, *, has_reference: bool) -> StreamInfo:

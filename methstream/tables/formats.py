@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from methstream.contexts import NO_STRAND, PLUS
 
 UNKNOWN_CONTEXT = "CNN"
+ROUGH_LEVELS = {"rough_fraction": 1, "rough_percent": 100}  # levels that are near M / N, with their scales
 MULTIREAD_FIELDS = "multi_methylated multi_unmethylated multi_chance"
 
 
@@ -17,7 +18,7 @@ MULTIREAD_FIELDS = "multi_methylated multi_unmethylated multi_chance"
 class TableLayout:
     """One arrangement of columns in which a format is read."""
 
-    columns: str  # `-` is a column that is not read
+    columns: str  # `-` is a column that is not read, and ROUGH_LEVELS are read only in the first rows
     header: str = ""  # names by which a header gives the columns in any order; one that ends in `?` may be missing
     needs_header: bool = False
     spare_columns: tuple[int, ...] = (0,)  # how many unread columns may follow
@@ -88,13 +89,15 @@ _ALLC = TableLayout(
     pattern=("bases", "(?!CpG|CXG|...x)[A-Z]+"),  # not the words of dnmtools
 )
 _METHRATIO = TableLayout(
-    "contig position strand context - - methylated total",
+    "contig position strand context rough_fraction - methylated total",
     "chr pos strand context ratio? eff_CT_count? C_count CT_count",
     spare_columns=(4,),
     pattern=("context", ".{2,3}"),
 )
 _METHRATIO_FIVE_BASES = replace(
-    _METHRATIO, columns="contig position strand forward_bases - - methylated total", pattern=("forward_bases", ".{5}")
+    _METHRATIO,
+    columns="contig position strand forward_bases rough_fraction - methylated total",
+    pattern=("forward_bases", ".{5}"),
 )
 _COVERAGE = TableLayout("contig position end percent methylated unmethylated", widths=(0, 0))
 _BEDGRAPH = replace(_COVERAGE, zero_based=True, widths=(1, 1))
@@ -113,6 +116,7 @@ _MODKIT = replace(
     sites_from_reads=True,
     repeats_sites=True,
 )
+_MODBAM2BED_SCORE = r"\d[a-z]+ (0 \d+ (nan|0\.00)|1000 .*|([1-9]\d\d?) (?!\3 ).*)"
 _PACBIO = replace(_MERGED_CG, widths=(1, 1), sites_from_reads=True)
 _METHYLOME = OutputFormat("", holds="methylome", keeps_uncovered=True, merged_on_plus=False, holds_bins=True)
 _TRACK = OutputFormat("contig position end level", holds="track", zero_based=True, holds_bins=True)
@@ -157,13 +161,19 @@ FORMATS = {
     ),
     "bedmethyl": TableFormat(
         [
-            # modkit, modbam2bed, and ENCODE with and without the context
+            # modkit, modbam2bed with and without -e, and ENCODE with and without the context
             _MODKIT,
             replace(
                 _BED,
-                columns="contig position end modification - strand - - - - - unmethylated methylated",
+                columns="contig position end modification - strand - - - - rough_percent unmethylated methylated",
                 spare_columns=(1, 2, 3),
                 pattern=("modification", r"\d\w+"),
+            ),
+            # Without -e, modbam2bed counts reads with no call too. Its score, unlike ENCODE's, is not the coverage.
+            replace(
+                _BED,
+                columns="contig position end modification called_per_mille strand - - - total percent",
+                pattern=("modification called_per_mille total percent", _MODBAM2BED_SCORE),
             ),
             replace(_BED, columns="contig position end - - strand - - - total percent context - -"),
             replace(_BED, columns="contig position end - - strand - - - total percent"),
@@ -213,8 +223,9 @@ FORMATS = {
         [
             replace(
                 _BED,
-                columns="contig position end methylated unmethylated",
-                header="Contig Pos0 Pos1 non_conv conv",
+                columns="contig position end rough_fraction methylated unmethylated",
+                header="Contig Pos0 Pos1 Meth? non_conv conv",
+                sites_from_reads=True,  # it calls the sample's genotype, and lists the CGs that variants make
                 needs_header=True,
             )
         ]
@@ -244,4 +255,5 @@ OUTPUT_FORMATS = {name: entry.output for name, entry in FORMATS.items() if entry
 COUNT_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "counts"}
 METHYLOME_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "methylome"}
 TRACK_FORMATS = {name: output for name, output in OUTPUT_FORMATS.items() if output.holds == "track"}
+FULL_LISTINGS = ("cx", "cx-zero", "dnmtools", "methimpute", "methylstar")  # they have rows for sites with no reads
 SEGMENT_FORMATS = ("segments", "segment-counts")  # their rows are runs of sites, which tables/segments.py writes

@@ -28,7 +28,7 @@ from methstream.sites import (
     run_edges,
 )
 from methstream.summary import Summary
-from methstream.tables.analysis import TableFile, label_of
+from methstream.tables.analysis import TableFile, label_of, needing_contexts
 from methstream.tables.binning import is_binned
 from methstream.tables.cohort_check import CohortCheck
 
@@ -36,7 +36,7 @@ MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of 
 _MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
 # Variants change the context of a few sites in a hundred. Another assembly changes most.
 _MAX_CONFLICT_SHARE = 0.25
-_MIN_SHARED_ROWS = 100  # among fewer, a few variants could reach that share
+_MIN_CONFLICTS = 10  # fewer could be variants, whatever their share
 _KEYS_PER_POSITION = 4  # the contexts of a bin share its position
 _NEVER = np.iinfo(np.int64).max
 
@@ -142,7 +142,12 @@ class SampleJoin:
             samples = np.flatnonzero(first <= frontier)
             yield from self._chunks(cursors, samples, frontier)
             first[samples], last[samples] = np.array([cursors[sample].span() for sample in samples]).T
-        if self.shared >= _MIN_SHARED_ROWS and self.conflicts > _MAX_CONFLICT_SHARE * self.shared:
+        if 0 < self.conflicts == self.shared and any("CHG" in info.merged for info in self._check.infos):
+            raise DataError(
+                f"{self.conflicts:,} rows share a position with one of another context, as a merged CHG does at CGG "
+                "until the reference moves it; give the reference with -T"
+            )
+        if self.conflicts >= _MIN_CONFLICTS and self.conflicts > _MAX_CONFLICT_SHARE * self.shared:
             raise DataError(
                 f"{self.conflicts:,} of the {self.shared:,} rows that repeat a site differ in strand or context; "
                 "give tables that were made with the same reference"
@@ -160,7 +165,7 @@ class SampleJoin:
     def _store_streams(self) -> None:
         for number, stream in enumerate(self._unread, 1):
             label = label_of(stream) if isinstance(stream, TableFile) else f"table {number}"
-            chunks = map(self._keyed, self._check.watching(stream, label))
+            chunks = map(self._keyed, self._check.watching(needing_contexts(stream), label))
             self._stored.append(self._store.add_linked(chunks, self._page_rows))
         order = self._check.contig_order(may_be_parts=self._may_be_parts)
         order = [name for name in order if self.contigs.find(name) is not None]

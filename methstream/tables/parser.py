@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from methstream.contexts import TRINUCLEOTIDES
 from methstream.core import check, ffi, lib, pointer
 from methstream.sites import Contigs, Sites
-from methstream.tables.formats import TableLayout
+from methstream.tables.formats import ROUGH_LEVELS, TableLayout
 
 
 class ParsedLines(NamedTuple):
@@ -71,7 +71,7 @@ class TableParser:
     def _struct(self) -> Any:
         layout = self.layout
         values = {
-            "fields": [getattr(lib, "MS_FIELD_" + name.upper().replace("-", "SKIP")) for name in layout.fields],
+            "fields": [_field_code(name) for name in layout.fields],
             "columns": len(layout.fields),
             "required": self.required,
             "separator": ord(self.separator),
@@ -101,6 +101,11 @@ class TableParser:
             check(fault)
         rows = sites if progress.rows == capacity else sites[: progress.rows]
         return ParsedLines(self, text, rows, runs[: progress.runs].copy(), progress, fault)
+
+
+def _field_code(name: str) -> int:
+    is_skipped = name == "-" or name in ROUGH_LEVELS
+    return int(getattr(lib, "MS_FIELD_SKIP" if is_skipped else f"MS_FIELD_{name.upper()}"))
 
 
 def split_fields(line: bytes, separator: str) -> list[str]:

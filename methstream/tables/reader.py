@@ -18,7 +18,7 @@ from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites, StreamInfo
 from methstream.tables.completion import completed
 from methstream.tables.detection import detect_layouts
 from methstream.tables.faults import CUT_SHORT, describe_disorder, describe_fault, fixed_decimals, is_truncated
-from methstream.tables.first_rows import choose_layout, describe_stream, gives_context, has_bins
+from methstream.tables.first_rows import check_rough_levels, choose_layout, describe_stream, gives_context, has_bins
 from methstream.tables.formats import INPUT_FORMATS
 from methstream.tables.parser import ParsedLines
 from methstream.tables.pileup import one_row_a_site
@@ -53,13 +53,15 @@ def read_table(
         head, blocks = split_head(source.blocks(runtime), label)
         start, candidates = detect_layouts(head, input_format, label)
         first_rows = choose_layout(candidates, reference, runtime, label)
+        check_rough_levels(first_rows, label)
         layout = first_rows.layout
         if layout.repeats_sites and gives_context(first_rows):
             layout = replace(layout, sites_from_reads=False)  # a pileup's motifs are found in the reference
         tally.layout = layout.name
         contigs = reference.contigs.copy() if reference else Contigs()
+        genome = reference
         if has_bins(first_rows):
-            reference = None  # its rows are not cytosines
+            reference = None  # its rows are not cytosines, so they are checked but neither filled in nor completed
         info = describe_stream(os.fspath(path), first_rows, has_reference=bool(reference))
         rows = _RowStream(first_rows, contigs, info, head.first_line - 1 + start, label)
         if needs_contexts and not info.contexts_known:
@@ -68,8 +70,8 @@ def read_table(
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
         chunks = rows.read(chain(iter([first_rows.text]), blocks), runtime)
         del head, candidates, first_rows  # hundreds of tables may be open; the iterator lets go of the text too
-        if reference:
-            chunks = checked_against_reference(chunks, layout, reference, runtime, tally, label)
+        if genome:
+            chunks = checked_against_reference(chunks, layout, genome, runtime, tally, label)
         if layout.repeats_sites:
             chunks = one_row_a_site(chunks, tally)
         chunks = _counted(chunks, rows, tally, label)
@@ -89,10 +91,20 @@ def read_completed(
     input_format: str | None,
     runtime: Runtime,
     tally: TableTally,
+    *,
+    needs_contexts: bool = True,
 ) -> Generator[Sites, None, None]:
     """The sites of a table and, given a FASTA, the cytosines that it lacks."""
     with Reference(fasta, runtime) if fasta else nullcontext() as reference:
-        yield from read_table(path, runtime, reference=reference, input_format=input_format, complete=True, tally=tally)
+        yield from read_table(
+            path,
+            runtime,
+            reference=reference,
+            input_format=input_format,
+            complete=True,
+            needs_contexts=needs_contexts,
+            tally=tally,
+        )
 
 
 class _RowStream:
@@ -127,9 +139,6 @@ class _RowStream:
     def _name_contigs(self, parsed: ParsedLines) -> None:
         """The parser checks the order within a run. This checks it between runs."""
         indexes = [self._contigs.add(name) for name in parsed.contig_names()]
-        lengths = self._contigs.lengths
-        if self._info.bin_width > 1 and lengths is not None and len(self._contigs) > len(lengths):
-            self._contigs.lengths = None  # bins are not checked against the reference, which may lack a contig
         self._seen += bytes(len(self._contigs) - len(self._seen))
         for index, line in zip(indexes, parsed.runs[:, 1].tolist(), strict=True):
             continues, self._contig = index == self._contig, index

@@ -13,6 +13,7 @@ from methstream.errors import DataError
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.sites import Sites
+from methstream.tables.binning import is_binned
 from methstream.tables.faults import excerpt
 from methstream.tables.formats import TableLayout
 from methstream.tables.tally import TableTally
@@ -90,6 +91,8 @@ def rows_by_contig(rows: Sites, reference: Reference) -> Iterator[tuple[int, int
 
 def check_rows(rows: Sites, layout: TableLayout, reference: Reference, runtime: Runtime) -> NDArray[np.bool_]:
     """Change the rows in place, and return which of them disagree with the reference."""
+    if is_binned(rows.info):
+        return _is_beyond(rows, reference)
     disagrees = np.empty(len(rows), np.uint8)
     merged_chg = layout.merged and layout.context == "CHG"
     done = 0
@@ -97,6 +100,12 @@ def check_rows(rows: Sites, layout: TableLayout, reference: Reference, runtime: 
         check(lib.ms_table_check_rows(*batch.arguments(reference), merged_chg, pointer(disagrees[done:])))
         done += len(batch.rows)
     return disagrees.view(np.bool_)
+
+
+def _is_beyond(rows: Sites, reference: Reference) -> NDArray[np.bool_]:
+    """Past the end of a contig, or on one that the reference lacks."""
+    lengths = reference.lengths.take(rows.contig, mode="clip")
+    return (rows.contig >= len(reference.lengths)) | (rows.position > lengths)
 
 
 def _around_rows(rows: Sites, reference: Reference, size: int) -> Iterator[Window]:
@@ -155,10 +164,9 @@ def _without_sites_of_reads(
     checked: Iterable[tuple[Sites, NDArray[np.bool_]]], reference: Reference, tally: TableTally, label: str
 ) -> Iterator[tuple[Sites, NDArray[np.bool_]]]:
     """Skip the rows that read errors and variants put inside a contig. Those beyond the reference still disagree."""
-    lengths = np.append(reference.lengths, 0)
     reads = skipped_reads = 0
     for chunk, disagrees in checked:
-        skipped = disagrees & (chunk.position <= lengths.take(chunk.contig, mode="clip"))
+        skipped = disagrees & ~_is_beyond(chunk, reference)
         reads += int(chunk.total.sum())
         skipped_reads += int(chunk.total[skipped].sum())
         count = int(np.count_nonzero(skipped))

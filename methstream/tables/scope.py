@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CG, CLASS_NAMES, MINUS, NO_CLASS, NO_STRAND, PLUS
+from methstream.contexts import CG, CHG, CHH, CLASS_NAMES, MINUS, NO_CLASS, NO_STRAND, PLUS, TRINUCLEOTIDES
 from methstream.core import check, lib, pointer
 from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
 from methstream.sites import Sites, StreamInfo
 from methstream.tables.first_rows import CONVINCING_ROWS
-from methstream.tables.formats import UNKNOWN_CONTEXT, TableLayout
+from methstream.tables.formats import FULL_LISTINGS, UNKNOWN_CONTEXT, TableLayout
 from methstream.tables.tally import TableTally
 
 # Enough to show every context and both strands if the table has them, and little to hold in memory.
@@ -26,6 +26,9 @@ _ROWS_OF_FULL_LISTING = 10
 # Bismark takes the context from the read, so up to 4% of a coverage file of CG lies at other sites.
 _STRAY_SHARE = 0.1
 _STRAY_MINUS_SHARE = 0.01
+# So many CG rows do not all lie on the plus strand by chance, where the table is of a kind that lists both.
+_ROWS_TO_MISS_A_STRAND = 8
+_PAIRED_CHG = [TRINUCLEOTIDES.index(bases) for bases in ("CAG", "CTG")]  # opposite a CCG lies a CG
 # The reference's contexts are counted around the rows, since RRBS and capture pick sequence that is rich in CG.
 _SAMPLED_ROWS = 200
 _FLANK = 100
@@ -71,6 +74,7 @@ class _Census:
     rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros((NO_STRAND + 1, NO_CLASS), np.int64))
     reads: NDArray[np.int64] = field(default_factory=lambda: np.zeros(NO_CLASS, np.int64))
     adjacent_cg: int = 0  # pairs of CG rows one base apart, which can only be the two strands of one CG
+    paired_chg: NDArray[np.int64] = field(default_factory=lambda: np.zeros(NO_STRAND + 1, np.int64))  # by strand
     lists_uncovered: bool = False
 
     def add(self, sites: Sites) -> None:
@@ -82,6 +86,8 @@ class _Census:
         if self.rows[NO_STRAND, CG]:
             cg = sites[classes == CG]
             self.adjacent_cg += int(np.count_nonzero((np.diff(cg.position) == 1) & (np.diff(cg.contig) == 0)))
+        if self.paired_chg[MINUS] <= _FIRST_ROWS:  # or the strands are plainly apart
+            self.paired_chg += np.bincount(sites.strand[np.isin(sites.context, _PAIRED_CHG)], minlength=NO_STRAND + 1)
         self.lists_uncovered = self.lists_uncovered or not sites.total.all()
 
     def describe(self, info: StreamInfo) -> StreamInfo:
@@ -89,7 +95,7 @@ class _Census:
         contexts = info.contexts if is_stated and info.contexts else self._contexts()
         if info.merged == CLASS_NAMES:  # bins
             return replace(info, contexts=contexts, merged=contexts)
-        merged = info.merged if is_stated or self.layout.merged else ("CG",) * self._cg_is_merged()
+        merged = info.merged if is_stated or self.layout.merged else self._merged()
         strandless = [name for name, rows in zip(CLASS_NAMES, self.rows[NO_STRAND], strict=True) if rows]
         strands_known = self.nearby is not None or set(strandless) <= set(merged)
         return replace(info, contexts=contexts, merged=merged, strands_known=strands_known)
@@ -107,13 +113,24 @@ class _Census:
         enough = _ROWS_OF_FULL_LISTING if self.lists_uncovered else _ROWS_TO_MISS_A_CLASS
         return contexts if rows.sum() >= enough or contexts == ("CG",) else CLASS_NAMES
 
+    def _merged(self) -> tuple[str, ...]:
+        plus, minus, _ = self.rows[:, CHH].tolist()
+        if plus >= CONVINCING_ROWS and minus <= _STRAY_MINUS_SHARE * plus:
+            return ()  # CHH is never merged, so only one strand was sequenced, as in an amplicon
+        return ("CG",) * self._cg_is_merged() + ("CHG",) * self._chg_is_merged()
+
     def _cg_is_merged(self) -> bool:
         plus, minus, strandless = self.rows[:, CG].tolist()
         if self.adjacent_cg or minus > _STRAY_MINUS_SHARE * plus:
             return False
         if strandless and not plus and self.rows[[PLUS, MINUS]].any():
             return True  # the other contexts have their strands
-        return bool(plus + strandless >= (_ROWS_OF_FULL_LISTING if self.lists_uncovered else CONVINCING_ROWS))
+        lists_both = self.lists_uncovered or (plus and (self.layout.name in FULL_LISTINGS or self.rows[MINUS].any()))
+        return bool(plus + strandless >= (_ROWS_TO_MISS_A_STRAND if lists_both else CONVINCING_ROWS))
+
+    def _chg_is_merged(self) -> bool:
+        plus, minus, _ = (self.paired_chg if self.paired_chg.any() else self.rows[:, CHG]).tolist()
+        return bool(plus >= CONVINCING_ROWS and minus <= _STRAY_MINUS_SHARE * plus)
 
 
 def _sites_around(rows: Sites, reference: Reference) -> NDArray[np.int64]:

@@ -4,5 +4,5 @@ from tests.stats.bench import Bench
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch, capfd):
-    return Bench(tmp_path, monkeypatch, capfd)
+def bench(tmp_path, capfd):
+    return Bench(tmp_path, capfd)

@@ -171,7 +171,7 @@ def test_a_join_refuses_no_tables_and_too_many():
         api.SampleJoin([[]] * 10_001)
 
 
-@pytest.mark.parametrize("shared, flipped, refused", [(100, 25, False), (100, 26, True), (99, 99, False)])
+@pytest.mark.parametrize("shared, flipped, refused", [(100, 25, False), (100, 26, True), (9, 9, False), (10, 10, True)])
 def test_where_conflicts_stop_the_run(bench, shared, flipped, refused):
     sites = bench.sites()[:shared]
     other = [s._replace(strand="+" if s.strand == "-" else "-") for s in sites[:flipped]] + sites[flipped:]
@@ -226,3 +226,23 @@ def test_a_reference_completes_the_tables(bench):
     assert [row["position"] for row in bench.run("matrix", "-T", reference, *tables)] == [2, 3, 7, 8]
     bench.text("compare", "-T", reference, *tables)
     assert "compared the 4 sites" in bench.stderr
+
+
+@pytest.mark.parametrize("names", [("chr1A", "chr1B"), ("1", "Mt", "Pt"), ("A01", "D01"), ("chrI", "chrIV", "chrM")])
+def test_tables_of_single_chromosomes_merge(bench, names):
+    parts = [bench.sites(contigs=[name], length=60) for name in names]
+    assert len(bench.text("merge", *map(bench.counts, parts)).splitlines()) == sum(map(len, parts))
+
+
+def test_a_merged_chg_is_not_added_to_the_cg_beside_it(bench):
+    title = 'track type="bedGraph" description="s {} merged methylation levels"\n'
+    cg = bench.file(title.format("CpG") + "c\t2\t4\t100\t5\t0\n")
+    chg = bench.file(title.format("CHG") + "c\t2\t5\t0\t0\t5\n")
+    assert "give the reference with -T" in bench.error("merge", cg, chg)
+    text = bench.text("merge", "-T", bench.file(">c\nAACGGAA\n"), cg, chg)
+    assert text == "c\t3\t+\t5\t0\tCG\tCGG\nc\t5\t-\t0\t5\tCHG\tCCG\n"
+
+
+def test_empty_streams_merge_to_nothing():
+    frame = api.merge([[], []]).to_pandas()
+    assert (len(frame), "position" in frame) == (0, True)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import pytest
 
 from methstream.cli import mstats, runner
-from methstream.runtime import Runtime
 
 TRINUCLEOTIDES = {"CG": "CGA", "CHG": "CAG", "CHH": "CTT"}
 HEADER = "seqnames start strand context counts.methylated counts.total posteriorMax posteriorMeth posteriorUnmeth"
@@ -31,14 +30,21 @@ class Site(NamedTuple):
 class Bench:
     """Makes tables, runs mstats on them, and holds its output to sums taken in plain Python."""
 
-    def __init__(self, folder, monkeypatch, capfd):
-        self.folder, self._monkeypatch, self._capfd = folder, monkeypatch, capfd
+    def __init__(self, folder, capfd):
+        self.folder, self._capfd = folder, capfd
         self._numbers = count()
-        self.use(Runtime())
+        self._runtime = None
 
     def use(self, runtime):
-        self._monkeypatch.setattr(runner, "Runtime", lambda *_: runtime)
+        self._runtime = runtime
         return self
+
+    def _main(self, words):
+        """No option sets the size of chunks, so a chosen runtime is handed to the command itself."""
+        if self._runtime is None:
+            return mstats.main(words)
+        name, *rest = words if words[0] in mstats.SUBCOMMANDS else ["summary", *words]
+        return runner.run(mstats.subcommand_parser(name), lambda given, _: mstats.command(given, self._runtime), rest)
 
     @staticmethod
     def sites(seed=0, contigs=("chr2", "10", "chr1"), length=400, keep=1.0):
@@ -73,7 +79,7 @@ class Bench:
         return self.lines([[*HEADER.split(), "status", "rc.meth.lvl"], *rows], name)
 
     def text(self, *arguments):
-        status = mstats.main(list(map(str, arguments)))
+        status = self._main(list(map(str, arguments)))
         out, self.stderr = self._capfd.readouterr()
         assert status == 0, self.stderr
         return out
@@ -84,7 +90,7 @@ class Bench:
     def error(self, *arguments, status=1):
         """The one line of a run that fails and leaves no output."""
         output = self.folder / "never"
-        assert mstats.main([*map(str, arguments), "-o", str(output)]) == status
+        assert self._main([*map(str, arguments), "-o", str(output)]) == status
         (line,) = self._capfd.readouterr().err.splitlines()
         assert not output.exists()
         return line

@@ -51,8 +51,9 @@ def test_every_form_gives_the_same_features(bench, runtime, text):
     assert features(bench.use(runtime), text) == [("chr1", 10, 100, "g1", "+"), ("chr2", 0, 50, "g 2", "-")]
 
 
-def test_a_number_in_column_6_is_no_strand(bench):
-    assert features(bench, "chr1\t5\t15\tdmr\t0.1\t1e-05\t7\n") == [("chr1", 5, 15, "dmr", ".")]
+@pytest.mark.parametrize("other", ["1e-05", "NA", "hyper", "CHH", "LTR/Gypsy"])
+def test_a_column_6_of_another_meaning_is_no_strand(bench, other):
+    assert features(bench, f"chr1\t5\t15\tdmr\t0.1\t{other}\t7\n") == [("chr1", 5, 15, "dmr", ".")]
 
 
 @pytest.mark.parametrize(

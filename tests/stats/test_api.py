@@ -76,3 +76,40 @@ def test_one_stream_cannot_be_two_samples(bench):
     stream = api.read_table(bench.counts(bench.sites()))
     with pytest.raises(api.UsageError, match="read once"):
         api.matrix([stream, stream]).to_pandas()
+
+
+def test_a_table_with_no_contexts_has_a_total_and_no_more(bench):
+    path = bench.lines([("c", n, n, 25, 1, 3) for n in range(1, 9)])
+    assert api.summarize(api.read_table(path))["unknown"].reads_total == 32
+    annotation = (str(bench.file("c\t0\t5\n")),)
+    for analyse in (
+        api.coverage,
+        api.confidence,
+        api.correlation,
+        api.saturation,
+        api.report,
+        lambda table: list(api.impute(table)),
+        lambda table: list(api.merge([table])),
+        lambda table: api.compare([table, []]),
+        lambda table: api.matrix([table]).to_pandas(),
+        lambda table: api.windows(table).to_pandas(),
+        lambda table: api.profile(table, api.ProfileOptions(annotation=annotation)),
+        lambda table: api.regions(table, api.RegionOptions(annotation=annotation)).to_pandas(),
+    ):
+        with pytest.raises(api.DataError, match="gives no contexts"):
+            analyse(api.read_table(path))
+
+
+@pytest.mark.parametrize(
+    "options, name, value",
+    [
+        (api.CountOptions, "regions", None),
+        (api.CountOptions, "min_depth", None),
+        (api.CountOptions, "min_mapq", "10"),
+        (api.WindowOptions, "size", 1e3),
+        (api.MatrixOptions, "min_level", "0.5"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_named(options, name, value):
+    with pytest.raises(api.UsageError, match=f"{name} takes a"):
+        options(**{name: value})

@@ -9,7 +9,7 @@ import pysam
 import pytest
 
 from methstream import api
-from methstream.cli import cgcount, hmmimpute
+from methstream.cli import cgcount, hmmimpute, mstats
 
 ENDINGS = {"x.CGmap": "cgmap", "x.cov": "coverage", "x.bismark.cov.gz": "coverage", "x.allc": "allc", "x.CX": "cx"}
 
@@ -116,3 +116,23 @@ def test_a_table_with_no_contexts_fills_the_formats_that_name_none(bench):
     assert bench.text("convert", "-O", "bedgraph", table) == "c\t4\t5\t0.250000\n"
     for options in (["-O", "cx"], ["-O", "dss", "--context", "CG"], ["-O", "dss", "--merge-cg"]):
         assert "give its reference with -T" in bench.error("convert", *options, table)
+
+
+def test_a_format_may_be_named_before_a_text_ending(bench):
+    counts, output = bench.counts(bench.sites()), bench.folder / "leaf.allc.tsv"
+    bench.text("merge", counts, "-o", output)
+    assert output.read_text() == bench.text("convert", "-O", "allc", counts)
+
+
+def test_a_summary_named_json_is_json(bench):
+    counts, output = bench.counts(bench.sites()), bench.folder / "leaf.json"
+    bench.text("summary", counts, "-o", output)
+    assert output.read_text() == bench.text("summary", "--json", counts)
+
+
+@pytest.mark.parametrize(
+    "command, name", [("windows", "x.bw"), ("windows", "x.bedGraph.gz"), ("matrix", "x.csv"), ("report", "x.pdf")]
+)
+def test_an_analysis_is_not_written_under_another_format_s_name(bench, capfd, command, name):
+    assert mstats.main([command, str(bench.counts(bench.sites())), "-o", str(bench.folder / name)]) == 2
+    assert "does not write" in capfd.readouterr().err

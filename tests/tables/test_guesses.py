@@ -65,3 +65,16 @@ def test_getdata_without_its_header_is_not_taken_for_methylkits_other_layout(rea
 def test_thousands_separators_in_most_rows_are_named(refusal):
     rows = [row._replace(position=f"{995 + n:,}") for n, row in enumerate(ROWS[:40])]
     assert "line 6: column 2 is '1,000'" in refusal(table("cx", rows))
+
+
+SWAPPED_COUNTS = {
+    "methratio": lambda r: f"{r.contig} {r.position} {r.strand} {r.context} 0.950 20.00 1 20 NA NA 0.0 1.0",
+    "modbam2bed": lambda r: f"{bed9(r, '5mC')} 20 95.00 19 1 0",
+    "gembs": lambda r: f"{bed(r)} C C GQ=20 0.950 1 19 20 20",
+}
+
+
+@pytest.mark.parametrize("layout", SWAPPED_COUNTS)
+def test_a_level_with_another_denominator_must_still_follow_its_counts(layout, refusal, reference):
+    text = table(layout, []) + lines(SWAPPED_COUNTS[layout], ROWS)
+    assert "contradicts the counts, 1" in refusal(text, reference=reference)

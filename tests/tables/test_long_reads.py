@@ -68,3 +68,24 @@ def test_pb_cpg_tools(write, read, reference):
     assert by_class(read("##pileup-mode=x\n" + lines(write, PLUS_CG))) == by_class(PLUS_CG)
     variant = Row("chr1", GENOME["chr1"].index("TG") + 1, "+", "CGN", 5, 9)
     assert read(lines(write, in_order([*PLUS_CG, variant])), reference=reference) == PLUS_CG
+
+
+def plain_modbam2bed(row, name="5mC"):
+    coverage = row.n + row.position % 5
+    level = f"{100 * row.m / row.n:.2f}" if row.n else "nan"
+    score = 1000 * row.n // max(coverage, 1)
+    return f"{bed(row)} {name} {score} {row.strand} {row.position - 1} {row.position} 0,0,0 {coverage} {level}"
+
+
+def test_modbam2bed_s_reads_with_no_call_are_left_out(read, reference, runtime):
+    rows = [row._replace(m=0, n=0) if number % 9 == 0 else row for number, row in enumerate(ROWS)]
+    assert read(lines(plain_modbam2bed, rows), runtime, reference=reference) == rows
+
+
+def test_modbam2bed_s_other_modifications_are_not_methylation(refusal, reference):
+    assert "5-methylcytosine" in refusal(lines(lambda row: plain_modbam2bed(row, "5hmC"), ROWS), reference=reference)
+
+
+def test_gembs_lists_cytosines_that_only_the_sample_has(read, reference):
+    variants = [Row("chr1", n, "+", "CGN", 4, 9) for n, base in enumerate(GENOME["chr1"], 1) if base == "T"][:5]
+    assert read(table("gembs", in_order(ROWS + variants)), reference=reference) == ROWS

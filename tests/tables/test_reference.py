@@ -88,10 +88,13 @@ def test_a_hundred_rows_show_that_a_context_is_left_out(count, contexts, read, l
     assert {row.context for row in read(table("cx", rows), reference=large, complete=True)} == contexts
 
 
-@pytest.mark.parametrize(("count", "strands"), [(29, {"+", "-"}), (30, {"+"})])
-def test_thirty_rows_show_that_strands_are_merged(count, strands, read, large):
+@pytest.mark.parametrize(
+    ("dialect", "count", "strands"),
+    [("cgmap", 29, {"+", "-"}), ("cgmap", 30, {"+"}), ("cx", 7, {"+", "-"}), ("cx", 8, {"+"})],
+)
+def test_enough_rows_show_that_strands_are_merged(dialect, count, strands, read, large):
     rows = [row for row in LARGE_ROWS if row.context == "CG" and row.strand == "+"][:count]
-    assert {row.strand for row in read(table("cx", rows), reference=large, complete=True)} == strands
+    assert {row.strand for row in read(table(dialect, rows), reference=large, complete=True)} == strands
 
 
 @pytest.mark.parametrize("dialect", ["coverage", "cgmap"])

@@ -149,9 +149,23 @@ def test_a_table_with_no_contexts_has_a_total(save):
     assert found == {"unknown": expected, "all": expected}
 
 
-@pytest.mark.parametrize("contig", ["chr1", "not_in_the_reference"])
-def test_bins_that_were_read_keep_their_width_in_a_track(contig, save, reference, tmp_path):
-    write_table(
-        tmp_path / "out", read_table(save(bins(30, contig)), Runtime(), reference=reference), "bedgraph", Runtime()
-    )
-    assert (tmp_path / "out").read_text().splitlines()[-1] == f"{contig}\t290\t300\t0.625000"
+def test_bins_that_were_read_keep_their_width_in_a_track(save, reference, tmp_path):
+    chunks = read_table(save(bins(30)), Runtime(), reference=reference)
+    write_table(tmp_path / "out", chunks, "bedgraph", Runtime())
+    assert (tmp_path / "out").read_text().splitlines()[-1] == "chr1\t290\t300\t0.625000"
+
+
+def test_bins_are_held_to_the_reference_s_contigs(refusal, reference):
+    assert "contig Chr1 is not in" in refusal(bins(30, "Chr1"), reference=reference)
+    assert "past its end, first at chr1:501" in refusal(bins(60), reference=reference)
+
+
+def test_merged_chg_shows_in_a_report(info_of):
+    rows = with_reads(cytosines(random_genome(2, {"c": 3000})))
+    rows = [row for row in rows if row.strand == "+" or row.bases not in ("CAG", "CTG")]
+    assert info_of(table("cx", rows)) == replace(LEAF, merged=("CHG",))
+
+
+def test_an_amplicon_of_one_strand_is_not_merged(info_of):
+    rows = with_reads(cytosines(random_genome(2, {"c": 3000})))
+    assert info_of(table("cgmap", [row for row in rows if row.strand == "+"])) == LEAF
