@@ -34,6 +34,7 @@ class Aligner(NamedTuple):
     signature: str = ""  # sought in "ID PN VN" of an @PG line, in any case
     recipe: str = "have the aligner list them in XA or as secondary records (bwameth.py -Mh200, biscuit align -g 200)"
     unique_mapq: int = UNIQUE_MAPQ
+    sets_multireads_aside: bool = False  # in files of their own, so that its BAM has none
     strand_tag: str = ""  # which tells its reads from others in a merged file
     list_limits: tuple[ListLimit, ...] = ()  # the first that is in force holds
     pair_limit: int = 0  # at which its search for pairs stops, whatever the options
@@ -51,6 +52,7 @@ BISMARK = Aligner(
     "run bismark with --ambiguous, then give bamrescue the main BAM, sorted, with --ambiguous R1.fq.gz [R2.fq.gz] "
     "--bismark-genome DIR",
     unique_mapq=0,  # it writes only reads with one best place, whatever their MAPQ
+    sets_multireads_aside=True,
     omits_unaligned=_ALWAYS,
     # It takes options in any case, with one dash or two, and cut to any unambiguous start.
     library_options=(("pbat", r"(?i:--?pb\w*)"), ("non-directional", r"(?i:--?non[_-]d\w*)")),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from methstream.aligners.table import BISMARK, Aligner
+from methstream.aligners.table import Aligner
 from methstream.core import lib
 from methstream.summary import Summary
 
@@ -80,7 +80,7 @@ class RescueTally:
         return Summary(lines, self._figures(), list(self._warnings()))
 
     def _warnings(self) -> Iterator[str]:
-        if not self.multireads and not self.repeated_reads and self.aligner is BISMARK:
+        if not self.multireads and not self.repeated_reads and self.aligner.sets_multireads_aside:
             yield f"{self.aligner.name}'s BAM holds no multireads; to rescue them, {self.aligner.recipe}"
         if count := self.left.get("no_list"):
             yield f"{count:,} multireads list no other places and pass through; {self.aligner.recipe}"
