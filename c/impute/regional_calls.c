@@ -5,7 +5,7 @@
 #include "impute/regional_dense.h"
 
 enum { RATE, METHYLATED, OUTPUTS };
-enum { FEWEST_DEEP_READS = 32 }; /* with fewer, a site's own level is much coarser than the grid */
+enum { FEWEST_DEEP_READS = 64 }; /* with fewer, a site's own level is much coarser than the grid */
 
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 

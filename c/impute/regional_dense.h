@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "context.h"
 #include "impute/regional_cells.h"
 
 enum {
@@ -43,8 +44,11 @@ static inline void raise_stretch(stretch s, const uint64_t *rows, const uint32_t
 static inline void raise_dense_stretches(double threshold, const uint64_t *rows, const uint32_t *row_of,
                                          ms_sites sites) {
     for (int64_t first = 0; first < sites.count; first++) {
+        /* Most sites are passed over on their own counts, which are quicker to reach than their keys. */
+        int is_mostly_c = sites.methylated[first] > sites.total[first] / 2;
+        if (!(is_mostly_c & (ms_context_class(sites.context[first]) == MS_CHH))) continue;
         cell c = chh_cell(rows[row_of[first]]);
-        if ((c.context < 0) | (c.methylated <= threshold * c.total)) continue;
+        if (c.context < 0 || c.methylated <= threshold * c.total) continue;
         stretch s = {.first = first, .last = first}, best = s;
         for (int64_t site = first; site < sites.count && sites.contig[site] == sites.contig[first]; site++) {
             c = chh_cell(rows[row_of[site]]);

@@ -157,20 +157,27 @@ static void search(const ms_sites *sites, run span, double prior, int layer) {
     judge(sites, r, chh_count, prior, layer);
 }
 
+/* Search the sites of one strand that all show a C, back from a row. */
+static void search_before(const ms_sites *sites, int64_t end, int strand, double prior) {
+    int64_t first = end;
+    while (first > 0 && !(has_reads_on(sites, first - 1, strand) & !sites->methylated[first - 1])) first--;
+    search(sites, (run){first, end - 1, strand, 1}, prior, 0);
+}
+
 /* Long runs are rare, so this pass only counts, with no branch on a site's reads, and leaves them to `search`. */
 void ms_drop_unconverted(const ms_sites *chunk, double prior) {
     const ms_sites copy = *chunk, *sites = &copy;
-    int64_t first[2] = {0}, chh_count[2] = {0};
+    uint8_t counts[256];
+    for (int code = 0; code < 256; code++) counts[code] = ms_context_class((uint8_t)code) == MS_CHH;
+    uint64_t chh_count[4] = {0}; /* in the open run of each strand's code */
     for (int64_t row = 0; row < sites->count; row++) {
-        int shows_c = sites->methylated[row] > 0, counts = shows_c & is_chh(sites, row);
-        for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
-            int64_t is_here = has_reads_on(sites, row, strand), ends = -(is_here & !shows_c); /* all ones at an end */
-            if ((chh_count[strand] & ends) >= FEWEST_CHH) search(sites, (run){first[strand], row, strand, 1}, prior, 0);
-            chh_count[strand] = (chh_count[strand] + (is_here & counts)) & ~ends;
-            first[strand] += (row - first[strand]) & ends;
-        }
+        int strand = sites->strand[row] & 3;
+        uint64_t shows_c = sites->methylated[row] > 0, ends = -(uint64_t)((sites->total[row] > 0) & !shows_c);
+        uint64_t before = chh_count[strand]; /* `ends` is all ones where a site shows only T */
+        if ((before & ends) >= FEWEST_CHH && strand <= MS_MINUS) search_before(sites, row, strand, prior);
+        chh_count[strand] = (before + (shows_c & counts[sites->context[row]])) & ~ends;
     }
     for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
-        search(sites, (run){first[strand], sites->count - 1, strand, 1}, prior, 0);
+        if (chh_count[strand] >= FEWEST_CHH) search_before(sites, sites->count, strand, prior);
     }
 }

@@ -14,7 +14,7 @@ from methstream.hmm.model import Chain, Floats
 from methstream.impute.regional.allowances import Allowances
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
-from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
+from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample, pilot_share
 from methstream.impute.regional.start import (
     FEWEST_WIDE_UNITS,
     TYPICAL_LENGTH,
@@ -43,14 +43,13 @@ _GAIN_BY_CHANCE = 12
 # The same for a mixture of levels, where those sites in truth all have level zero.
 _MIXTURE_GAIN_BY_CHANCE = 3
 
-_PILOT_SITES = 1 << 17  # give the share of unconverted molecules that is then expected
 _LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare plain ones
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
 _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
-# By default a stage of the fit visits this many units at most, or half as many as the chain has sites if that is more,
+# By default a stage of the fit visits this many units at most, or a third of the chain's sites if that is more,
 # so that the fit takes time in proportion to the calling.
-_STAGE_VISITS = 4_000_000
+_STAGE_VISITS = 3_000_000
 
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
@@ -71,7 +70,7 @@ def fit_regional(
 ) -> Fit[RegionalModel]:
     """Fit on a chain in which some site has reads."""
     allowances = Allowances()
-    first_share = draw_sample(chain, _PILOT_SITES, allowances.molecule_prior, runtime).unconverted_share
+    first_share = pilot_share(chain, allowances.molecule_prior)
     allowances = replace(allowances, molecule_prior=max(first_share, _LEAST_MOLECULE_PRIOR))
     shards, unconverted_share = draw_sample(chain, sample_sites, allowances.molecule_prior, runtime)
     known = None if control_conversion is None else non_conversion_given(control_conversion, unconverted_share)
@@ -90,7 +89,7 @@ def fit_regional(
         least_gain, most = tolerance, max_iter
         if least_gain is None:
             least_gain = _TOLERANCE_FOR_A_UNIT * units
-            most = min(most, max(_STAGE_VISITS, chain.site_count // 2) // units)
+            most = min(most, max(_STAGE_VISITS, chain.site_count // 3) // units)
 
         def record(current: Iterate[_Estimate]) -> None:
             history.append(Iteration(units, current.log_likelihood))

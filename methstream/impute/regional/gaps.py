@@ -34,9 +34,19 @@ def longest_chance_gap(chain: Chain) -> float:
 
 def in_long_gaps(sites: Sites, longest: float) -> NDArray[np.intp]:
     """The rows in runs without reads that span more than `longest` bases."""
-    empty = np.flatnonzero(sites.total == 0) if longest < math.inf else np.zeros(0, np.intp)
-    if not len(empty):
-        return empty
+    if longest == math.inf:
+        return np.zeros(0, np.intp)
+    is_empty = np.concatenate(([False], sites.total == 0, [False]))
+    starts, ends = np.flatnonzero(is_empty[1:] != is_empty[:-1]).reshape(-1, 2).T
+    # Nearly all runs are plainly short, which spares a look at their rows.
+    is_wide = sites.position[ends - 1] - sites.position[starts] > longest
+    may_be_long = is_wide | (sites.contig[ends - 1] != sites.contig[starts])
+    starts, sizes = starts[may_be_long], (ends - starts)[may_be_long]
+    empty = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return _in_long_runs(sites, empty, longest) if len(empty) else empty
+
+
+def _in_long_runs(sites: Sites, empty: NDArray[np.intp], longest: float) -> NDArray[np.intp]:
     continues = (np.diff(empty) == 1) & (np.diff(sites.contig[empty]) == 0)
     steps = np.minimum(np.diff(sites.position[empty]), _LONGEST_STEP) * continues
     starts = np.flatnonzero(np.append(True, ~continues))

@@ -70,8 +70,9 @@ class RegionalModel:
         return emissions
 
     def _evidence(self, row_keys: Keys) -> Floats:
-        """[row, 1]: how much each row counts towards its region's type."""
-        return 1 - self.allowances.shared_evidence / (1 + reads_of(row_keys)[:, None] / _MANY_MOLECULES)
+        """[row, type]: how much each row counts towards its region's type."""
+        evidence = 1 - self.allowances.shared_evidence / (1 + reads_of(row_keys) / _MANY_MOLECULES)
+        return np.repeat(evidence, TYPES).reshape(-1, TYPES)  # broadcasting is slow on a short axis
 
     def transitions(self, entry_keys: Keys) -> Floats:
         return self.switching.transitions[entry_keys]

@@ -20,6 +20,7 @@ _Units = tuple[Keys, Positions, Depths, Floats]  # and the CHH calls in windows
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
 _FEWEST_RUNS = 256  # so that no one part of the genome stands for all
+_PILOT_SITES, _PILOT_RUNS = 1 << 18, 16
 _DEALT_UNITS = 4096  # go to each shard in turn: enough that few units follow a restart
 # EM would fill a longer gap with what it already believes, and so learn slowly.
 _LONGEST_GAP = 8192
@@ -46,6 +47,14 @@ def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime:
         return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
 
     return Sample(list(runtime.map(shard, range(shard_count))), unconverted_share(windows))
+
+
+def pilot_share(chain: Chain, molecule_prior: float) -> float:
+    """A first measure of the share of unconverted molecules, on a few runs."""
+    blocks = evenly_spread(min(_PILOT_RUNS, len(chain)), len(chain))
+    runs = (chain.read(index, _PILOT_SITES // len(blocks)) for index in blocks)
+    windows = [chh_calls(run.sites, without_unconverted(run, molecule_prior).sites) for run in runs]
+    return unconverted_share(np.concatenate(windows))
 
 
 def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple[Keys, Positions]:

@@ -55,18 +55,19 @@ def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
     return depths
 
 
-def reads_of(row_keys: Keys) -> NDArray[np.int64]:
+def reads_of(row_keys: Keys) -> NDArray[np.uint16]:
     """Of both strands of each unit."""
-    plus, minus = (
-        row_keys >> np.uint64(8 * byte) & np.uint64(255)
-        for byte in (lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL)
-    )
-    return np.asarray(plus + minus, np.int64)
+    fields = _fields(row_keys)
+    return fields[:, lib.MS_REGIONAL_PLUS_TOTAL].astype(np.uint16) + fields[:, lib.MS_REGIONAL_MINUS_TOTAL]
+
+
+def _fields(row_keys: Keys) -> NDArray[np.uint8]:
+    return row_keys.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)
 
 
 def unpack(row_keys: Keys) -> tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
     """Each unit's context, and its methylated reads and all reads as [unit, strand]."""
-    fields = row_keys.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)
+    fields = _fields(row_keys)
     methylated = fields[:, [lib.MS_REGIONAL_PLUS_METHYLATED, lib.MS_REGIONAL_MINUS_METHYLATED]]
     total = fields[:, [lib.MS_REGIONAL_PLUS_TOTAL, lib.MS_REGIONAL_MINUS_TOTAL]]
     return fields[:, lib.MS_REGIONAL_CONTEXT], methylated.astype(np.int64), total.astype(np.int64)

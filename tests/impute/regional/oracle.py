@@ -109,7 +109,7 @@ def calls(model, units, posterior, unconverted):
 
 def refined(level, chance, methylated, total, threshold):
     """The level and the chance of methylation, once a deep site's own reads have had their say."""
-    trust = total**2 / (total**2 + 200**2) if total >= 32 else 0
+    trust = total**2 / (total**2 + 200**2) if total >= 64 else 0
     own = methylated / max(total, 1)
     if total > 255:
         above = NormalDist(threshold, (threshold * (1 - threshold) / total) ** 0.5).cdf(own)
