@@ -97,7 +97,7 @@ def saving(bench: Bench) -> Iterator[Row]:
     yield "Share of METHimpute's reads", "Depth", "Loss as a ratio of METHimpute's, CG / CHG / CHH"
     splits = {name: bench.split(name, max(SHARES)) for name in ARABIDOPSIS}
     theirs = {name: methimpute_loss(*split) for name, split in splits.items()}
-    for share in (1, 0.5, 0.4, 0.3, 0.25, 0.2):
+    for share in (1, 0.5, 0.25, 0.2, 0.15, 0.1):
         fewer = {name: bench.split(name, share * max(SHARES))[0] for name in ARABIDOPSIS}
         ratios = [loss(fewer[name], splits[name][1]) / theirs[name] for name in ARABIDOPSIS]
         depth = np.mean([sites.total.mean() for sites in fewer.values()])

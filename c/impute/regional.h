@@ -60,6 +60,7 @@ typedef struct {
     const double *thresholds; /* [context]: the share of C reads from which a very deep site counts so */
     double grid_error;        /* with the inverse of this many reads, a site's own level counts as much as the grid's */
     double dense_from;        /* the share of C reads from which a stretch of CHH sites has a level of its own, or 0 */
+    const float *ceilings;    /* [class]: on the chance that a site with one read or none is methylated */
 } ms_regional_report;
 
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */

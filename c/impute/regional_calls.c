@@ -1,6 +1,7 @@
 /* From the posterior over region types to each site's level and status. */
 #include <math.h>
 
+#include "context.h"
 #include "impute/regional_cells.h"
 #include "impute/regional_dense.h"
 
@@ -86,6 +87,20 @@ static int write_means(const means *by_row, const uint64_t *rows, int64_t row_co
     return MS_OK;
 }
 
+/* All the evidence at a shallow site may be of one molecule, which may have escaped conversion unseen. */
+static void limit_shallow_sites(const float *by_class, ms_sites sites) {
+    float ceilings[2][256]; /* [is shallow][context] */
+    for (int code = 0; code < 256; code++) {
+        int class = ms_context_class((uint8_t)code);
+        ceilings[0][code] = 1;
+        ceilings[1][code] = class == MS_NO_CLASS ? 1 : by_class[class];
+    }
+    for (int64_t site = 0; site < sites.count; site++) {
+        float ceiling = ceilings[sites.total[site] <= 1][sites.context[site]], chance = sites.posterior_meth[site];
+        sites.posterior_meth[site] = chance < ceiling ? chance : ceiling;
+    }
+}
+
 /* Deep reads place a level more finely than the grid does, and those past the key's depth were not used at all. */
 static void refine_deep_sites(const ms_regional_report *report, const uint64_t *rows, const uint32_t *row_of,
                               ms_sites sites) {
@@ -98,14 +113,13 @@ static void refine_deep_sites(const ms_regional_report *report, const uint64_t *
         int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
         double threshold = report->thresholds[field(rows[row_of[first]], MS_REGIONAL_CONTEXT)];
         double above = erfc((threshold - own) / sqrt(2 * threshold * (1 - threshold) / total)) / 2;
-        sites.posterior_meth[site] += (float)(trust * (above - sites.posterior_meth[site]));
+        sites.posterior_meth[site] = (float)((1 - trust) * sites.posterior_meth[site] + trust * above);
     }
 }
 
 /* A loop of its own, which the compiler can vectorise. */
 static void write_status(int64_t count, float *restrict meth, float *restrict unmeth, float *restrict larger,
                          uint8_t *restrict status) {
-    for (int64_t site = 0; site < count; site++) meth[site] = meth[site] < 1 ? meth[site] : 1;
     for (int64_t site = 0; site < count; site++) {
         unmeth[site] = 1 - meth[site];
         larger[site] = meth[site] > unmeth[site] ? meth[site] : unmeth[site];
@@ -119,6 +133,7 @@ int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *
     int status = by_row ? each_batch(model, rows, row_count, weigh_batch, &(weighing){report, by_row}) : MS_NO_MEMORY;
     if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
     if (status == MS_OK) {
+        limit_shallow_sites(report->ceilings, *sites);
         if (report->dense_from > 0) raise_dense_stretches(report->dense_from, rows, row_of, *sites);
         refine_deep_sites(report, rows, row_of, *sites);
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);

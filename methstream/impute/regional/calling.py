@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from methstream.contexts import CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
+from methstream.contexts import CG, CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Decoded, Floats
 from methstream.impute.regional.gaps import in_long_gaps
@@ -21,6 +22,7 @@ Report = list[Any]  # the fields of ms_regional_report
 _RAREST_REPEAT_TYPE = 0.005  # of the genome; a rarer type's levels are noise
 # Intermediate is one allele of two. These are its bounds, as shares of the level of a context's methylated sites.
 _INTERMEDIATE_FROM, _INTERMEDIATE_TO = 0.25, 0.75
+_UNSEEN_SHARE = 0.3  # of unconverted molecules: about how many have too few CHH sites to be found at low depth
 _STATUSES = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)
 
 
@@ -60,6 +62,14 @@ class Caller:
         return int(np.argmax(self.model.mean_levels[list(self.model.classes)].sum(axis=0) * is_eligible))
 
     @cached_property
+    def _ceilings(self) -> NDArray[np.float32]:
+        """[class]: the chance that one molecule's C is methylation. CG is spared, since a molecule has few."""
+        methylation = self.model.mean_levels @ self.model.switching.shares
+        ceilings = methylation / (methylation + _UNSEEN_SHARE * self.model.allowances.molecule_prior)
+        ceilings[CG] = 1
+        return np.asarray(ceilings, np.float32)
+
+    @cached_property
     def _reports(self) -> list[Report]:
         if not self.has_intermediate:
             return [self._report(np.full(len(CLASS_OF), LEAST_METHYLATED))]
@@ -88,7 +98,12 @@ class Caller:
                 in_patch = model.class_weights[CHH, :, PLUS_PATCH] @ (LEVELS * is_artefact)
                 converted *= 1 - in_patch * model.switching.shares[PLUS_PATCH]
         tables = 1 - converted * (1 - levels), methylated, 1 - converted * (1 - thresholds)
-        return [*map(pointer, tables), model.allowances.grid_error, model.allowances.dense_from]
+        return [
+            *map(pointer, tables),
+            model.allowances.grid_error,
+            model.allowances.dense_from,
+            pointer(self._ceilings),
+        ]
 
 
 def _in_three_statuses(at_least_half: Calls, whole: Calls) -> Calls:

@@ -97,7 +97,9 @@ def as_weights(counts: Floats) -> Floats:
 def _mixtures(means: Floats) -> Floats:
     """For each mean, the broadest mixture of levels with about that mean, along a new last axis."""
     flat = np.gradient(np.arcsin(np.sqrt(LEVELS)))
-    flat[0] *= 4  # no methylation at all is the commonest level
+    # Shallow reads cannot tell many faint sites from a few methylated ones. Leaning to the former keeps calls modest.
+    flat[0] *= 4
+    flat[IS_FAINT] *= 2
     tilts = np.sinh(np.linspace(-6.2, 4.2, 200))  # gives means from nearly 0 to nearly 1
     mixtures = flat * np.exp(np.outer(tilts, LEVELS))
     mixtures /= mixtures.sum(axis=1, keepdims=True)

@@ -40,6 +40,12 @@ def test_unconverted_molecules_count_as_failures_and_set_no_level(depth):
     assert outcome.conversion_rate == pytest.approx(0.966, abs=0.003)
 
 
+def test_a_single_molecule_gives_no_confident_call():
+    simulation = Simulation(Design(contigs=(1_000_000,), profile="mammal", depth=0.5))
+    sites = Sites.join(list(simulation.counts()))
+    assert called(sites)[0].posterior_meth[(sites.context_class != CG) & (sites.total <= 1)].max() < 0.9
+
+
 def test_a_patch_of_partly_converted_reads_does_not_set_the_level():
     patches = in_regions(SITES, 0.05, 30, by_strand=True, seed=7) & (PLANT == 0)
     calls = called(sequenced(SITES, PLANT + 0.2 * patches, 8, 0.002))[0]
