@@ -27,7 +27,7 @@ under 4 bytes a cytosine, so memory does not grow with the genome."""
 _EXAMPLES = """\
   cgcount --multireads -T ref.fa sorted.bam | hmmimpute -o leaf.tsv.gz
   hmmimpute -T ref.fa leaf.CGmap.gz --control chrC -o leaf.tsv.gz
-  hmmimpute leaf.CX.gz --method joint --states 3 --update constrained -O methylstar
+  hmmimpute leaf.CX.gz -O methylstar -o leaf.txt
   hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -o leaf.CG.bw
   hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed"""
 

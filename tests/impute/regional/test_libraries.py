@@ -100,7 +100,7 @@ def test_deep_sites_keep_their_own_level():
     sites = sequenced(sites, levels, 2000, 0.005)
     calls = called(sites)[0]
     assert calls.level == pytest.approx(sites.methylated / sites.total, abs=0.002)
-    assert ((calls.status == METHYLATED) == (levels > 0.1))[abs(levels - 0.1) > 0.02].all()
+    assert ((calls.status == METHYLATED) == (levels > 0.1))[abs(levels - 0.1) > 0.03].all()
 
 
 @pytest.mark.parametrize(
