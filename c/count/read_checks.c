@@ -75,7 +75,8 @@ static int infer_strand(ms_counter *counter, ms_count_read *read, int *opposes) 
         if (read->tags.evidence.source == MS_BY_YD)
             ms_compare_with_flags(&counter->flags_by_yd, read->strand, read->record.flag);
         *opposes = gather_and_check_strand(counter, read, &counter->tally->tagged);
-        return MS_COUNT_KEEP;
+        /* On the strand of its tag, such a read would pass for wholly methylated. */
+        return *opposes && !counter->rules.keeps_unconverted ? MS_DROP_OTHER_STRAND : MS_COUNT_KEEP;
     }
     read->strand = ms_strand_by_flags(library_for(counter, read), read->record.flag);
     if (read->strand == MS_NO_STRAND) return take_strand_from_conversions(counter, read);

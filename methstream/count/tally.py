@@ -127,8 +127,8 @@ class CountTally:
             warnings.append("the M-bias mixes reads 1 and 2 of Bismark's non-directional pairs; align with --strandID")
         if (share := opposing_share(counts.tagged)) > MAX_OPPOSING_SHARE:
             warnings.append(
-                f"{share:.0%} of the reads are converted on the other strand than their tags say, so they look "
-                "methylated; was a PBAT or non-directional library aligned as a directional one?"
+                f"{share:.0%} of the reads are converted on the other strand than their tags say; "
+                "was a PBAT or non-directional library aligned as a directional one?"
             )
         return warnings
 

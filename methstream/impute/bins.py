@@ -17,6 +17,8 @@ def binned(chunks: Iterable[Sites], size: int) -> Iterator[Sites]:
     """A row for each bin and context that has sites."""
     unfinished: list[Sites] = []
     for sites in filter(len, chunks):
+        if size % (width := sites.info.bin_width):
+            raise DataError(f"the table has bins of {width:,} bases; choose a --bin-size that is a multiple of that")
         numbered = replace(sites, position=(sites.position - 1) // size + 1, calls=None)
         bins = _summed(Sites.join([*unfinished, numbered]))
         in_last = np.count_nonzero((bins.position == bins.position[-1]) & (bins.contig == bins.contig[-1]))

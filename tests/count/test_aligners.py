@@ -91,11 +91,12 @@ def test_a_stray_complementary_read_is_dropped_and_not_taken_for_methylated(coun
     assert (counted.rows, counted.dropped) == (expected_rows(GENOME, reads), {"other_strand": 1})
 
 
-def test_tags_outrank_the_library_and_wrong_tags_draw_a_warning(count):
+def test_tags_outrank_the_library_and_wrongly_tagged_reads_are_dropped(count):
     reads = long_reads("directional")
     assert count(GENOME, reads, CountOptions(library="pbat")).rows == expected_rows(GENOME, reads)
-    mistagged = [replace(read, strand=BOTTOM) for read in reads]
-    assert "other strand than their tags say" in count(GENOME, mistagged).tally.summary().warnings[0]
+    counted = count(GENOME, [replace(read, strand=BOTTOM) for read in reads])
+    assert counted.rows == expected_rows(GENOME, [read for read in reads if read.strand == BOTTOM])
+    assert "other strand than their tags say" in counted.tally.summary().warnings[-1]
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

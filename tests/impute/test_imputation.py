@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from methstream.errors import DataError, UsageError
-from methstream.impute.bins import binned
+from methstream.impute.bins import at_first_base, binned
 from methstream.impute.imputation import impute
 from methstream.impute.options import METHODS, ImputeOptions
 from methstream.impute.outcome import Outcome
@@ -150,6 +150,14 @@ def test_the_description_of_the_stream_passes_through(counts, runtime, method):
     assert run(sites, runtime, method=method, max_iter=3)[0].info == info
     of_bins = StreamInfo("leaf", ("CG", "CHH"), bin_width=50, merged=("CG", "CHH"), strands_known=False)
     assert run(sites, runtime, method=method, max_iter=3, bin_size=50)[0].info == of_bins
+
+
+def test_bins_are_summed_again_only_into_whole_multiples(counts):
+    sites = counts(200)
+    bins = at_first_base(Sites.join([*binned([sites], 100)]), 100)
+    assert Sites.join([*binned([bins], 200)]).total.tolist() == Sites.join([*binned([sites], 200)]).total.tolist()
+    with pytest.raises(DataError, match="a multiple"):
+        list(binned([bins], 150))
 
 
 def test_a_bin_too_deep_to_count_is_refused(counts):
