@@ -34,4 +34,6 @@
 
 #include "stats/sums.h"
 
+#include "cohort/spectrum.h"
+
 #include "simulate/simulate.h"

@@ -100,3 +100,8 @@ def name_list(text: str) -> list[str]:
 
 def context_list(text: str) -> list[str]:
     return [name.upper().replace("CPG", "CG") for name in name_list(text)]
+
+
+def feature_type_option() -> Any:
+    text = "the types to take from a GFF3 or GTF, joined by commas, or all [gene, or a file's only type]"
+    return option((), text, "TYPES", parse=name_list, adds_up=False)

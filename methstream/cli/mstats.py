@@ -14,6 +14,7 @@ from typing import Any
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, chosen
 from methstream.cohort import analyses as cohort
+from methstream.errors import UsageError
 from methstream.options import Analysis
 from methstream.runtime import Runtime
 from methstream.stats import analyses as stats
@@ -32,6 +33,17 @@ def _table_path(text: str) -> str:
     if not os.path.exists(text) and text.isalpha() and (meant := get_close_matches(text, SUBCOMMANDS, 1, 0.8)):
         raise argparse.ArgumentTypeError(f"there is no file {text}; for the subcommand, start with: mstats {meant[0]}")
     return text
+
+
+def _add_sheet_tables(arguments: argparse.Namespace) -> None:
+    from methstream.io.sample_sheet import read_sample_sheet
+
+    if bool(arguments.inputs) == bool(arguments.samples):
+        raise UsageError("give either tables or --samples SHEET")
+    if arguments.samples:
+        rows = read_sample_sheet(arguments.samples)
+        arguments.inputs = [row.path for row in rows]
+        arguments.names = getattr(arguments, "names", None) or [row.sample for row in rows]
 
 
 def _refusing_parser() -> Parser:
@@ -58,8 +70,11 @@ def subcommand_parser(name: str) -> Parser:
         path = _table_path if name == _DEFAULT else str
         add("input", metavar="FILE", nargs="?", type=path, default="-", help=f"{_TABLE_HELP} [stdin]")
     else:
-        count = 2 if analysis.operands == "A B" else "+"
+        count = 2 if analysis.operands == "A B" else "*"
         add("inputs", metavar="TABLE", nargs=count, help=f"{_TABLE_HELP}; one may be - for stdin")
+        if count == "*":
+            add("--samples", metavar="SHEET", help="take the tables from a sheet with the columns sample and file")
+            parser.set_defaults(add_inputs=_add_sheet_tables)
     if analysis.options:
         parser.add_options(analysis.options)
     if analysis.drawn:

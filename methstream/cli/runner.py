@@ -37,6 +37,8 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
             return 2
         options.command_line = [*parser.prog.split(), *argv]
         label = tool if sys.stderr.isatty() and not options.quiet else None
+        if add_inputs := getattr(options, "add_inputs", None):  # those that a sample sheet lists
+            add_inputs(options)
         _refuse_clashes(_paths(options, _INPUTS), _paths(options, _OUTPUTS))
         # samtools counts the extra threads, so its users write 0 for one.
         threads = default_threads() if options.threads is None else options.threads or 1

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from methstream.contexts import CLASS_NAMES
-from methstream.options import Analysis, Options, name_list, option
+from methstream.options import Analysis, Options, feature_type_option, name_list, option
 from methstream.tables.endings import INDEX_HELP
 from methstream.tables.formats import COUNT_FORMATS
+
+SURE_STATUS = 0.9
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,20 @@ class MatrixOptions(Options):
     )
     context: str | None = option(None, "keep one context [all]", choices=CLASS_NAMES)
     min_depth: int = option(0, "with fewer reads, level and status are NA", "N", least=0, most=1e9)
-    min_posterior: float = option(0.0, "likewise for a methylome's less sure calls", "P", least=0, most=1)
+    min_posterior: float | None = option(
+        None,
+        f"likewise for less sure calls [{SURE_STATUS} for a status, 0 for a methylome's level]",
+        "P",
+        parse=float,
+        least=0,
+        most=1,
+    )
     min_level: float = option(0.5, "the level at which counts are called methylated", "L", least=0, most=1)
-    min_samples: int = option(0, "leave out sites with a call in fewer samples", "N", least=0, most=1e9)
+    min_samples: int = option(0, "leave out rows with a call in fewer samples", "N", least=0, most=1e9)
     spectrum: str | None = option(None, "write the methylation site frequency spectrum to FILE", "FILE")
+    size: int | None = option(None, "a row for each window of N bases [each site]", "N", parse=int, least=1, most=1e12)
+    annotation: str | None = option(None, "a row for each feature of a BED, GFF3 or GTF [each site]", "FILE")
+    feature_type: tuple[str, ...] = feature_type_option()
 
 
 ANALYSES = {
@@ -66,13 +78,15 @@ ANALYSES = {
         "methstream.cohort.matrix:matrix",
         MatrixOptions,
         """
-        Tabulate sites by samples, and give their frequency spectrum.
-        Writes a row for each site that any table has and a column for each table. The spectrum counts
-        the sites that have a call in every sample by the number of samples in which they are methylated.
+        Tabulate sites, windows or features by samples, and give the frequency spectrum.
+        Writes a row for each site that any table has and a column for each table. The spectrum gives the
+        sites by the number of samples in which they are methylated. It is estimated from each sample's
+        own reads, and allows for thin coverage.
         """,
         """
         mstats matrix --context CG --spectrum spectrum.tsv -o levels.tsv.gz lines/*.tsv.gz
         mstats matrix --value status --min-posterior 0.99 --names parent,child p.tsv.gz c.tsv.gz
+        mstats matrix --annotation genes.gff3 --context CG --samples sheet.tsv > genes.tsv
         """,
         drawn="the spectrum",
         operands="A B ...",

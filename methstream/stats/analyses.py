@@ -6,7 +6,7 @@ from typing import Any
 
 from methstream.contexts import CLASS_NAMES
 from methstream.impute.options import DEFAULT_METHOD, METHODS
-from methstream.options import Analysis, Options, context_list, name_list, option
+from methstream.options import Analysis, Options, context_list, feature_type_option, name_list, option
 from methstream.tables.endings import INDEX_HELP
 from methstream.tables.formats import OUTPUT_FORMATS, SEGMENT_FORMATS
 
@@ -79,13 +79,7 @@ class WindowOptions(_ConversionOptions):
 @dataclass(frozen=True)
 class RegionOptions(_ConversionOptions):
     annotation: tuple[_FilePath, ...] = option((), _ANNOTATION_HELP, "FILE")
-    feature_type: tuple[str, ...] = option(
-        (),
-        "the types to take from a GFF3 or GTF, joined by commas, or all [gene, or a file's only type]",
-        "TYPES",
-        parse=name_list,
-        adds_up=False,
-    )
+    feature_type: tuple[str, ...] = feature_type_option()
 
 
 @dataclass(frozen=True)

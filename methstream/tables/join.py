@@ -6,7 +6,7 @@ Each is first written to the site store, so only one input is open at a time. Th
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,9 @@ from methstream.summary import Summary
 from methstream.tables.analysis import TableFile, label_of, needing_contexts
 from methstream.tables.binning import is_binned
 from methstream.tables.cohort_check import CohortCheck
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
 _MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
@@ -84,6 +87,14 @@ class SitesBySamples:
             columns = self.multireads.columns().values()
             sites = replace(sites, multireads=Multireads(*(column[:, index] for column in columns)))
         return sites[:]  # indexing makes the columns contiguous
+
+    def to_pandas(self) -> "DataFrame":
+        """A row for each site and each sample that has it, as in `Sites.to_pandas`, with the index in `sample`."""
+        import pandas as pd
+
+        frames = {index: self.sample(index).to_pandas()[has_row] for index, has_row in enumerate(self.present.T)}
+        by_site = pd.concat(frames, names=["sample", "site"]).sort_index(level=["site", "sample"])
+        return by_site.reset_index("sample").reset_index(drop=True)
 
 
 class SampleJoin:

@@ -2,13 +2,14 @@
 
 import re
 import resource
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 from statistics import correlation, mean
 
 import numpy as np
 import pytest
+from scipy.stats import beta
 
 from methstream import api
 from methstream.contexts import STATUS_NAMES
@@ -76,7 +77,8 @@ def test_matrix_has_each_sample_s_value(bench, samples, value):
             site, level, status = found.get(number), None, None
             if site and number == 0 and site.total:
                 level = site.methylated / site.total
-                status = "M" if level >= 0.5 else "U"
+                above = beta.sf(0.5, site.methylated + 0.5, site.total - site.methylated + 0.5)
+                status = "M" if above >= 0.9 else "U" if above <= 0.1 else None
             elif site and number and site.posterior >= 0.9:
                 level, status = site.level, site.status[0]
             if value == "counts":
@@ -87,20 +89,10 @@ def test_matrix_has_each_sample_s_value(bench, samples, value):
         bench.check(row, expected)
 
 
-def test_the_spectrum_counts_sites_called_in_every_sample(bench, runtime, samples):
-    spectrum = bench.folder / "spectrum.tsv"
-    options = "--spectrum", spectrum, "--min-depth", 1, "--min-samples", 3
-    rows = bench.use(runtime).run("matrix", *options, *map(bench.methylome, samples[:3]))
-    places = by_place(samples[:3]).values()
-    complete = [list(found.values()) for found in places if sum(s.total > 0 for s in found.values()) == 3]
-    expected = Counter(
-        (context, sum(s.status != "Unmethylated" for s in sites))
-        for sites in complete
-        for context in (sites[0].context, "all")
-    )
-    found = {(row["context"], row["samples_methylated"]): row["sites"] for row in bench.parse(spectrum.read_text())}
+def test_min_samples_keeps_the_sites_with_enough_calls(bench, runtime, samples):
+    rows = bench.use(runtime).run("matrix", "--min-depth", 1, "--min-samples", 3, *map(bench.methylome, samples[:3]))
+    complete = [found for found in by_place(samples[:3]).values() if sum(s.total > 0 for s in found.values()) == 3]
     assert len(rows) == len(complete) > 0
-    assert Counter(found) == expected
 
 
 def test_matrix_names(bench, samples):

@@ -1,0 +1,91 @@
+"""The site frequency spectrum."""
+
+import gzip
+from itertools import combinations
+from math import lgamma, prod
+from statistics import mean
+
+import numpy as np
+import pytest
+
+from methstream import api
+from methstream.cohort.site_likelihoods import likelihoods_by_count
+from methstream.sites import Contigs, Sites
+
+
+def spectrum(methylated, total, step=1 << 20):
+    """Of CG sites, from counts by site and sample."""
+    streams = []
+    for sample in range(total.shape[1]):
+        sites = Sites.empty(Contigs(["c"]), len(total))
+        sites.contig[:], sites.strand[:], sites.context[:] = 0, 0, 0
+        sites.position[:] = np.arange(len(total)) + 1
+        sites.methylated[:], sites.total[:] = methylated[:, sample], total[:, sample]
+        streams.append([sites[start : start + step] for start in range(0, len(sites), step)])
+    columns = api.matrix(streams).spectrum().columns
+    return columns["sites"][columns["context"] == "all"]
+
+
+def test_the_likelihood_of_a_count_is_the_mean_over_its_choices_of_samples():
+    unmethylated, methylated = np.random.default_rng(1).random((2, 5, 10)) ** 20
+    by_count, log_scale = likelihoods_by_count(unmethylated, methylated)
+    for site, count in np.ndindex(by_count.shape):
+        expected = mean(
+            prod((methylated if sample in chosen else unmethylated)[site, sample] for sample in range(10))
+            for chosen in combinations(range(10), count)
+        )
+        assert by_count[site, count] * np.exp(log_scale[site]) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_thousands_of_samples_do_not_underflow():
+    methylated = np.repeat([[1e-3, 1e-40]], 2000, axis=1)
+    by_count, log_scale = likelihoods_by_count(methylated[:, ::-1].copy(), methylated)
+    assert by_count.argmax() == 2000
+    assert log_scale[0] == pytest.approx(4000 * np.log(1e-3) - lgamma(4001) + 2 * lgamma(2001))
+
+
+@pytest.mark.parametrize("samples", [1, 2, 12, 24])
+def test_a_known_spectrum_is_found_from_thin_and_uneven_libraries(samples):
+    random, sites = np.random.default_rng(samples), 8000
+    counts = random.binomial(samples, random.beta(0.3, 0.5, sites))
+    is_methylated = random.random((sites, samples)).argsort(axis=1) < counts[:, None]
+    level = is_methylated * random.beta(8, 2, (sites, samples))
+    total = random.poisson(random.uniform(1.5, 4.5, samples), level.shape)
+    found = spectrum(random.binomial(total, level + (1 - level) * random.uniform(0, 0.03, samples)), total)
+    assert found.sum() == total.any(axis=1).sum()
+    assert np.abs(found / found.sum() - np.bincount(counts) / sites).sum() / 2 < 0.05
+
+
+def test_libraries_of_one_real_methylome_have_no_epialleles(shared):
+    with gzip.open(shared / "arabidopsis" / "col0.CX.gz", "rt") as table:
+        reads = np.array([row[3:5] for row in map(str.split, table) if row[5] == "CG"], int)
+    reads, random = reads[reads.any(axis=1)], np.random.default_rng(1)
+    total = random.poisson(3, (len(reads), 12))
+    found = spectrum(random.binomial(total, reads[:, :1] / reads.sum(axis=1, keepdims=True)), total)
+    assert found[1:-1].sum() < 0.01 * found.sum()
+
+
+def test_a_sample_of_the_sites_stands_for_all_whatever_the_chunks():
+    sites = 200_000
+    total = np.full((sites, 2), 1000)
+    methylated = np.zeros_like(total)
+    methylated[-sites // 4 :, 0] = 900
+    found = spectrum(methylated, total)
+    assert found / sites == pytest.approx([0.75, 0.25, 0], abs=0.005)
+    assert spectrum(methylated, total, step=7001).tolist() == found.tolist()
+
+
+def test_only_the_reads_count(bench, runtime):
+    samples = [bench.sites(seed) for seed in range(3)]
+    path = bench.folder / "spectrum.tsv"
+
+    def text(tables, *options):
+        bench.text("matrix", "--spectrum", path, *options, *tables)
+        return path.read_text()
+
+    expected = text(map(bench.counts, samples))
+    assert expected.split()[:5] == ["context", "samples_methylated", "frequency", "sites", "share"]
+    bench.use(runtime)
+    assert text(map(bench.methylome, samples), "--value", "status", "--size", 100) == expected
+    assert text(bench.counts([site for site in sample if site.total]) for sample in samples) == expected
+    assert {row["sites"] for row in bench.parse(text(map(bench.counts, samples), "--min-depth", 31))} == {0}
