@@ -14,7 +14,7 @@ class Allowances:
     shared_evidence: float = 0.5
     # In an unconverted patch, a level under this is all artefact.
     patch_limit: float = 0.5
-    # That a gap too long to be chance is a methylated repeat, and not like the sequence around it.
+    # That a gap too long to be chance is a methylated repeat, if the reads at its edges do not reach into it.
     repeat_chance: float = 0.4
     # That such a gap is a deletion, or otherwise not methylated, however methylated the genome is.
     deletion_chance: float = 0.15

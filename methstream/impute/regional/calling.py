@@ -1,6 +1,5 @@
 """From the posterior over region types to each site's level and status."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from methstream.contexts import CG, CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Decoded, Floats
-from methstream.impute.regional.gaps import in_long_gaps
+from methstream.impute.regional.gaps import Coverage
 from methstream.impute.regional.levels import IS_METHYLATED, LEAST_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES
 from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.units import CLASS_OF
@@ -29,16 +28,19 @@ _STATUSES = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)
 @dataclass(frozen=True)
 class Caller:
     model: RegionalModel
-    longest_chance_gap: float = math.inf  # in bases
+    coverage: Coverage | None = None  # without it, no gap is long
     has_intermediate: bool = False
 
     def calls(self, decoded: Decoded) -> Calls:
         """It writes over the posterior in long gaps."""
         if decoded.posterior.shape != (len(decoded.sites), TYPES) or len(decoded.rows) != len(decoded.sites):
             raise ValueError("the posterior does not match the sites")
-        allowances, gaps = self.model.allowances, in_long_gaps(decoded.sites, self.longest_chance_gap)
-        decoded.posterior[gaps] *= 1 - allowances.repeat_chance
-        decoded.posterior[gaps, self._repeat_type] += allowances.repeat_chance
+        allowances, gaps = self.model.allowances, np.zeros(0, np.intp)
+        if self.coverage:
+            gaps, unseen = self.coverage.long_gaps(decoded.sites)
+            repeat_chances = allowances.repeat_chance * unseen
+            decoded.posterior[gaps] *= 1 - repeat_chances[:, None]
+            decoded.posterior[gaps, self._repeat_type] += repeat_chances
         by_threshold = [self._called(decoded, report) for report in self._reports]
         for calls in by_threshold:
             too_sure = gaps[calls.posterior_meth[gaps] > 1 - allowances.deletion_chance]

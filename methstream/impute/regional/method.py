@@ -1,6 +1,5 @@
 """The regional model as a method."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,7 +12,7 @@ from methstream.impute.options import ImputeOptions
 from methstream.impute.regional.allowances import NO_ALLOWANCES
 from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.fit import fit_regional
-from methstream.impute.regional.gaps import longest_chance_gap
+from methstream.impute.regional.gaps import Coverage
 from methstream.impute.regional.migration import from_format_1
 from methstream.impute.regional.model import RegionalModel
 from methstream.impute.regional.units import has_trinucleotides
@@ -70,5 +69,5 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         return passes.decode(self.model, chain, runtime, with_types, log_likelihoods)
 
     def _caller(self, chain: Chain) -> Caller:
-        longest = longest_chance_gap(chain) if self.model.allowances.repeat_chance else math.inf
-        return Caller(self.model, longest, self.has_intermediate)
+        coverage = Coverage.of(chain) if self.model.allowances.repeat_chance else None
+        return Caller(self.model, coverage, self.has_intermediate)

@@ -115,6 +115,23 @@ def test_only_a_gap_too_long_for_the_depth_loses_its_confidence(share, depth, le
     assert (calls.posterior_max[gap & (CLASSES == CHG)].max() > 0.86) == is_chance
 
 
+@pytest.mark.parametrize("is_methylated", [False, True])
+def test_a_repeat_is_like_the_reads_that_reach_into_it(is_methylated):
+    inside = 600 - np.abs(SITES.position % 10_000 - 5000)  # in bases
+    levels = np.where(inside > 0, is_methylated * TWO_LEVELS, PLANT)
+    calls = called(sequenced(SITES, levels, 8 * np.clip(1 - inside / 400, 0, 1) ** 2))[0]
+    rows = (inside > 0) & (CLASSES == CG)
+    assert calls.level[rows].mean() == pytest.approx(levels[rows].mean(), abs=0.08)
+
+
+def test_a_gap_gets_no_methylation_that_the_sample_lacks():
+    gap = np.abs(SITES.position - 100_000) < 2000
+    sites = in_molecules(SITES, 0 * PLANT, 10, 0.02)
+    calls = called(replace(sites, methylated=sites.methylated * ~gap, total=sites.total * ~gap))[0]
+    assert calls.level[gap].max() < 0.05
+    assert calls.posterior_meth[gap].max() < 0.1
+
+
 def test_one_methylated_allele_is_intermediate():
     alleles = np.random.default_rng(1).choice(3, SITES.position.max() // 500 + 1, p=[0.6, 0.1, 0.3])
     alleles = alleles[SITES.position // 500]
