@@ -7,7 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from bench import scale, speed
+from bench import cohort_scale, scale, speed
 from bench.measure import Bench
 
 SECTIONS = {
@@ -19,12 +19,13 @@ SECTIONS = {
     "growth": scale.growth,
     "extremes": scale.extremes,
     "maize": scale.maize,
+    "cohort": cohort_scale.cohort,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} [all but maize]")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} [not the last two]")
     parser.add_argument("--repeats", type=int, default=3, help="runs of each command; the median is shown [3]")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real data, if there is any")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="make and reuse the inputs in DIR")
@@ -39,7 +40,7 @@ def main() -> None:
         folder = options.keep or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
         bench = Bench(folder.resolve(), options.data.resolve(), options.repeats, not options.no_peers)
-        for name in options.sections or [name for name in SECTIONS if name != "maize"]:
+        for name in options.sections or list(SECTIONS)[:-2]:
             SECTIONS[name](bench)
 
 

@@ -35,5 +35,6 @@
 #include "stats/sums.h"
 
 #include "cohort/spectrum.h"
+#include "cohort/nearby.h"
 
 #include "simulate/simulate.h"

@@ -5,10 +5,12 @@ is part of the API.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from methstream.cohort.analyses import MatrixOptions as MatrixOptions
 from methstream.cohort.analyses import MergeOptions as MergeOptions
+from methstream.cohort.calling import together
+from methstream.cohort.calling.outcome import CohortOutcome as CohortOutcome
 from methstream.cohort.compare import compare as compare
 from methstream.cohort.matrix import matrix as matrix
 from methstream.cohort.merge import merge as merge
@@ -108,6 +110,18 @@ def impute(
     return SiteStream(
         imputation.impute(needing_contexts(sites), options or ImputeOptions(), runtime or Runtime(), outcome)
     )
+
+
+def impute_cohort(
+    tables: Mapping[str, Iterable[Sites]],
+    options: ImputeOptions | None = None,
+    *,
+    outcome: CohortOutcome | None = None,
+    runtime: Runtime | None = None,
+) -> Iterator[tuple[str, SiteStream]]:
+    """Each sample's name and methylome, as from hmmimpute --cohort. Read each methylome before asking for the next."""
+    settings = options or ImputeOptions(), runtime or Runtime(), outcome or CohortOutcome()
+    return ((name, SiteStream(called)) for name, called in together.impute_cohort(tables, *settings))
 
 
 def write_table(

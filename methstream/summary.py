@@ -9,33 +9,40 @@ from typing import Protocol
 
 from methstream import __version__
 
+Figures = dict[str, int | float | str | None]
+
 
 @dataclass
 class Summary:
     lines: list[str] = field(default_factory=list)  # for stderr, unless --quiet
-    figures: dict[str, int | float | str | None] = field(default_factory=dict)  # for --report, in snake_case
+    figures: Figures = field(default_factory=dict)  # for --report, in snake_case
     warnings: list[str] = field(default_factory=list)  # for stderr, always
+    by_sample: dict[str, Figures] = field(default_factory=dict)  # if any, the rows of --report in place of `figures`
 
     def __add__(self, other: "Summary") -> "Summary":
-        return Summary(self.lines + other.lines, self.figures | other.figures, self.warnings + other.warnings)
+        figures, by_sample = self.figures | other.figures, self.by_sample | other.by_sample
+        return Summary(self.lines + other.lines, figures, self.warnings + other.warnings, by_sample)
 
     def as_json(self, tool: str, sample: str) -> str:
         """The figures, in the form that MultiQC shows as custom content."""
         import html  # most runs write no report, and start sooner without these
         import json
 
-        figures = {
-            name: None if isinstance(value, float) and not math.isfinite(value) else value
-            for name, value in self.figures.items()
-        }
+        def shown(value: int | float | str | None) -> int | float | str | None:
+            if isinstance(value, str):
+                return html.escape(value)
+            return None if isinstance(value, float) and not math.isfinite(value) else value
+
+        rows = self.by_sample or {sample: self.figures}
         report = {
             "id": f"methstream_{tool}",
             "section_name": f"methstream {tool}",
             "description": f"The closing summary of {tool} {__version__}.",
             "plot_type": "table",
             "pconfig": {"id": f"methstream_{tool}_table", "title": f"methstream: {tool}"},
-            "headers": {name: _column(name, value) for name, value in self.figures.items()},
-            "data": {html.escape(sample): figures},  # MultiQC pastes the name into its page as it is
+            "headers": {name: _column(name, value) for row in rows.values() for name, value in row.items()},
+            # MultiQC pastes text into its page as it is.
+            "data": {shown(key): {name: shown(value) for name, value in row.items()} for key, row in rows.items()},
         }
         return json.dumps(report, indent=2) + "\n"
 
@@ -52,7 +59,7 @@ def _column(name: str, value: object) -> dict[str, str]:
     return {"title": title, "format": "{:,.4f}" if isinstance(value, float) else "{:,.0f}"}
 
 
-def sample_name(tool: str, paths: Iterable[str | None]) -> str:
+def sample_name(tool: str, paths: Iterable[str | None], unnamed: str = "sample") -> str:
     """The first file name that says something once its usual endings are gone."""
     ending = rf"([._-]?({tool}|mqc)|\.(gz|bgz|xz|zst|bz2|bam|sam|cram|json|html|tsv|txt|cx|cgmap|cov|sorted))+$"
     for path in paths:
@@ -60,4 +67,4 @@ def sample_name(tool: str, paths: Iterable[str | None]) -> str:
             name = re.sub(ending, "", os.path.basename(path), flags=re.IGNORECASE)
             if name:
                 return name
-    return "sample"
+    return unnamed

@@ -7,6 +7,7 @@ from contextlib import closing
 from methstream.cli import runner
 from methstream.cli.options import Parser, add_common_options, add_table_output, chosen
 from methstream.contexts import CLASS_NAMES
+from methstream.errors import UsageError
 from methstream.impute.options import ImputeOptions
 from methstream.options import context_list
 from methstream.runtime import Runtime
@@ -22,19 +23,27 @@ Call the methylation status and level of every cytosine, covered or not.
 Reads a count table from FILE or stdin, plain or compressed, and finds its
 format from its content. Fits a hidden Markov model to it, and writes
 METHimpute's 11 columns by default. The table waits in a temporary file of
-under 4 bytes a cytosine, so memory does not grow with the genome."""
+under 4 bytes a cytosine, so memory does not grow with the genome.
+
+With --cohort it calls several tables together. The other samples inform each
+as far as they prove to be like it, and its own reads win."""
 
 _EXAMPLES = """\
   cgcount --multireads -T ref.fa sorted.bam | hmmimpute -o leaf.tsv.gz
   hmmimpute -T ref.fa leaf.CGmap.gz --control chrC -o leaf.tsv.gz
   hmmimpute leaf.CX.gz -O methylstar -o leaf.txt
   hmmimpute leaf.CX.gz --fit-on Chr1 --save-model leaf.json -o leaf.CG.bw
-  hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed"""
+  hmmimpute leaf.CX.gz --model leaf.json -O segments -o leaf.bed
+  hmmimpute --cohort --out-dir methylomes counts/*.CX.gz"""
+
+_USAGE = """%(prog)s [options] [FILE]
+       %(prog)s [options] --cohort --out-dir DIR FILE..."""
 
 
 def build_parser() -> Parser:
-    parser = Parser("hmmimpute", _DESCRIPTION, _EXAMPLES)
+    parser = Parser("hmmimpute", _DESCRIPTION, _EXAMPLES, _USAGE)
     parser.add_argument("input", metavar="FILE", nargs="?", default="-", help="a sorted count table [stdin]")
+    parser.add_argument("inputs", metavar="FILE", nargs="*", default=[], help="further tables, for --cohort")
     add_common_options(parser, "add the cytosines that the table lacks, and strands and contexts if it has none")
     group = parser.group("input and output")
     add = group.add_argument
@@ -54,11 +63,41 @@ def build_parser() -> Parser:
         choices=("region", "status"),
         help="what the runs of -O segments share [region type for the regional method, else status]",
     )
+    add = parser.group("a cohort").add_argument
+    add("--cohort", action="store_true", help="call the tables together, each as a sample named after its file")
+    add("--samples", metavar="SHEET", help="take the cohort from a sheet with the columns sample and file")
+    add("--out-dir", metavar="DIR", help="write each sample's methylome to DIR/SAMPLE.tsv.gz")
     parser.add_options(ImputeOptions)
     return parser
 
 
 def _command(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
+    if arguments.cohort or arguments.samples:
+        return _call_cohort(arguments, runtime)
+    if arguments.inputs or arguments.out_dir:
+        raise UsageError("several tables, and --out-dir, need --cohort; or call one table at a time, with -o")
+    return _call_alone(arguments, runtime)
+
+
+def _call_cohort(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
+    paths = [path for path in (arguments.input, *arguments.inputs) if path != "-"]
+    if not arguments.out_dir or arguments.output != "-":
+        raise UsageError("a cohort has a methylome for each sample, so it needs --out-dir DIR and takes no -o")
+    if bool(paths) == bool(arguments.samples) or (paths and len(paths) <= len(arguments.inputs)):
+        raise UsageError("give a cohort's tables either as files or in --samples SHEET; stdin has no sample name")
+    if arguments.output_format not in (None, _DEFAULT_FORMAT) or arguments.segment_by:
+        raise UsageError(f"a cohort is written as {_DEFAULT_FORMAT}; mstats convert makes other formats of that")
+    from methstream.cohort.calling.files import CohortFiles, name_tables, write_cohort
+    from methstream.impute.output import MethylomeOutput
+
+    others = [path for path in (arguments.reference, arguments.samples, arguments.report) if path]
+    files = CohortFiles(name_tables(paths, arguments.samples), arguments.reference, arguments.input_format, others)
+    contexts = arguments.context_names or CLASS_NAMES
+    output = MethylomeOutput(arguments.out_dir, _DEFAULT_FORMAT, arguments.write_index, contexts, None)
+    return write_cohort(files, chosen(ImputeOptions, arguments), output, runtime)
+
+
+def _call_alone(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
     from methstream.impute.outcome import Outcome
     from methstream.impute.output import MethylomeOutput, write_methylome
     from methstream.tables.reader import read_completed

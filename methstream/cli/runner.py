@@ -32,7 +32,8 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
             parser.print_help(sys.stderr)
             return 2
         options = parser.parse_intermixed_args(argv)
-        if getattr(options, "input", None) == "-" and "-" not in argv and sys.stdin.isatty():
+        reads_stdin = getattr(options, "input", None) == "-" and not getattr(options, "samples", None)
+        if reads_stdin and "-" not in argv and sys.stdin.isatty():
             parser.print_help(sys.stderr)
             return 2
         options.command_line = [*parser.prog.split(), *argv]

@@ -1,0 +1,1 @@
+"""Call the samples of a cohort together. docs/cohorts.md has the model."""
