@@ -131,13 +131,13 @@ int ms_family_blend(const ms_family_windows *windows, const float *chances, cons
             int class = class_at(&sites, row), counts = number_of_counts(sites.methylated[row], sites.total[row]);
             const float *if_silent = silent + 2 * (class * COUNTS + counts);
             float is_silent = family.multi_chance[row], own = own_weights[class] * (1 - chances[w]);
-            float level = family.level[row], meth = family.posterior_meth[row], unmeth = family.posterior_unmeth[row];
-            level = mixed(level, least(level, if_silent[0]), is_silent);
-            meth = mixed(meth, least(meth, if_silent[1]), is_silent);
-            unmeth = mixed(unmeth, most(unmeth, 1 - if_silent[1]), is_silent);
-            sites.level[row] = mixed(level, sites.level[row], own);
-            write_status(&sites, row, mixed(meth, sites.posterior_meth[row], own),
-                         mixed(unmeth, sites.posterior_unmeth[row], own));
+            float level = mixed(family.level[row], sites.level[row], own);
+            float meth = mixed(family.posterior_meth[row], sites.posterior_meth[row], own);
+            float unmeth = mixed(family.posterior_unmeth[row], sites.posterior_unmeth[row], own);
+            /* Silence comes last: without reads, the unique call is a guess at a methylated repeat. */
+            sites.level[row] = mixed(level, least(level, if_silent[0]), is_silent);
+            write_status(&sites, row, mixed(meth, least(meth, if_silent[1]), is_silent),
+                         mixed(unmeth, most(unmeth, 1 - if_silent[1]), is_silent));
         }
     }
     return MS_OK;

@@ -133,7 +133,7 @@ ANALYSES = {
         level, and the share of calls with a posterior of 0.9 or more in each coverage class.
         """,
         """
-        cgcount -T ref.fa aln.bam | hmmimpute | tee methylome.tsv | mstats
+        cgcount --multireads -T ref.fa aln.bam | hmmimpute | tee methylome.tsv | mstats
         mstats summary --control chrC,lambda --json counts.CX.gz
         """,
         drawn="the coverage classes and levels",
@@ -238,7 +238,7 @@ ANALYSES = {
         """,
         """
         mstats report --annotation genes.gff3 --control chrC -o report.html methylome.tsv.gz
-        cgcount -T ref.fa aln.bam | hmmimpute | mstats report --sample leaf > leaf.html
+        cgcount --multireads -T ref.fa aln.bam | hmmimpute | mstats report --sample leaf > leaf.html
         """,
         drawn=None,
     ),

@@ -23,8 +23,8 @@ CHANCE_BOUNDS = (0.3, 0.6)
 # A copy is methylated with the chance of its family's share. The ends leave room for one whose reads were all placed.
 METHYLATED_BY_SHARE = np.clip(SHARES, 0.02, 0.98)
 
-# The sites of a window are read from the same few molecules, so their evidence counts for less, by class.
-_EVIDENCE_WEIGHT = np.array([0.7, 0.4, 0.4])[:, None, None]
+# The same few molecules are read in a window and in those around it, so a site's evidence counts for less, by class.
+_EVIDENCE_WEIGHT = np.array([0.4, 0.22, 0.22])[:, None, None]
 
 
 def chance_classes(windows: Windows) -> NDArray[np.intp]:
