@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator
 
 import deflate
+import numpy as np
 
 from methstream.core import Bytes
 from methstream.errors import DataError
@@ -56,8 +57,8 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[t
     rest = memoryview(b"")
     offset = inflated = 0
     ended = False
-    while data := file.read(max(group_bytes // 2, 1)):
-        rest = memoryview(b"".join((rest, data)))
+    while longer := _read_after(rest, file, max(group_bytes // 2, 1)):
+        rest = longer
         while len(rest) >= (header_bytes := FIXED_BYTES + extra_bytes(rest)):
             size = block_size(rest)
             if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
@@ -79,6 +80,14 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[t
         where = "inside a block" if rest else "with no end-of-file block"
         raise DataError(f"{label}: cut short at byte {offset + len(rest)}, {where}; did the step that wrote it finish?")
     yield group
+
+
+def _read_after(rest: memoryview, file: io.RawIOBase, size: int) -> memoryview | None:
+    """`rest` and up to `size` more bytes, or None at the end. The buffer is new, since threads hold earlier ones."""
+    buffer = np.empty(len(rest) + size, np.uint8).data
+    buffer[: len(rest)] = rest
+    count = file.readinto(buffer[len(rest) :])
+    return buffer[: len(rest) + count] if count else None
 
 
 def _corrupt(label: str, offset: int) -> DataError:
