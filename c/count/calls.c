@@ -91,7 +91,7 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
 
     ms_block_gatherer *gather = gather_block;
 #ifdef __x86_64__
-    int has_vectors = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    int has_vectors = !counter->layout.portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
     if (has_vectors && record->length >= MS_VECTOR_BASES) gather = ms_gather_block_avx2;
 #endif
     list->count = list->converted = list->mismatches = list->low_quality = list->retained_chh = 0;

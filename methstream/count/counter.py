@@ -67,6 +67,7 @@ def count_cytosines(
     *,
     window: int = lib.MS_COUNT_WINDOW,
     reach: int = lib.MS_COUNT_REACH,
+    portable: bool = False,
 ) -> Iterator[Sites]:
     """The cytosines of the reference with their counts: the header's contigs in its order, then the FASTA's others."""
     tally = tally or CountTally()
@@ -78,7 +79,8 @@ def count_cytosines(
         regions = RequestedRegions(options, layout, runtime)
         tally.input_warnings += regions.warnings
     info = _stream_info(alignments, options)
-    counter = _new_counter(_counting_rules(alignments, options, tally.wants_mbias), layout, window, reach, tally)
+    rules = _counting_rules(alignments, options, tally.wants_mbias)
+    counter = _new_counter(rules, layout, tally, window=window, reach=reach, portable=portable)
     records, batches = Buffer(), alignments.batches()
     for start in range(0, max(layout.size, 1), window):
         bases = layout.bases(start - lib.MS_COUNT_FLANK, start + lib.ms_counter_span(counter) + lib.MS_COUNT_FLANK)
@@ -148,7 +150,9 @@ def _stated_library(runs: list[AlignerRun]) -> str | None:
     return "non-directional" if "non-directional" in libraries else None
 
 
-def _new_counter(rules: Any, layout: ContigLayout, window: int, reach: int, tally: CountTally) -> Any:
+def _new_counter(
+    rules: Any, layout: ContigLayout, tally: CountTally, *, window: int, reach: int, portable: bool
+) -> Any:
     fields = {
         "contig_count": len(layout.order),
         "starts": pointer(layout.starts),
@@ -156,6 +160,7 @@ def _new_counter(rules: Any, layout: ContigLayout, window: int, reach: int, tall
         "labels": pointer(layout.order),
         "window": window,
         "reach": reach,
+        "portable": portable,
     }
     counter = lib.ms_counter_new(rules, ffi.new("ms_count_layout *", fields), tally.counts)
     if not counter:

@@ -92,6 +92,14 @@ def test_dense_chh_methylation_stays_up_to_its_edges(count, depth):
     assert counted.tally.unconverted_share < (0.1 if depth < 10 else 0.002)
 
 
+@pytest.mark.parametrize("length", [32, 57, 151])
+def test_portable_path_gives_the_same_counts(count, length):
+    reads = library(3, mammal, length=length) + library(0.2, unconverted, name="u", length=length)
+    portable, usual = (count(SEQUENCE, reads, portable=choice) for choice in (True, False))
+    assert portable.dropped["unconverted"] > 0
+    assert (portable.rows, portable.mbias, portable.dropped) == (usual.rows, usual.mbias, usual.dropped)
+
+
 def test_dense_methylation_of_one_strand_stays(count):
     reads = library(8, lambda position, _: 0.95 * is_dense(position), strand=TOP)
     assert count(SEQUENCE, reads + library(20, mammal, strand=BOTTOM, name="b")).tally.unconverted_share < 0.01
