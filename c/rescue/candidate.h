@@ -24,7 +24,7 @@ typedef struct {
     uint8_t strand;                              /* MS_PLUS for top, MS_MINUS for bottom */
     uint8_t paired;                              /* then the fragment's length is the span of the calls */
     uint8_t duplicate;                           /* so no evidence for other reads */
-    uint8_t spare;
+    uint8_t guessed;                             /* of a unique read whose strand the reference is to settle */
 } ms_candidate; /* also an ms_item, whose key is its first two fields */
 
 typedef struct {

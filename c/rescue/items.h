@@ -8,6 +8,9 @@ static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }
 
+/* In a record that ms_scan_unique wrote: its strand is a guess, which only the reference can settle. */
+enum { MS_FLAG_GUESSED_STRAND = 0x8000 };
+
 /* Of a record that ms_scan_unique wrote. */
 static inline int ms_evidence_strand(const ms_record *record) {
     return record->flag & MS_FLAG_REVERSE ? MS_MINUS : MS_PLUS;

@@ -163,13 +163,20 @@ static int put_evidence(const ms_scanner *scanner, const ms_record *record, cons
     if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, tags)) return MS_OK;
     int strand = tags->evidence.strand;
     if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(scanner->library, record->flag);
-    if (strand == MS_NO_STRAND) strand = plain_strand(composition_of(record));
-    if (strand == MS_NO_STRAND) return MS_OK;
+    int is_guessed = 0;
+    if (strand == MS_NO_STRAND) {
+        /* To keep only the plain reads would leave out the methylated ones. */
+        composition bases = composition_of(record);
+        is_guessed = plain_strand(bases) == MS_NO_STRAND;
+        if (is_guessed && tags->is_undecided) return MS_OK;
+        strand = bases.g >= bases.c ? MS_PLUS : MS_MINUS;
+    }
     uint8_t *start = ms_cursor(out);
     if (ms_append(out, record->start, record->tags) < 0) return MS_BUFFER_FULL;
     ms_record copy = *record;
     copy.block_size = (uint32_t)(record->tags - record->start) - 4;
-    copy.flag = (record->flag & ~MS_FLAG_REVERSE) | (strand == MS_MINUS ? MS_FLAG_REVERSE : 0);
+    copy.flag &= (uint16_t)~(MS_FLAG_REVERSE | MS_FLAG_GUESSED_STRAND);
+    copy.flag |= (strand == MS_MINUS ? MS_FLAG_REVERSE : 0) | (is_guessed ? MS_FLAG_GUESSED_STRAND : 0);
     memcpy(start, &copy, MS_BAM_FIXED_BYTES);
     return MS_OK;
 }

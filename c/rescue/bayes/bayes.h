@@ -36,9 +36,17 @@ typedef struct {
     ms_bayes_column *pile; /* from start up to end + MS_BAYES_REACH */
 } ms_bayes_window;
 
-/* Write each record as a candidate with one run of calls, numbered from *serial on. Its `places` is 1 if it starts a
- * fragment, and its `fragment` is the same for mates and for their PCR copies. */
-int ms_bayes_lay_reads(int64_t *serial, ms_buffer *records, ms_buffer *out);
+typedef struct {
+    int64_t reads, guessed_strands;
+} ms_bayes_laid;
+
+/* Write each record as a candidate with one run of calls, numbered from laid->reads on. Its `places` is 1 if it starts
+ * a fragment, and its `fragment` is the same for mates and for their PCR copies. */
+int ms_bayes_lay_reads(ms_bayes_laid *laid, ms_buffer *records, ms_buffer *out);
+
+/* Give each read of a guessed strand the one on which it has more conversions. `bases` is the reference from `start`
+ * up to `end`, which must hold the reads. */
+int ms_bayes_settle_strands(ms_buffer *reads, const uint8_t *bases, int64_t start, int64_t end);
 
 /* Copy the first `run` reads of every `period`, and share their fragments out between two halves. */
 int ms_bayes_sample_reads(int64_t period, int64_t run, ms_buffer *reads, ms_buffer *even, ms_buffer *odd);

@@ -8,7 +8,7 @@
 enum { LEAST_CHH = 5, KEPT_PERCENT = 85 };
 
 /* Mates are one molecule: the leftmost counts as its start, and leaves the bases that they share to the other. */
-static int lay_read(const ms_record *record, int64_t span, int64_t *serial, ms_buffer *out) {
+static int lay_read(const ms_record *record, int64_t span, ms_bayes_laid *laid, ms_buffer *out) {
     int64_t position = record->position, length = ms_min64(span, MS_BAYES_REACH);
     int mated = (record->flag & MS_FLAG_PROPER_PAIR) && record->mate_contig == record->contig;
     int leftmost = position == record->mate_position ? record->flag & MS_FLAG_READ2 : position < record->mate_position;
@@ -21,10 +21,12 @@ static int lay_read(const ms_record *record, int64_t span, int64_t *serial, ms_b
                            .contig = record->contig,
                            .size = (uint32_t)size,
                            .fragment = (uint32_t)(position + (mated ? record->mate_position : 0)),
-                           .serial = (*serial)++,
+                           .serial = laid->reads++,
                            .first_length = (uint16_t)length,
                            .places = !mated || leftmost,
-                           .strand = (uint8_t)ms_evidence_strand(record)};
+                           .strand = (uint8_t)ms_evidence_strand(record),
+                           .guessed = !!(record->flag & MS_FLAG_GUESSED_STRAND)};
+    laid->guessed_strands += read->guessed;
     uint8_t *calls = (uint8_t *)(read + 1);
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
     while (ms_next_block(&block))
@@ -36,25 +38,47 @@ static int lay_read(const ms_record *record, int64_t span, int64_t *serial, ms_b
     return MS_OK;
 }
 
-int ms_bayes_lay_reads(int64_t *serial, ms_buffer *records, ms_buffer *out) {
+int ms_bayes_lay_reads(ms_bayes_laid *laid, ms_buffer *records, ms_buffer *out) {
     while (ms_remaining(records)) {
         ms_record record;
         int status = ms_next_record(records, &record);
         if (status < 0) return status;
         int64_t span = ms_record_span(&record);
         if (span < 0) return (int)span;
-        if (record.length && lay_read(&record, span, serial, out) < 0) return MS_BUFFER_FULL;
+        if (record.length && lay_read(&record, span, laid, out) < 0) return MS_BUFFER_FULL;
         records->used = record.end - records->data;
     }
     return MS_OK;
 }
 
 /* NULL if what is left of the buffer does not start with a whole read. */
-static const ms_candidate *next_read(const ms_buffer *reads) {
-    const ms_candidate *read = (const ms_candidate *)ms_cursor(reads);
+static ms_candidate *next_read(const ms_buffer *reads) {
+    ms_candidate *read = (ms_candidate *)ms_cursor(reads);
     if (ms_remaining(reads) < (int64_t)sizeof *read || read->size > ms_remaining(reads)) return NULL;
     int is_whole = read->size >= sizeof *read + read->first_length && read->first_length <= MS_BAYES_REACH;
     return is_whole && read->strand <= MS_MINUS ? read : NULL;
+}
+
+/* C>T changes less G>A changes. `bases` is the reference at the read's first call. */
+static int lead_of_top_strand(const ms_candidate *read, const uint8_t *bases) {
+    const uint8_t *calls = (const uint8_t *)(read + 1);
+    int lead = 0;
+    for (int k = 0; k < read->first_length; k++) {
+        int base = calls[k] ? calls[k] & 3 : MS_N;
+        lead += (bases[k] == MS_C && base == MS_T) - (bases[k] == MS_G && base == MS_A);
+    }
+    return lead;
+}
+
+int ms_bayes_settle_strands(ms_buffer *reads, const uint8_t *bases, int64_t start, int64_t end) {
+    while (ms_remaining(reads)) {
+        ms_candidate *read = next_read(reads);
+        if (!read || read->position < start || read->position > end - read->first_length) return MS_BAD_ARGUMENT;
+        int lead = read->guessed ? lead_of_top_strand(read, bases + (read->position - start)) : 0;
+        if (lead) read->strand = lead > 0 ? MS_PLUS : MS_MINUS;
+        reads->used += read->size;
+    }
+    return MS_OK;
 }
 
 int ms_bayes_sample_reads(int64_t period, int64_t run, ms_buffer *reads, ms_buffer *even, ms_buffer *odd) {

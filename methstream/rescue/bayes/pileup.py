@@ -33,9 +33,15 @@ class PileupWindow:
 
 def unique_reads(inputs: ScoringInput) -> Batches:
     """In the form of candidates, with their PCR copies marked."""
-    lay_reads = partial(lib.ms_bayes_lay_reads, ffi.new("int64_t *"))
+    laid = ffi.new("ms_bayes_laid *")
+    lay_reads = partial(lib.ms_bayes_lay_reads, laid)
     blocks = transform(lay_reads, inputs.unique_reads(), OutputBuffers(1, inputs.runtime.block_bytes))
-    return candidate_batches((block for (block,) in blocks), inputs.runtime)
+    for batch in candidate_batches((block for (block,) in blocks), inputs.runtime):
+        if laid.guessed_strands:
+            bases = inputs.reference.fetch(int(inputs.reference_index[batch.contig]), batch.start, batch.end)
+            reads = Buffer(batch.data)
+            check(lib.ms_bayes_settle_strands(reads.struct, pointer(bases), batch.start, batch.end))
+        yield batch
 
 
 def windows(inputs: ScoringInput, reads: Batches, candidates: Batches) -> Iterator[tuple[CandidateBatch, PileupWindow]]:

@@ -36,9 +36,9 @@ class Repeat:
         for number, contig in enumerate(COPIES):
             self.add(name, flag + 256 * number, contig, offset, 0, self.bases(contig, offset, kept, changes), tags=tags)
 
-    def placed(self):
+    def placed(self, **options):
         """(contig, posterior) by name."""
-        records = self.bench.run(self.lines, min_posterior=0).records
+        records = self.bench.run(self.lines, min_posterior=0, **options).records
         return {r.query_name: (r.reference_name, r.get_tag("rp")) for r in records if r.has_tag("rp")}
 
 
@@ -70,6 +70,17 @@ def test_the_neighbourhood_decides_where_no_unique_read_lies(repeat):
     placed = repeat.placed()
     assert is_sure_of("one", placed["high"])
     assert is_sure_of("one2", placed["low"])
+
+
+def test_methylated_reads_with_no_strand_tag_are_evidence_in_a_non_directional_library(repeat):
+    repeat.add_unique("one", FLANKS, methylated)
+    repeat.add_unique("one2", FLANKS, never)
+    repeat.add_multiread("high", 10, methylated, tags="YD:Z:f")
+    repeat.add_multiread("low", LENGTH - READ - 10, never, tags="YD:Z:f")
+    placed, if_strands_known = (repeat.placed(library=library) for library in ("non-directional", "directional"))
+    assert is_sure_of("one", placed["high"])
+    for name in ("high", "low"):
+        assert placed[name] == pytest.approx(if_strands_known[name], abs=0.001)
 
 
 def test_a_variant_in_unique_reads_decides(repeat):
