@@ -18,6 +18,7 @@
 
 #include "hmm/hmm.h"
 
+#include "impute/gaps.h"
 #include "impute/methimpute.h"
 #include "impute/multireads.h"
 #include "impute/regional.h"

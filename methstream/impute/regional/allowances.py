@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+MOST_SAME_MOLECULE = 0.5
+
 
 @dataclass(frozen=True)
 class Allowances:
@@ -22,6 +24,8 @@ class Allowances:
     grid_error: float = 0.005
     # A stretch whose CHH reads plainly show more C than this has a level of its own, whatever the types say.
     dense_from: float = 0.75
+    # That two reads of a site are of one molecule. The fit measures it.
+    same_molecule: float = 0
 
     def as_json(self) -> dict[str, float]:
         return asdict(self)
@@ -29,9 +33,9 @@ class Allowances:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         values = {name: float(saved[name]) for name in asdict(cls())}
-        if not all(0 <= value <= 1 for value in values.values()):
+        if not all(0 <= value <= 1 for value in values.values()) or values["same_molecule"] > MOST_SAME_MOLECULE:
             raise ValueError("its allowances cannot be right")
         return cls(**values)
 
 
-NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0, 0, 0)
+NO_ALLOWANCES = Allowances(0, 0, 0, 0, 0, 0, 0, 0)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from methstream.contexts import CG, CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Decoded, Floats
+from methstream.impute.regional.duplicates import true_level_chances
 from methstream.impute.regional.gaps import Coverage
 from methstream.impute.regional.levels import IS_METHYLATED, LEAST_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES
 from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
@@ -86,6 +87,10 @@ class Caller:
         model = self.model
         levels = np.broadcast_to(LEVELS[:, None], WEIGHTS_SHAPE).copy()
         methylated = (levels >= thresholds[:, None, None]).astype(float)
+        if model.allowances.same_molecule:
+            is_ch = CLASS_OF != CG
+            behind = true_level_chances(model, model.allowances.same_molecule)
+            methylated[is_ch] = np.einsum("cltg,cgt->clt", behind, methylated)[is_ch]
         converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
         if model.patches_are_unconverted:
             # A few unconverted molecules can explain a low level, but hardly most of a site's reads.

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from methstream.contexts import CG, CHG
+from methstream.contexts import CG, CHG, CHH
 from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
 from methstream.impute.regional.allowances import Allowances
+from methstream.impute.regional.duplicates import same_molecule_chance
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
 from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample, pilot_share
@@ -25,7 +26,7 @@ from methstream.impute.regional.start import (
     start_from,
 )
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF, has_trinucleotides
+from methstream.impute.regional.units import CLASS_OF, has_trinucleotides, unpack
 from methstream.runtime import Runtime
 
 # The priors, as counts: so few that they decide only what has almost no reads.
@@ -111,15 +112,25 @@ def fit_regional(
             zero = _evaluated(shards, runtime, zero).m_step()
             if current.log_likelihood - _evaluated(shards, runtime, zero).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
                 current, stop = converge(zero, shards)
-    model = _with_strays(current.model.model)
+    model = current.model.model
     model = replace(model, sees_non_conversion=_sees_non_conversion(current), context_shares=_context_shares(current))
-    return Fit(model, history, stop.converged, stop.on_budget)
+    if model.sees_non_conversion and CHH in model.classes:
+        same_molecule = same_molecule_chance(model, _usual_depth(shards[0]))
+        model = replace(model, allowances=replace(allowances, same_molecule=same_molecule))
+    return Fit(_with_strays(model), history, stop.converged, stop.on_budget)
 
 
 def _with_strays(model: RegionalModel) -> RegionalModel:
     """Let a few sites of each type follow the background. EM makes types purer than they are, and calls too sure."""
     background = (model.weights @ model.switching.shares)[..., None]
     return replace(model, weights=(1 - _STRAY_SHARE) * model.weights + _STRAY_SHARE * background)
+
+
+def _usual_depth(shard: KeyedSteps) -> int:
+    """The median of the CHH sites with two reads or more."""
+    contexts, _, totals = unpack(shard.row_keys)
+    depths = (totals.sum(axis=1) * (CLASS_OF[contexts] == CHH))[shard.steps.rows]
+    return int(np.median(np.append(depths[depths >= 2], 2)))
 
 
 def _context_shares(current: "Iterate[_Estimate]") -> Floats:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import check, lib, pointer
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain, Floats
 from methstream.sites import Sites
@@ -52,12 +53,14 @@ class Coverage:
 
         Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside it.
         """
-        rows = _in_long_gaps(sites, self.longest_chance_gap)
-        if not len(rows):
-            return rows, np.zeros(0)
-        starts = np.flatnonzero(np.append(True, ~_continues(sites, rows)))
-        sizes = np.diff(starts, append=len(rows))
-        odds = self._abrupt_odds(sites, rows[starts], -1) * self._abrupt_odds(sites, rows[starts + sizes - 1], 1)
+        runs = np.empty((len(sites) // 2, 2), np.int64)
+        lengths = int(self.longest_chance_gap), _LONGEST_STEP
+        firsts, ends = runs[: check(lib.ms_long_gaps(sites.as_struct(), *lengths, pointer(runs), len(runs)))].T
+        if not len(firsts):
+            return np.zeros(0, np.intp), np.zeros(0)
+        sizes = ends - firsts
+        rows = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
+        odds = self._abrupt_odds(sites, firsts, -1) * self._abrupt_odds(sites, ends - 1, 1)
         return rows, np.repeat(np.minimum(odds, 1), sizes)
 
     def _abrupt_odds(self, sites: Sites, ends: Rows, direction: int) -> Floats:
@@ -73,31 +76,6 @@ def _edge_depth(sites: Sites, edges: Rows, direction: int) -> Rows:
     rows = (edges + direction * np.arange(_EDGE_ROWS)[:, None]).clip(0, len(sites) - 1)
     is_near = np.abs(sites.position[rows] - sites.position[edges]) <= _EDGE_BASES
     return np.minimum((sites.total[rows] * is_near).max(axis=0), _DEEP_EDGE).astype(np.intp)
-
-
-def _in_long_gaps(sites: Sites, longest: float) -> Rows:
-    """The rows in runs without reads that span more than `longest` bases."""
-    is_empty = np.concatenate(([False], sites.total == 0, [False]))
-    starts, ends = np.flatnonzero(is_empty[1:] != is_empty[:-1]).reshape(-1, 2).T
-    # Nearly all runs are plainly short, which spares a look at their rows.
-    is_wide = sites.position[ends - 1] - sites.position[starts] > longest
-    may_be_long = is_wide | (sites.contig[ends - 1] != sites.contig[starts])
-    starts, sizes = starts[may_be_long], (ends - starts)[may_be_long]
-    empty = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    return _in_long_runs(sites, empty, longest) if len(empty) else empty
-
-
-def _in_long_runs(sites: Sites, empty: Rows, longest: float) -> Rows:
-    continues = _continues(sites, empty)
-    steps = np.minimum(np.diff(sites.position[empty]), _LONGEST_STEP) * continues
-    starts = np.flatnonzero(np.append(True, ~continues))
-    spans = np.add.reduceat(np.append(steps, 0), starts)
-    return empty[np.repeat(spans > longest, np.diff(starts, append=len(empty)))]
-
-
-def _continues(sites: Sites, rows: Rows) -> NDArray[np.bool_]:
-    """Whether each of these rows but the first comes straight after the one before."""
-    return np.asarray((np.diff(rows) == 1) & (np.diff(sites.contig[rows]) == 0))
 
 
 def _poisson_mean(covered_mean: float) -> float:

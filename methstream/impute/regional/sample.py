@@ -15,7 +15,6 @@ from methstream.runtime import Runtime
 
 Positions = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
-_Units = tuple[Keys, Positions, Depths, Floats]  # and the CHH calls in windows
 
 SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
@@ -29,14 +28,20 @@ _PILE_UP_DEPTH, _PILE_UP_RATIO = 100, 16
 _CONTIG_SPAN = 1 << 40  # longer than any contig
 
 
+class _Units(NamedTuple):
+    keys: Keys
+    positions: Positions
+    depths: Depths
+    windows: Floats  # their CHH calls
+
+
 class Sample(NamedTuple):
     shards: list[KeyedSteps]  # each is itself spread over the whole chain
     unconverted_share: float  # of calls, those in the molecules that were left out
 
 
 def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> Sample:
-    keys, positions, depths, windows = _units(chain, sample_sites, molecule_prior, runtime)
-    keys, positions = _without_pile_ups(keys, positions, depths)
+    keys, positions, windows = _without_pile_ups(_units(chain, sample_sites, molecule_prior, runtime))
     shard_count = math.ceil(len(keys) / _SHARD_UNITS)
     runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
 
@@ -57,13 +62,22 @@ def pilot_share(chain: Chain, molecule_prior: float) -> float:
     return unconverted_share(np.concatenate(windows))
 
 
-def _without_pile_ups(keys: Keys, positions: Positions, depths: Depths) -> tuple[Keys, Positions]:
-    median = int(np.sort(depths, kind="stable")[len(depths) // 2])  # a radix sort, for 16 bits
-    kept = depths <= max(_PILE_UP_RATIO * median, _PILE_UP_DEPTH)
-    return (keys, positions) if kept.all() else (keys[kept], positions[kept])
+def _without_pile_ups(runs: list[_Units]) -> tuple[Keys, Positions, Floats]:
+    """The runs joined. This is the program's peak of memory, so nothing is copied twice."""
+    by_depth = np.zeros(np.iinfo(np.uint16).max + 1, np.int64)
+    for run in runs:
+        counts = np.bincount(run.depths)
+        by_depth[: len(counts)] += counts
+    median = int(np.searchsorted(by_depth.cumsum(), by_depth.sum() // 2, side="right"))
+    deepest = min(max(_PILE_UP_RATIO * median, _PILE_UP_DEPTH), len(by_depth) - 1)
+    for index, run in enumerate(runs):
+        if not (kept := run.depths <= deepest).all():
+            runs[index] = run._replace(keys=run.keys[kept], positions=run.positions[kept])
+    keys, positions, _, windows = zip(*runs, strict=True)
+    return np.concatenate(keys), np.concatenate(positions), np.concatenate(windows)
 
 
-def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> _Units:
+def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> list[_Units]:
     """The units with reads in runs that hold about `sample_sites` such sites."""
     share = min(sample_sites / chain.covered_count, 1)
     runs = min(len(chain), max(_FEWEST_RUNS, math.ceil(share * len(chain))))
@@ -77,7 +91,7 @@ def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runt
         keys = site_keys(block)[0]
         kept = np.flatnonzero(has_reads(keys))
         positions = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
-        return keys[kept], positions, depth_of(keys, block.sites.total)[kept], chh_calls(whole.sites, block.sites)
+        depths = depth_of(keys, block.sites.total)[kept]
+        return _Units(keys[kept], positions, depths, chh_calls(whole.sites, block.sites))
 
-    keys, positions, depths, windows = zip(*runtime.map(read, evenly_spread(runs, len(chain))), strict=True)
-    return np.concatenate(keys), np.concatenate(positions), np.concatenate(depths), np.concatenate(windows)
+    return list(runtime.map(read, evenly_spread(runs, len(chain))))

@@ -46,6 +46,24 @@ def test_a_single_molecule_gives_no_confident_call():
     assert called(sites)[0].posterior_meth[(sites.context_class != CG) & (sites.total <= 1)].max() < 0.9
 
 
+@pytest.mark.parametrize("duplicate_share", [0, 0.25])
+def test_duplicates_of_a_failed_conversion_give_no_confident_call(duplicate_share):
+    design = Design(contigs=(400_000,), depth=4, unconverted_share=0, duplicate_share=duplicate_share)
+    simulation = Simulation(design)
+    sites, levels = Sites.join(list(simulation.counts())), Sites.join(list(simulation.truth())).calls.level
+    calls, outcome = called(sites)
+    is_chh = sites.context_class == CHH
+    assert np.sum(calls.posterior_meth[is_chh & (levels == 0)] >= 0.9) <= 3
+    assert np.sum(calls.status[is_chh & (levels > 0.3)] == METHYLATED) > 300
+    assert (outcome.fits["all"].model.allowances.same_molecule > 0.1) == (duplicate_share > 0)
+
+
+@pytest.mark.parametrize(("depth", "non_conversion"), [(3, 0.25), (30, 0.25), (100, 0.03)])
+def test_poor_conversion_is_not_taken_for_duplicates(depth, non_conversion):
+    outcome = called(sequenced(SITES, PLANT, depth, non_conversion))[1]
+    assert outcome.fits["all"].model.allowances.same_molecule < 0.01
+
+
 def test_a_patch_of_partly_converted_reads_does_not_set_the_level():
     patches = in_regions(SITES, 0.05, 30, by_strand=True, seed=7) & (PLANT == 0)
     calls = called(sequenced(SITES, PLANT + 0.2 * patches, 8, 0.002))[0]
