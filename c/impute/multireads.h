@@ -61,6 +61,6 @@ int ms_family_weigh(const ms_family_windows *windows, const float *posterior, co
 
 /* The calls of the windows' sites, made from their unique reads, take in those of `pooled`, which has the multireads
  * that ms_family_weigh wrote. silent[class][counts] holds a silent site's level and its chance to be methylated, and
- * chances[window] the mean chance that a multiread is from here. */
-int ms_family_blend(const ms_family_windows *windows, const float *chances, const ms_sites *pooled,
+ * unique_weights[window][class] the part of the unique reads' call in the result. */
+int ms_family_blend(const ms_family_windows *windows, const float *unique_weights, const ms_sites *pooled,
                     const float *silent);

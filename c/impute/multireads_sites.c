@@ -119,10 +119,8 @@ static inline void write_status(const ms_sites *sites, int64_t row, float meth, 
     sites->status[row] = between > larger ? MS_INTERMEDIATE : meth > unmeth ? MS_METHYLATED : MS_UNMETHYLATED;
 }
 
-int ms_family_blend(const ms_family_windows *windows, const float *chances, const ms_sites *pooled,
+int ms_family_blend(const ms_family_windows *windows, const float *unique_weights, const ms_sites *pooled,
                     const float *silent) {
-    /* By class: how much the unique reads' call counts where no multiread is from here. Copies agree most in CG. */
-    static const float own_weights[] = {0.3f, 0.5f, 0.6f};
     const ms_sites sites = *windows->sites, family = *pooled;
     if (!are_valid(windows) || !sites.level) return MS_BAD_ARGUMENT;
     if (!family.level || !family.multi_chance || family.count != sites.count) return MS_BAD_ARGUMENT;
@@ -130,14 +128,14 @@ int ms_family_blend(const ms_family_windows *windows, const float *chances, cons
         for (int64_t row = windows->starts[w]; row < windows->ends[w]; row++) {
             int class = class_at(&sites, row), counts = number_of_counts(sites.methylated[row], sites.total[row]);
             const float *if_silent = silent + 2 * (class * COUNTS + counts);
-            float is_silent = family.multi_chance[row], own = own_weights[class] * (1 - chances[w]);
-            float level = mixed(family.level[row], sites.level[row], own);
-            float meth = mixed(family.posterior_meth[row], sites.posterior_meth[row], own);
-            float unmeth = mixed(family.posterior_unmeth[row], sites.posterior_unmeth[row], own);
-            /* Silence comes last: without reads, the unique call is a guess at a methylated repeat. */
-            sites.level[row] = mixed(level, least(level, if_silent[0]), is_silent);
-            write_status(&sites, row, mixed(meth, least(meth, if_silent[1]), is_silent),
-                         mixed(unmeth, most(unmeth, 1 - if_silent[1]), is_silent));
+            float is_silent = family.multi_chance[row], own = unique_weights[w * MS_NO_CLASS + class];
+            float level = family.level[row], meth = family.posterior_meth[row], unmeth = family.posterior_unmeth[row];
+            level = mixed(level, least(level, if_silent[0]), is_silent);
+            meth = mixed(meth, least(meth, if_silent[1]), is_silent);
+            unmeth = mixed(unmeth, most(unmeth, 1 - if_silent[1]), is_silent);
+            sites.level[row] = mixed(level, sites.level[row], own);
+            write_status(&sites, row, mixed(meth, sites.posterior_meth[row], own),
+                         mixed(unmeth, sites.posterior_unmeth[row], own));
         }
     }
     return MS_OK;

@@ -59,7 +59,7 @@ class WithMultireads:
     def _blended(self, unique: Sites, pooled: Sites) -> Sites:
         """It writes over the calls of `unique`."""
         windows = Windows.of(unique, self.outcome.bin_size)
-        chances, silent_calls = pointer(windows.chance), pointer(self.families.likelihoods.silent_calls)
-        check(lib.ms_family_blend([windows.as_fields()], chances, pooled.as_struct(), silent_calls))
+        weights, silent_calls = self.families.unique_weights(windows), self.families.likelihoods.silent_calls
+        check(lib.ms_family_blend([windows.as_fields()], pointer(weights), pooled.as_struct(), pointer(silent_calls)))
         self.outcome.multiread_sites = (self.outcome.multiread_sites or 0) + int((windows.ends - windows.starts).sum())
         return unique

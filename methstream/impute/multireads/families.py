@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.contexts import CG, CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.impute.multireads.likelihoods import SHARES, Likelihoods, Singles, singles
@@ -25,6 +26,8 @@ METHYLATED_BY_SHARE = np.clip(SHARES, 0.02, 0.98)
 
 # The same few molecules are read in a window and in those around it, so a site's evidence counts for less, by class.
 _EVIDENCE_WEIGHT = np.array([0.4, 0.22, 0.22])[:, None, None]
+# The part of the unique reads' call in the result, if no multiread is from here. Even alike copies differ in CHH.
+_UNIQUE_WEIGHT_IF_ALIKE, _UNIQUE_WEIGHT_IF_NOT = np.array([0.15, 0.15, 0.35]), 0.6
 
 
 def chance_classes(windows: Windows) -> NDArray[np.intp]:
@@ -73,6 +76,13 @@ class Families:
         outputs = replace(windows.sites, multireads=weighed).as_struct(), ffi.NULL if seen is None else pointer(seen)
         check(lib.ms_family_weigh([windows.as_fields()], pointer(posterior), [model], *outputs))
         return weighed
+
+    def unique_weights(self, windows: Windows) -> Singles:
+        """[window, class]: the more often the sample's copies are alike, the less a site needs its own call."""
+        alike = np.tile(self.shares[:, -2:-1] * self.listed_if_whole, len(CLASS_NAMES))
+        alike[:, CG] += self.shares[:, -1]
+        weights = alike * _UNIQUE_WEIGHT_IF_ALIKE + (1 - alike) * _UNIQUE_WEIGHT_IF_NOT
+        return singles(weights[chance_classes(windows)] * (1 - windows.chance[:, None]))
 
     def _decode(self, windows: Windows, emissions: Singles, posterior: Singles | None) -> Singles:
         lengths = self.type_length, self.relation_length, self.share_length
