@@ -98,7 +98,8 @@ def test_multireads_count_for_more_the_likelier_they_are_from_here():
     for chance in (0.05, 0.95):
         sites, copy = library([1], [1], chance, edges=False)
         levels.append(impute([sites])[0].calls.level[(copy >= 0) & (sites.context_class == CHG)].mean())
-    assert levels[0] + 0.05 < levels[1] == pytest.approx(0.6, abs=0.06)
+    assert levels[0] + 0.02 < levels[1] == pytest.approx(0.6, abs=0.06)
+    assert levels[0] > 0.52  # these copies are alike, so even unlikely reads are hardly shrunk
 
 
 def test_sites_away_from_multireads_are_called_as_without_the_columns():

@@ -18,7 +18,6 @@ _LEVELS = np.array([0, 0.03, 0.07, 0.14, 0.25, 0.38, 0.52, 0.66, 0.78, 0.87, 0.9
 _IS_METHYLATED = _LEVELS >= 0.1
 _EXACT_DEPTH = 400  # reads that show a site's level more finely than _LEVELS does
 _LEAST_WEIGHT = 1e-4  # of a level, so that no one site rules a type out
-_STRAY_CHANCE = 0.05  # that the unique reads at a site in a silent copy are from another copy, or unconverted
 _LEAST_LIKELIHOOD = 1e-10  # single precision must hold a product of two
 _TOTAL, _METHYLATED = np.tril_indices(lib.MS_FAMILY_DEPTH + 1)
 # Broad weights of the levels in a methylated repeat, for a family that is like nothing in the unique reads.
@@ -44,10 +43,9 @@ class Likelihoods:
         self.weights, self.own, self.family = singles(weights), singles(own), singles(family)
         self.own_by_type = np.einsum("nl,ctl->cnt", own, weights)
         self.family_by_type = np.einsum("nsl,ctl->cnst", family, weights)
-        silent = self.own_by_type[..., self.silent_type]
-        self.silent = singles((1 - _STRAY_CHANCE) * silent + _STRAY_CHANCE * self.own_by_type.mean(axis=2))
+        self.silent = singles(self.own_by_type[..., self.silent_type])
         sums = np.einsum("nl,cl,ol->cno", own, weights[:, self.silent_type], np.array([rates, _IS_METHYLATED]))
-        self.silent_calls = singles(sums / silent[..., None])
+        self.silent_calls = singles(sums / self.silent[..., None])
 
 
 def _type_weights(model: RegionalModel, rates: Floats) -> tuple[Floats, int]:
