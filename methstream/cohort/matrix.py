@@ -56,7 +56,7 @@ class SiteMatrix(StreamedTable):
             self._min_posterior = SURE_STATUS
         prepared = [under_same_name(table, map(self._prepared, table)) for table in tables]
         self._join = SampleJoin(prepared, posteriors=False, runtime=runtime)
-        self._spectrum = Spectrum(len(tables), options.min_depth)
+        self._spectrum = Spectrum(len(tables), options.min_depth, self._runtime)
         self._reference = Contigs()  # those of a table that knows their lengths
         self._rows = self._complete = 0
 

@@ -20,7 +20,7 @@ from methstream.tables.results import Column, Words, contig_words, ratio
 _Sums = NDArray[np.int64]
 _SITES, _METHYLATED, _TOTAL, _WITH_LEVEL, _LEVEL = _MEASURES = range(5)
 _LEVEL_UNITS = 1_000_000
-_STEP_CELLS = 1 << 15  # rows times samples, whose sums take 4 MB
+_STEP_CELLS = 1 << 14  # rows times samples, whose sums take 2 MB
 
 
 class MatrixRows(NamedTuple):

@@ -9,6 +9,7 @@ from methstream.cohort.site_sample import SiteSample
 from methstream.cohort.spectrum_fit import fit_spectrum
 from methstream.contexts import CLASS_NAMES
 from methstream.io.figures import COLOURS
+from methstream.runtime import Runtime
 from methstream.tables.join import SitesBySamples
 from methstream.tables.plotting import Figure, contexts_in, panels, plain_log_ticks
 from methstream.tables.results import Table, by_context, ratio, stack
@@ -17,9 +18,9 @@ from methstream.tables.results import Table, by_context, ratio, stack
 class Spectrum:
     """It takes only each sample's own reads. Calls have borrowed from other sites, and perhaps from other samples."""
 
-    def __init__(self, samples: int, min_depth: int) -> None:
+    def __init__(self, samples: int, min_depth: int, runtime: Runtime) -> None:
         self._samples, self._min_depth = samples, min_depth
-        self._by_context = [SiteSample(samples) for _ in CLASS_NAMES]
+        self._by_context = [SiteSample(samples, runtime) for _ in CLASS_NAMES]
 
     @property
     def sites(self) -> int:

@@ -66,7 +66,7 @@ def test_libraries_of_one_real_methylome_have_no_epialleles(shared):
 
 
 def test_a_sample_of_the_sites_stands_for_all_whatever_the_chunks():
-    sites = 200_000
+    sites = 170_000
     total = np.full((sites, 2), 1000)
     methylated = np.zeros_like(total)
     methylated[-sites // 4 :, 0] = 900
