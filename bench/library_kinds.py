@@ -1,8 +1,11 @@
 """Kinds of library in which rescue could make up methylation, and the measures that would show it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,39 +34,39 @@ SURE = 0.9
 Aligner = Callable[[Simulation, Path], Path]  # from a sample and its reference to a sorted BAM
 
 
-@dataclass(frozen=True)
-class Trial:
-    """What became of two replicates. Each pair of figures is without and with rescue."""
+class CopyLevels(NamedTuple):
+    """Root mean squares over the CG levels of the repeat copies. Each pair of figures is without and with rescue."""
 
-    placements: scoring.Placements
-    level_error: tuple[float, float]
+    error: tuple[float, float]
     replicate_difference: tuple[float, float]
 
-    def misses(self) -> list[str]:
-        placed, right = self.placements.placed_and_right(SURE)
-        met = {
-            "right": not placed or right >= SURE,
-            "error": self.level_error[1] <= self.level_error[0] + 0.02,
-            "replicates": self.replicate_difference[1] <= self.replicate_difference[0],
-        }
-        return [name for name, is_met in met.items() if not is_met]
+
+@dataclass(frozen=True)
+class Trial:
+    placements: scoring.Placements
+    plain: CopyLevels
+    with_multireads: CopyLevels
 
 
 def run_trial(design: Design, align: Aligner, folder: Path) -> Trial:
-    """Take two replicates through the filters with their defaults, and compare the CG levels of the repeat copies."""
+    """Take two replicates through the filters, and compare the repeat copies."""
     reference, rescued, genome = folder / "ref.fa", folder / "rescued.bam", Simulation(design)
     write_output(reference, genome.fasta(), Runtime())
-    placements, without, with_rescue = [], [], []
+    placements, levels = [], defaultdict(list)
     for number in (1, 2):
         aligned = align(Simulation(replace(design, sample_number=number)), reference)
         api.rescue(aligned, reference, rescued)
         placements.append(scoring.score_placements(rescued, scoring.multiread_names(aligned)))
-        for bam, levels in ((aligned, without), (rescued, with_rescue)):
-            methylome = Sites.join([*api.impute(api.count(bam, reference))])
-            levels.append(scoring.copy_levels(genome, methylome))
+        for bam, multireads in product((aligned, rescued), (False, True)):
+            counts = api.count(bam, reference, api.CountOptions(multireads=multireads))
+            levels[bam == rescued, multireads].append(scoring.copy_levels(genome, Sites.join([*api.impute(counts)])))
     truth = scoring.copy_levels(genome, Sites.join([*genome.truth()]))
-    return Trial(
-        scoring.Placements.join(placements),
-        (scoring.rms(np.array(without) - truth), scoring.rms(np.array(with_rescue) - truth)),
-        (scoring.rms(np.subtract(*without)), scoring.rms(np.subtract(*with_rescue))),
-    )
+
+    def compared(multireads: bool) -> CopyLevels:
+        without, with_rescue = (np.array(levels[is_rescued, multireads]) for is_rescued in (False, True))
+        return CopyLevels(
+            (scoring.rms(without - truth), scoring.rms(with_rescue - truth)),
+            (scoring.rms(np.subtract(*without)), scoring.rms(np.subtract(*with_rescue))),
+        )
+
+    return Trial(scoring.Placements.join(placements), compared(False), compared(True))

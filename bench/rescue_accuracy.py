@@ -16,18 +16,13 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pysam
 
 from bench.library_kinds import KINDS, SURE, run_trial
 from methstream.cli import bamrescue
-from methstream.contexts import CG, CHG, CHH
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.simulate import CLEAN, Design, Simulation, scoring
-from methstream.simulate.demo import run_pipe
-from methstream.sites import Sites
-from methstream.tables.reader import read_table
 
 Row = Sequence[str]
 
@@ -111,7 +106,8 @@ def kept_alignments(keep: Path, simulation: Simulation, reference: Path) -> Path
 
 
 def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
-    yield "Library", "Reads", "Multireads", "Placed at right", "Error of a copy", "Between replicates", "Misses"
+    figures = ("Error of a copy", "Between replicates")
+    yield "Library", "Reads", "Placed at right", *figures, *(f"{name}, `--multireads`" for name in figures)
     align = partial(kept_alignments, options.keep or work)
     for kind, profile, paired in product(options.kind or KINDS, ("plant", "mammal"), (False, True)):
         design = Design(options.seed, (120_000,), profile=profile, paired=paired, **KINDS[kind])
@@ -119,11 +115,8 @@ def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         yield (
             kind,
             f"{profile}, {'paired' if paired else 'single'}",
-            f"{trial.placements.multireads:,}",
             placed_and_right(trial.placements, SURE),
-            "{:.3f}, {:.3f}".format(*trial.level_error),
-            "{:.3f}, {:.3f}".format(*trial.replicate_difference),
-            ", ".join(trial.misses()),
+            *("{:.3f}, {:.3f}".format(*pair) for copies in (trial.plain, trial.with_multireads) for pair in copies),
         )
 
 
@@ -152,34 +145,6 @@ def aligners_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
         )
 
 
-def levels_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
-    yield "Genome", "Reads", "Without", "With", "Change", "CG", "CHG", "CHH", "Change if all are placed"
-    base = Design(options.seed, (600_000, 400_000), repeat_share=0.6, read_length=76)
-    for (profile, depth), paired in product(
-        (("plant", 5), ("plant", 15), ("plant", 30), ("mammal", 15)), (True, False)
-    ):
-        design, folder = replace(base, profile=profile, depth=depth, paired=paired), new_folder(work)
-        simulation = simulate(design, folder)
-        simulation.write_bam(folder / SORTED)
-        truth, errors = scoring.true_levels(simulation), []
-        rescuing = f"bamrescue -q -u -T {REFERENCE} {SORTED}"
-        for first in (f"cat {SORTED}", rescuing, f"{rescuing} --min-posterior 0"):
-            run_pipe([first, f"cgcount -q -T {REFERENCE}", "hmmimpute -q -o methylome.tsv"], folder)
-            methylome = Sites.join([*read_table(folder / "methylome.tsv", Runtime())])
-            inside = scoring.in_repeats(simulation, methylome)
-            groups = [inside, *(inside & (methylome.context_class == code) for code in (CG, CHG, CHH))]
-            errors.append(np.array([scoring.rms((methylome.calls.level - truth)[group]) for group in groups]))
-        without, with_rescue, with_all = errors
-        yield (
-            design.profile,
-            f"{design.depth}x, {'paired' if design.paired else 'single'}",
-            f"{without[0]:.4f}",
-            f"{with_rescue[0]:.4f}",
-            *(f"{change:+.1%}" for change in with_rescue / without - 1),
-            f"{with_all[0] / without[0] - 1:+.1%}",
-        )
-
-
 def reveal_most_multireads(bam: Path) -> None:
     """Make nine in ten multireads unique at their true places, since the paper has unique reads at every candidate."""
     with pysam.AlignmentFile(str(bam)) as source:
@@ -200,11 +165,8 @@ def paper_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     base = Design(options.seed, (200_000, 100_000), repeat_share=0.5, profile="tran", depth=30, read_length=76)
     base = replace(base, non_conversion=0, over_conversion=0, **CLEAN)  # as in the paper
     changes = {"none": {}}
-    changes |= {f"{length} bases": {"read_length": length} for length in (51, 101)}
-    changes |= {f"{depth}x": {"depth": depth} for depth in (3, 5, 10, 25)}
-    changes |= {f"CG {level:.0%}": {"cg_level": level} for level in (0.7, 0.75, 0.85, 0.9)}
-    changes |= {f"errors {100 * rate:g}%": {"error_rate": rate} for rate in (0.00002, 0.01, 0.03)}
-    changes |= {f"{profile} profile": {"profile": profile} for profile in ("plant", "mammal", "flat")}
+    changes |= {"51 bases": {"read_length": 51}, "5x": {"depth": 5}, "errors 1%": {"error_rate": 0.01}}
+    changes |= {"flat profile": {"profile": "flat"}}
     revealed = {f"unique reads everywhere, {depth}x": {"depth": depth, "candidates": "secondary"} for depth in (3, 30)}
     folder = new_folder(work)
     for label, change in (changes | revealed).items():
@@ -248,7 +210,6 @@ def shortened_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
 TABLES = {
     "kinds": kinds_table,
     "aligners": aligners_table,
-    "levels": levels_table,
     "paper": paper_table,
     "shortened": shortened_table,
 }
