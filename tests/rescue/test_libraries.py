@@ -28,12 +28,14 @@ def test_sure_placements_are_right(trial):
     assert placed > 0.01 and right >= 0.9
 
 
-def test_rescue_leaves_the_levels_of_copies_no_worse(trial):
-    without, with_rescue = trial.level_error
+@pytest.mark.parametrize("pipe", ["plain", "with_multireads"])
+def test_rescue_leaves_the_levels_of_copies_no_worse(trial, pipe):
+    without, with_rescue = getattr(trial, pipe).error
     assert with_rescue <= without + 0.02
 
 
-@pytest.mark.xfail(reason="a few rightly placed reads can move the level of a copy that has no others")
-def test_replicates_differ_no_more_with_rescue(trial):
-    without, with_rescue = trial.replicate_difference
-    assert with_rescue <= without
+@pytest.mark.parametrize("pipe", ["plain", "with_multireads"])
+def test_replicates_stay_as_alike_with_rescue(trial, pipe):
+    """Made-up methylation sets them 0.1 or more further apart. Among so few copies, chance gives up to 0.02."""
+    without, with_rescue = getattr(trial, pipe).replicate_difference
+    assert with_rescue <= without + 0.02

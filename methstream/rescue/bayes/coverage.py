@@ -24,6 +24,7 @@ _COUNTS = np.unique(np.append(0, _RATES.round()))
 _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix product
 # The fit takes every so many bins, since close windows hold the same reads, and none whose window is cut short.
 _SPACING = 16
+_ANCHOR_BINS = 100  # about the 2 kb of flank that is kept
 _SHARED = np.dtype(np.float64)
 
 
@@ -73,6 +74,17 @@ class Coverage:
     def scores(self, batch: TileBatch) -> Floats:
         """The log of each place's rate of reads, going by the other reads."""
         return self._model.scores(self._around(batch.first_site, batch.sites)[_bins(batch)] - _shares(batch))
+
+    def is_anchored(self, batch: TileBatch) -> NDArray[np.bool_]:
+        """For each place, whether unique reads reach into its repeat nearby, and so show more than the flank."""
+        sites = batch.sites
+        has_unique = np.logical_or.reduceat(
+            sites["methylated"] | sites["unmethylated"], np.arange(0, len(sites), BIN_SITES)
+        )
+        # The bin where a multiread starts may begin in the flank, but the next one lies in the repeat.
+        in_repeat = np.append(False, self._read(batch.first_site, len(sites))[:-1] > 0)
+        anchors, bins = np.flatnonzero(has_unique & in_repeat), _bins(batch)
+        return anchors.searchsorted(bins + _ANCHOR_BINS, "right") > anchors.searchsorted(bins - _ANCHOR_BINS)
 
     def _around(self, first_site: int, sites: NDArray[np.void]) -> Floats:
         return starts_around(sites, self._read(first_site, len(sites)))

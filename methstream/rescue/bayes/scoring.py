@@ -36,13 +36,15 @@ class PlaceScorer:
 
     def score(self, batch: TileBatch) -> tuple[NDArray[np.int64], NDArray[np.void]]:
         places, found = batch.places, self.regions.explain(batch)
-        methylation = self.molecules.scores(found)
+        methylation, like_genome = self.molecules.scores(found), found.log_likelihoods[:, LIKE_GENOME]
+        # Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing.
+        from_flank = np.logaddexp(methylation, like_genome) - np.log(2)
+        methylation = np.where(self.coverage.is_anchored(batch), methylation, from_flank)
         rows = np.empty(len(places), SCORED_PLACE)
         rows["score"] = places["fixed"] + methylation + self.coverage.scores(batch)
         gains = found.log_likelihoods[:, LIKE_PATTERNS] - methylation[:, None]
         rows["patterns"] = gains.clip(min=-_MOST_HALF_FLOAT)
-        support = methylation - found.log_likelihoods[:, LIKE_GENOME]
-        rows["support"] = support.clip(-_MOST_HALF_FLOAT, _MOST_HALF_FLOAT)
+        rows["support"] = (methylation - like_genome).clip(-_MOST_HALF_FLOAT, _MOST_HALF_FLOAT)
         rows["mixedness"] = (found.types * self.molecules.mixedness(self.regions.cg_levels)).sum(axis=1)
         # Mismatches are Poisson, at the rate of the unique reads or at that and the divergence.
         diverged = places["mismatches"] * np.log1p(_DIVERGENCE / self.mismatch_rate) - _DIVERGENCE * places["bases"]

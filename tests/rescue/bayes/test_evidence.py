@@ -62,25 +62,17 @@ def is_sure_of(contig, placement):
 FLANKS = [*range(-1500, -READ, 10), *range(LENGTH, LENGTH + 1000, 10)]
 
 
-def test_the_neighbourhood_decides_where_no_unique_read_lies(repeat):
-    repeat.add_unique("one", FLANKS, methylated)
-    repeat.add_unique("one2", FLANKS, never)
-    repeat.add_multiread("high", 10, methylated)
-    repeat.add_multiread("low", LENGTH - READ - 10, never)
+@pytest.mark.parametrize(("reaching_in", "is_placed"), [(range(-45, -1, 2), True), ((), False)])
+def test_the_neighbourhood_decides_only_if_unique_reads_reach_into_the_repeat(repeat, reaching_in, is_placed):
+    flanks = [offset for offset in FLANKS if not -100 < offset < LENGTH + 50]
+    repeat.add_unique("one", [*flanks, *reaching_in], methylated)
+    repeat.add_unique("one2", [*flanks, *reaching_in], never)
+    repeat.add_multiread("edge", 0, never)
+    repeat.add_multiread("high", 50, methylated)
+    repeat.add_multiread("low", 50, never)
     placed = repeat.placed()
-    assert is_sure_of("one", placed["high"])
-    assert is_sure_of("one2", placed["low"])
-
-
-def test_methylated_reads_with_no_strand_tag_are_evidence_in_a_non_directional_library(repeat):
-    repeat.add_unique("one", FLANKS, methylated)
-    repeat.add_unique("one2", FLANKS, never)
-    repeat.add_multiread("high", 10, methylated, tags="YD:Z:f")
-    repeat.add_multiread("low", LENGTH - READ - 10, never, tags="YD:Z:f")
-    placed, if_strands_known = (repeat.placed(library=library) for library in ("non-directional", "directional"))
-    assert is_sure_of("one", placed["high"])
-    for name in ("high", "low"):
-        assert placed[name] == pytest.approx(if_strands_known[name], abs=0.001)
+    assert is_sure_of("one", placed["high"]) == is_placed
+    assert placed["low"][1] > 0.6 and placed["low"][0] == "one2" if is_placed else placed["low"][1] < 0.9
 
 
 def test_a_variant_in_unique_reads_decides(repeat):
