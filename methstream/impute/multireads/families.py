@@ -21,6 +21,8 @@ from methstream.sites import Multireads
 TYPES: int = lib.MS_FAMILY_TYPES
 # Of a multiread to be from here. They part families of many copies, those of two or three, and reads that lean here.
 CHANCE_BOUNDS = (0.3, 0.6)
+# In bases, by those classes. A long stretch of many copies may be an array, whose edges say nothing of its inner units.
+_LONGEST_RELATIONS = np.array([1000, np.inf, np.inf])
 # A copy is methylated with the chance of its family's share. The ends leave room for one whose reads were all placed.
 METHYLATED_BY_SHARE = np.clip(SHARES, 0.02, 0.98)
 
@@ -85,9 +87,11 @@ class Families:
         return singles(weights[chance_classes(windows)] * (1 - windows.chance[:, None]))
 
     def _decode(self, windows: Windows, emissions: Singles, posterior: Singles | None) -> Singles:
-        lengths = self.type_length, self.relation_length, self.share_length
+        classes = chance_classes(windows)
+        relation_lengths = np.minimum(self.relation_length, _LONGEST_RELATIONS[classes])
+        lengths = self.type_length, relation_lengths, self.share_length
         lasts = (singles(np.exp(-windows.gaps / length)) for length in lengths)
-        arrays = emissions, singles(self.types), self._relations[chance_classes(windows)], *lasts
+        arrays = emissions, singles(self.types), self._relations[classes], *lasts
         chain, scales = [len(windows), *map(pointer, arrays)], np.empty(len(windows), np.float32)
         lib.ms_family_decode([chain], ffi.NULL if posterior is None else pointer(posterior), pointer(scales))
         return scales
