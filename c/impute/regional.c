@@ -1,11 +1,26 @@
 /* The regional model's emissions, and the expected counts of its E-step. */
+#include <math.h>
+
 #include "impute/regional_cells.h"
+
+#define MANY_MOLECULES 20.0 /* at this depth, half as much of a site's evidence is shared */
+
+/* How much a row counts towards its region's type. */
+static inline double evidence(const cell_table *cells, int64_t row) {
+    uint64_t key = cells->rows[row];
+    int reads = field(key, MS_REGIONAL_PLUS_TOTAL) + field(key, MS_REGIONAL_MINUS_TOTAL);
+    return 1 - cells->model->shared_evidence / (1 + reads / MANY_MOLECULES);
+}
 
 static int emit_batch(const cell_table *cells, int64_t first, void *emissions) {
     by_type *out = (by_type *)emissions + first;
     for (int64_t row = 0; row < cells->row_count; row++) {
         unit u = unit_of(cells, row);
-        EACH_DUO out[row].part[i] = u.tied.part[i] + u.apart.part[i];
+        double power = evidence(cells, row);
+        EACH_DUO {
+            duo emission = u.tied.part[i] + u.apart.part[i];
+            out[row].part[i] = power * (duo){log(emission[0]), log(emission[1])};
+        }
     }
     return MS_OK;
 }
@@ -18,7 +33,7 @@ int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, 
 static void count_row(const cell_table *cells, int64_t row, const by_type *visits, by_type *uses, by_type *pairs) {
     unit u = unit_of(cells, row);
     by_type share;
-    EACH_DUO share.part[i] = visits->part[i] / (u.tied.part[i] + u.apart.part[i]);
+    EACH_DUO share.part[i] = visits->part[i] * evidence(cells, row) / (u.tied.part[i] + u.apart.part[i]);
     for (int which = 0; which < CELLS_OF_A_ROW; which++) {
         by_type use, *sum = uses + cells->of_row[row][which];
         EACH_DUO use.part[i] = share.part[i] * u.slope[which].part[i];

@@ -51,6 +51,7 @@ typedef struct {
     const double *rates;   /* [level]: the chance that a read shows C */
     const double *weights; /* [context][level][type] */
     const double *ties;    /* [context][type]: the chance that both strands share one level; zero for a patch */
+    double shared_evidence; /* how much of a shallow row's evidence of the type repeats that of its neighbours */
 } ms_regional_model;
 
 /* What is reported of a site, given its level and type. */
@@ -69,7 +70,7 @@ void ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, 
 /* Write the entry key of each gap. A negative one restarts the chain. */
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries);
 
-/* Write emissions[row][type], without the binomial coefficients. */
+/* Write the logs of emissions[row][type], less their shared evidence and without the binomial coefficients. */
 int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions);
 
 typedef struct {

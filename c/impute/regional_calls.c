@@ -76,29 +76,31 @@ static inline float expected(const float *posterior, const float *given) {
 }
 
 static int write_means(const means *by_row, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
-                       const float *posterior, ms_sites sites) {
-    for (int64_t site = 0; site < sites.count; site++) {
-        if (row_of[site] >= row_count) return MS_BAD_ARGUMENT;
-        int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
-        const means *own = by_row + 2 * (size_t)row_of[first] + (sites.strand[site] == MS_MINUS);
-        sites.level[site] = expected(posterior + first * TYPES, own->given[RATE]);
-        sites.posterior_meth[site] = expected(posterior + first * TYPES, own->given[METHYLATED]);
-    }
-    return MS_OK;
-}
-
-/* All the evidence at a shallow site may be of one molecule, which may have escaped conversion unseen. */
-static void limit_shallow_sites(const float *by_class, ms_sites sites) {
+                       const float *posterior, const float *class_ceilings, ms_sites sites) {
+    /* All the evidence at a shallow site may be of one molecule, which may have escaped conversion unseen. */
     float ceilings[2][256]; /* [is shallow][context] */
     for (int code = 0; code < 256; code++) {
         int class = ms_context_class((uint8_t)code);
         ceilings[0][code] = 1;
-        ceilings[1][code] = class == MS_NO_CLASS ? 1 : by_class[class];
+        ceilings[1][code] = class == MS_NO_CLASS ? 1 : class_ceilings[class];
     }
     for (int64_t site = 0; site < sites.count; site++) {
-        float ceiling = ceilings[sites.total[site] <= 1][sites.context[site]], chance = sites.posterior_meth[site];
+        if (row_of[site] >= row_count) return MS_BAD_ARGUMENT;
+        int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
+        const means *own = by_row + 2 * (size_t)row_of[first] + (sites.strand[site] == MS_MINUS);
+        float chance = expected(posterior + first * TYPES, own->given[METHYLATED]);
+        float ceiling = ceilings[sites.total[site] <= 1][sites.context[site]];
+        sites.level[site] = expected(posterior + first * TYPES, own->given[RATE]);
         sites.posterior_meth[site] = chance < ceiling ? chance : ceiling;
     }
+    return MS_OK;
+}
+
+/* Most blocks have none, and the compiler can vectorise this loop. */
+static int has_deep_sites(ms_sites sites) {
+    uint32_t is_deep = 0;
+    for (int64_t site = 0; site < sites.count; site++) is_deep |= sites.total[site] >= FEWEST_DEEP_READS;
+    return is_deep != 0;
 }
 
 /* Deep reads place a level more finely than the grid does, and those past the key's depth were not used at all. */
@@ -131,11 +133,10 @@ int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *
                       int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
     means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
     int status = by_row ? each_batch(model, rows, row_count, weigh_batch, &(weighing){report, by_row}) : MS_NO_MEMORY;
-    if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
+    if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, report->ceilings, *sites);
     if (status == MS_OK) {
-        limit_shallow_sites(report->ceilings, *sites);
         if (report->dense_from > 0) raise_dense_stretches(report->dense_from, rows, row_of, *sites);
-        refine_deep_sites(report, rows, row_of, *sites);
+        if (has_deep_sites(*sites)) refine_deep_sites(report, rows, row_of, *sites);
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);
     }
     free(by_row);

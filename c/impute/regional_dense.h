@@ -43,10 +43,11 @@ static inline void raise_stretch(stretch s, const uint64_t *rows, const uint32_t
 /* A stretch runs from where the excess of C reads starts to rise, to its peak. */
 static inline void raise_dense_stretches(double threshold, const uint64_t *rows, const uint32_t *row_of,
                                          ms_sites sites) {
+    uint32_t is_chh[256];
+    for (int code = 0; code < 256; code++) is_chh[code] = ms_context_class((uint8_t)code) == MS_CHH;
     for (int64_t first = 0; first < sites.count; first++) {
         /* Most sites are passed over on their own counts, which are quicker to reach than their keys. */
-        int is_mostly_c = sites.methylated[first] > sites.total[first] / 2;
-        if (!(is_mostly_c & (ms_context_class(sites.context[first]) == MS_CHH))) continue;
+        if (is_chh[sites.context[first]] * sites.methylated[first] <= sites.total[first] / 2) continue;
         cell c = chh_cell(rows[row_of[first]]);
         if (c.context < 0 || c.methylated <= threshold * c.total) continue;
         stretch s = {.first = first, .last = first}, best = s;

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from methstream.contexts import CG, CHG, CHH
+from methstream.contexts import CG, CHG, CHH, NO_STRAND
 from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats
@@ -41,6 +41,7 @@ _FEWEST_ZERO_READS, _LEAST_ZERO_SHARE = 100, 0.01
 
 # In log-likelihood: about what types of their own gain for CHG and CHH sites that are in truth all alike.
 _GAIN_BY_CHANCE = 12
+_PLAIN_GAIN = 120  # on a part of the sample, and more than the rest could take back
 # The same for a mixture of levels, where those sites in truth all have level zero.
 _MIXTURE_GAIN_BY_CHANCE = 3
 
@@ -105,7 +106,7 @@ def fit_regional(
         estimate = current.m_step()
     if start.classes != (CG,):
         uniform = replace(estimate, has_uniform_ch=True).maximised(current.statistics)
-        if current.log_likelihood - _evaluated(shards, runtime, uniform).log_likelihood < _GAIN_BY_CHANCE:
+        if _costs_little(uniform, current, shards, runtime):
             current, stop = converge(uniform, shards)
             # The non-conversion rate takes a step to rise to the reads that the other levels had explained.
             zero = replace(uniform, has_zero_ch=True).maximised(current.statistics)
@@ -113,11 +114,28 @@ def fit_regional(
             if current.log_likelihood - _evaluated(shards, runtime, zero).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
                 current, stop = converge(zero, shards)
     model = current.model.model
-    model = replace(model, sees_non_conversion=_sees_non_conversion(current), context_shares=_context_shares(current))
+    # Without strands, as in bins, unconverted molecules cannot be found.
+    has_strands = bool((chain.read(0).sites.strand != NO_STRAND).any())
+    model = replace(
+        model,
+        sees_non_conversion=has_strands and _sees_non_conversion(current),
+        context_shares=_context_shares(current),
+    )
     if model.sees_non_conversion and CHH in model.classes:
         same_molecule = same_molecule_chance(model, _usual_depth(shards[0]))
         model = replace(model, allowances=replace(allowances, same_molecule=same_molecule))
     return Fit(_with_strays(model), history, stop.converged, stop.on_budget)
+
+
+def _costs_little(
+    simpler: "_Estimate", current: "Iterate[_Estimate]", shards: Sequence[KeyedSteps], runtime: Runtime
+) -> bool:
+    """Whether the simpler model loses no more than chance would gain. One shard settles a plain case."""
+    if len(shards) > _GROWTH:
+        full, simple = (_evaluated(shards[:1], runtime, model).log_likelihood for model in (current.model, simpler))
+        if full - simple > _PLAIN_GAIN:
+            return False
+    return current.log_likelihood - _evaluated(shards, runtime, simpler).log_likelihood < _GAIN_BY_CHANCE
 
 
 def _with_strays(model: RegionalModel) -> RegionalModel:

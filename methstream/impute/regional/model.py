@@ -15,14 +15,13 @@ from methstream.impute.regional.allowances import NO_ALLOWANCES, Allowances
 from methstream.impute.regional.levels import IS_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES, mirror
 from methstream.impute.regional.switching import Switching
 from methstream.impute.regional.unconverted import without_unconverted
-from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, RESTART_BIN, reads_of, site_keys
+from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, RESTART_BIN, site_keys
 
 WEIGHTS_SHAPE = (len(CONTEXT_NAMES), len(LEVELS), TYPES)
 # Keeps every emission well above the smallest double.
 LEAST_WEIGHT = 1e-12
 # Shallow reads cannot tell levels below this from failed conversion.
 _LIKE_UNCONVERTED = 0.04
-_MANY_MOLECULES = 20  # at this depth, half as much of a site's evidence is shared
 _FLAGS = ("has_patches", "floor_is_seen", "needs_trinucleotides")
 _LEAST_NON_CONVERSION = 1e-4  # sequencing errors alone give more
 
@@ -65,14 +64,7 @@ class RegionalModel:
     def log_emissions(self, row_keys: Keys) -> Floats:
         emissions = np.empty((len(row_keys), TYPES))
         check(lib.ms_regional_emissions([self.tables], pointer(row_keys), len(row_keys), pointer(emissions)))
-        np.log(emissions, out=emissions)
-        emissions *= self._evidence(row_keys)
         return emissions
-
-    def _evidence(self, row_keys: Keys) -> Floats:
-        """[row, type]: how much each row counts towards its region's type."""
-        evidence = 1 - self.allowances.shared_evidence / (1 + reads_of(row_keys) / _MANY_MOLECULES)
-        return np.repeat(evidence, TYPES).reshape(-1, TYPES)  # broadcasting is slow on a short axis
 
     def transitions(self, entry_keys: Keys) -> Floats:
         return self.switching.transitions[entry_keys]
@@ -83,7 +75,7 @@ class RegionalModel:
             raise ValueError("the visits do not match the rows")
         record = np.zeros(1, STATISTICS)
         record["moves"][0, entry_keys] = moves
-        arrays = visits * self._evidence(row_keys), record["draws"], record["zero_reads"], record["pairs"]
+        arrays = visits, record["draws"], record["zero_reads"], record["pairs"]
         check(lib.ms_regional_count([self.tables], pointer(row_keys), len(row_keys), [list(map(pointer, arrays))]))
         return record.view(np.float64)
 
@@ -220,4 +212,4 @@ class RegionalModel:
         """The fields of ms_regional_model. The pointers keep their arrays alive."""
         is_own_mirror = mirror(self.has_patches) == np.arange(TYPES)
         ties = np.outer(np.append(self.ties, 0)[CLASS_OF], is_own_mirror)  # CHH and patches are never tied
-        return [self.has_patches, *map(pointer, (self._rates, self.weights, ties))]
+        return [self.has_patches, *map(pointer, (self._rates, self.weights, ties)), self.allowances.shared_evidence]

@@ -55,12 +55,6 @@ def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
     return depths
 
 
-def reads_of(row_keys: Keys) -> NDArray[np.uint16]:
-    """Of both strands of each unit."""
-    fields = _fields(row_keys)
-    return fields[:, lib.MS_REGIONAL_PLUS_TOTAL].astype(np.uint16) + fields[:, lib.MS_REGIONAL_MINUS_TOTAL]
-
-
 def _fields(row_keys: Keys) -> NDArray[np.uint8]:
     return row_keys.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)
 

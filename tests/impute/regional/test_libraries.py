@@ -112,6 +112,10 @@ def test_a_uniform_amplicon_gives_no_conversion_rate(classes):
     assert called(sites[np.isin(sites.context_class, classes)])[1].conversion_rate is None
 
 
+def test_bins_give_no_conversion_rate_since_they_hide_unconverted_molecules():
+    assert called(in_molecules(SITES, PLANT, 5, 0.02), bin_size=20)[1].conversion_rate is None
+
+
 def test_deep_sites_keep_their_own_level():
     sites = SITES[(CLASSES == CG) & (SITES.strand == PLUS)][:200]
     levels = np.linspace(0, 1, 200)
