@@ -23,6 +23,8 @@ _RAREST_REPEAT_TYPE = 0.005  # of the genome; a rarer type's levels are noise
 # Intermediate is one allele of two. These are its bounds, as shares of the level of a context's methylated sites.
 _INTERMEDIATE_FROM, _INTERMEDIATE_TO = 0.25, 0.75
 _UNSEEN_SHARE = 0.3  # of unconverted molecules: about how many have too few CHH sites to be found at low depth
+# Rare methylation looks like duplicates, so a methylated level that they could explain keeps this chance.
+_LEAST_CREDIT = 0.4
 _STATUSES = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)
 
 
@@ -90,7 +92,8 @@ class Caller:
         if model.allowances.same_molecule:
             is_ch = CLASS_OF != CG
             behind = true_level_chances(model, model.allowances.same_molecule)
-            methylated[is_ch] = np.einsum("cltg,cgt->clt", behind, methylated)[is_ch]
+            in_truth = np.einsum("cltg,cgt->clt", behind, methylated)
+            methylated[is_ch] = np.maximum(in_truth, _LEAST_CREDIT * methylated)[is_ch]
         converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
         if model.patches_are_unconverted:
             # A few unconverted molecules can explain a low level, but hardly most of a site's reads.
