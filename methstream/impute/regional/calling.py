@@ -93,7 +93,7 @@ class Caller:
             is_ch = CLASS_OF != CG
             behind = true_level_chances(model, model.allowances.same_molecule)
             in_truth = np.einsum("cltg,cgt->clt", behind, methylated)
-            methylated[is_ch] = np.maximum(in_truth, _LEAST_CREDIT * methylated)[is_ch]
+            methylated[is_ch] = in_truth.clip(_LEAST_CREDIT * methylated, methylated)[is_ch]
         converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
         if model.patches_are_unconverted:
             # A few unconverted molecules can explain a low level, but hardly most of a site's reads.
