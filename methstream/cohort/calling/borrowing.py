@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from methstream.cohort.calling.cohort import SampleBlock
-from methstream.cohort.calling.levels import IS_METHYLATED, normalised, rates_of
+from methstream.cohort.calling.levels import IS_METHYLATED, MOST_READS, normalised, rates_of
 from methstream.cohort.calling.units import Singles, Units
 from methstream.hmm.kernel import Steps, Tables
 from methstream.hmm.model import Floats
@@ -18,6 +18,7 @@ _MOLECULE = 100  # in bases, to either side of a site
 _MOST_GAIN = 2  # in log-likelihood, that one molecule can show for or against following
 # A sample's neighbouring sites share its molecules, so alone they foretell its reads better than they do its levels.
 _FAVOUR = 3
+_MOST_BORROWED = 5  # in reads of the sample's own: what any number of the others' can stand for
 _LEAST_CHANCE = 1e-6
 
 
@@ -44,12 +45,15 @@ def borrow(block: SampleBlock, together: Singles, calls_alone: Singles, non_conv
     gains = np.log(posteriors[0].sum(axis=0) / posteriors[1].sum(axis=0))
     follows = block.units.spread(chance_of_following(block.units, *block.units.summed(np.stack([gains, block.reads]))))
 
+    # The likelihoods leave out the reads beyond these, which would outweigh the cohort further.
+    follows = follows * (MOST_READS / np.maximum(block.reads, MOST_READS))
+
     rates = rates_of(non_conversion)
     outputs = np.array([rates, IS_METHYLATED, rates * rates], np.float32)
     with_cohort, without = (outputs @ normalised(posterior) for posterior in posteriors)
     # The default method knows more than these coarse levels do, of multireads, empty repeats and deep counts.
     # That is kept as far as the evidence is the sample's own.
-    own_share = (block.reads + 1) / (block.reads + 1 + block.others_depth)
+    own_share = (block.reads + 1) / (block.reads + 1 + np.minimum(block.others_depth, _MOST_BORROWED))
     odds = _odds(with_cohort[:2]) * (_odds(calls_alone) / _odds(without[:2])) ** own_share
     calls = calls_alone + follows * (odds / (1 + odds) - calls_alone)
 

@@ -18,7 +18,7 @@ LEVELS = np.array([0, 0.025, 0.082, 0.12, 0.22, 0.35, 0.5, 0.65, 0.78, 0.88, 0.9
 IS_METHYLATED = np.interp(LEVELS, fine.LEVELS, fine.IS_METHYLATED) > 0.5
 # [level, fine level]: each fine level is shared between its two neighbours, which keeps the mean.
 _COARSENED = np.array([np.interp(fine.LEVELS, LEVELS, one) for one in np.eye(len(LEVELS))])
-_MOST_READS = 40  # the grid is too coarse for the likelihood of more
+MOST_READS = 40  # the grid is too coarse for the likelihood of more
 _LEAST_LOG = -40  # of a chance; products of two stay above the subnormal numbers
 TINY = np.float32(1e-12)
 
@@ -32,7 +32,7 @@ def log_likelihoods(counts: Singles, non_conversion: float) -> Singles:
     """From [methylated or total, site] to [level, site], without the binomial coefficients."""
     rates = rates_of(non_conversion)
     by_read = np.stack([np.log(rates / (1 - rates)), np.log1p(-rates)], axis=1)
-    return np.asarray(by_read @ (counts * (_MOST_READS / np.maximum(counts[1], _MOST_READS))))
+    return np.asarray(by_read @ (counts * (MOST_READS / np.maximum(counts[1], MOST_READS))))
 
 
 def normalised(chances: Singles) -> Singles:

@@ -21,7 +21,7 @@ from methstream.tables.join import SampleJoin, SitesBySamples
 
 MAX_SAMPLES = 2000  # beyond this, a block that fits the memory is too short to show a region
 _BLOCK_SITES, _BLOCK_CELLS = 1 << 14, 1 << 21  # the most that a block has of each
-_JOIN_CELLS = 1 << 18
+_JOIN_CELLS = 1 << 17
 _CUT_SEARCH_SITES = 256  # real sequence has a gap of over 2 bases well within this
 _MOST_READS = 255  # of a unit, as other samples see it; deeper counts are scaled down
 _OFFSET_BYTES = 8
