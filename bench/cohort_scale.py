@@ -3,7 +3,7 @@
 from bench.measure import SIMULATE, Bench, print_table
 
 SIZES = (20, 200)
-_GENOME = "--contigs 2x2600000 --depth 6 --epigenetic-difference 0.05"  # 2 million cytosines, 3 reads on each
+_GENOME = "--contigs 2x2600000 --depth 6 --epigenetic-difference 0.05"  # 2 million cytosines
 
 
 def cohort(bench: Bench) -> None:
@@ -21,4 +21,4 @@ def cohort(bench: Bench) -> None:
         return size, f"{each:.2f}", f"{each / each_alone:.2f}", f"{cost.peak_mb:.0f}", f"{cost.scratch_mb:.0f}"
 
     header = "Samples", "CPU seconds for each", "As a ratio of calling alone", "Peak MB", "Temporary MB"
-    print_table("hmmimpute --cohort on 2 million cytosines at 3x, under ulimit -n 64", header, map(row, SIZES))
+    print_table("hmmimpute --cohort on 2 million cytosines, under ulimit -n 64", header, map(row, SIZES))
