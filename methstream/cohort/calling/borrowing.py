@@ -46,7 +46,7 @@ def borrow(block: SampleBlock, together: Singles, calls_alone: Singles, non_conv
     follows = block.units.spread(chance_of_following(block.units, *block.units.summed(np.stack([gains, block.reads]))))
 
     # The likelihoods leave out the reads beyond these, which would outweigh the cohort further.
-    follows = follows * (MOST_READS / np.maximum(block.reads, MOST_READS))
+    follows *= MOST_READS / np.maximum(block.reads, MOST_READS)
 
     rates = rates_of(non_conversion)
     outputs = np.array([rates, IS_METHYLATED, rates * rates], np.float32)
