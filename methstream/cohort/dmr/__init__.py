@@ -1,0 +1,1 @@
+"""Differentially methylated regions. docs/dmr.md describes the model."""

@@ -1,0 +1,75 @@
+"""The counts of one context in short bins, by sample, and their temporary file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methstream.hmm.chains import evenly_spread
+from methstream.runtime import Runtime
+from methstream.runtime.block_file import BlockFile
+from methstream.sites import run_edges
+
+BIN_BASES = 50  # well under a read, so that a bin's sites have much the same molecules
+_BLOCK_CELLS = 1 << 16
+_BLOCK_BINS = (1 << 10, 1 << 13)  # the least and the most
+
+# Rows of `bin_type`. `first` and `last` are the keys (methstream.keys) of the outermost sites.
+Bins = NDArray[Any]
+
+
+def bin_type(samples: int) -> np.dtype[Any]:
+    counts = [(name, np.float64, (samples,)) for name in ("methylated", "total")]
+    return np.dtype([("first", np.int64), ("last", np.int64), ("sites", np.int64), *counts])
+
+
+class BinStore:
+    """Blocks of bins. Their edges depend on the content alone, whatever the chunks that are added."""
+
+    def __init__(self, samples: int, runtime: Runtime) -> None:
+        self._type, self._file = bin_type(samples), BlockFile(runtime)
+        self._block_bins = int(np.clip(_BLOCK_CELLS // samples, *_BLOCK_BINS))
+        self._held: Bins = np.empty(0, self._type)
+        self._offsets = [0]
+        self.bin_count = 0
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def add(self, keys: NDArray[np.int64], methylated: NDArray[np.uint32], total: NDArray[np.uint32]) -> None:
+        """The counts are [sample, site]."""
+        if not len(keys):
+            return
+        edges = run_edges(keys // BIN_BASES)
+        bins = np.empty(len(edges) - 1, self._type)
+        bins["first"], bins["last"], bins["sites"] = keys[edges[:-1]], keys[edges[1:] - 1], np.diff(edges)
+        for name, counts in (("methylated", methylated), ("total", total)):
+            running = np.cumsum(counts, axis=1, dtype=np.int64).take(edges[1:] - 1, axis=1)
+            bins[name] = np.diff(running, axis=1, prepend=0).T
+        if len(self._held) and self._held["first"][-1] // BIN_BASES == keys[0] // BIN_BASES:
+            for name in ("sites", "methylated", "total"):
+                self._held[name][-1] += bins[name][0]
+            self._held["last"][-1], bins = bins["last"][0], bins[1:]
+        self._held = np.concatenate([self._held, bins])
+        while len(self._held) > self._block_bins:  # the last bin may yet grow
+            self._write_block()
+
+    def finish(self) -> None:
+        if len(self._held):
+            self._write_block()
+
+    def read(self, index: int) -> Bins:
+        (block,) = self._file.between(self._offsets[index], self._offsets[index + 1])
+        return np.frombuffer(block, self._type)
+
+    def spread(self, bins: int) -> Iterator[Bins]:
+        """Evenly spread blocks that hold about this many bins, or all the blocks."""
+        count = min(len(self), max(bins // self._block_bins, 1))
+        return map(self.read, evenly_spread(count, len(self)))
+
+    def _write_block(self) -> None:
+        block, self._held = self._held[: self._block_bins], self._held[self._block_bins :]
+        self._file.extend([block.tobytes()])
+        self._offsets.append(self._file.size)
+        self.bin_count += len(block)
