@@ -1,41 +1,51 @@
 """Each library's non-conversion rate, from the places that all the samples leave unmethylated."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
 from methstream.cohort.dmr.bins import Bins, BinStore
+from methstream.cohort.dmr.levels import run_sums
 from methstream.hmm.model import Floats
 
-_COUNTS = ("methylated", "total")
-_SAMPLED_BINS = 1 << 17
+_SAMPLED_CELLS = 1 << 19
 _NEAR, _FAR = 3, 8  # bins from here to there choose a bin; nearer ones would share its molecules
 _UNMETHYLATED = 0.04  # the most that the neighbours' pooled level may be, on either side
-_LEAST_READS = 1000  # in each sample
+_PART_READS = 1000  # in the shallowest sample
+_MAX_PARTS = 25
 
 
 def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
     """From the context whose unmethylated places are cleanest; 0 if no context has enough of them."""
-    rates = []
-    for store in stores:
-        methylated, total = sum(map(_unmethylated_counts, store.spread(_SAMPLED_BINS)), np.zeros((2, samples)))
-        if total.min() >= _LEAST_READS:
-            rates.append((np.sort(methylated / total).sum() + 2 * _error(methylated, total), methylated / total))
-    return min(rates, key=lambda rate: rate[0])[1] if rates else np.zeros(samples)
+    least, rates = np.inf, np.zeros(samples)
+    for store in filter(len, stores):
+        bins = np.concatenate([_unmethylated(block) for block in store.spread(_SAMPLED_CELLS // samples)])
+        reads = bins["total"].sum(axis=0).min()
+        if reads >= _PART_READS:
+            found = _median_rates(bins, min(int(reads // _PART_READS), _MAX_PARTS, len(bins)))
+            # The upper end of its error, so that a context with few reads does not win by chance.
+            upper = found.mean() + 2 * np.sqrt(_UNMETHYLATED / reads)
+            if upper < least:
+                least, rates = upper, found
+    return rates
 
 
-def _error(methylated: Floats, total: Floats) -> float:
-    """So that a context with few reads does not win by chance."""
-    return float(np.sort(np.sqrt(methylated + 1) / total).sum())
-
-
-def _unmethylated_counts(bins: Bins) -> Floats:
+def _unmethylated(bins: Bins) -> Bins:
     inner = np.arange(_FAR, len(bins) - _FAR)
-    methylated, total = (np.cumulative_sum(bins[name].sum(axis=1), include_initial=True) for name in _COUNTS)
+    pooled = np.array([bins[name].sum(axis=1) for name in ("methylated", "total")])
     chosen = np.ones(len(inner), bool)
-    for start, end in ((inner - _FAR, inner - _NEAR + 1), (inner + _NEAR, inner + _FAR + 1)):
-        chosen &= methylated[end] - methylated[start] <= _UNMETHYLATED * (total[end] - total[start])
-    picked = bins[inner[chosen]]
-    # A bin that is plainly methylated amid unmethylated ones says nothing of conversion.
-    picked = picked[picked["methylated"].sum(axis=1) <= 0.25 * picked["total"].sum(axis=1)]
-    return np.array([picked[name].sum(axis=0) for name in _COUNTS])
+    for starts, ends in ((inner - _FAR, inner - _NEAR + 1), (inner + _NEAR, inner + _FAR + 1)):
+        methylated, total = run_sums(pooled, starts, ends)
+        chosen &= methylated <= _UNMETHYLATED * total
+    return bins[inner[chosen]]
+
+
+def _median_rates(bins: Bins, parts: int) -> Floats:
+    """Over parts of the genome, so that a few truly methylated places do not count."""
+    edges = np.linspace(0, len(bins), parts + 1).astype(int)
+    pieces = [bins[start:end] for start, end in pairwise(edges)]
+    rates = [piece["methylated"].sum(axis=0) / np.maximum(piece["total"].sum(axis=0), 1) for piece in pieces]
+    # No usable library fails more often: such a sample is methylated where the others are not.
+    median: Floats = np.median(rates, axis=0).clip(max=_UNMETHYLATED)
+    return median
