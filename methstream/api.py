@@ -12,6 +12,9 @@ from methstream.cohort.analyses import MergeOptions as MergeOptions
 from methstream.cohort.calling import together
 from methstream.cohort.calling.outcome import CohortOutcome as CohortOutcome
 from methstream.cohort.compare import compare as compare
+from methstream.cohort.dmr.groups import Replicate as Replicate
+from methstream.cohort.dmr.options import DmrOptions as DmrOptions
+from methstream.cohort.dmr.table import dmr as dmr
 from methstream.cohort.matrix import matrix as matrix
 from methstream.cohort.merge import merge as merge
 from methstream.count.counter import count_file

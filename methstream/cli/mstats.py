@@ -12,6 +12,7 @@ from textwrap import dedent, indent
 from typing import Any
 
 from methstream.cli import runner
+from methstream.cli.groups import GROUP_OPERANDS, add_group_options, read_groups
 from methstream.cli.options import Parser, add_common_options, chosen
 from methstream.cohort import analyses as cohort
 from methstream.errors import UsageError
@@ -69,6 +70,8 @@ def subcommand_parser(name: str) -> Parser:
     elif analysis.operands == "[FILE]":
         path = _table_path if name == _DEFAULT else str
         add("input", metavar="FILE", nargs="?", type=path, default="-", help=f"{_TABLE_HELP} [stdin]")
+    elif analysis.operands == GROUP_OPERANDS:
+        add_group_options(parser)
     else:
         count = 2 if analysis.operands == "A B" else "*"
         add("inputs", metavar="TABLE", nargs=count, help=f"{_TABLE_HELP}; one may be - for stdin")
@@ -145,13 +148,15 @@ def _operands(arguments: argparse.Namespace, runtime: Runtime, tally: TableTally
     operands = arguments.analysis.operands
     if operands == "[FILE.json]":
         return arguments.input
-    paths = [arguments.input] if operands == "[FILE]" else arguments.inputs
+    paths = [arguments.input] if operands == "[FILE]" else getattr(arguments, "inputs", [])
     for path in paths:
         if path != "-" and len(paths) > 1:
             os.stat(path)  # a slip in the last of a thousand names should not show after hours
     reference = Reference(arguments.reference, runtime) if arguments.reference else None
     read = partial(read_table, runtime=runtime, reference=reference, input_format=arguments.input_format, tally=tally)
     read = partial(read, needs_contexts=arguments.analysis not in (SUBCOMMANDS["summary"], SUBCOMMANDS["convert"]))
+    if operands == GROUP_OPERANDS:
+        return read_groups(arguments, lambda path: TableFile(path, read(path), tally))
     if reference and operands == "A B ...":
         complete = UnionCompletion(reference, runtime, tally)
         return [TableFile(path, complete(read(path)), tally) for path in paths]

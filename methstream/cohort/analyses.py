@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from methstream.cohort.dmr.options import DmrOptions
 from methstream.contexts import CLASS_NAMES
 from methstream.options import Analysis, Options, feature_type_option, name_list, option
 from methstream.tables.endings import INDEX_HELP
@@ -48,6 +49,24 @@ class MatrixOptions(Options):
 
 
 ANALYSES = {
+    "dmr": Analysis(
+        "methstream.cohort.dmr.table:dmr",
+        DmrOptions,
+        """
+        Find differentially methylated regions.
+        Compares the counts of two groups in each context, and allows for the variation between
+        replicates, each library's conversion and the search itself. The difference is b less a.
+        Starts count from 0, as in BED.
+        """,
+        """
+        mstats dmr -a wt1.CX.gz wt2.CX.gz -b mut1.CX.gz mut2.CX.gz --plot dmr.png -o dmr.tsv
+        mstats dmr --samples sheet.tsv --groups control,heat,cold --nearest genes.gff3 -o dmr.bed
+        mstats dmr --samples sheet.tsv --annotation TEs.bed --all > TEs.tsv
+        """,
+        drawn="the regions' counts and sizes, and a heat map,",
+        operands="-a A1 A2 ... -b B1 B2 ...",
+        streams=True,
+    ),
     "compare": Analysis(
         "methstream.cohort.compare:compare",
         None,

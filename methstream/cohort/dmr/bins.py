@@ -1,5 +1,6 @@
 """The counts of one context in short bins, by sample, and their temporary file."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.hmm.chains import evenly_spread
-from methstream.runtime import Runtime
+from methstream.keys import split_keys
 from methstream.runtime.block_file import BlockFile
 from methstream.sites import run_edges
 
 BIN_BASES = 50  # well under a read, so that a bin's sites have much the same molecules
+COUNTS = ("methylated", "total")
 _BLOCK_CELLS = 1 << 16
 _BLOCK_BINS = (1 << 10, 1 << 13)  # the least and the most
 
@@ -20,35 +22,41 @@ Bins = NDArray[Any]
 
 
 def bin_type(samples: int) -> np.dtype[Any]:
-    counts = [(name, np.float64, (samples,)) for name in ("methylated", "total")]
+    counts = [(name, np.float64, (samples,)) for name in COUNTS]
     return np.dtype([("first", np.int64), ("last", np.int64), ("sites", np.int64), *counts])
+
+
+def _bin_starts(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    return keys - split_keys(keys)[1] % BIN_BASES
 
 
 class BinStore:
     """Blocks of bins. Their edges depend on the content alone, whatever the chunks that are added."""
 
-    def __init__(self, samples: int, runtime: Runtime) -> None:
-        self._type, self._file = bin_type(samples), BlockFile(runtime)
+    def __init__(self, samples: int, file: BlockFile) -> None:
+        self._type, self._file = bin_type(samples), file
         self._block_bins = int(np.clip(_BLOCK_CELLS // samples, *_BLOCK_BINS))
         self._held: Bins = np.empty(0, self._type)
-        self._offsets = [0]
+        self._spans: list[tuple[int, int]] = []
+        self.checksums = [0] * samples  # of each sample's counts
+        self.order = np.arange(samples)  # in which the samples are read back
         self.bin_count = 0
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self._spans)
 
     def add(self, keys: NDArray[np.int64], methylated: NDArray[np.uint32], total: NDArray[np.uint32]) -> None:
         """The counts are [sample, site]."""
         if not len(keys):
             return
-        edges = run_edges(keys // BIN_BASES)
+        edges = run_edges(_bin_starts(keys))
         bins = np.empty(len(edges) - 1, self._type)
         bins["first"], bins["last"], bins["sites"] = keys[edges[:-1]], keys[edges[1:] - 1], np.diff(edges)
         for name, counts in (("methylated", methylated), ("total", total)):
             running = np.cumsum(counts, axis=1, dtype=np.int64).take(edges[1:] - 1, axis=1)
             bins[name] = np.diff(running, axis=1, prepend=0).T
-        if len(self._held) and self._held["first"][-1] // BIN_BASES == keys[0] // BIN_BASES:
-            for name in ("sites", "methylated", "total"):
+        if len(self._held) and _bin_starts(self._held["first"][-1:]) == _bin_starts(keys[:1]):
+            for name in ("sites", *COUNTS):
                 self._held[name][-1] += bins[name][0]
             self._held["last"][-1], bins = bins["last"][0], bins[1:]
         self._held = np.concatenate([self._held, bins])
@@ -60,16 +68,25 @@ class BinStore:
             self._write_block()
 
     def read(self, index: int) -> Bins:
-        (block,) = self._file.between(self._offsets[index], self._offsets[index + 1])
-        return np.frombuffer(block, self._type)
+        (block,) = self._file.between(*self._spans[index])
+        bins = np.frombuffer(block, self._type).copy()
+        for name in COUNTS:
+            bins[name] = bins[name].take(self.order, axis=1)
+        return bins
 
     def spread(self, bins: int) -> Iterator[Bins]:
         """Evenly spread blocks that hold about this many bins, or all the blocks."""
-        count = min(len(self), max(bins // self._block_bins, 1))
-        return map(self.read, evenly_spread(count, len(self)))
+        return map(self.read, evenly_spread(self.spread_count(bins), len(self)))
+
+    def spread_count(self, bins: int) -> int:
+        return min(len(self), max(bins // self._block_bins, 1))
 
     def _write_block(self) -> None:
         block, self._held = self._held[: self._block_bins], self._held[self._block_bins :]
+        start = self._file.size
         self._file.extend([block.tobytes()])
-        self._offsets.append(self._file.size)
+        self._spans.append((start, self._file.size))
+        self._held = self._held.copy()  # lets the block go
+        for sample, checksum in enumerate(self.checksums):
+            self.checksums[sample] = zlib.crc32(b"".join(block[name][:, sample].tobytes() for name in COUNTS), checksum)
         self.bin_count += len(block)

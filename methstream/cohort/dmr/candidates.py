@@ -12,15 +12,15 @@ from methstream.hmm.model import Floats
 from methstream.sites import run_edges
 
 # A state is a difference in units of sqrt(level * (1 - level)), so that one ladder serves every context.
-_EFFECTS = np.array([0, 0.3, 0.6, 1.2, -0.3, -0.6, -1.2])
-_CHANGED_SHARE = 0.05
-_REGION_BASES = 1000
+_EFFECTS = np.array([0, 0.35, 0.7, 1.3, -0.35, -0.7, -1.3])
+_CHANGED_SHARE = 0.1
+_REGION_BASES = 500  # over which a state lasts
 _MAX_GAP = 2000  # bases with no reads, across which no region reaches
 _GAP_STEP = 10
-_TAIL_FREEDOM = 8  # of the t distribution that keeps one odd bin from starting or ending a region
-_NEIGHBOURS = 2  # on each side, whose residuals say how variable a bin is
-_TOGETHER = 4
-_CUT = 0.5
+_TAIL_FREEDOM = 30  # of the t distribution that keeps one odd bin from starting or ending a region
+_NEIGHBOURS = 4  # on each side, whose residuals say how variable a bin is
+_TOGETHER = 2  # bins that are taken to share a biological departure
+_LEAST_POSTERIOR = 0.6
 
 
 def bin_weight(bins: Levels, noise: Noise) -> Floats:
@@ -41,7 +41,7 @@ def find_candidates(bins: Levels, contrast: Contrast, noise: Noise) -> tuple[Ind
     steps = Steps(index.astype(np.uint32), (gaps // _GAP_STEP).astype(np.uint32))
     posterior, _ = Tables(log_emissions.T, _transitions()).decode(steps)
     gain, loss = (sum(posterior[:, state] for state in np.flatnonzero(side * _EFFECTS > 0)) for side in (1, -1))
-    direction = np.where(gain > _CUT, 1, np.where(loss > _CUT, 2, 0))
+    direction = np.where(gain > _LEAST_POSTERIOR, 1, np.where(loss > _LEAST_POSTERIOR, 2, 0))
     edges = run_edges(direction + 3 * np.cumsum(gaps == _MAX_GAP))
     changed = direction[edges[:-1]] > 0
     return edges[:-1][changed], edges[1:][changed]

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from methstream.cohort.dmr.bins import Bins, BinStore
+from methstream.cohort.dmr.bins import COUNTS, Bins, BinStore
 from methstream.cohort.dmr.levels import run_sums
 from methstream.hmm.model import Floats
 
 _SAMPLED_CELLS = 1 << 19
 _NEAR, _FAR = 3, 8  # bins from here to there choose a bin; nearer ones would share its molecules
 _UNMETHYLATED = 0.04  # the most that the neighbours' pooled level may be, on either side
-_PART_READS = 1000  # in the shallowest sample
-_MAX_PARTS = 25
+_PART_READS = 400  # in the shallowest sample
+_LEAST_PARTS, _MAX_PARTS = 7, 25
 
 
 def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
@@ -22,7 +22,7 @@ def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
     for store in filter(len, stores):
         bins = np.concatenate([_unmethylated(block) for block in store.spread(_SAMPLED_CELLS // samples)])
         reads = bins["total"].sum(axis=0).min()
-        if reads >= _PART_READS:
+        if reads >= _LEAST_PARTS * _PART_READS:
             found = _median_rates(bins, min(int(reads // _PART_READS), _MAX_PARTS, len(bins)))
             # The upper end of its error, so that a context with few reads does not win by chance.
             upper = found.mean() + 2 * np.sqrt(_UNMETHYLATED / reads)
@@ -33,7 +33,7 @@ def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
 
 def _unmethylated(bins: Bins) -> Bins:
     inner = np.arange(_FAR, len(bins) - _FAR)
-    pooled = np.array([bins[name].sum(axis=1) for name in ("methylated", "total")])
+    pooled = np.array([bins[name].sum(axis=1) for name in COUNTS])
     chosen = np.ones(len(inner), bool)
     for starts, ends in ((inner - _FAR, inner - _NEAR + 1), (inner + _NEAR, inner + _FAR + 1)):
         methylated, total = run_sums(pooled, starts, ends)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.cohort.dmr.bins import Bins
+from methstream.cohort.dmr.bins import COUNTS, Bins
 from methstream.hmm.model import Floats
 
 MOLECULE_BASES = 150
@@ -35,7 +35,7 @@ class Levels:
 
     @classmethod
     def of(cls, bins: Bins, non_conversion: Floats) -> Self:
-        methylated, total = (np.ascontiguousarray(bins[name].T) for name in ("methylated", "total"))
+        methylated, total = (np.ascontiguousarray(bins[name].T) for name in COUNTS)
         failed, sites = non_conversion[:, None], bins["sites"].astype(np.float64)
         level = (methylated - failed * total) / (np.maximum(total, 1) * (1 - failed))
         weight = total / (1 + total / (_AMPLE_READS * sites))
