@@ -16,7 +16,7 @@ Command = Callable[[argparse.Namespace, Runtime], Summary]
 
 # The options of any filter that name files.
 _INPUTS = ("input", "inputs", "reference", "model", "bed", "annotation", "ambiguous")
-_INPUTS += ("group_a", "group_b", "samples", "nearest")
+_GROUP_INPUTS = ("group_a", "group_b", "samples", "nearest")
 _OUTPUTS = ("output", "report", "save_model", "mbias", "mbias_plot", "plot", "spectrum")
 _CLEAR_LINE = "\r\x1b[K"  # another filter of the pipe may have its progress bar there
 
@@ -41,7 +41,7 @@ def run(parser: argparse.ArgumentParser, command: Command, argv: Sequence[str]) 
         label = tool if sys.stderr.isatty() and not options.quiet else None
         if add_inputs := getattr(options, "add_inputs", None):  # those that a sample sheet lists
             add_inputs(options)
-        _refuse_clashes(_paths(options, _INPUTS), _paths(options, _OUTPUTS))
+        _refuse_clashes(_paths(options, _INPUTS + _GROUP_INPUTS), _paths(options, _OUTPUTS))
         # samtools counts the extra threads, so its users write 0 for one.
         threads = default_threads() if options.threads is None else options.threads or 1
         runtime = Runtime(threads, options.tmp_dir, label)

@@ -10,10 +10,11 @@ from methstream.hmm.model import Floats
 
 _STEP = 0.01
 _GRID = np.arange(0, 700, _STEP)
-_TAIL_START = 7  # the lowest score from which the decoys' tail is taken for exponential
-_TAIL_DECOYS = 30  # above this many decoys' scores, counting them is too coarse
-# Were the t-test exact and the regions fixed, the tail's scale would be 1. The prior is wider, and worth a few decoys.
-_PRIOR_SCALE, _PRIOR_DECOYS = 2, 4
+_TAIL_START = 7  # the lowest score from which the decoys' tail is a fitted curve
+_TAIL_DECOYS = 30  # the most scores that it is fitted to
+_TAIL_POWER = 4  # replicates share an epiallele by chance far more often than an exponential tail allows
+# Were the t-test exact and the regions fixed, the mean excess would be 1. The prior is wider, and worth a few decoys.
+_PRIOR_EXCESS, _PRIOR_DECOYS = 4, 2
 
 
 def _cells(scores: Floats) -> NDArray[np.intp]:
@@ -39,29 +40,26 @@ class Calibration:
     q: Floats
 
     @classmethod
-    def from_decoys(cls, found: ScoreCounts, decoys: ScoreCounts, genomes: float) -> Self:
-        """The decoys searched `genomes` times as many bins as the true groups did."""
-        reached = decoys.at_least() + 1
-        start = max(int(_TAIL_START / _STEP), int(np.argmax(reached <= _TAIL_DECOYS)))
-        excess = _GRID[start:] - _GRID[start]
-        # The predictive distribution of an exponential of unknown scale: the fewer the decoys, the heavier its tail.
-        total = (decoys.counts[start:] * excess).sum() + _PRIOR_SCALE * _PRIOR_DECOYS
-        tail = reached[start] * (1 + excess / total) ** -(reached[start] - 1 + _PRIOR_DECOYS)
-        reached[start:] = np.maximum(tail, reached[start:] - 2)
-        return cls._of(found, reached / genomes)
-
-    @classmethod
-    def from_theory(cls, found: ScoreCounts, tests: float) -> Self:
-        """As Benjamini and Hochberg, for this many tests."""
-        return cls._of(found, tests * np.exp(-_GRID))
-
-    @classmethod
-    def _of(cls, found: ScoreCounts, expected: Floats) -> Self:
-        """`expected` is the number of regions that reach each score by chance."""
-        rates = expected / np.maximum(found.at_least(), 1)
-        p = expected / max(expected[0], 1e-300)
-        return cls(p, np.maximum(np.minimum.accumulate(rates).clip(max=1), p))
+    def of(cls, found: ScoreCounts, decoys: ScoreCounts, tests: float, decoy_tests: float) -> Self:
+        """p is the chance that a test reaches a score by the t-test or by the decoys, whichever is greater."""
+        p = np.exp(-_GRID)
+        if decoy_tests:
+            p = np.maximum(p, _with_smooth_tail(decoys) / decoy_tests).clip(max=1)
+        reached = np.maximum(found.at_least(), 1)
+        q = np.minimum.accumulate(p * np.maximum(tests, reached) / reached)  # as Benjamini and Hochberg
+        return cls(p, np.maximum(q, p).clip(max=1))
 
     def p_and_q(self, scores: Floats) -> tuple[Floats, Floats]:
         cells = _cells(scores)
         return self.p[cells], self.q[cells]
+
+
+def _with_smooth_tail(decoys: ScoreCounts) -> Floats:
+    """The decoys that reach each score, and one more. A Pareto tail goes on where they end."""
+    reached = decoys.at_least() + 1
+    start = max(int(_TAIL_START / _STEP), int(np.argmax(reached <= _TAIL_DECOYS)))
+    excess, counts = _GRID[start:] - _GRID[start], decoys.counts[start:]
+    mean_excess = ((counts * excess).sum() + _PRIOR_EXCESS * _PRIOR_DECOYS) / (counts.sum() + _PRIOR_DECOYS)
+    tail = reached[start] * (1 + excess / (mean_excess * (_TAIL_POWER - 1))) ** -_TAIL_POWER
+    reached[start:] = np.maximum(tail, reached[start:] - 1)
+    return reached

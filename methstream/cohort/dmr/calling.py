@@ -49,7 +49,7 @@ class Caller:
         """Only the sites where both groups have reads count."""
         samples, in_b = self.comparison.samples, self.comparison.in_b
         methylated, total = chunk.methylated.T[samples], chunk.total.T[samples]
-        usable = total[in_b].any(axis=0) & total[~in_b].any(axis=0)
+        usable = np.logical_and(total[in_b].any(axis=0), total[~in_b].any(axis=0))
         keys, classes = make_keys(chunk.contig, chunk.position), chunk.context_class
         for context, store in enumerate(self._stores):
             rows = np.flatnonzero(usable & (classes == context))

@@ -93,4 +93,6 @@ class Regression:
         information = np.maximum((weighted * label).sum(axis=0) - shared**2 / (groups.information + _TINY), 0)
         difference = (weighted * self.residual).sum(axis=0) / (information + 1e-6)
         squares = np.maximum(groups.squares - difference**2 * information, 0)
-        return Contrast(difference, information, squares, np.maximum(groups.freedom - 1, 0))
+        # The true contrast would be one of this labelling's residuals. It counts as such, up to an ordinary size.
+        squares += np.minimum(groups.difference**2 * groups.information, 1) * (groups.freedom > 0)
+        return Contrast(difference, information, squares, groups.freedom)

@@ -17,10 +17,10 @@ class DmrOptions(Options):
     max_q: float = option(0.05, "write the regions with this q or less", "Q", least=0, most=1)
     all: bool = option(False, "write every candidate, whatever its q")
     min_difference: float = option(0.0, "leave out regions whose levels differ by less", "D", least=0, most=1)
-    annotation: str | os.PathLike[str] | None = option(
+    annotation: str | os.PathLike[str] | None = option(  # noqa: RUF009
         None, "test the features of this BED, GFF3 or GTF, in place of finding regions", "FILE"
     )
-    nearest: str | os.PathLike[str] | None = option(
+    nearest: str | os.PathLike[str] | None = option(  # noqa: RUF009
         None, "add the nearest feature of this BED, GFF3 or GTF, and its distance", "FILE"
     )
     feature_type: tuple[str, ...] = option(

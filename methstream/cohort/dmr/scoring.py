@@ -19,6 +19,7 @@ _FITTED_CELLS = 1 << 20
 _MAX_DECOYS = 12
 _DECOY_BINS = 1 << 18  # that the decoys search between them, if that is over two genomes
 _CONVERSION_DOUBT = 0.25  # the share of a correction for non-conversion that may be wrong
+_BINS_IN_A_TEST = 4  # a search is worth about one independent test for each molecule's length
 _OVERLAP = 32  # bins at a block's end that are searched again with the next
 
 # Rows of `region_type`. `start` and `end` are keys, as in BED.
@@ -42,7 +43,7 @@ class Scorer:
         self.noise = fit_noise(blocks, store.spread_count(fitted_bins), design)
         self._decoys = design.decoys(_MAX_DECOYS)
         self._found, self._by_chance = ScoreCounts(), ScoreCounts()
-        self._tests = self._decoy_tests = 0
+        self._tests = self._decoy_tests = 0.0
 
     def search(self) -> Iterator[Regions]:
         """The candidates of each block in turn."""
@@ -62,7 +63,8 @@ class Scorer:
                 starts, ends = find_candidates(levels, regression.decoy(labels), self.noise)
                 starts, ends = starts[starts < done], ends[starts < done]
                 self._score_decoy(labels, levels.runs(starts, ends), run_sums(counts, starts, ends))
-            self._tests, self._decoy_tests = self._tests + done, self._decoy_tests + done * at_once
+            self._tests += done / _BINS_IN_A_TEST
+            self._decoy_tests += at_once * done / _BINS_IN_A_TEST
             bins = bins[done:]
 
     def test(self, features: Bins) -> tuple[Regions, NDArray[np.bool_]]:
@@ -77,9 +79,7 @@ class Scorer:
 
     @cached_property
     def calibration(self) -> Calibration:
-        if not self._decoy_tests:
-            return Calibration.from_theory(self._found, self._tests)
-        return Calibration.from_decoys(self._found, self._by_chance, self._decoy_tests / self._tests)
+        return Calibration.of(self._found, self._by_chance, self._tests, self._decoy_tests)
 
     def _scored(self, runs: Levels, counts: Floats) -> tuple[Regions, NDArray[np.bool_]]:
         in_b, weight, level = self._design.in_b, self.noise.weight(runs), self._sample_levels(counts)
