@@ -7,7 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from bench import cohort_scale, scale, speed
+from bench import cohort_scale, dmr, scale, speed
 from bench.measure import Bench
 
 SECTIONS = {
@@ -16,6 +16,12 @@ SECTIONS = {
     "extractor": speed.extractor,
     "bamrescue": speed.bamrescue,
     "bam-abs": speed.bam_abs,
+    "dmr-planted": dmr.planted,
+    "dmr-null": dmr.null,
+    "dmr-met1": dmr.met1,
+    "dmr-speed": dmr.speed,
+    "dmr-dss": dmr.beside_dss,
+    "dmr-growth": dmr.growth,
     "growth": scale.growth,
     "extremes": scale.extremes,
     "maize": scale.maize,

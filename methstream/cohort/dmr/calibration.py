@@ -15,6 +15,8 @@ _TAIL_DECOYS = 30  # the most scores that it is fitted to
 _TAIL_POWER = 4  # replicates share an epiallele by chance far more often than an exponential tail allows
 # Were the t-test exact and the regions fixed, the mean excess would be 1. The prior is wider, and worth a few decoys.
 _PRIOR_EXCESS, _PRIOR_DECOYS = 4, 2
+_PRIOR_WEAK = 5
+_MAX_WEAK_EXCESS = 3  # beyond this they are taken for a change of the whole genome, which is no noise
 
 
 def _cells(scores: Floats) -> NDArray[np.intp]:
@@ -40,11 +42,13 @@ class Calibration:
     q: Floats
 
     @classmethod
-    def of(cls, found: ScoreCounts, decoys: ScoreCounts, tests: float, decoy_tests: float) -> Self:
+    def of(cls, found: ScoreCounts, decoys: ScoreCounts, tests: float, decoy_tests: float, labellings: int) -> Self:
         """p is the chance that a test reaches a score by the t-test or by the decoys, whichever is greater."""
         p = np.exp(-_GRID)
         if decoy_tests:
-            p = np.maximum(p, _with_smooth_tail(decoys) / decoy_tests).clip(max=1)
+            # Labellings differ in how noisy they are, and a few decoys can all be quieter than the true one.
+            margin = (1 + 1 / labellings) * _weak_excess(found, decoys, decoy_tests / tests)
+            p = np.maximum(p, margin * _with_smooth_tail(decoys) / decoy_tests).clip(max=1)
         reached = np.maximum(found.at_least(), 1)
         q = np.minimum.accumulate(p * np.maximum(tests, reached) / reached)  # as Benjamini and Hochberg
         return cls(p, np.maximum(q, p).clip(max=1))
@@ -52,6 +56,13 @@ class Calibration:
     def p_and_q(self, scores: Floats) -> tuple[Floats, Floats]:
         cells = _cells(scores)
         return self.p[cells], self.q[cells]
+
+
+def _weak_excess(found: ScoreCounts, decoys: ScoreCounts, genomes: float) -> float:
+    """Weak candidates are mostly noise, so if the true groups have more than a decoy, they have more noise too."""
+    weak = _GRID < _TAIL_START
+    ratio = (found.counts[weak].sum() + _PRIOR_WEAK) / (decoys.counts[weak].sum() / genomes + _PRIOR_WEAK)
+    return float(np.clip(ratio, 1, _MAX_WEAK_EXCESS))
 
 
 def _with_smooth_tail(decoys: ScoreCounts) -> Floats:

@@ -79,7 +79,7 @@ class Scorer:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration.of(self._found, self._by_chance, self._tests, self._decoy_tests)
+        return Calibration.of(self._found, self._by_chance, self._tests, self._decoy_tests, len(self._decoys))
 
     def _scored(self, runs: Levels, counts: Floats) -> tuple[Regions, NDArray[np.bool_]]:
         in_b, weight, level = self._design.in_b, self.noise.weight(runs), self._sample_levels(counts)
