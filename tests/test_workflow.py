@@ -38,8 +38,9 @@ def cohort(tmp_path_factory):
         simulation = Simulation(design, Runtime())
         simulation.write_bam(folder / f"{name}.bam")
     write_output(folder / "ref.fa", [*simulation.fasta(), b">not_in_the_bam\nACGTTCAG\n"], Runtime())
-    rows = "".join(f'"{name}",{name}.bam,x\r\n' for name in SAMPLES)
-    (folder / "samples.csv").write_bytes(f"\ufeffSample,BAM,note\r\n{rows},,\r\n".encode().replace(b",x", b",K\xf6ln"))
+    rows = "".join(f'"{name}",{name}.bam,x,{depth} x\r\n' for name, depth in SAMPLES.items())
+    sheet = f"\ufeffSample,BAM,note,Group\r\n{rows},,\r\n"
+    (folder / "samples.csv").write_bytes(sheet.encode().replace(b",x", b",K\xf6ln"))
     return folder
 
 
@@ -83,12 +84,14 @@ def test_the_default_run_marks_duplicates_and_calls_the_cohort(whole):
     assert 0.2 < dropped_duplicates(whole, "line_2.b") < 0.4
     assert all(sample in (results / "logs" / "population" / "cohort.log").read_text() for sample in SAMPLES)
     assert (results / "models" / "007.json").exists()
+    assert (results / "dmr.tsv").read_text().startswith("contig\tstart")
+    assert "3 x (1) against 6 x (1)" in (results / "logs" / "population" / "dmr.log").read_text()
     header, *rows = map(str.split, (results / "alphabeta" / "007.txt").read_text().splitlines())
     assert header[6:8] == ["posteriorMax", "status"] and {"U", "M"} <= {row[7] for row in rows} <= {"U", "I", "M"}
 
 
 def test_a_run_in_parts_that_is_killed_resumes_to_the_same_result(cohort, whole, tmp_path):
-    targets = ["results/matrix.tsv.gz", *(f"results/summaries/{sample}.tsv" for sample in SAMPLES)]
+    targets = ["results/matrix.tsv.gz", "results/dmr.tsv", *(f"results/summaries/{sample}.tsv" for sample in SAMPLES)]
     with snakemake(cohort, tmp_path, *targets, parts=3) as process:
         while not list(tmp_path.glob("results/logs/parts/*.log")):
             assert process.poll() is None

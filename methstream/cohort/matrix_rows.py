@@ -32,6 +32,7 @@ class MatrixRows(NamedTuple):
     # Only sites have calls.
     calls: Calls | None = None
     is_methylome: NDArray[np.bool_] | None = None
+    sites: NDArray[Any] | None = None  # by [row, sample], where rows are sums
 
 
 def site_rows(chunks: Iterable[SitesBySamples]) -> Iterator[MatrixRows]:
@@ -174,4 +175,5 @@ def _summed_rows(
     methylated, total = sums[..., _METHYLATED], sums[..., _TOTAL]
     mean_level = ratio(sums[..., _LEVEL], sums[..., _WITH_LEVEL]) / _LEVEL_UNITS
     level = np.where(is_methylome, mean_level, ratio(methylated, total))
-    return MatrixRows(place | {"context": Words(CLASS_NAMES, context)}, methylated, total, level)
+    place = place | {"context": Words(CLASS_NAMES, context)}
+    return MatrixRows(place, methylated, total, level, sites=sums[..., _SITES])

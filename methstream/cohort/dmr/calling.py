@@ -56,7 +56,7 @@ class Caller:
             store.add(keys[rows], methylated.take(rows, axis=1), total.take(rows, axis=1))
             self._sites += len(rows)
         if self._features:
-            self._features.add(chunk, samples, usable)
+            self._features.add(chunk, usable)
 
     def fit(self) -> Summary:
         """After the last chunk."""

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from methstream.cohort.dmr.calling import Caller, Tested
-from methstream.cohort.dmr.features import FeatureCounts, nearest, row_numbers
+from methstream.cohort.dmr.features import FeatureCounts, nearest
 from methstream.cohort.dmr.groups import Groups, comparisons
 from methstream.cohort.dmr.options import DMR_FORMATS, DmrOptions
 from methstream.cohort.dmr.plots import DIRECTIONS, RegionTally, draw_regions
@@ -77,16 +77,16 @@ class DmrTable(StreamedTable):
         return read_annotation(os.fspath(path), self._options.feature_type, self._runtime) if path else None
 
     def _read(self, tested_features: Features | None, near_features: Features | None) -> list[Caller]:
-        file, sums_file, callers = BlockFile(self._runtime), self._runtime.scratch_file(), []
+        file, callers = BlockFile(self._runtime), []
         for comparison in self._comparisons:
-            sums = FeatureCounts(tested_features, len(comparison.samples), sums_file) if tested_features else None
+            sums = FeatureCounts(tested_features, comparison.samples, self._runtime) if tested_features else None
             callers.append(Caller(comparison, self._options, file, sums))
         for chunk in self._runtime.prefetch(self._join):
             self._overhang = 0 if tested_features else max(map(overhang, chunk.samples))
             for caller in callers:
                 caller.add(chunk)
             if near_features:
-                next(near_features.near(row_numbers(chunk)), None)  # its summary checks the contigs' names
+                next(near_features.near(chunk.sample(0)), None)  # its summary checks the contigs' names
         self._summary = self._join.summary()
         for features in filter(None, (tested_features, near_features)):
             self._summary += features.summary(self._options.feature_type)
