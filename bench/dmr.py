@@ -156,7 +156,7 @@ def growth(bench: Bench) -> None:
 
 def beside_dss(bench: Bench) -> None:
     """DSS takes two small parts of the table, which show how its time grows."""
-    for name, command in _cohort("--contigs 22M").items():
+    for name, command in _cohort("--contigs 2x11M").items():
         cg = "awk '$6 == \"CG\" && ++rows <= 1000000'"
         bench.make(f"1000000/{name}", f"mkdir -p 1000000; {command} | {cg} > 1000000/{name}")
     commands = {f"mstats dmr, {int(bench.output('wc -l < 1000000/a1.CX')):,} sites": _ours("1000000", "out.tsv")}
