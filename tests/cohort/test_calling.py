@@ -112,6 +112,26 @@ def test_a_cohort_of_one_is_called_as_alone(family):
     np.testing.assert_allclose(together({"only": sites})["only"].calls.level, alone(sites).calls.level, atol=1e-6)
 
 
+def test_a_copy_and_a_merger_do_not_confirm_their_own_reads(family):
+    truth, samples = family[0], {name: family[1][name] for name in ("wild0", "wild1", "wild2", "line1", "line2")}
+    first, second = samples["line1"], samples["line2"]
+    merger = replace(first, methylated=first.methylated + second.methylated, total=first.total + second.total)
+    outcome = api.CohortOutcome()
+    called = together(samples | {"copy": samples["wild2"], "merger": merger}, outcome)
+    sharing = {name: sample.sharing_reads for name, sample in outcome.samples.items() if sample.sharing_reads}
+    assert sharing == {
+        "copy": ["wild2"],
+        "wild2": ["copy"],
+        "merger": ["line1", "line2"],
+        "line1": ["merger"],
+        "line2": ["merger"],
+    }
+    assert sum("reads in common" in warning for warning in outcome.summary().warnings) == 5
+    for name in ("wild2", "line1"):
+        np.testing.assert_allclose(called[name].calls.level, alone(samples[name]).calls.level, atol=1e-6)
+    assert error(called["wild0"], truth["wild0"]) < error(alone(samples["wild0"]), truth["wild0"]) / 3
+
+
 def test_sums_over_neighbours_match_plain_python():
     random = np.random.default_rng(2)
     sites = cg_sites(np.cumsum(random.integers(3, 200, 40)))
@@ -221,6 +241,7 @@ def test_multireads_inform_their_sample_and_are_kept(family):
         ("--cohort --out-dir out a.CX c.CX -O segments", 2, "mstats convert"),
         ("--cohort --out-dir out a.CX other/a.CX", 2, "would both be sample a"),
         ("--cohort --out-dir . a.CX d.tsv.gz", 2, "also reads or writes that file"),
+        ("--cohort --out-dir c.CX a.CX", 1, "c.CX: this is not a folder"),
         ("--cohort --out-dir out a.CX link.CX", 1, "would count twice"),
         ("--cohort --out-dir out a.CX absent.CX", 1, "absent.CX: No such file"),
         ("--cohort --out-dir out --max-iter 1 a.CX d.tsv.gz", 1, "d.tsv.gz: no coverage"),

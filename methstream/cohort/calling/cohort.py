@@ -52,6 +52,10 @@ class Cohort:
                 return list(zip(relatives.nearest.tolist(), distances.tolist(), strict=True))
         return []
 
+    def sharing_reads(self, sample: int) -> list[int]:
+        """The samples that have some of the same reads, in any context."""
+        return sorted({int(other) for each in self._relatives.values() for other in each[sample].sharing_reads})
+
     def blocks(
         self, sample: int, model: RegionalModel, block: int, decoded: Decoded, hidden_strand: int | None = None
     ) -> Iterator[SampleBlock]:
@@ -65,6 +69,8 @@ class Cohort:
         for code in self.classes:
             pooled = by_class[code]
             if code not in model.classes or not self.panel.lists[sample, code] or not len(pooled.units):
+                continue
+            if len(self._relatives[code][sample].sharing_reads):
                 continue
             rows = np.flatnonzero(sites.context_class == code)
             tie = 0.0 if code == CHH else float(model.ties[code])

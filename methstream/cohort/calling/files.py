@@ -51,6 +51,8 @@ def write_cohort(files: CohortFiles, options: ImputeOptions, output: MethylomeOu
     check_cohort(len(files.tables), options)
     paths = {name: os.path.join(output.path, name + _ENDING) for name in files.tables}
     _check_inputs(files, paths)
+    if os.path.lexists(output.path) and not os.path.isdir(output.path):
+        raise DataError(f"{output.path}: this is not a folder; choose another --out-dir")
     os.makedirs(output.path, exist_ok=True)
     for path in paths.values():
         _check_writable(path)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from methstream.cohort.calling.pool import Pool
+from methstream.cohort.calling.shared_reads import find_shared_reads
 from methstream.cohort.calling.units import Indexes, Singles
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Floats
@@ -27,12 +28,14 @@ class Relatives:
     traits: Singles  # what sets this sample apart, for the network
     nearest: Indexes  # by distance alone, of those whose distance is known
     nearest_distances: Singles  # the mean squared difference in level, without the noise of reads
+    sharing_reads: Indexes  # those that hold its reads, or whose reads it holds
 
 
 def find_relatives(pool: Pool, context_class: int) -> list[Relatives]:
     """For each sample. There are two samples or more."""
     distances, depths, levels, noises = _distances(pool, context_class)
     noise = max(float(np.average(noises, weights=depths + 1e-9)), _LEAST_VARIANCE)
+    shares_reads = find_shared_reads(pool.panel, context_class)
     found = []
     for sample, row in enumerate(distances):
         others = np.delete(np.arange(len(row)), sample)
@@ -50,7 +53,8 @@ def find_relatives(pool: Pool, context_class: int) -> list[Relatives]:
         ]
         nearest = known[np.argsort(row[known], kind="stable")[:_NEAREST]]
         samples, weights = others[chosen], (weights[chosen] / weights[chosen].max()).astype(np.float32)
-        found.append(Relatives(samples, weights, np.array(traits, np.float32), nearest, row[nearest]))
+        sharing = np.flatnonzero(shares_reads[sample])
+        found.append(Relatives(samples, weights, np.array(traits, np.float32), nearest, row[nearest], sharing))
     return found
 
 

@@ -12,6 +12,7 @@ class SampleOutcome:
     reads: int = 0
     # The nearest first, each with the root mean square of its difference in level.
     relatives: list[tuple[str, float]] = field(default_factory=list)
+    sharing_reads: list[str] = field(default_factory=list)  # the samples that have some of the same reads
     # The posterior variances of its levels, summed over the contexts that it shares.
     variance_alone: float = 0
     variance: float = 0
@@ -54,5 +55,10 @@ class CohortOutcome:
         for name, sample in self.samples.items():
             summary.lines.append(f"{name}: {sample.line()}")
             summary.warnings += [f"{name}: {warning}" for warning in sample.alone.warnings]
+            if sample.sharing_reads:
+                summary.warnings.append(
+                    f"{name}: it has reads in common with {sample.sharing_reads[0]}, as a copy or a merger would, "
+                    "so it is called alone; give each library once"
+                )
             summary.by_sample[name] = sample.figures()
         return summary

@@ -23,7 +23,7 @@ MAX_SAMPLES = 2000  # beyond this, a block that fits the memory is too short to 
 _BLOCK_SITES, _BLOCK_CELLS = 1 << 14, 1 << 21  # the most that a block has of each
 _JOIN_CELLS = 1 << 17
 _CUT_SEARCH_SITES = 256  # real sequence has a gap of over 2 bases well within this
-_MOST_READS = 255  # of a unit, as other samples see it; deeper counts are scaled down
+MOST_UNIT_READS = 255  # as other samples see it; deeper counts are scaled down
 _OFFSET_BYTES = 8
 
 _Piece = tuple[SitesBySamples, slice]
@@ -104,7 +104,7 @@ class Panel:
                 self._templates[sample] = stored
             counts = np.array([methylated, total], np.int64)
             pooled += counts
-            by_class = [_capped(each.summed(counts.take(each.rows, axis=1)), _MOST_READS) for each in units]
+            by_class = [_capped(each.summed(counts.take(each.rows, axis=1)), MOST_UNIT_READS) for each in units]
             self._file.append(np.concatenate(by_class, axis=None).astype(np.uint8))
         self._file.write(start, offsets)
         self._blocks.append((start, [len(units[code]) for code in CLASSES]))

@@ -62,6 +62,7 @@ def impute_cohort(
             for number, name in enumerate(names):
                 nearest = cohort.nearest(number)
                 outcome.samples[name].relatives = [(names[other], distance) for other, distance in nearest]
+                outcome.samples[name].sharing_reads = [names[other] for other in cohort.sharing_reads(number)]
                 yield name, _methylome(cohort, networks, number, outcome.samples[name], runtime)
                 advance(1)
 
