@@ -95,6 +95,31 @@ def test_poor_conversion_is_no_difference():
     assert found([sample(seed, depth=200) for seed in (1, 2)], poor).empty
 
 
+@pytest.mark.parametrize("depth", [0.05, 2])
+def test_a_shallow_replicate_does_not_stop_the_correction_for_conversion(depth):
+    poor = [sample(seed, failure=0.03) for seed in (5, 6)]
+    assert found([sample(0), sample(1), sample(2, depth=depth)], poor).empty
+
+
+def test_a_replicate_must_be_a_sample_of_its_own():
+    with pytest.raises(api.DataError, match="sample1 and sample3 have the same counts"):
+        found([sample(0), sample(1)], [sample(0), sample(2, CHANGES)])
+    with pytest.raises(api.DataError, match="sample2 has no reads"):
+        found([sample(0), sample(1, depth=0)], [sample(2, CHANGES)])
+    assert found([sample(0)], [sample(0)]).empty
+
+
+def test_the_summary_speaks_only_of_what_was_compared():
+    a = [api.Replicate([sample(seed)], f"a{seed}", pair) for seed, pair in enumerate("xyz")]
+    b = [api.Replicate([sample(5 + seed, CHANGES)], f"b{seed}", pair) for seed, pair in enumerate("xy")]
+    table = api.dmr({"a": a, "b": b}, api.DmrOptions(context=("CG",)))
+    table.to_pandas()
+    summary = table.summary()
+    assert "within 2 pairs" in " ".join(summary.lines)
+    assert summary.lines[-1].endswith("gains and losses in b: CG 0 and 4")
+    assert "takes no difference from a2," in summary.warnings[0]
+
+
 def test_one_odd_replicate_is_no_difference():
     assert found([sample(1), sample(2), sample(3)], [sample(4), sample(5), sample(6, CHANGES)]).empty
 

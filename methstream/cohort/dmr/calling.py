@@ -44,12 +44,20 @@ class Caller:
         self._scorers: dict[int, Scorer] = {}
         self._type = region_type(len(comparison.samples))
         self._sites = 0
+        self._has_reads = np.zeros(len(comparison.samples), bool)
+
+    @property
+    def contexts(self) -> list[int]:
+        """Those that are tested, after `fit`."""
+        return list(self._scorers)
 
     def add(self, chunk: SitesBySamples) -> None:
         """Only the sites where both groups have reads count."""
         samples, in_b = self.comparison.samples, self.comparison.in_b
         methylated, total = chunk.methylated.T[samples], chunk.total.T[samples]
         usable = np.logical_and(total[in_b].any(axis=0), total[~in_b].any(axis=0))
+        if not self._has_reads.all():
+            self._has_reads |= total[:, usable].any(axis=1)
         keys, classes = make_keys(chunk.contig, chunk.position), chunk.context_class
         for context, store in enumerate(self._stores):
             rows = np.flatnonzero(usable & (classes == context))
@@ -69,6 +77,11 @@ class Caller:
             raise DataError(
                 f"no {' or '.join(CLASS_NAMES[context] for context in asked)} site has reads in both "
                 f"{comparison.control} and {comparison.group}; give tables of those contexts and of one reference"
+            )
+        if not self._has_reads.all():
+            raise DataError(
+                f"{comparison.names[self._has_reads.argmin()]} has no reads at the sites that both "
+                f"{comparison.control} and {comparison.group} cover, so it is no replicate; leave it out"
             )
         self._order_samples()
         batches = [comparison.batches[sample] for sample in self._order]
@@ -94,12 +107,13 @@ class Caller:
         comparison = self.comparison
         contents = list(zip(*(store.checksums for store in self._stores), strict=True))
         seen: dict[object, str] = {}
-        for in_b, content, name in zip(comparison.in_b, contents, comparison.names, strict=True):
-            if (earlier := seen.get((in_b, content))) is not None:
+        for content, name in zip(contents, comparison.names, strict=True):
+            # One against one, equal counts give the right answer: no difference.
+            if content in seen and len(contents) > 2:
                 raise DataError(
-                    f"{earlier} and {name} have the same counts, which would pass for no variation; give each once"
+                    f"{seen[content]} and {name} have the same counts, so they are not two samples; give each once"
                 )
-            seen[in_b, content] = name
+            seen[content] = name
         self._order = np.array(sorted(range(len(contents)), key=lambda i: (comparison.in_b[i], contents[i])))
         for store in self._stores:
             store.order = self._order
@@ -148,13 +162,19 @@ class Caller:
     def _fit_summary(self, design: Design, rates: Floats) -> Summary:
         comparison, in_b = self.comparison, self.comparison.in_b
         title = f"{comparison.group} ({in_b.sum()}) against {comparison.control} ({(~in_b).sum()})"
-        batches = f", within {len(design.strata)} pairs or batches" if len(design.strata) > 1 else ""
+        shared = comparison.shared_batches
+        batches = f", within {len(shared)} pairs or batches" if len(shared) > 1 else ""
         summary = Summary([f"compared {title}{batches}, at the {self._sites:,} sites with reads in both"])
         if rates.any():
             listed = ", ".join(f"{name} {1 - rate:.4f}" for name, rate in zip(comparison.names, rates, strict=True))
             summary.lines.append(f"allowed for these conversion rates: {listed}")
         else:
             summary.lines.append("too few places are unmethylated to measure conversion, so none is allowed for")
+        alone = [name for name, batch in zip(comparison.names, comparison.batches, strict=True) if batch not in shared]
+        if alone:
+            summary.warnings.append(
+                f"{title} takes no difference from {', '.join(alone)}, whose pair or batch lacks the other group"
+            )
         if not design.has_replicates:
             summary.warnings.append(
                 f"{title} has no replicates, so p and q speak of these two samples only, and not of their groups"

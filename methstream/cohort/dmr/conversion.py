@@ -12,7 +12,7 @@ from methstream.hmm.model import Floats
 _SAMPLED_CELLS = 1 << 19
 _NEAR, _FAR = 3, 8  # bins from here to there choose a bin; nearer ones would share its molecules
 _UNMETHYLATED = 0.04  # the most that the neighbours' pooled level may be, on either side
-_PART_READS = 400  # in the shallowest sample
+_PART_READS = 400  # in the shallowest sample that is measured by parts
 _LEAST_PARTS, _MAX_PARTS = 7, 25
 
 
@@ -21,11 +21,16 @@ def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
     least, rates = np.inf, np.zeros(samples)
     for store in filter(len, stores):
         bins = np.concatenate([_unmethylated(block) for block in store.spread(_SAMPLED_CELLS // samples)])
-        reads = bins["total"].sum(axis=0).min()
-        if reads >= _LEAST_PARTS * _PART_READS:
-            found = _median_rates(bins, min(int(reads // _PART_READS), _MAX_PARTS, len(bins)))
+        methylated, reads = (bins[name].sum(axis=0) for name in COUNTS)
+        is_deep = reads >= _LEAST_PARTS * _PART_READS
+        if is_deep.any():
+            medians = _median_rates(bins, min(int(reads[is_deep].min() // _PART_READS), _MAX_PARTS, len(bins)))
+            # A library with too few reads for parts has them pooled, with one part's worth at the others' rate.
+            pooled = (methylated + _PART_READS * np.median(medians[is_deep])) / (reads + _PART_READS)
+            # No usable library fails more often: such a sample is methylated where the others are not.
+            found = np.where(is_deep, medians, pooled).clip(max=_UNMETHYLATED)
             # The upper end of its error, so that a context with few reads does not win by chance.
-            upper = found.mean() + 2 * np.sqrt(_UNMETHYLATED / reads)
+            upper = found.mean() + 2 * np.sqrt(_UNMETHYLATED / max(reads.min(), 1))
             if upper < least:
                 least, rates = upper, found
     return rates
@@ -46,6 +51,5 @@ def _median_rates(bins: Bins, parts: int) -> Floats:
     edges = np.linspace(0, len(bins), parts + 1).astype(int)
     pieces = [bins[start:end] for start, end in pairwise(edges)]
     rates = [piece["methylated"].sum(axis=0) / np.maximum(piece["total"].sum(axis=0), 1) for piece in pieces]
-    # No usable library fails more often: such a sample is methylated where the others are not.
-    median: Floats = np.median(rates, axis=0).clip(max=_UNMETHYLATED)
+    median: Floats = np.median(rates, axis=0)
     return median

@@ -37,6 +37,12 @@ class Comparison:
     in_b: NDArray[np.bool_]
     batches: list[str | None]
 
+    @property
+    def shared_batches(self) -> set[str | None]:
+        """Those with samples of both groups. The control's samples come first."""
+        controls = self.in_b.argmax()
+        return set(self.batches[:controls]) & set(self.batches[controls:])
+
 
 def comparisons(groups: Groups) -> tuple[list[Iterable[Sites]], list[Comparison]]:
     """All the tables, and each later group against the first."""
@@ -55,12 +61,13 @@ def comparisons(groups: Groups) -> tuple[list[Iterable[Sites]], list[Comparison]
     for number, group in enumerate(others, 1):
         samples = np.flatnonzero((group_of == 0) | (group_of == number))
         in_b, batches = group_of[samples] == number, [replicates[sample].batch for sample in samples]
-        if not set(batches[: in_b.argmax()]) & set(batches[in_b.argmax() :]):
+        comparison = Comparison(control, group, samples, [names[sample] for sample in samples], in_b, batches)
+        if not comparison.shared_batches:
             raise DataError(
                 f"no pair or batch has samples of both {control} and {group}, so their difference cannot be told "
                 "from that of the batches; remove the column to compare them anyway"
             )
-        made.append(Comparison(control, group, samples, [names[sample] for sample in samples], in_b, batches))
+        made.append(comparison)
     return tables, made
 
 

@@ -69,7 +69,7 @@ class DmrTable(StreamedTable):
                 tally.add(tested, options.max_q)
                 candidates += len(tested.regions)
                 yield self._columns(tested, tally.comparison.group, contigs, near_features)
-            self._summary += self._found(tally, candidates)
+            self._summary += self._found(tally, candidates, caller.contexts)
         if figure is not None:
             draw_regions(figure, tallies)
 
@@ -114,9 +114,9 @@ class DmrTable(StreamedTable):
             columns |= nearest(near_features, contigs, regions["start"], end)
         return columns
 
-    def _found(self, tally: RegionTally, candidates: int) -> Summary:
+    def _found(self, tally: RegionTally, candidates: int, contexts: list[int]) -> Summary:
         counts, group = tally.sizes.sum(axis=2).tolist(), tally.comparison.group
-        by_context = list(zip(CLASS_NAMES, counts, strict=True))
+        by_context = [(CLASS_NAMES[context], counts[context]) for context in contexts]
         listed = ", ".join(f"{name} {gains:,} and {losses:,}" for name, (gains, losses) in by_context)
         what = "features and contexts" if self._options.annotation else "candidates"
         line = f"{tally.sizes.sum():,} of {candidates:,} {what} have a q of {self._options.max_q:g} or less"
