@@ -1,5 +1,8 @@
 """mstats dmr on made-up cohorts whose differences are known."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -118,6 +121,29 @@ def test_the_summary_speaks_only_of_what_was_compared():
     assert "within 2 pairs" in " ".join(summary.lines)
     assert summary.lines[-1].endswith("gains and losses in b: CG 0 and 4")
     assert "takes no difference from a2," in summary.warnings[0]
+
+
+def test_uneven_coverage_does_not_turn_a_gain_into_a_loss():
+    inside, is_high = (POSITIONS > 10_000) & (POSITIONS <= 12_000), POSITIONS // 200 % 2 == 0
+
+    def uneven(seed, depths, gain):
+        sites, rng = sample(seed), np.random.default_rng(100 + seed)
+        total = np.where(inside, rng.poisson(np.where(is_high, *depths)), sites.total)
+        methylated = np.where(inside, rng.binomial(total, np.where(is_high, 0.7, 0.1) + gain), sites.methylated)
+        return replace(sites, methylated=methylated.astype(np.uint32), total=total.astype(np.uint32))
+
+    a, b = [uneven(seed, (32, 8), 0) for seed in range(3)], [uneven(seed, (8, 32), 0.25) for seed in range(5, 8)]
+    table = found(a, b, context=("CG",))
+    assert len(table) == 1
+    assert table.difference[0] > 0
+
+
+def test_the_report_has_a_row_for_each_group_whose_name_stays_text():
+    table = api.dmr({"a": [[sample(0)]], "<b>": [[sample(1, CHANGES)]], "c": [[sample(2)]]})
+    table.to_pandas()
+    report = table.summary().as_json("mstats", "all")
+    assert "<" not in report
+    assert {group: row["cg_losses"] for group, row in json.loads(report)["data"].items()} == {"&lt;b&gt;": 4, "c": 0}
 
 
 def test_one_odd_replicate_is_no_difference():

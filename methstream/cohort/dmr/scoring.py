@@ -88,8 +88,11 @@ class Scorer:
         regions["levels"] = np.where(counts[1] > 0, level, np.nan).T
         for name, members in (("level_a", ~in_b), ("level_b", in_b)):
             regions[name] = np.average(level[members], axis=0, weights=weight[members] + 1e-12)
-        regions["difference"] = Regression(self._design, level, weight).groups.difference.round(7)
-        regions["score"] = self._score(Regression(self._design, runs.departure, weight).groups, in_b)
+        summed = Regression(self._design, level, weight).groups.difference
+        tested = Regression(self._design, runs.departure, weight).groups
+        # Where the groups' reads favour different parts of a region, its summed counts can point the wrong way.
+        regions["difference"] = np.where(summed * tested.difference < 0, tested.difference, summed).round(7)
+        regions["score"] = self._score(tested, in_b)
         kept = abs(regions["difference"]) >= self._min_difference
         self._found.add(regions["score"][kept])
         return regions[kept], kept

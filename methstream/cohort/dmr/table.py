@@ -120,10 +120,11 @@ class DmrTable(StreamedTable):
         listed = ", ".join(f"{name} {gains:,} and {losses:,}" for name, (gains, losses) in by_context)
         what = "features and contexts" if self._options.annotation else "candidates"
         line = f"{tally.sizes.sum():,} of {candidates:,} {what} have a q of {self._options.max_q:g} or less"
-        prefix = f"{group}_" if len(self._comparisons) > 1 else ""
         summary = Summary([f"{line}; gains and losses in {group}: {listed}"])
         for name, (gains, losses) in by_context:
-            summary.figures |= {f"{prefix}{name.lower()}_gains": gains, f"{prefix}{name.lower()}_losses": losses}
+            summary.figures |= {f"{name.lower()}_gains": gains, f"{name.lower()}_losses": losses}
+        if len(self._comparisons) > 1:
+            return Summary(summary.lines, by_sample={group: summary.figures})
         return summary
 
 
