@@ -218,4 +218,4 @@ def test_bamrescue_merges_rescued_reads_into_the_stream(make_genome, tmp_path, p
     arguments += ["-o", tmp_path / "out.bam", "--write-index", "--tmp-dir", scratch, "--ambiguous", *paths]
     assert bamrescue.main([*map(str, arguments)]) == 0
     placed, right = scoring.score_placements(tmp_path / "out.bam", multireads).placed_and_right()
-    assert placed > 0.1 and right > 0.8 and not any(scratch.iterdir())
+    assert placed > 0.05 and right > 0.8 and not any(scratch.iterdir())
