@@ -50,8 +50,6 @@ class SiteMatrix(StreamedTable):
             self._noun, place = "rows", ["start", "end", *(["name", "strand"] if options.annotation else [])]
         endings = (".methylated", ".total") if options.value == "counts" else ("",)
         self._header = ["contig", *place, "context", *(name + end for name in names for end in endings)]
-        if len(set(self._header)) < len(self._header):
-            raise UsageError("a sample has the name of one of the first columns: give other names with --names")
         self._options, self._samples = options, len(tables)
         self._min_posterior = options.min_posterior
         if options.min_posterior is None and options.value == "status":

@@ -101,7 +101,6 @@ def test_matrix_names(bench, samples):
     assert list(bench.run("matrix", table)[0])[4:] == ["'=a b"]
     assert len(bench.run("matrix", table, table)[0]) == 6
     assert "needs 2 different names" in bench.error("matrix", "--names", "x,x", table, table, status=2)
-    assert "one of the first columns" in bench.error("matrix", "--names", "x,position", table, table, status=2)
 
 
 def test_compare_equals_plain_scores(bench, runtime):
