@@ -39,7 +39,8 @@ bench: build
 # tests/leaks.py asks for the leak check itself, to pick out what our C allocated.
 sanitize: $(VENV)/.extra-test
 	tools/build-copy $(SANITIZED) $(RUN) gcc -fsanitize=address,undefined -fno-sanitize-recover=all
-	cd $(SANITIZED) && METHSTREAM_DATA=$(abspath ../shared/data) ASAN_OPTIONS=leak_check_at_exit=0 PYTHONPATH=$$PWD \
+	cd $(SANITIZED) && METHSTREAM_DATA=$(abspath ../shared/data) PYTHONPATH=$$PWD \
+		ASAN_OPTIONS=leak_check_at_exit=0:malloc_context_size=2 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		$(abspath $(RUN)) -m pytest $(TESTS)
 

@@ -6,7 +6,8 @@ import os
 import re
 import tempfile
 
-# The first frame is the sanitizer's malloc, and the second its caller.
+# The first frame is the sanitizer's malloc, and the second its caller. `make sanitize` keeps no more frames, since
+# deeper ones would split Python's leaks into more reports than the 5,000 that LeakSanitizer prints.
 OURS = re.compile(r"^ +#1 .* (\S*/)?c/\S+\.[ch]:\d+", re.MULTILINE)
 
 
@@ -23,4 +24,6 @@ def leaks_of_the_core():
         os.dup2(stderr, 2)
         os.close(stderr)
         log.seek(0)
-        return [report for report in log.read().split("\n\n") if OURS.search(report)]
+        reports = log.read()
+    assert "Too many leaks" not in reports, "LeakSanitizer cut its report short"
+    return [report for report in reports.split("\n\n") if OURS.search(report)]
