@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from methstream import __version__
 
@@ -45,12 +44,6 @@ class Summary:
             "data": {shown(key): {name: shown(value) for name, value in row.items()} for key, row in rows.items()},
         }
         return json.dumps(report, indent=2) + "\n"
-
-
-class Tally(Protocol):
-    """What a stage fills as it runs. It is complete once the stage's output has been read to its end."""
-
-    def summary(self) -> Summary: ...
 
 
 def _column(name: str, value: object) -> dict[str, str]:

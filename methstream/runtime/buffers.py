@@ -92,21 +92,3 @@ def transform(
         source.load(block)
         yield from outputs.fill(partial(step, source.struct), fail and (lambda code: fail(source.rest, code)))
     yield outputs.take()
-
-
-class Rechunker:
-    """Hands out the rows of a stream of arrays in chunks of any size."""
-
-    def __init__(self, chunks: Iterable[NDArray[Any]]) -> None:
-        self._chunks = iter(chunks)
-        self._rest: NDArray[Any] = next(self._chunks, np.empty(0))
-
-    def take(self, count: int) -> NDArray[Any]:
-        pieces = []
-        while count > len(self._rest):
-            pieces.append(self._rest)
-            count -= len(self._rest)
-            self._rest = next(self._chunks)
-        pieces.append(self._rest[:count])
-        self._rest = self._rest[count:]
-        return np.concatenate(pieces)

@@ -6,7 +6,6 @@ import pytest
 
 from methstream.core import lib
 from methstream.runtime.block_file import BlockFile
-from methstream.runtime.buffers import Rechunker
 from methstream.runtime.index_sorter import IndexSorter
 from methstream.runtime.sorter import Sorter
 
@@ -50,5 +49,4 @@ def test_an_index_sorter_restores_the_order(runtime):
     sorter = IndexSorter(len(values), np.float32, runtime)
     for indexes in np.array_split(np.random.default_rng(1).permutation(len(values)), 90):
         sorter.add(indexes, values[indexes])
-    rows = Rechunker(sorter)
-    assert np.concatenate([rows.take(count) for count in (0, 1, 700, 0, 4299)]).tolist() == values.tolist()
+    assert np.concatenate(list(sorter)).tolist() == values.tolist()
