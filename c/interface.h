@@ -23,6 +23,7 @@
 #include "impute/gaps.h"
 #include "impute/methimpute.h"
 #include "impute/multireads.h"
+#include "impute/multireads_repeats.h"
 #include "impute/regional.h"
 #include "impute/unconverted.h"
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import pointer
+from methstream.core import lib, pointer
 from methstream.hmm.model import Floats
 from methstream.sites import Sites
 
-WINDOW_BASES = 32  # short beside a read, so that an edge has a few windows of its own
+WINDOW_BASES: int = lib.MS_WINDOW_BASES
 COPIES = (8, 4, 3, 2)  # of a family, in each class of size
 
 
