@@ -18,6 +18,7 @@
 #define MS_FAMILY_LEVELS 12 /* of a site in one copy */
 #define MS_FAMILY_MEANS 16  /* of its levels over the copies */
 #define MS_FAMILY_DEPTH 31  /* deeper counts are scaled down to this */
+#define MS_FAMILY_SHALLOW_COUNTS 36 /* those of up to 7 reads */
 
 /* Window w holds the rows from starts[w] up to ends[w]. */
 typedef struct {
@@ -51,7 +52,7 @@ typedef struct {
     const float *moves;      /* [window][move]: their chances */
 } ms_family_chain;
 
-/* Write posterior[window][relation][pair], and the posterior of the moves to moved[window][move]. */
+/* Write posterior[window][relation][pair], and the posterior of the moves to moved[window][move], which may be NULL. */
 int ms_family_decode(const ms_family_chain *chain, float *posterior, float *moved);
 
 typedef struct {
@@ -64,9 +65,11 @@ typedef struct {
 int ms_family_count(const ms_family_windows *windows, const ms_family_reading *reading,
                     const ms_family_site_model *model, const float *posterior, float *seen);
 
-/* The sites come called from their unique reads, and these calls take in the family's. outcomes[context][3][level] is
- * what a level means for the columns of the level, of the chance to be methylated and of that to be unmethylated.
+/* The sites come called from their unique reads, and these calls take in the family's.
+ * shallow[size][context][counts][relation][pair][level] is the model's joint times its family, summed over the means.
+ * outcomes[context][3][level] is what a level means for the columns of the level, of the chance to be methylated and
+ * of that to be unmethylated.
  * least_unique[window] is the part of the unique reads' call in the result, at a site that has none of them. */
 int ms_family_call(const ms_family_windows *windows, const ms_family_reading *reading,
-                   const ms_family_site_model *model, const float *posterior, const float *outcomes,
-                   const float *least_unique);
+                   const ms_family_site_model *model, const float *posterior, const float *shallow,
+                   const float *outcomes, const float *least_unique);

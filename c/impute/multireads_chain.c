@@ -6,7 +6,6 @@
 enum { QUADS = PAIRS / 4, MOVES = MS_FAMILY_MOVES };
 #define EACH_QUAD _Pragma("GCC unroll 3") for (int i = 0; i < QUADS; i++)
 #define EACH_RELATION _Pragma("GCC unroll 12") for (int r = 0; r < RELATIONS; r++)
-#define EACH_MOVE _Pragma("GCC unroll 3") for (int move = 0; move < MOVES; move++)
 
 typedef quad by_pair[QUADS];
 
@@ -53,98 +52,140 @@ int ms_family_log_emissions(const ms_family_windows *windows, const ms_family_re
     return MS_OK;
 }
 
-/* A move draws among the relations for which this is the same. */
-static inline int kept_by(int move, int relation) {
-    if (move == MS_KEEP_RELATION) return relation;
-    return move == MS_KEEP_FAMILY ? family_of(relation) : 0;
-}
-
 /* The chance that a move draws a relation, if it may. */
 typedef struct {
-    float of[MOVES][RELATIONS];
+    float among_all[RELATIONS], in_family[RELATIONS];
 } draws;
 
 static draws draws_of(const float *chances) {
     draws found;
-    for (int move = 0; move < MOVES; move++) {
-        float sums[RELATIONS] = {0};
-        for (int r = 0; r < RELATIONS; r++) sums[kept_by(move, r)] += chances[r];
-        for (int r = 0; r < RELATIONS; r++) found.of[move][r] = chances[r] / sums[kept_by(move, r)];
+    float any = 0, of_family[FAMILIES] = {0};
+    for (int r = 0; r < RELATIONS; r++) {
+        any += chances[r];
+        of_family[family_of(r)] += chances[r];
+    }
+    for (int r = 0; r < RELATIONS; r++) {
+        found.among_all[r] = chances[r] / any;
+        found.in_family[r] = chances[r] / of_family[family_of(r)];
     }
     return found;
 }
 
-static inline void redraw_pair(by_pair *message, const quad *chances, float lasts, bool backward) {
-    const quad ones = {1, 1, 1, 1};
+/* The chances on the way into a window. */
+typedef struct {
+    float keep_relation, keep_nothing, keep_family, keep_pair;
+    const draws *draw;
+    const quad *pairs;
+} step;
+
+static inline step step_into(const ms_family_chain *chain, const draws *by_size, int64_t w) {
+    const float *moves = chain->moves + w * MOVES;
+    return (step){moves[MS_KEEP_RELATION], moves[MS_KEEP_NOTHING],    moves[MS_KEEP_FAMILY],
+                  chain->pair_lasts[w],    &by_size[chain->sizes[w]], (const quad *)chain->pairs};
+}
+
+static inline float sum_over_pairs(const quad *values) { return sum_of(values[0] + values[1] + values[2]); }
+
+static inline void step_forward(step s, const by_pair *restrict before, const by_pair *restrict emissions,
+                                by_pair *restrict after) {
+    by_pair of_pair = {0}, in_family[RELATIONS];
+    EACH_RELATION EACH_QUAD of_pair[i] += before[r][i];
+    /* Each message is scaled by the sum of the one before, which spares a pass. */
+    float scale = 1 / sum_over_pairs(of_pair), stays = s.keep_relation * scale;
+    if (s.keep_family > 0) { /* only in tandem arrays */
+        by_pair sums[FAMILIES] = {0};
+        EACH_RELATION EACH_QUAD sums[family_of(r)][i] += before[r][i];
+        EACH_RELATION EACH_QUAD in_family[r][i] =
+            stays * before[r][i] + s.keep_family * scale * s.draw->in_family[r] * sums[family_of(r)][i];
+        before = (const by_pair *)in_family;
+        stays = 1;
+    }
+    by_pair drawn, new_pair;
+    EACH_QUAD {
+        quad redrawn = (1 - s.keep_pair) * s.pairs[i];
+        drawn[i] = s.keep_nothing * (s.keep_pair * scale * of_pair[i] + redrawn);
+        new_pair[i] = stays * redrawn;
+    }
+    stays *= s.keep_pair;
     EACH_RELATION {
-        quad any = {0};
-        EACH_QUAD any += message[r][i] * (backward ? chances[i] : ones);
-        EACH_QUAD message[r][i] = lasts * message[r][i] + (1 - lasts) * sum_of(any) * (backward ? ones : chances[i]);
+        float any_pair = sum_over_pairs(before[r]);
+        EACH_QUAD after[r][i] =
+            emissions[r][i] * (stays * before[r][i] + any_pair * new_pair[i] + s.draw->among_all[r] * drawn[i]);
     }
 }
 
-static inline void move_forward(by_pair *message, const float *moves, const draws *draw) {
-    by_pair after[RELATIONS] = {0};
-    EACH_MOVE {
-        by_pair sums[RELATIONS] = {0};
-        EACH_RELATION EACH_QUAD sums[kept_by(move, r)][i] += message[r][i];
-        EACH_RELATION EACH_QUAD after[r][i] += moves[move] * draw->of[move][r] * sums[kept_by(move, r)][i];
+/* Take a window's emissions into its backward message, and undo the draw of its pair. */
+static inline void pair_backward(step s, const by_pair *restrict emissions, float scale, by_pair *restrict message) {
+    EACH_RELATION {
+        by_pair emitted, drawn;
+        EACH_QUAD emitted[i] = scale * message[r][i] * emissions[r][i];
+        EACH_QUAD drawn[i] = emitted[i] * s.pairs[i];
+        float any_pair = (1 - s.keep_pair) * sum_over_pairs(drawn);
+        EACH_QUAD message[r][i] = s.keep_pair * emitted[i] + any_pair;
     }
-    memcpy(message, after, sizeof after);
 }
 
-/* `forward` is the message of the window before, with which the two give the posterior of the moves. */
-static inline void move_backward(by_pair *message, const float *moves, const draws *draw, const by_pair *forward,
-                                 float *moved) {
-    by_pair before[RELATIONS] = {0};
-    float any = 0;
-    EACH_MOVE {
-        by_pair sums[RELATIONS] = {0};
-        quad through = {0};
-        EACH_RELATION EACH_QUAD sums[kept_by(move, r)][i] += moves[move] * draw->of[move][r] * message[r][i];
-        EACH_RELATION EACH_QUAD {
-            before[r][i] += sums[kept_by(move, r)][i];
-            through += forward[r][i] * sums[kept_by(move, r)][i];
-        }
-        any += moved[move] = sum_of(through);
+/* Undo the move. Returns the sum of the new message. */
+static inline float move_backward(step s, by_pair *message) {
+    by_pair drawn = {0}, sums = {0};
+    EACH_RELATION EACH_QUAD drawn[i] += s.draw->among_all[r] * message[r][i];
+    EACH_QUAD drawn[i] *= s.keep_nothing;
+    if (s.keep_family > 0) {
+        by_pair of_family[FAMILIES] = {0};
+        EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += s.keep_family * s.draw->in_family[r] * message[r][i];
+        EACH_RELATION EACH_QUAD sums[i] += message[r][i] =
+            s.keep_relation * message[r][i] + drawn[i] + of_family[family_of(r)][i];
+    } else {
+        EACH_RELATION EACH_QUAD sums[i] += message[r][i] = s.keep_relation * message[r][i] + drawn[i];
     }
-    EACH_MOVE moved[move] /= any;
-    memcpy(message, before, sizeof before);
+    return sum_over_pairs(sums);
 }
 
 /* Multiply, and scale the product to a sum of 1. */
 static inline void multiply(by_pair *restrict message, const by_pair *restrict factors) {
     by_pair sums = {0};
     EACH_RELATION EACH_QUAD sums[i] += message[r][i] *= factors[r][i];
-    quad any = {0};
-    EACH_QUAD any += sums[i];
-    float scale = 1 / sum_of(any);
+    float scale = 1 / sum_over_pairs(sums);
     EACH_RELATION EACH_QUAD message[r][i] *= scale;
+}
+
+/* The posterior of each move, from the messages on either side of it. */
+static void weigh_moves(step s, const by_pair *forward, const by_pair *backward, float *moved) {
+    step only[MOVES] = {s, s, s};
+    only[MS_KEEP_RELATION].keep_nothing = only[MS_KEEP_RELATION].keep_family = 0;
+    only[MS_KEEP_NOTHING].keep_relation = only[MS_KEEP_NOTHING].keep_family = 0;
+    only[MS_KEEP_FAMILY].keep_relation = only[MS_KEEP_FAMILY].keep_nothing = 0;
+    double through[MOVES] = {0}, any = 0;
+    for (int move = 0; move < MOVES; move++) {
+        by_pair message[RELATIONS], sums = {0};
+        memcpy(message, backward, sizeof message);
+        move_backward(only[move], message);
+        EACH_RELATION EACH_QUAD sums[i] += forward[r][i] * message[r][i];
+        any += through[move] = sum_over_pairs(sums);
+    }
+    for (int move = 0; move < MOVES; move++) moved[move] = (float)(through[move] / any);
 }
 
 int ms_family_decode(const ms_family_chain *chain, float *posterior, float *moved) {
     if (!are_sizes(chain->sizes, chain->count)) return MS_BAD_ARGUMENT;
     draws by_size[MS_FAMILY_SIZES];
     for (int size = 0; size < MS_FAMILY_SIZES; size++) by_size[size] = draws_of(chain->relations + size * RELATIONS);
-    const quad *pairs = (const quad *)chain->pairs;
-    by_pair even[RELATIONS], message[RELATIONS];
-    EACH_RELATION EACH_QUAD even[r][i] = (quad){0} + 1.0f / STATES;
+    by_pair even[RELATIONS], backward[RELATIONS];
+    EACH_RELATION EACH_QUAD even[r][i] = backward[r][i] = (quad){0} + 1.0f / STATES;
 
-    memcpy(message, even, sizeof even);
     for (int64_t w = 0; w < chain->count; w++) {
-        move_forward(message, chain->moves + w * MOVES, &by_size[chain->sizes[w]]);
-        redraw_pair(message, pairs, chain->pair_lasts[w], false);
-        multiply(message, (const by_pair *)(chain->emissions + w * STATES));
-        memcpy(posterior + w * STATES, message, sizeof message);
+        const float *before = w ? posterior + (w - 1) * STATES : (const float *)even;
+        step_forward(step_into(chain, by_size, w), (const by_pair *)before,
+                     (const by_pair *)(chain->emissions + w * STATES), (by_pair *)(posterior + w * STATES));
     }
-    memcpy(message, even, sizeof even);
+    float sum = 1;
     for (int64_t w = chain->count - 1; w >= 0; w--) {
-        const float *forward = w ? posterior + (w - 1) * STATES : (const float *)even;
-        multiply((by_pair *)(posterior + w * STATES), (const by_pair *)message);
-        multiply(message, (const by_pair *)(chain->emissions + w * STATES));
-        redraw_pair(message, pairs, chain->pair_lasts[w], true);
-        move_backward(message, chain->moves + w * MOVES, &by_size[chain->sizes[w]], (const by_pair *)forward,
-                      moved + w * MOVES);
+        const float *before = w ? posterior + (w - 1) * STATES : (const float *)even;
+        step s = step_into(chain, by_size, w);
+        multiply((by_pair *)(posterior + w * STATES), (const by_pair *)backward);
+        pair_backward(s, (const by_pair *)(chain->emissions + w * STATES), 1 / sum, backward);
+        if (moved) weigh_moves(s, (const by_pair *)before, (const by_pair *)backward, moved + w * MOVES);
+        sum = move_backward(s, backward);
     }
     return MS_OK;
 }

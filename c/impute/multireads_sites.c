@@ -3,7 +3,7 @@
 
 #include "impute/multireads_units.h"
 
-enum { QUADS = MS_FAMILY_LEVELS / 4, MEANS = MS_FAMILY_MEANS, OUTCOMES = 3 };
+enum { QUADS = MS_FAMILY_LEVELS / 4, MEANS = MS_FAMILY_MEANS, OUTCOMES = 3, SHALLOW = MS_FAMILY_SHALLOW_COUNTS };
 #define EACH_QUAD _Pragma("GCC unroll 3") for (int i = 0; i < QUADS; i++)
 #define EACH_MEAN for (int mean = 0; mean < MEANS; mean++)
 
@@ -24,12 +24,14 @@ typedef struct {
 
 static inline void start_window(window_prior *window, const float *joint, int size, const float *posterior) {
     window->joint = (const site_chances *)joint + size * CONTEXTS * STATES;
-    window->count = 0;
+    int count = 0;
+#pragma GCC unroll 12
     for (int state = 0; state < STATES; state++) {
-        window->states[window->count] = state;
-        window->chances[window->count] = posterior[state];
-        window->count += posterior[state] >= LEAST_POSTERIOR;
+        window->states[count] = state;
+        count += posterior[state] >= LEAST_POSTERIOR;
     }
+    window->count = count;
+    for (int k = 0; k < count; k++) window->chances[k] = posterior[window->states[k]];
     memset(window->has, 0, sizeof window->has);
 }
 
@@ -55,15 +57,13 @@ static inline float dot(const quad *a, const quad *b) {
     return sum_of(sums);
 }
 
-/* Write the chances of the site's level together with its reads, and return their sum. */
-static inline float weigh_levels(const ms_family_site_model *model, const by_level *prior, unit u, quad *levels) {
+/* Write the chances of a site's level together with its multireads. */
+static inline void weigh_levels(const ms_family_site_model *model, const by_level *prior, unit u, quad *levels) {
     const float *family = model->family + u.family * MEANS;
-    const quad *own = (const quad *)model->own + u.own * QUADS;
     by_level sums = {0};
 #pragma GCC unroll 4
     EACH_MEAN EACH_QUAD sums[i] += family[mean] * prior[mean][i];
-    EACH_QUAD levels[i] = sums[i] * own[i];
-    return dot(sums, own);
+    EACH_QUAD levels[i] = sums[i];
 }
 
 /* `evidence` is the sum over the sites of a context of their likelihoods, each over the chance of its reads. */
@@ -89,9 +89,10 @@ int ms_family_count(const ms_family_windows *windows, const ms_family_reading *r
             row += u.rows;
             if (!u.own && !u.family) continue;
             by_level levels;
-            float scale = 1 / weigh_levels(model, prior_in(&window, u.context), u, levels);
+            weigh_levels(model, prior_in(&window, u.context), u, levels);
             const float *family = model->family + u.family * MEANS;
             const quad *own = (const quad *)model->own + u.own * QUADS;
+            float scale = 1 / dot(levels, own);
             EACH_MEAN EACH_QUAD evidence[u.context][mean][i] += scale * family[mean] * own[i];
         }
         for (int context = 0; context < CONTEXTS; context++)
@@ -101,7 +102,30 @@ int ms_family_count(const ms_family_windows *windows, const ms_family_reading *r
     return MS_OK;
 }
 
+/* The same as weigh_levels from by_state[state], with no need of a prior. */
+static inline void mix_states(const window_prior *window, const by_level *by_state, quad *levels) {
+    by_level sums = {0};
+    for (int k = 0; k < window->count; k++) EACH_QUAD sums[i] += window->chances[k] * by_state[window->states[k]][i];
+    EACH_QUAD levels[i] = sums[i];
+}
+
+/* The outcomes of a site, from the chances of its level with its multireads and the likelihood of its unique reads. */
+static inline quad call_of(const quad *levels, const quad *own, const by_level *meanings) {
+    by_level weighed;
+    EACH_QUAD weighed[i] = levels[i] * own[i];
+    quad call = {dot(weighed, meanings[0]), dot(weighed, meanings[1]), dot(weighed, meanings[2]), dot(levels, own)};
+    return call / call[OUTCOMES];
+}
+
 static inline float most(float a, float b) { return a > b ? a : b; }
+
+/* The part of the unique reads' call in the result. Their model has finer levels, and knows more of artefacts. */
+static inline float unique_weight(const ms_sites *sites, int64_t row, unit u, float least) {
+    if (!u.own) return least;
+    float unique = (float)sum_over(sites->total, row, u.rows), multi = (float)sum_over(sites->multi_total, row, u.rows);
+    float share = unique / (unique + (multi < MOST_RIVAL_READS ? multi : MOST_RIVAL_READS));
+    return least + share * share * (1 - least);
+}
 
 /* Rounding could take it past 1. */
 static inline float mixed(float from, float to, float weight) {
@@ -109,15 +133,7 @@ static inline float mixed(float from, float to, float weight) {
     return between < 1 ? between : 1;
 }
 
-/* The part of the unique reads' call in the result. Their model has finer levels, and knows more of artefacts. */
-static inline float unique_weight(const ms_sites *sites, int64_t row, unit u) {
-    if (!u.own) return 0;
-    float unique = (float)sum_over(sites->total, row, u.rows), multi = (float)sum_over(sites->multi_total, row, u.rows);
-    float share = unique / (unique + (multi < MOST_RIVAL_READS ? multi : MOST_RIVAL_READS));
-    return share * share;
-}
-
-static inline void blend_call(const ms_sites *sites, int64_t row, const float call[OUTCOMES], float unique) {
+static inline void blend_call(const ms_sites *sites, int64_t row, quad call, float unique) {
     sites->level[row] = mixed(call[0], sites->level[row], unique);
     float meth = sites->posterior_meth[row] = mixed(call[1], sites->posterior_meth[row], unique);
     float unmeth = sites->posterior_unmeth[row] = mixed(call[2], sites->posterior_unmeth[row], unique);
@@ -127,24 +143,35 @@ static inline void blend_call(const ms_sites *sites, int64_t row, const float ca
 }
 
 int ms_family_call(const ms_family_windows *windows, const ms_family_reading *reading,
-                   const ms_family_site_model *model, const float *posterior, const float *outcomes,
-                   const float *least_unique) {
+                   const ms_family_site_model *model, const float *posterior, const float *shallow,
+                   const float *outcomes, const float *least_unique) {
     if (!are_valid(windows, reading) || !windows->sites->level) return MS_BAD_ARGUMENT;
     const ms_sites sites = *windows->sites;
     window_prior window;
     for (int64_t w = 0; w < windows->count; w++) {
         start_window(&window, model->joint, windows->sizes[w], posterior + w * STATES);
+        const by_level *by_state = (const by_level *)shallow + windows->sizes[w] * CONTEXTS * SHALLOW * STATES;
+        /* Many sites of a window have the same context and multireads. */
+        bool is_known[CONTEXTS * SHALLOW] = {0};
+        by_level known[CONTEXTS * SHALLOW], deep;
         for (int64_t row = windows->starts[w], end = windows->ends[w]; row < end;) {
             unit u = unit_at(&sites, reading, row, end);
             if (u.own && !u.family) {
                 row += u.rows;
                 continue;
             }
-            by_level levels;
-            float scale = 1 / weigh_levels(model, prior_in(&window, u.context), u, levels), call[OUTCOMES];
-            const by_level *meanings = (const by_level *)outcomes + u.context * OUTCOMES;
-            for (int outcome = 0; outcome < OUTCOMES; outcome++) call[outcome] = scale * dot(levels, meanings[outcome]);
-            float unique = mixed(least_unique[w], 1, unique_weight(&sites, row, u));
+            quad *levels = deep;
+            if (u.family < SHALLOW) {
+                int kind = u.context * SHALLOW + u.family;
+                levels = known[kind];
+                if (!is_known[kind]) mix_states(&window, by_state + kind * STATES, levels);
+                is_known[kind] = true;
+            } else {
+                weigh_levels(model, prior_in(&window, u.context), u, levels);
+            }
+            const quad *own = (const quad *)model->own + u.own * QUADS;
+            quad call = call_of(levels, own, (const by_level *)outcomes + u.context * OUTCOMES);
+            float unique = unique_weight(&sites, row, u, least_unique[w]);
             for (; u.rows--; row++) blend_call(&sites, row, call, unique);
         }
     }

@@ -105,9 +105,10 @@ def test_counts_and_calls(seed):
             calls[:, rows] = weight * calls[:, rows] + (1 - weight) * (outcomes[context] @ chances.sum(axis=0))[:, None]
 
     seen = np.zeros_like(counted, np.float32)
+    shallow = singles(np.einsum("nm,zcsml->zcnsl", family[:36], joint).copy())
     arguments = *case.arguments(), [[*map(pointer, (joint, own, family))]], pointer(posterior)
     assert lib.ms_family_count(*arguments, pointer(seen)) == 0
-    assert lib.ms_family_call(*arguments, pointer(outcomes), pointer(least_unique)) == 0
+    assert lib.ms_family_call(*arguments, *map(pointer, (shallow, outcomes, least_unique))) == 0
     assert seen == pytest.approx(counted, rel=1e-3, abs=1e-7)
     assert np.array(columns) == pytest.approx(calls, rel=1e-4)
     statuses = np.array([calls[2], 1 - calls[1] - calls[2], calls[1]])[:, is_called]
@@ -123,7 +124,7 @@ def test_an_index_out_of_bounds_is_refused(name, value):
     getattr(case, name)[3] = value
     assert lib.ms_family_log_emissions(*case.arguments(), unread, unread, unread) == lib.MS_BAD_ARGUMENT
     assert lib.ms_family_count(*case.arguments(), [[unread] * 3], unread, unread) == lib.MS_BAD_ARGUMENT
-    assert lib.ms_family_call(*case.arguments(), [[unread] * 3], unread, unread, unread) == lib.MS_BAD_ARGUMENT
+    assert lib.ms_family_call(*case.arguments(), [[unread] * 3], *[unread] * 4) == lib.MS_BAD_ARGUMENT
 
 
 def test_the_chain():
@@ -134,6 +135,7 @@ def test_the_chain():
     )
     pairs, lasts = rng.dirichlet(np.ones(PAIRS)), rng.random(count)
     relations, moves = rng.dirichlet(np.ones(RELATIONS), SIZES), rng.dirichlet(np.ones(3), count)
+    moves[::2] = rng.dirichlet(np.ones(2), count // 2) @ np.eye(2, 3)  # outside tandem arrays
     chain = [count, pointer(sizes), *(pointer(singles(v)) for v in (emissions, pairs, lasts, relations, moves))]
     posterior, moved = np.empty_like(emissions), np.empty((count, 3), np.float32)
     assert lib.ms_family_decode([chain], pointer(posterior), pointer(moved)) == 0

@@ -66,10 +66,10 @@ class WithMultireads:
     def _call_repeats(self, sites: Sites) -> tuple[Windows, Singles]:
         """It writes over the calls of `sites`, and returns the posterior of its windows."""
         windows = self.finder.windows(sites)
-        posterior, _ = self.families.decode(windows)
+        posterior = self.families.decode(windows)
         model = [self.families.sites.reads.reading], [self.families.sites.fields]
         least_unique = singles(_TELLING_CALLS / (_TELLING_CALLS + windows.multiread_calls))
-        tables = map(pointer, (posterior, self._outcomes, least_unique))
+        tables = map(pointer, (posterior, self.families.sites.shallow, self._outcomes, least_unique))
         check(lib.ms_family_call([windows.as_fields()], *model, *tables))
         return windows, posterior
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from methstream.core import check, lib, pointer
+from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.impute.multireads.levels import Singles, SiteModel, singles
 from methstream.impute.multireads.relations import RELATIONS, RELATIONS_BY_KIND, TYPE_OF
@@ -30,8 +30,8 @@ class Families:
         """[size, relation]: their chances."""
         return self.kinds @ RELATIONS_BY_KIND
 
-    def decode(self, windows: Windows) -> tuple[Singles, Singles]:
-        """The posteriors [window, low or high, share, pair] and [window, move]."""
+    def decode(self, windows: Windows, moved: Singles | None = None) -> Singles:
+        """The posterior [window, low or high, share, pair]. That of the moves goes to `moved`, [window, move]."""
         emissions = np.empty((len(windows), *RELATIONS, lib.MS_FAMILY_PAIRS), np.float32)
         tables = map(pointer, self.sites.log_tables)
         reading = self.sites.reads.reading
@@ -41,9 +41,9 @@ class Families:
         pairs, pair_lasts = self.types[TYPE_OF].prod(axis=0), np.exp(-windows.steps * WINDOW_BASES / _TYPE_BASES)
         chances = map(singles, (emissions, pairs, pair_lasts, self.relations, self._moves(windows)))
         chain = [len(windows), pointer(windows.sizes), *map(pointer, chances)]
-        posterior, moved = np.empty_like(emissions), np.empty((len(windows), lib.MS_FAMILY_MOVES), np.float32)
-        check(lib.ms_family_decode([chain], pointer(posterior), pointer(moved)))
-        return posterior, moved
+        posterior = np.empty_like(emissions)
+        check(lib.ms_family_decode([chain], pointer(posterior), ffi.NULL if moved is None else pointer(moved)))
+        return posterior
 
     def _moves(self, windows: Windows) -> Floats:
         """[window, move]: their chances."""

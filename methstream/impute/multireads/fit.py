@@ -42,8 +42,9 @@ _START_CHANGES = np.array([0.003, 0.03])
 def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, runtime: Runtime) -> Families:
     families = start = _start(regional)
     windows = _sample(chain, finder, runtime)
+    moved = np.empty((len(windows), lib.MS_FAMILY_MOVES), np.float32)
     for _ in range(_ROUNDS if len(windows) else 0):
-        posterior, moved = families.decode(windows)
+        posterior = families.decode(windows, moved)
         weights = _normalised(_seen_levels(families.sites, windows, posterior) + _PRIOR_SITES * start.sites.weights)
         by_size = np.array([posterior[windows.sizes == size].sum(axis=0) for size in range(len(COPIES))])
         types = _among_low_and_high(by_type(by_size).sum(axis=0) + _PRIOR_TYPE_WINDOWS * start.types)

@@ -78,6 +78,12 @@ class SiteModel:
         return singles(np.log(own) * _evidence_weights(_OWN_HALVED_AT)[..., None, None]), family
 
     @cached_property
+    def shallow(self) -> Singles:
+        """That of ms_family_call."""
+        joint = self._joint.reshape(len(MEMBERS), len(CLASS_OF), 1, -1, len(_MEANS), len(LEVELS))
+        return self.reads.family[: lib.MS_FAMILY_SHALLOW_COUNTS, None, None] @ joint
+
+    @cached_property
     def _joint(self) -> Singles:
         """[size, context, low or high, share, pair, mean, level]."""
         own = self.weights[:, TYPE_OF].swapaxes(0, 1)  # [low or high, context, pair, level]
