@@ -2,6 +2,7 @@
  *
  * One follows any layout. The others know the exact shape of the rows that our own filters pass to each other.
  * None has a branch on a field's length or content, which could not be predicted. */
+#include "tables/call_numbers.h"
 #include "tables/fast_formats.h"
 #include "tables/parse_private.h"
 
@@ -206,18 +207,16 @@ INLINE const uint8_t *read_multiread_cx_rest(const code_tables *words, const uin
     return LIKELY(clean) ? end + 1 : NULL;
 }
 
-/* A probability as "\td.dddd". */
-INLINE bool read_posterior(const uint8_t *at, double *value) {
-    uint64_t word = load_word(at), digits;
-    if (UNLIKELY((word & 0xFFFEFF) != ('\t' | '0' << 8 | '.' << 16))) return false;
-    if (UNLIKELY(!four_digits((uint32_t)(word >> 24), 4, &digits))) return false;
-    digits += 10000 * (word >> 8 & 1);
-    *value = (double)(int64_t)digits / 1e4;
-    return digits <= 10000;
+/* The usual two counts of a shallow library have one digit each. */
+INLINE bool read_short_counts(const uint8_t *at, const uint8_t *end, uint64_t *first, uint64_t *second) {
+    if (end - at != 3) return read_two_counts(at, end, first, second);
+    *first = (uint8_t)(at[0] - '0');
+    *second = (uint8_t)(at[2] - '0');
+    return *first < 10 && at[1] == '\t' && *second < 10;
 }
 
 INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
-    enum { POSTERIOR = 7, LEVEL = 8, SHORTEST = 47 };
+    enum { SHORTEST = 47 };
     static const class_word classes[] = {{"CG\t", 0xFFFFFF, 3}, {"CHG\t", 0xFFFFFFFF, 4}, {"CHH\t", 0xFFFFFFFF, 4}};
     static const uint8_t contexts[] = {ANY_CG, ANY_CHG, ANY_CHH};
     static const char statuses[][16] = {"\tUnmethylated\t", "\tIntermediate\t", "\tMethylated\t"};
@@ -228,17 +227,20 @@ INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
     if (UNLIKELY(!matches(at, &classes[class]))) return NULL;
     row->context = contexts[class];
 
-    const uint8_t *level = end - LEVEL;
+    const uint8_t *level = end - LEVEL_BYTES;
     row->status = (uint8_t)((level[-11] == 'M') * MS_METHYLATED + (level[-11] == 't') * MS_INTERMEDIATE);
     size_t status_length = 14 - (row->status & MS_METHYLATED);
-    const uint8_t *status = level - status_length, *posteriors = status - 3 * POSTERIOR;
+    const uint8_t *status = level - status_length, *posteriors = status - 3 * POSTERIOR_BYTES;
+    float_lanes numbers;
     bool clean = same_start(status, (const uint8_t *)statuses[row->status], status_length) &&
-                 read_two_counts(at + classes[class].length, posteriors, &row->methylated, &row->total) &&
-                 row->methylated <= row->total && read_posterior(posteriors, &row->posterior_max) &&
-                 read_posterior(posteriors + POSTERIOR, &row->posterior_meth) &&
-                 read_posterior(posteriors + 2 * POSTERIOR, &row->posterior_unmeth) &&
-                 read_fixed_point((field){level, LEVEL}, &row->level) && row->level <= 1;
-    return LIKELY(clean) ? end + 1 : NULL;
+                 read_short_counts(at + classes[class].length, posteriors, &row->methylated, &row->total) &&
+                 row->methylated <= row->total && read_call_numbers(posteriors, level, &numbers);
+    if (UNLIKELY(!clean)) return NULL;
+    row->posterior_max = numbers[0];
+    row->posterior_meth = numbers[1];
+    row->posterior_unmeth = numbers[2];
+    row->level = numbers[3];
+    return end + 1;
 }
 
 INLINE void read_shaped_lines(parser *p, row_shape shape) {

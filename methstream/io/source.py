@@ -71,7 +71,10 @@ class Source(io.RawIOBase):
 
     def _plain(self, size: int) -> Iterator[bytearray]:
         while count := self.readinto(block := bytearray(size)):
-            del block[count:]
+            # A block that ends with a line spares its reader a copy.
+            cut = block.rfind(b"\n", 0, count) + 1 or count
+            self._ahead = bytes(block[cut:count]) + self._ahead
+            del block[cut:]
             yield block
 
     def _decompressed(self, size: int) -> Iterator[bytes]:

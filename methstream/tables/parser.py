@@ -20,7 +20,7 @@ class ParsedLines(NamedTuple):
     """The rows of some lines, up to the first fault. Lines count from 0, and `sites.contig` is not yet filled."""
 
     parser: "TableParser"
-    text: bytes
+    lines: bytes | bytearray
     sites: Sites
     runs: NDArray[np.int64]  # a row for each ms_table_run
     progress: Any  # an ms_table_progress
@@ -30,8 +30,13 @@ class ParsedLines(NamedTuple):
     def layout(self) -> TableLayout:
         return self.parser.layout
 
+    @property
+    def text(self) -> bytes:
+        """It may be a copy."""
+        return bytes(self.lines)
+
     def contig_names(self) -> list[str]:
-        return [os.fsdecode(self.text[start:end]) for start, end in self.runs[:, 2:].tolist()]
+        return [os.fsdecode(bytes(self.lines[start:end])) for start, end in self.runs[:, 2:].tolist()]
 
     def set_contigs(self, indexes: list[int]) -> None:
         """Fill `sites.contig` from an index for each run."""
@@ -85,7 +90,7 @@ class TableParser:
         }
         return ffi.new("ms_table_layout *", values)
 
-    def parse(self, text: bytes) -> ParsedLines:
+    def parse(self, text: bytes | bytearray) -> ParsedLines:
         """Any thread may call this."""
         lines = text if text.endswith(b"\n") else text + b"\n"
         start, size = pointer(lines), len(lines)

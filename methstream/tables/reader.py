@@ -163,7 +163,7 @@ class _RowStream:
 
     def read(self, blocks: Iterable[bytes | bytearray], runtime: Runtime) -> Iterator[Sites]:
         for parsed in runtime.map(self.parser.parse, whole_lines(blocks, runtime.block_bytes, lib.MS_TABLE_MAX_LINE)):
-            if not parsed.text.endswith(b"\n") and is_truncated(parsed, self._decimals):
+            if not parsed.lines.endswith(b"\n") and is_truncated(parsed, self._decimals):
                 raise self._error(0, CUT_SHORT)
             if len(parsed.sites):
                 self._name_contigs(parsed)
