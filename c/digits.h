@@ -6,19 +6,20 @@
 
 #define MS_ASCII_ZEROS 0x3030303030303030u
 
-/* The digits of a value below 10^4, one to a byte, the first in the lowest. */
+/* f(digits) for each value below 10^4 in turn. The digits are one to a byte, the first in the lowest. */
+#define MS_EACH_FOUR_DIGITS(f) MS_EACH_3(f, 0), MS_EACH_3(f, 1), MS_EACH_3(f, 2), MS_EACH_3(f, 3), MS_EACH_3(f, 4), \
+    MS_EACH_3(f, 5), MS_EACH_3(f, 6), MS_EACH_3(f, 7), MS_EACH_3(f, 8), MS_EACH_3(f, 9)
+#define MS_EACH_3(f, n) MS_EACH_2(f, 00##n), MS_EACH_2(f, 10##n), MS_EACH_2(f, 20##n), MS_EACH_2(f, 30##n), \
+    MS_EACH_2(f, 40##n), MS_EACH_2(f, 50##n), MS_EACH_2(f, 60##n), MS_EACH_2(f, 70##n), MS_EACH_2(f, 80##n), \
+    MS_EACH_2(f, 90##n)
+#define MS_EACH_2(f, n) MS_EACH_1(f, 00##n), MS_EACH_1(f, 10##n), MS_EACH_1(f, 20##n), MS_EACH_1(f, 30##n), \
+    MS_EACH_1(f, 40##n), MS_EACH_1(f, 50##n), MS_EACH_1(f, 60##n), MS_EACH_1(f, 70##n), MS_EACH_1(f, 80##n), \
+    MS_EACH_1(f, 90##n)
+#define MS_EACH_1(f, n) f(0x00##n), f(0x10##n), f(0x20##n), f(0x30##n), f(0x40##n), f(0x50##n), f(0x60##n), \
+    f(0x70##n), f(0x80##n), f(0x90##n)
+
 static inline uint32_t ms_four_digits(uint32_t value) {
-#define LAST(n) n, n + 0x1000000, n + 0x2000000, n + 0x3000000, n + 0x4000000, n + 0x5000000, n + 0x6000000, \
-    n + 0x7000000, n + 0x8000000, n + 0x9000000
-#define THIRD(n) LAST(n), LAST(n + 0x10000), LAST(n + 0x20000), LAST(n + 0x30000), LAST(n + 0x40000), \
-    LAST(n + 0x50000), LAST(n + 0x60000), LAST(n + 0x70000), LAST(n + 0x80000), LAST(n + 0x90000)
-#define SECOND(n) THIRD(n), THIRD(n + 0x100), THIRD(n + 0x200), THIRD(n + 0x300), THIRD(n + 0x400), \
-    THIRD(n + 0x500), THIRD(n + 0x600), THIRD(n + 0x700), THIRD(n + 0x800), THIRD(n + 0x900)
-    static const uint32_t digits[10000] = {SECOND(0), SECOND(1), SECOND(2), SECOND(3), SECOND(4),
-                                           SECOND(5), SECOND(6), SECOND(7), SECOND(8), SECOND(9)};
-#undef SECOND
-#undef THIRD
-#undef LAST
+    static const uint32_t digits[10000] = {MS_EACH_FOUR_DIGITS((uint32_t))};
     return digits[value];
 }
 

@@ -3,6 +3,7 @@
 #include "sites.h"
 
 #include "runtime/heap.h"
+#include "runtime/processor.h"
 #include "runtime/site_store.h"
 #include "runtime/sort.h"
 

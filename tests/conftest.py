@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from methstream.core import lib
 from methstream.runtime import Runtime
 from tests.leaks import leaks_of_the_core
 
@@ -22,6 +23,21 @@ def shared():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def on_both_paths():
+    """A function's results with the instructions of every processor, and with the best of this one."""
+
+    def results(function):
+        lib.ms_allow_avx2(False)
+        try:
+            portable = function()
+        finally:
+            lib.ms_allow_avx2(True)
+        return portable, function()
+
+    return results
 
 
 @pytest.fixture(params=[(1, "tiny"), (2, "tiny"), (2, "default")], ids=lambda p: f"{p[0]}-threads-{p[1]}-chunks")

@@ -6,26 +6,9 @@
 #include "context.h"
 #include "digits.h"
 #include "tables/fast_formats.h"
+#include "tables/write_private.h"
 
 /* The put_ functions write a field and the tab after it. A row's last tab then becomes its line end. */
-
-#define INLINE static inline __attribute__((always_inline))
-
-#define WORD(text) {text "\t", sizeof text}
-
-enum { SMALL_COUNTS = 100 };
-
-/* What stays the same through a run of one contig. */
-typedef struct {
-    ms_table_output format;
-    ms_sites sites;
-    const int64_t *ends;
-    const uint8_t *name;
-    size_t name_length;
-    uint8_t padded_name[MS_TABLE_FIELD_BYTES]; /* a copy of fixed size costs one instruction */
-    ms_table_word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
-    uint32_t small_count[SMALL_COUNTS]; /* the digits and the tab */
-} writer;
 
 /* Neighbouring rows share all but the last four digits of their positions. */
 typedef struct {
@@ -47,17 +30,10 @@ typedef struct {
 
 static const ms_table_word CLASS_NAMES[] = {WORD("CG"), WORD("CHG"), WORD("CHH"), WORD("--")};
 static const ms_table_word MOTIFS[] = {WORD("m,CG,0"), WORD("m,CHG,0"), WORD("m,CHH,0"), WORD("m")};
-static const ms_table_word STATUSES[] = {WORD("Unmethylated"), WORD("Intermediate"), WORD("Methylated"),
-                                         WORD("Undefined")};
 static const ms_table_word STATUS_LETTERS[] = {WORD("U"), WORD("I"), WORD("M"), WORD("NA")};
 static const ms_table_word NOT_KNOWN = WORD("NA");
 static const char LETTERS[] = "ACGTNH";
 static const uint32_t POWERS_OF_TEN[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-
-INLINE uint8_t *tab(uint8_t *out) {
-    *out = '\t';
-    return out + 1;
-}
 
 INLINE uint8_t *put_word_of_length(uint8_t *out, const ms_table_word *entry, size_t length) {
     memcpy(out, entry, sizeof *entry);
@@ -92,11 +68,6 @@ INLINE uint8_t *put_nearby_position(uint8_t *out, int64_t position, leading_digi
     }
     out = ms_put_word(out, leading->text, leading->length);
     return ms_put_word(out, ms_four_digits((uint32_t)((uint64_t)position - leading->position)) | 0x0930303030u, 5);
-}
-
-INLINE uint8_t *put_count(uint8_t *out, const writer *w, uint32_t count) {
-    if (__builtin_expect(count >= SMALL_COUNTS, 0)) return tab(ms_put_number(out, count));
-    return ms_put_word(out, w->small_count[count], 2 + (count > 9));
 }
 
 /* `rounding` is 0.5 for the nearest value, and 0 to cut the decimals off. */
@@ -206,13 +177,27 @@ INLINE uint8_t *put_run(uint8_t *restrict out, const writer *restrict w, const u
     return out;
 }
 
+static uint8_t *put_methylome_run(uint8_t *out, const writer *w, int64_t first, int64_t last) {
+    const int64_t *position = w->sites.position;
+    for (int64_t end; out && first < last; first = end) {
+        end = last - first < BATCH_ROWS ? last : first + BATCH_ROWS;
+        /* Stop where the leading digits change, unless the rows are too sparse for batches to pay. */
+        if (position[end - 1] / 10000 - position[first] / 10000 == 1) {
+            int64_t change = position[end - 1] / 10000 * 10000;
+            while (end - 1 > first && position[end - 1] >= change) end--;
+        }
+        uint8_t *written = ms_put_methylome_batch(out, w, first, end - first);
+        out = written ? written : put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, end);
+    }
+    return out;
+}
+
 /* Choosing a field costs about a nanosecond, so CX and the methylomes have it compiled away. */
 static uint8_t *put_any_run(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t last) {
     if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_run(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, MULTIREAD_CX_FIELDS))
         return put_run(out, w, MULTIREAD_CX_FIELDS, sizeof MULTIREAD_CX_FIELDS, first, last);
-    if (HAS_FIELDS(&w->format, METHYLOME_FIELDS))
-        return put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, last);
+    if (HAS_FIELDS(&w->format, METHYLOME_FIELDS)) return put_methylome_run(out, w, first, last);
     if (HAS_FIELDS(&w->format, METHYLSTAR_FIELDS))
         return put_run(out, w, METHYLSTAR_FIELDS, sizeof METHYLSTAR_FIELDS, first, last);
     return put_run(out, w, w->format.fields, w->format.columns, first, last);
@@ -239,12 +224,17 @@ int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_tabl
     for (uint32_t count = 0; count < SMALL_COUNTS; count++) {
         uint8_t text[16];
         tab(ms_put_count(text, count));
-        memcpy(&w.small_count[count], text, sizeof *w.small_count);
+        memcpy(&w.small_count[count], text, (size_t)(2 + (count > 9)));
     }
     for (uint8_t context = 0; context < MS_CONTEXT_CODES; context++) {
         w.class_name[context] = CLASS_NAMES[ms_context_class(context)];
         w.trinucleotide[context] =
             (ms_table_word){{'C', LETTERS[context / MS_BASE_CODES], LETTERS[context % MS_BASE_CODES], '\t'}, 4};
+        for (int strand = MS_PLUS; strand <= MS_NO_STRAND; strand++) {
+            ms_table_word *both = &w.strand_and_class[strand * MS_CONTEXT_CODES + context];
+            *both = (ms_table_word){{format->strands[strand], '\t'}, (uint8_t)(2 + w.class_name[context].length)};
+            memcpy(both->text + 2, w.class_name[context].text, w.class_name[context].length);
+        }
     }
     uint8_t *end = out;
     for (int64_t first = 0, last, run = 0; first < sites->count; first = last, run++) {

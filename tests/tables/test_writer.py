@@ -129,3 +129,35 @@ def test_neighbouring_positions_and_sure_posteriors_are_written_in_full(tmp_path
     sites.calls.posterior_meth[:6] = 0, -0.0, 0.99994, 0.99996, 1, np.nan
     write_table(tmp_path / "out", [sites], "methimpute", Runtime())
     assert (tmp_path / "out").read_text().splitlines()[1:] == oracle_lines("methimpute", sites)
+
+
+def dense_sites(name="chr1", first=19_000):
+    """Ordinary rows, which a methylome writes in batches, with every value that a posterior can be rounded to."""
+    sites = random_sites(10_001, strands=3)
+    sites.contigs.names[:] = name, "2", "3"
+    sites.position[:] = first + 3 * np.arange(len(sites))
+    sites.calls.posterior_max[:] = np.linspace(0, 1, len(sites))
+    sites.calls.level[2] = 0.9999996
+    return sites
+
+
+@pytest.mark.parametrize(("name", "first"), [("chr1", 1), ("c" * 12, 99_000), ("c" * 32, 10**18), ("c" * 33, 19_000)])
+def test_a_dense_methylome_matches_the_oracle(tmp_path, name, first, on_both_paths):
+    sites = dense_sites(name, first)
+    sites.calls.posterior_meth[[5000, 6000]] = np.nan, -0.0
+
+    def lines():
+        write_table(tmp_path / "out", [sites], "methimpute", Runtime())
+        return (tmp_path / "out").read_text().splitlines()[1:]
+
+    portable, best = on_both_paths(lines)
+    assert portable == best == oracle_lines("methimpute", sites)
+
+
+@pytest.mark.parametrize(("column", "value"), [("strand", 3), ("context", 36), ("position", 0), ("total", 0)])
+def test_an_impossible_site_among_ordinary_ones_is_refused(tmp_path, column, value):
+    sites = dense_sites()
+    sites.methylated[700] = sites.total[700] = 1
+    getattr(sites, column)[700] = value
+    with pytest.raises(RuntimeError, match="C core"):
+        write_table(tmp_path / "out", [sites], "methimpute", Runtime())
