@@ -24,3 +24,11 @@ static inline int ms_context_class(uint8_t context) {
         MS_CHH,      MS_CHH,      MS_CHG,      MS_CHH,      MS_NO_CLASS, MS_CHH};     /* CH */
     return context < MS_CONTEXT_CODES ? classes[context] : MS_NO_CLASS;
 }
+
+/* 1 if ms_context_class(context) is `class`, which is not MS_NO_CLASS. It needs no table, so loops vectorise. */
+static inline uint8_t ms_is_of_class(uint8_t context, int class) {
+    uint8_t second = (uint8_t)(context / MS_BASE_CODES), third = (uint8_t)(context - MS_BASE_CODES * second);
+    if (class == MS_CG) return second == MS_G;
+    uint8_t is_ch = (second != MS_G) & (second != MS_N) & (second < MS_BASE_CODES);
+    return is_ch & (class == MS_CHG ? third == MS_G : (third != MS_G) & (third != MS_N));
+}

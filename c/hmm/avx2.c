@@ -3,8 +3,9 @@
 
 #ifdef __x86_64__
 #define VECTOR_BYTES 32
-#define TARGET __attribute__((target("avx2")))
+/* Given AVX2 too, GCC swaps the halves of a vector by a slower instruction. */
+#define TARGET __attribute__((target("avx")))
 #include "hmm/shapes.h"
 
-int ms_hmm_run_avx2(const ms_hmm_job *job) { return run(job); }
+TARGET int ms_hmm_run_avx2(const ms_hmm_job *job) { return run(job); }
 #endif

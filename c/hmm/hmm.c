@@ -2,31 +2,21 @@
 #define VECTOR_BYTES 16
 #define TARGET
 #include "hmm/shapes.h"
+#include "runtime/processor.h"
 
 #ifdef __x86_64__
-#include <xmmintrin.h>
 int ms_hmm_run_avx2(const ms_hmm_job *job);
 #endif
-
-static int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
-    if (limit > UINT32_MAX) return 1;
-    uint32_t beyond = 0;
-    for (int64_t at = 0; at < count; at++) beyond |= indexes[at] >= (uint32_t)limit;
-    return !beyond;
-}
 
 int ms_hmm_run(const ms_hmm_job *job) {
     const ms_hmm_tables *tables = &job->tables;
     if (tables->states < 1 || tables->states > MS_HMM_MAX_STATES) return MS_BAD_ARGUMENT;
     if (tables->row_count < 0 || tables->entry_count < 0 || job->count < 0) return MS_BAD_ARGUMENT;
-    if (!all_below(job->row, job->count, tables->row_count)) return MS_BAD_ARGUMENT;
-    if (!all_below(job->entry, job->count, tables->entry_count)) return MS_BAD_ARGUMENT;
 #ifdef __x86_64__
     /* Unlikely states underflow all the time, and x86 is slow on subnormal numbers. */
     unsigned mode = _MM_GET_FLUSH_ZERO_MODE();
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-    int avx2 = !tables->portable && __builtin_cpu_supports("avx2");
-    int status = avx2 ? ms_hmm_run_avx2(job) : run(job);
+    int status = ms_uses_avx2() ? ms_hmm_run_avx2(job) : run(job);
     _MM_SET_FLUSH_ZERO_MODE(mode);
     return status;
 #else

@@ -10,12 +10,14 @@
 
 typedef struct {
     int states;
-    int portable; /* use no AVX2, which gives the same bytes */
     int64_t row_count, entry_count;
     const double *emission;   /* [row][state]; the largest of each row is 1 */
     const double *log_scale;  /* [row]: the log of what its emissions were divided by */
     const double *transition; /* [entry][from][to], in rows that sum to 1; 0 counts as 1e-9 */
 } ms_hmm_tables;
+
+/* Fill `emission` and `log_scale` of such tables from the log emissions, [row][state]. */
+int ms_hmm_scale_emissions(const double *logs, int64_t row_count, int states, double *emission, double *log_scale);
 
 typedef enum {
     /* Write `posterior`, as [site][MS_HMM_MAX_STATES] with zeros in the unused states, and set the log-likelihood of

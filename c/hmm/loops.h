@@ -92,10 +92,17 @@ INLINE message NAME(step_back)(model m, int64_t site, message beta) {
     return NAME(through)(NAME(times)(beta, m.emission[m.row[site]]), &m.backward[m.entry[site]]);
 }
 
-/* Messages only shrink. One that sinks below 1 is rescaled by a power of two, which is exact.
- * As a rare branch this leaves the sum out of the path from one step to the next. */
+INLINE int NAME(is_small)(message a) {
+    typedef int32_t mask __attribute__((vector_size(sizeof(lanes))));
+    mask is_large = {0};
+    UNROLLED for (int p = 0; p < PARTS; p++) is_large |= (mask)(a.part[p] >= 1);
+    return all_zero(&is_large, sizeof is_large);
+}
+
+/* Messages only shrink. One whose states all sink below 1 is rescaled by a power of two, which is exact.
+ * As a rare branch this leaves the test out of the path from one step to the next. */
 INLINE message NAME(rescaled)(message a, int64_t *rescalings) {
-    while (__builtin_expect(NAME(total)(a)[0] < 1 && NAME(total)(a)[0] > 0, 0)) {
+    while (__builtin_expect(NAME(is_small)(a), 0) && NAME(total)(a)[0] > 0) {
         a = NAME(scaled)(a, (lanes){0} + RESCALE);
         ++*rescalings;
     }
@@ -167,32 +174,37 @@ INLINE void NAME(count_moves)(matrix *moves, message source, message destination
     }
 }
 
-/* Count a site and the move into it. Return its forward message. */
+/* The factor that makes the product of two messages sum to 1. */
+INLINE lanes NAME(balance)(message alpha, message beta) { return 1 / NAME(total)(NAME(times)(alpha, beta)); }
+
+/* Count a site and the move into it, from balanced messages. Return its forward message. */
 INLINE message NAME(count_forward)(model m, int64_t site, message alpha, message beta, message *visits, matrix *moves) {
     uint32_t row = m.row[site], entry = m.entry[site];
-    message next = NAME(step_forward)(m, site, alpha);
-    beta = NAME(scaled)(beta, 1 / NAME(total)(NAME(times)(next, beta)));
+    message next = NAME(step_forward)(m, site, alpha), destination = NAME(times)(beta, m.emission[row]);
     visits[row] = NAME(plus)(visits[row], NAME(times)(next, beta));
-    NAME(count_moves)(&moves[entry], alpha, NAME(times)(beta, m.emission[row]));
+    NAME(count_moves)(&moves[entry], alpha, destination);
     return next;
 }
 
-/* Count the move into a site, and the site before it. Return that site's backward message. */
+/* Count the move into a site, and the site before it, from balanced messages. Return that site's backward message. */
 INLINE message NAME(count_back)(model m, int64_t site, message alpha, message beta, message *visits, matrix *moves) {
+    uint32_t entry = m.entry[site];
     message destination = NAME(times)(beta, m.emission[m.row[site]]);
-    message previous = NAME(through)(destination, &m.backward[m.entry[site]]);
-    message joint = NAME(times)(alpha, previous);
-    lanes share = 1 / NAME(total)(joint);
-    if (site) visits[m.row[site - 1]] = NAME(plus)(visits[m.row[site - 1]], NAME(scaled)(joint, share));
-    NAME(count_moves)(&moves[m.entry[site]], alpha, NAME(scaled)(destination, share));
+    message previous = NAME(through)(destination, &m.backward[entry]);
+    if (site) visits[m.row[site - 1]] = NAME(plus)(visits[m.row[site - 1]], NAME(times)(alpha, previous));
+    NAME(count_moves)(&moves[entry], alpha, destination);
     return previous;
 }
 
 static TARGET void NAME(move_sums_out)(model m, const ms_hmm_job *job, message *visits, matrix *moves) {
     int states = job->tables.states;
     double *row_sum = job->row_sums, *entry_sum = job->entry_sums;
-    for (int64_t row = 0; row < job->tables.row_count; row++) {
-        for (int i = 0; i < states; i++) *row_sum++ += AT(visits[row], i);
+    if (states == WIDTH) {
+        for (int64_t at = 0; at < job->tables.row_count * WIDTH; at++) row_sum[at] += ((REAL *)visits)[at];
+    } else {
+        for (int64_t row = 0; row < job->tables.row_count; row++) {
+            for (int i = 0; i < states; i++) *row_sum++ += AT(visits[row], i);
+        }
     }
     for (int64_t entry = 0; entry < job->tables.entry_count; entry++) {
         for (int i = 0; i < states; i++) {
@@ -203,35 +215,54 @@ static TARGET void NAME(move_sums_out)(model m, const ms_hmm_job *job, message *
     }
 }
 
+/* The product of a site's two messages has the same sum at every site. So once the moving message is balanced against
+ * the stored one, it stays so up to the next site where that was rescaled, or until rounding has had time to tell. */
 INLINE int NAME(expect)(model m, const ms_hmm_job *job, message alpha, message beta) {
     int64_t sum_count = job->tables.row_count + WIDTH * job->tables.entry_count, middle = m.count / 2;
-    char *block = malloc((size_t)(sum_count + m.count + 2) * sizeof(message) + CACHE_LINE);
+    char *block = malloc((size_t)(sum_count + m.count + 2) * sizeof(message) + (size_t)m.count + CACHE_LINE);
     if (!block) return MS_NO_MEMORY;
     message *visits = first_aligned(block);
     matrix *moves = (matrix *)(visits + job->tables.row_count);
     /* alphas[site] comes before a site of the first half; betas[site] belongs to a site of the second. */
     message *alphas = visits + sum_count, *betas = alphas + 1;
-    int64_t rescalings = 0;
+    bool *needs_balance = (bool *)(betas + m.count + 1);
+    for (int64_t site = 0; site < m.count; site++) needs_balance[site] = false;
+    for (int64_t steps = 0; middle + steps < m.count; steps += STEPS_TO_A_BALANCE) {
+        needs_balance[middle + steps] = true;
+        if (steps < middle) needs_balance[middle - 1 - steps] = true;
+    }
 
+    int64_t rescalings = 0;
     alphas[0] = alpha;
     for (int64_t ahead = 0, back = m.count - 1; back >= middle; ahead++, back--) {
-        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, ahead, alpha, &rescalings);
+        int64_t forward_rescalings = 0, backward_rescalings = 0;
+        if (ahead < middle) alphas[ahead + 1] = alpha = NAME(advance)(m, ahead, alpha, &forward_rescalings);
+        if (forward_rescalings) needs_balance[ahead] = true, rescalings += forward_rescalings;
         betas[back] = beta;
-        beta = NAME(retreat)(m, back, beta);
+        beta = NAME(rescaled)(NAME(step_back)(m, back, beta), &backward_rescalings);
+        if (backward_rescalings) needs_balance[back] = true;
     }
+    double scale = 1; /* of the forward message, besides its rescalings */
     for (int64_t ahead = middle, back = middle - 1; ahead < m.count;) {
         int64_t stop = m.count - ahead > STEPS_TO_A_SUM ? ahead + STEPS_TO_A_SUM : m.count;
         memset(visits, 0, (size_t)sum_count * sizeof(message));
         if (ahead == middle && middle) visits[m.row[back]] = NAME(normalised)(NAME(times)(alpha, beta));
         for (; ahead < stop; ahead++, back--) {
+            if (__builtin_expect(needs_balance[ahead], 0)) {
+                lanes factor = NAME(balance)(NAME(step_forward)(m, ahead, alpha), betas[ahead]);
+                alpha = NAME(scaled)(alpha, factor);
+                for (scale *= factor[0]; scale >= RESCALE && isfinite(scale); scale /= RESCALE) rescalings++;
+            }
             alpha = NAME(count_forward)(m, ahead, alpha, betas[ahead], visits, moves);
-            alpha = NAME(rescaled)(alpha, &rescalings);
             if (back < 0) continue;
-            beta = NAME(rescaled)(NAME(count_back)(m, back, alphas[back], beta, visits, moves), &(int64_t){0});
+            if (__builtin_expect(needs_balance[back], 0)) {
+                beta = NAME(scaled)(beta, NAME(balance)(NAME(step_forward)(m, back, alphas[back]), beta));
+            }
+            beta = NAME(count_back)(m, back, alphas[back], beta, visits, moves);
         }
         NAME(move_sums_out)(m, job, visits, moves);
     }
-    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0], rescalings);
+    *job->log_likelihood = log_likelihood(job, NAME(total)(alpha)[0] / scale, rescalings);
     free(block);
     return MS_OK;
 }
@@ -271,8 +302,16 @@ INLINE int NAME(span)(model m, const ms_hmm_job *job) {
 
 INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
     int states = tables.states;
-    for (int64_t row = 0; row < tables.row_count; row++) {
-        m.emission[row] = NAME(from_doubles)(tables.emission + row * states, states, LEAST_EMISSION);
+    REAL *emission = (REAL *)m.emission;
+    if (states == WIDTH) { /* with no unused states, one flat loop does, which is vectorised */
+        for (int64_t at = 0; at < tables.row_count * WIDTH; at++) {
+            emission[at] = (REAL)tables.emission[at];
+            emission[at] = emission[at] > (REAL)LEAST_EMISSION ? emission[at] : (REAL)LEAST_EMISSION;
+        }
+    } else {
+        for (int64_t row = 0; row < tables.row_count; row++) {
+            m.emission[row] = NAME(from_doubles)(tables.emission + row * states, states, LEAST_EMISSION);
+        }
     }
     for (int64_t entry = 0; entry < tables.entry_count; entry++) {
         REAL forward[WIDTH][WIDTH] = {{0}}, backward[WIDTH][WIDTH] = {{0}};

@@ -1,9 +1,14 @@
 /* The loops in each shape of message, for one VECTOR_BYTES and TARGET. */
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "hmm/hmm.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #define LEAST_TRANSITION 1e-9 /* these two keep every state reachable, so that no message becomes all zeros */
 #define LEAST_EMISSION 1e-30
@@ -11,10 +16,26 @@
 #define FORGOTTEN 1e-7       /* the relative change that anything beyond a span can still make to a message */
 #define STEPS_TO_A_CHECK 16  /* too few for a span's product to underflow */
 #define STEPS_TO_A_SUM 16384 /* before single-precision sums move into double precision */
+#define STEPS_TO_A_BALANCE 256
 #define CACHE_LINE 64
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 8")
+
+/* Whether a comparison of vectors holds in no lane. */
+INLINE bool all_zero(const void *mask, size_t size) {
+#if VECTOR_BYTES == 32
+    if (size == 32) return !_mm256_movemask_ps(_mm256_loadu_ps(mask));
+#endif
+#ifdef __SSE2__
+    (void)size;
+    return !_mm_movemask_ps(_mm_loadu_ps(mask));
+#else
+    uint64_t halves[2];
+    memcpy(halves, mask, size);
+    return !(halves[0] | halves[1]);
+#endif
+}
 
 /* In a block from malloc with CACHE_LINE bytes to spare. glibc's aligned_alloc seldom reuses the blocks that it gave
  * before, so with it the heap grows at each E-step. */
@@ -57,9 +78,17 @@ static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescal
 #define NAME(name) name##_8_single
 #include "hmm/loops.h"
 
+INLINE int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
+    uint32_t largest = 0;
+    for (int64_t at = 0; at < count; at++) largest = indexes[at] > largest ? indexes[at] : largest;
+    return !count || largest < limit;
+}
+
 /* Single precision drifts past 1e-5 over a long stretch with no reads. That is too much for a posterior, but
  * nothing to the sums of an E-step, which it makes twice as fast. */
-static int run(const ms_hmm_job *job) {
+static TARGET int run(const ms_hmm_job *job) {
+    if (!all_below(job->row, job->count, job->tables.row_count)) return MS_BAD_ARGUMENT;
+    if (!all_below(job->entry, job->count, job->tables.entry_count)) return MS_BAD_ARGUMENT;
     if (job->tables.states <= 2) return run_2(job);
     if (job->tables.states <= 4) return run_4(job);
     return job->task == MS_HMM_EXPECT ? run_8_single(job) : run_8(job);

@@ -65,7 +65,7 @@ typedef struct {
 } ms_regional_report;
 
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
-void ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
+int ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
 
 /* Write the entry key of each gap. A negative one restarts the chain. */
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries);

@@ -2,23 +2,20 @@
 #include <math.h>
 
 #include "context.h"
+#include "dispatch.h"
 #include "impute/regional_cells.h"
 #include "impute/regional_dense.h"
 
 enum { RATE, METHYLATED, OUTPUTS };
 enum { FEWEST_DEEP_READS = 64 }; /* with fewer, a site's own level is much coarser than the grid */
+enum { STRETCH_SITES = 256 };
 
-typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
 
 /* The expected outputs at one strand of a row, given the type. */
 typedef struct {
     float given[OUTPUTS][TYPES];
 } means;
-
-typedef struct {
-    const ms_regional_report *report;
-    means *by_row; /* [row][strand] */
-} weighing;
 
 /* A cell's sum with each level's term multiplied by its rate, and by its chance to count as methylated. */
 static void weigh_cell(const cell_table *cells, const ms_regional_report *report, cell c, by_type *out) {
@@ -27,8 +24,8 @@ static void weigh_cell(const cell_table *cells, const ms_regional_report *report
     by_type rate = {0}, counted = {0};
     double likelihood[LEVELS];
     likelihoods(cells, c, likelihood);
-    EACH_LEVEL EACH_DUO {
-        duo term = likelihood[level] * weights[level].part[i];
+    EACH_LEVEL EACH_QUAD {
+        quad term = likelihood[level] * weights[level].part[i];
         rate.part[i] += term * shown[level].part[i];
         counted.part[i] += term * methylated[level].part[i];
     }
@@ -40,73 +37,96 @@ static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t r
     unit u = unit_of(cells, row);
     const uint32_t *index = cells->of_row[row];
     by_type inverse;
-    EACH_DUO inverse.part[i] = 1 / (u.tied.part[i] + u.apart.part[i]);
+    EACH_QUAD inverse.part[i] = 1 / (u.tied.part[i] + u.apart.part[i]);
     for (int output = 0; output < OUTPUTS; output++) {
         by_type tied = weighed[(size_t)index[BOTH] * OUTPUTS + output];
         by_type plus = weighed[(size_t)index[PLUS] * OUTPUTS + output];
         by_type minus = mirrored(cells, weighed[(size_t)index[MINUS] * OUTPUTS + output]);
-        double sums[2][TYPES];
-        EACH_DUO {
-            duo shared = u.slope[BOTH].part[i] * tied.part[i];
-            ((duo *)sums[PLUS])[i] = (shared + u.slope[PLUS].part[i] * plus.part[i]) * inverse.part[i];
-            ((duo *)sums[MINUS])[i] = (shared + u.slope[MINUS].part[i] * minus.part[i]) * inverse.part[i];
+        four_floats *on_plus = (four_floats *)by_strand[PLUS].given[output];
+        four_floats *on_minus = (four_floats *)by_strand[MINUS].given[output];
+        EACH_QUAD {
+            quad shared = u.slope[BOTH].part[i] * tied.part[i];
+            quad plus_mean = (shared + u.slope[PLUS].part[i] * plus.part[i]) * inverse.part[i];
+            quad minus_mean = (shared + u.slope[MINUS].part[i] * minus.part[i]) * inverse.part[i];
+            on_plus[i] = __builtin_convertvector(plus_mean, four_floats);
+            on_minus[i] = __builtin_convertvector(minus_mean, four_floats);
         }
-        for (int type = 0; type < TYPES; type++) by_strand[PLUS].given[output][type] = (float)sums[PLUS][type];
-        for (int type = 0; type < TYPES; type++) by_strand[MINUS].given[output][type] = (float)sums[MINUS][type];
     }
 }
 
-static int weigh_batch(const cell_table *cells, int64_t first, void *data) {
-    const weighing *job = data;
-    means *out = job->by_row + 2 * first;
+static int weigh_batch(const cell_table *cells, const ms_regional_report *report, means *out) {
     by_type *weighed = malloc((size_t)cells->count * OUTPUTS * sizeof *weighed);
     if (!weighed) return MS_NO_MEMORY;
     for (int64_t index = 0; index < cells->count; index++) {
-        weigh_cell(cells, job->report, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
+        weigh_cell(cells, report, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
     }
     for (int64_t row = 0; row < cells->row_count; row++) weigh_row(cells, weighed, row, out + 2 * row);
     free(weighed);
     return MS_OK;
 }
 
-static inline float expected(const float *posterior, const float *given) {
-    const quad *chances = (const quad *)posterior, *values = (const quad *)given;
-    quad sums = chances[0] * values[0] + chances[1] * values[1];
-    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+/* Fill by_row[row][strand]. */
+static int weigh(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+                 int64_t row_count, means *by_row) {
+    cell_table *cells = new_cell_table(model);
+    int status = cells ? MS_OK : MS_NO_MEMORY;
+    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
+        status = load_batch(cells, rows + first, row_count - first);
+        if (status == MS_OK) status = weigh_batch(cells, report, by_row + 2 * first);
+    }
+    free(cells);
+    return status;
+}
+
+/* Both outputs' sums over the types, in the first two lanes. */
+static inline four_floats expected(const float *posterior, const means *own) {
+    const four_floats *chances = (const four_floats *)posterior, *values = (const four_floats *)own->given;
+    four_floats rate = chances[0] * values[0] + chances[1] * values[1];
+    four_floats counted = chances[0] * values[2] + chances[1] * values[3];
+    four_floats halves = (four_floats){rate[0], counted[0], rate[1], counted[1]} +
+                         (four_floats){rate[2], counted[2], rate[3], counted[3]};
+    return halves + (four_floats){halves[2], halves[3], halves[2], halves[3]};
 }
 
 static int write_means(const means *by_row, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
-                       const float *posterior, const float *class_ceilings, ms_sites sites) {
-    /* All the evidence at a shallow site may be of one molecule, which may have escaped conversion unseen. */
-    float ceilings[2][256]; /* [is shallow][context] */
-    for (int code = 0; code < 256; code++) {
-        int class = ms_context_class((uint8_t)code);
-        ceilings[0][code] = 1;
-        ceilings[1][code] = class == MS_NO_CLASS ? 1 : class_ceilings[class];
-    }
+                       const float *posterior, ms_sites sites) {
+    uint32_t last_row = 0;
+    for (int64_t site = 0; site < sites.count; site++) last_row = row_of[site] > last_row ? row_of[site] : last_row;
+    if (sites.count && last_row >= row_count) return MS_BAD_ARGUMENT;
     for (int64_t site = 0; site < sites.count; site++) {
-        if (row_of[site] >= row_count) return MS_BAD_ARGUMENT;
-        int64_t first = site - ((rows[row_of[site]] == MS_REGIONAL_PARTNER) & (site > 0));
+        int64_t first = site ? site - (rows[row_of[site]] == MS_REGIONAL_PARTNER) : 0;
         const means *own = by_row + 2 * (size_t)row_of[first] + (sites.strand[site] == MS_MINUS);
-        float chance = expected(posterior + first * TYPES, own->given[METHYLATED]);
-        float ceiling = ceilings[sites.total[site] <= 1][sites.context[site]];
-        sites.level[site] = expected(posterior + first * TYPES, own->given[RATE]);
-        sites.posterior_meth[site] = chance < ceiling ? chance : ceiling;
+        four_floats outputs = expected(posterior + first * TYPES, own);
+        sites.level[site] = outputs[RATE];
+        sites.posterior_meth[site] = outputs[METHYLATED];
     }
     return MS_OK;
 }
 
-/* Most blocks have none, and the compiler can vectorise this loop. */
-static int has_deep_sites(ms_sites sites) {
+/* All the evidence at a shallow site may be of one molecule, which may have escaped conversion unseen. */
+static void cap_shallow_sites(const float *ceilings, ms_sites sites, float *restrict chance) {
+    float of_cg = ceilings[MS_CG], of_chg = ceilings[MS_CHG], of_chh = ceilings[MS_CHH];
+    for (int64_t site = 0; site < sites.count; site++) {
+        uint8_t code = sites.context[site], is_shallow = sites.total[site] <= 1;
+        float ceiling = 1;
+        ceiling = is_shallow & ms_is_of_class(code, MS_CG) ? of_cg : ceiling;
+        ceiling = is_shallow & ms_is_of_class(code, MS_CHG) ? of_chg : ceiling;
+        ceiling = is_shallow & ms_is_of_class(code, MS_CHH) ? of_chh : ceiling;
+        chance[site] = chance[site] < ceiling ? chance[site] : ceiling;
+    }
+}
+
+/* Few stretches have any, and the compiler can vectorise this loop. */
+static int has_deep_sites(const uint32_t *total, int64_t count) {
     uint32_t is_deep = 0;
-    for (int64_t site = 0; site < sites.count; site++) is_deep |= sites.total[site] >= FEWEST_DEEP_READS;
+    for (int64_t site = 0; site < count; site++) is_deep |= total[site] >= FEWEST_DEEP_READS;
     return is_deep != 0;
 }
 
 /* Deep reads place a level more finely than the grid does, and those past the key's depth were not used at all. */
 static void refine_deep_sites(const ms_regional_report *report, const uint64_t *rows, const uint32_t *row_of,
-                              ms_sites sites) {
-    for (int64_t site = 0; site < sites.count; site++) {
+                              ms_sites sites, int64_t start, int64_t end) {
+    for (int64_t site = start; site < end; site++) {
         if (sites.total[site] < FEWEST_DEEP_READS) continue;
         double total = sites.total[site], own = sites.methylated[site] / total, scaled = total * report->grid_error;
         double trust = scaled * scaled / (1 + scaled * scaled);
@@ -129,16 +149,27 @@ static void write_status(int64_t count, float *restrict meth, float *restrict un
     }
 }
 
-int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
-                      int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
+static int call(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+                int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
     means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
-    int status = by_row ? each_batch(model, rows, row_count, weigh_batch, &(weighing){report, by_row}) : MS_NO_MEMORY;
-    if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, report->ceilings, *sites);
+    int status = by_row ? weigh(model, report, rows, row_count, by_row) : MS_NO_MEMORY;
+    if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
     if (status == MS_OK) {
-        if (report->dense_from > 0) raise_dense_stretches(report->dense_from, rows, row_of, *sites);
-        if (has_deep_sites(*sites)) refine_deep_sites(report, rows, row_of, *sites);
+        cap_shallow_sites(report->ceilings, *sites, sites->posterior_meth);
+        /* The statuses come last, so until then their column is free. */
+        if (report->dense_from > 0) raise_dense_stretches(report->dense_from, rows, row_of, *sites, sites->status);
+        for (int64_t start = 0; start < sites->count; start += STRETCH_SITES) {
+            int64_t end = sites->count - start < STRETCH_SITES ? sites->count : start + STRETCH_SITES;
+            if (!has_deep_sites(sites->total + start, end - start)) continue;
+            refine_deep_sites(report, rows, row_of, *sites, start, end);
+        }
         write_status(sites->count, sites->posterior_meth, sites->posterior_unmeth, sites->posterior_max, sites->status);
     }
     free(by_row);
     return status;
 }
+
+MS_DISPATCHED(int, ms_regional_calls, call,
+              (const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+               int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites),
+              (model, report, rows, row_count, row_of, posterior, sites))

@@ -13,14 +13,14 @@
 #define TYPES MS_REGIONAL_TYPES
 #define LEVELS MS_REGIONAL_LEVELS
 
-/* Values by type are held two to a vector, which every processor has. The patches are the last two. */
-typedef double duo __attribute__((vector_size(16), aligned(8), may_alias));
-enum { DUOS = TYPES / 2, PATCHES = DUOS - 1 };
-#define EACH_DUO _Pragma("GCC unroll 4") for (int i = 0; i < DUOS; i++)
+/* Values by type are held four to a vector. The patches are the last two. */
+typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
+enum { QUADS = TYPES / 4 };
+#define EACH_QUAD _Pragma("GCC unroll 2") for (int i = 0; i < QUADS; i++)
 #define EACH_LEVEL for (int level = 0; level < LEVELS; level++)
 
 typedef struct {
-    duo part[DUOS];
+    quad part[QUADS];
 } by_type;
 
 /* In deep data nearly every unit is a row of its own. Batches keep the cells small. */
@@ -41,8 +41,8 @@ typedef struct {
 
 typedef struct {
     const ms_regional_model *model;
-    const uint64_t *rows;
     powers shows_c, shows_t;
+    const uint64_t *rows; /* of the batch */
     int64_t row_count, count;
     uint32_t of_row[BATCH_ROWS][CELLS_OF_A_ROW];
     uint64_t keys_of_row[BATCH_ROWS][CELLS_OF_A_ROW];
@@ -66,8 +66,8 @@ static inline const by_type *weights_of(const cell_table *cells, cell c) {
 
 /* Turn values of the plus strand into those of the minus strand, or back. */
 static inline by_type mirrored(const cell_table *cells, by_type values) {
-    duo patches = values.part[PATCHES];
-    values.part[PATCHES] = cells->model->has_patches ? (duo){patches[1], patches[0]} : patches;
+    quad last = values.part[QUADS - 1];
+    if (cells->model->has_patches) values.part[QUADS - 1] = (quad){last[0], last[1], last[3], last[2]};
     return values;
 }
 
@@ -92,10 +92,10 @@ static inline void likelihoods(const cell_table *cells, cell c, double *restrict
 static inline by_type sum_over_levels(const double *likelihood, const by_type *weights) {
     by_type even = {0}, odd = {0}; /* two sums, so that neither waits on the other */
     for (int level = 0; level < LEVELS; level += 2) {
-        EACH_DUO even.part[i] += likelihood[level] * weights[level].part[i];
-        EACH_DUO odd.part[i] += likelihood[level + 1] * weights[level + 1].part[i];
+        EACH_QUAD even.part[i] += likelihood[level] * weights[level].part[i];
+        EACH_QUAD odd.part[i] += likelihood[level + 1] * weights[level + 1].part[i];
     }
-    EACH_DUO even.part[i] += odd.part[i];
+    EACH_QUAD even.part[i] += odd.part[i];
     return even;
 }
 
@@ -115,31 +115,30 @@ static inline int64_t find_cells(cell_table *cells) {
     return ms_hmm_intern((uint64_t *)keys, cells->row_count * CELLS_OF_A_ROW, (uint32_t *)cells->of_row, cells->keys);
 }
 
-/* Run `work` on the cells of each batch of rows in turn. `first` is the batch's first row. */
-static inline int each_batch(const ms_regional_model *model, const uint64_t *rows, int64_t row_count,
-                             int (*work)(const cell_table *cells, int64_t first, void *data), void *data) {
+/* The caller frees it. NULL if there is no memory. */
+static inline cell_table *new_cell_table(const ms_regional_model *model) {
     cell_table *cells = malloc(sizeof *cells);
-    if (!cells) return MS_NO_MEMORY;
+    if (!cells) return NULL;
     cells->model = model;
-    double likelihood[LEVELS], converted[LEVELS];
+    double converted[LEVELS];
     EACH_LEVEL converted[level] = 1 - model->rates[level];
     fill_powers(&cells->shows_c, model->rates);
     fill_powers(&cells->shows_t, converted);
+    return cells;
+}
 
-    int status = MS_OK;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        cells->rows = rows + first;
-        cells->row_count = row_count - first < BATCH_ROWS ? row_count - first : BATCH_ROWS;
-        cells->count = find_cells(cells);
-        for (int64_t index = 0; index < cells->count; index++) {
-            cell c = cell_of_key(cells->keys[index]);
-            likelihoods(cells, c, likelihood);
-            cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
-        }
-        status = cells->count < 0 ? (int)cells->count : work(cells, first, data);
+/* Find and sum the cells of the first BATCH_ROWS of these rows. */
+static inline int load_batch(cell_table *cells, const uint64_t *rows, int64_t row_count) {
+    cells->rows = rows;
+    cells->row_count = row_count < BATCH_ROWS ? row_count : BATCH_ROWS;
+    cells->count = find_cells(cells);
+    for (int64_t index = 0; index < cells->count; index++) {
+        cell c = cell_of_key(cells->keys[index]);
+        double likelihood[LEVELS];
+        likelihoods(cells, c, likelihood);
+        cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
     }
-    free(cells);
-    return status;
+    return cells->count < 0 ? (int)cells->count : MS_OK;
 }
 
 /* A row's emission in its two parts, and the emission's derivative with respect to the sum of each of its cells. */
@@ -152,7 +151,7 @@ static inline unit unit_of(const cell_table *cells, int64_t row) {
     const uint32_t *index = cells->of_row[row];
     by_type plus = cells->sums[index[PLUS]], minus = mirrored(cells, cells->sums[index[MINUS]]);
     unit u;
-    EACH_DUO {
+    EACH_QUAD {
         u.slope[BOTH].part[i] = ties->part[i];
         u.slope[PLUS].part[i] = (1 - ties->part[i]) * minus.part[i];
         u.slope[MINUS].part[i] = (1 - ties->part[i]) * plus.part[i];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <string.h>
 
 #include "context.h"
 #include "impute/regional_cells.h"
@@ -40,14 +41,19 @@ static inline void raise_stretch(stretch s, const uint64_t *rows, const uint32_t
     }
 }
 
-/* A stretch runs from where the excess of C reads starts to rise, to its peak. */
+static inline int64_t next_marked(const uint8_t *marks, int64_t site, int64_t count) {
+    const uint8_t *found = memchr(marks + site, 1, (size_t)(count - site));
+    return found ? found - marks : count;
+}
+
+/* A stretch runs from where the excess of C reads starts to rise, to its peak. `marks` is room for a byte a site. */
 static inline void raise_dense_stretches(double threshold, const uint64_t *rows, const uint32_t *row_of,
-                                         ms_sites sites) {
-    uint32_t is_chh[256];
-    for (int code = 0; code < 256; code++) is_chh[code] = ms_context_class((uint8_t)code) == MS_CHH;
-    for (int64_t first = 0; first < sites.count; first++) {
-        /* Most sites are passed over on their own counts, which are quicker to reach than their keys. */
-        if (is_chh[sites.context[first]] * sites.methylated[first] <= sites.total[first] / 2) continue;
+                                         ms_sites sites, uint8_t *restrict marks) {
+    /* Most sites are passed over on their own counts, which are quicker to reach than their keys. */
+    for (int64_t site = 0; site < sites.count; site++) {
+        marks[site] = ms_is_of_class(sites.context[site], MS_CHH) & (sites.methylated[site] > sites.total[site] / 2);
+    }
+    for (int64_t first = 0; (first = next_marked(marks, first, sites.count)) < sites.count; first++) {
         cell c = chh_cell(rows[row_of[first]]);
         if (c.context < 0 || c.methylated <= threshold * c.total) continue;
         stretch s = {.first = first, .last = first}, best = s;

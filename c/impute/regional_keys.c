@@ -1,86 +1,120 @@
-/* From sites to the units of the regional model. */
+/* From sites to the units of the regional model. No loop has a branch on a site, so that all can be vectorised. */
+#include <string.h>
+
 #include "context.h"
+#include "dispatch.h"
 #include "impute/regional.h"
 
-enum { EXACT_GAPS = 8, RESTART_BIN = MS_REGIONAL_GAP_BINS - 1, SPACINGS = 61 };
-#define ENDLESS_GAP ((int64_t)1 << 24) /* the first gap past the last bin */
+enum { EXACT_GAPS = 8, RESTART_BIN = MS_REGIONAL_GAP_BINS - 1 };
+enum { ENDLESS_GAP = 1 << 24 }; /* the first gap past the last bin; it stands for a restart too */
+enum { BATCH_SITES = 512 };
 
-static inline uint64_t gap_bin(int64_t gap) {
-    if (gap < 0 || gap >= ENDLESS_GAP) return RESTART_BIN;
-    int dropped_bits = 61 - __builtin_clzll((uint64_t)gap | EXACT_GAPS / 2);
-    return (uint64_t)(4 * dropped_bits + (gap >> dropped_bits));
+static inline int32_t bounded_gap(int64_t gap) { return (uint64_t)gap < ENDLESS_GAP ? (int32_t)gap : ENDLESS_GAP; }
+
+/* A float's exponent and its first two bits count four for each doubling. */
+static inline uint32_t gap_bin(int32_t gap) {
+    enum { DROPPED_BITS = 21, BIAS = 512 };
+    _Static_assert(4 * (127 + 24) - BIAS == RESTART_BIN, "an endless gap must fall into the last bin");
+    float rounded = (float)gap;
+    uint32_t bits;
+    memcpy(&bits, &rounded, sizeof bits);
+    uint32_t is_exact = -(uint32_t)(gap < EXACT_GAPS);
+    return ((uint32_t)gap & is_exact) | (((bits >> DROPPED_BITS) - BIAS) & ~is_exact);
 }
 
-/* Look-up tables, since a branch on the context cannot be predicted. */
+static uint8_t regional_context(uint8_t code) {
+    int class = ms_context_class(code);
+    if (class == MS_CG) return MS_REGIONAL_CG_DENSE;
+    if (class == MS_CHG) return code == ms_context(MS_C, MS_G) ? MS_REGIONAL_CCG : MS_REGIONAL_CWG;
+    if (code == ms_context(MS_A, MS_A)) return MS_REGIONAL_CAA;
+    if (code == ms_context(MS_T, MS_A)) return MS_REGIONAL_CTA;
+    if (code == ms_context(MS_A, MS_T)) return MS_REGIONAL_CAT;
+    if (code == ms_context(MS_T, MS_T)) return MS_REGIONAL_CTT;
+    if (code == ms_context(MS_A, MS_C)) return MS_REGIONAL_CAC;
+    if (code == ms_context(MS_T, MS_C)) return MS_REGIONAL_CTC;
+    return code == ms_context(MS_C, MS_A) ? MS_REGIONAL_CCA : MS_REGIONAL_OTHER_CHH;
+}
+
+/* Some sites as if each were alone, and the one after them, which may be the last one's partner. */
 typedef struct {
-    uint8_t context[256];
-    uint8_t partner_gap[256]; /* 0 if there can be no partner */
-    uint8_t is_cg[256];
-    uint8_t cg_context[SPACINGS];
-} context_tables;
+    int32_t gap[BATCH_SITES + 1];
+    uint32_t counts[BATCH_SITES + 1]; /* the low half of the key */
+    uint8_t context[BATCH_SITES + 1];
+    uint32_t is_partner[BATCH_SITES + 1]; /* all ones or zero */
+} batch;
 
-static context_tables make_tables(void) {
-    context_tables tables;
-    for (int code = 0; code < 256; code++) {
-        int class = ms_context_class((uint8_t)code), context = MS_REGIONAL_OTHER_CHH;
-        if (class == MS_CG) context = MS_REGIONAL_CG_DENSE;
-        if (class == MS_CHG) context = code == ms_context(MS_C, MS_G) ? MS_REGIONAL_CCG : MS_REGIONAL_CWG;
-        if (code == ms_context(MS_A, MS_A)) context = MS_REGIONAL_CAA;
-        if (code == ms_context(MS_T, MS_A)) context = MS_REGIONAL_CTA;
-        if (code == ms_context(MS_A, MS_T)) context = MS_REGIONAL_CAT;
-        if (code == ms_context(MS_T, MS_T)) context = MS_REGIONAL_CTT;
-        if (code == ms_context(MS_A, MS_C)) context = MS_REGIONAL_CAC;
-        if (code == ms_context(MS_T, MS_C)) context = MS_REGIONAL_CTC;
-        if (code == ms_context(MS_C, MS_A)) context = MS_REGIONAL_CCA;
-        tables.context[code] = (uint8_t)context;
-        tables.is_cg[code] = class == MS_CG;
-        tables.partner_gap[code] = class == MS_CG ? 1 : context == MS_REGIONAL_CWG ? 2 : 0;
+static inline uint32_t packed_counts(uint32_t methylated, uint32_t total, uint8_t strand) {
+    uint32_t counts = (methylated < total ? methylated : total) | total << 8;
+    return strand == MS_MINUS ? counts << 8 * MS_REGIONAL_MINUS_METHYLATED : counts;
+}
+
+static void read_counts(const ms_sites *sites, int64_t first, int64_t count, uint32_t *restrict counts) {
+    const uint32_t *methylated = sites->methylated + first, *total = sites->total + first;
+    const uint8_t *strand = sites->strand + first;
+    uint32_t deepest = 0;
+    for (int64_t at = 0; at < count; at++) {
+        counts[at] = packed_counts(methylated[at], total[at], strand[at]);
+        deepest = total[at] > deepest ? total[at] : deepest;
     }
-    for (int gap = 0; gap < SPACINGS; gap++) tables.cg_context[gap] = (uint8_t)((gap >= 8) + (gap >= 20) + (gap >= 60));
-    return tables;
-}
-
-static inline uint64_t packed_counts(const ms_sites *sites, int64_t site) {
-    uint64_t methylated = sites->methylated[site], total = sites->total[site];
-    if (methylated > total) methylated = total;
-    if (total > MS_REGIONAL_DEPTH) {
-        methylated = (methylated * MS_REGIONAL_DEPTH + total / 2) / total;
-        total = MS_REGIONAL_DEPTH;
+    for (int64_t at = 0; deepest > MS_REGIONAL_DEPTH && at < count; at++) {
+        if (total[at] <= MS_REGIONAL_DEPTH) continue;
+        uint64_t scaled = ((uint64_t)methylated[at] * MS_REGIONAL_DEPTH + total[at] / 2) / total[at];
+        counts[at] = packed_counts((uint32_t)scaled, MS_REGIONAL_DEPTH, strand[at]);
     }
-    return (methylated | total << 8) << (sites->strand[site] == MS_MINUS ? 8 * MS_REGIONAL_MINUS_METHYLATED : 0);
 }
 
-static inline int64_t gap_before(const ms_sites *sites, int64_t site) {
-    return sites->contig[site] == sites->contig[site - 1] ? sites->position[site] - sites->position[site - 1] : -1;
-}
-
-static inline uint64_t lone_key(const context_tables *tables, const ms_sites *sites, int64_t site, int64_t gap) {
-    uint8_t code = sites->context[site];
-    uint64_t spacing = (uint64_t)gap < SPACINGS ? (uint64_t)gap : SPACINGS - 1;
-    uint64_t context = tables->context[code] + (uint64_t)tables->is_cg[code] * tables->cg_context[spacing];
-    return context << 8 * MS_REGIONAL_CONTEXT | packed_counts(sites, site);
-}
-
-void ms_regional_keys(const ms_sites *chunk, int64_t first_gap, uint64_t *rows, uint64_t *entries) {
-    const ms_sites copy = *chunk, *sites = &copy; /* which the stores below cannot alias */
-    if (sites->count <= 0) return;
-    context_tables tables = make_tables();
-    uint64_t last_key = lone_key(&tables, sites, 0, first_gap);
-    entries[0] = gap_bin(first_gap);
-    for (int64_t site = 1; site < sites->count; site++) {
-        int64_t gap = gap_before(sites, site);
-        int wanted = tables.partner_gap[sites->context[site - 1]];
-        int in_place = (wanted != 0) & (gap == wanted) & (tables.partner_gap[sites->context[site]] == wanted);
-        int facing = (sites->strand[site - 1] == MS_PLUS) & (sites->strand[site] == MS_MINUS);
-        uint64_t partner = -(uint64_t)(in_place & facing); /* all ones for a partner, which spares a branch */
-        uint64_t key = lone_key(&tables, sites, site, gap);
-        rows[site - 1] = last_key | (key & partner & UINT32_MAX);
-        last_key = (key & ~partner) | (MS_REGIONAL_PARTNER & partner);
-        entries[site] = gap_bin(gap) & ~partner;
+/* For all but the first site of the batch. */
+static void find_partners(const ms_sites *sites, int64_t first, int64_t count, batch *restrict b) {
+    const int64_t *position = sites->position + first;
+    const int32_t *contig = sites->contig + first;
+    const uint8_t *strand = sites->strand + first;
+    for (int64_t at = 1; at < count; at++) {
+        int32_t gap = bounded_gap(position[at] - position[at - 1]);
+        b->gap[at] = contig[at] == contig[at - 1] ? gap : ENDLESS_GAP;
     }
-    rows[sites->count - 1] = last_key;
+    for (int64_t at = 1; at < count; at++) {
+        int in_cg = (b->context[at] == MS_REGIONAL_CG_DENSE) & (b->gap[at] == 1);
+        int in_cwg = (b->context[at] == MS_REGIONAL_CWG) & (b->gap[at] == 2);
+        int facing = (strand[at - 1] == MS_PLUS) & (strand[at] == MS_MINUS) & (b->context[at - 1] == b->context[at]);
+        b->is_partner[at] = -(uint32_t)((in_cg | in_cwg) & facing);
+    }
 }
+
+static void write_keys(const batch *b, int64_t count, uint64_t *restrict rows, uint64_t *restrict entries) {
+    const uint32_t partner_context = (uint32_t)(MS_REGIONAL_PARTNER >> 8 * MS_REGIONAL_CONTEXT);
+    for (int64_t at = 0; at < count; at++) {
+        int32_t gap = b->gap[at];
+        uint32_t is_partner = b->is_partner[at], is_cg = -(uint32_t)(b->context[at] == MS_REGIONAL_CG_DENSE);
+        uint32_t context = b->context[at] + (is_cg & (uint32_t)((gap >= 8) + (gap >= 20) + (gap >= 60)));
+        uint32_t counts = (b->counts[at] & ~is_partner) | (b->counts[at + 1] & b->is_partner[at + 1]);
+        context = (context & ~is_partner) | (partner_context & is_partner);
+        rows[at] = (uint64_t)context << 8 * MS_REGIONAL_CONTEXT | counts;
+        entries[at] = gap_bin(gap) & ~is_partner;
+    }
+}
+
+static int find_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries) {
+    uint8_t contexts[256];
+    for (int code = 0; code < 256; code++) contexts[code] = regional_context((uint8_t)code);
+    batch b = {.gap = {bounded_gap(first_gap)}};
+    for (int64_t first = 0; first < sites->count; first += BATCH_SITES) {
+        int64_t left = sites->count - first, count = left > BATCH_SITES ? BATCH_SITES + 1 : left;
+        const uint8_t *codes = sites->context + first;
+        for (int64_t at = 0; at < count; at++) b.context[at] = contexts[codes[at]];
+        read_counts(sites, first, count, b.counts);
+        find_partners(sites, first, count, &b);
+        if (left <= BATCH_SITES) b.is_partner[left] = 0;
+        write_keys(&b, left < BATCH_SITES ? left : BATCH_SITES, rows + first, entries + first);
+        b.gap[0] = b.gap[BATCH_SITES];
+        b.is_partner[0] = b.is_partner[BATCH_SITES];
+    }
+    return MS_OK;
+}
+
+MS_DISPATCHED(int, ms_regional_keys, find_keys,
+              (const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries),
+              (sites, first_gap, rows, entries))
 
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries) {
-    for (int64_t i = 0; i < count; i++) entries[i] = gap_bin(gaps[i]);
+    for (int64_t i = 0; i < count; i++) entries[i] = gap_bin(bounded_gap(gaps[i]));
 }

@@ -5,6 +5,8 @@
 #include <math.h>
 
 #include "context.h"
+#include "dispatch.h"
+#include "status.h"
 
 enum {
     FEWEST_CHH = 4,    /* a shorter run is never evidence enough */
@@ -158,26 +160,53 @@ static void search(const ms_sites *sites, run span, double prior, int layer) {
 }
 
 /* Search the sites of one strand that all show a C, back from a row. */
-static void search_before(const ms_sites *sites, int64_t end, int strand, double prior) {
+__attribute__((noinline)) static void search_before(const ms_sites *sites, int64_t end, int strand, double prior) {
     int64_t first = end;
     while (first > 0 && !(has_reads_on(sites, first - 1, strand) & !sites->methylated[first - 1])) first--;
     search(sites, (run){first, end - 1, strand, 1}, prior, 0);
 }
 
-/* Long runs are rare, so this pass only counts, with no branch on a site's reads, and leaves them to `search`. */
-void ms_drop_unconverted(const ms_sites *chunk, double prior) {
-    const ms_sites copy = *chunk, *sites = &copy;
-    uint8_t counts[256];
-    for (int code = 0; code < 256; code++) counts[code] = ms_context_class((uint8_t)code) == MS_CHH;
-    uint64_t chh_count[4] = {0}; /* in the open run of each strand's code */
-    for (int64_t row = 0; row < sites->count; row++) {
-        int strand = sites->strand[row] & 3;
-        uint64_t shows_c = sites->methylated[row] > 0, ends = -(uint64_t)((sites->total[row] > 0) & !shows_c);
-        uint64_t before = chh_count[strand]; /* `ends` is all ones where a site shows only T */
-        if ((before & ends) >= FEWEST_CHH && strand <= MS_MINUS) search_before(sites, row, strand, prior);
-        chh_count[strand] = (before + (shows_c & counts[sites->context[row]])) & ~ends;
-    }
-    for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
-        if (chh_count[strand] >= FEWEST_CHH) search_before(sites, sites->count, strand, prior);
+/* What a site does to the open run of each strand, as a bit for each strand in each pair. */
+enum { ADDS_CHH = 1, ENDS_RUN = 4, EVENTS = 16 };
+enum { BATCH_SITES = 1024 };
+
+static void list_events(const ms_sites *sites, int64_t first, int64_t count, uint8_t *restrict events) {
+    for (int64_t at = 0, row = first; at < count; at++, row++) {
+        uint8_t shows_c = sites->methylated[row] > 0, only_t = (sites->total[row] > 0) & !shows_c;
+        uint8_t adds_chh = shows_c & ms_is_of_class(sites->context[row], MS_CHH);
+        uint8_t event = (uint8_t)(ADDS_CHH * adds_chh + ENDS_RUN * only_t);
+        uint8_t on_plus = -(sites->strand[row] == MS_PLUS), on_minus = -(sites->strand[row] == MS_MINUS);
+        events[at] = (uint8_t)((event & on_plus) | ((event + event) & on_minus));
     }
 }
+
+/* Long runs are rare, so this pass only counts, with no branch on a site's reads, and leaves them to `search`. */
+static int drop(const ms_sites *chunk, double prior) {
+    const ms_sites copy = *chunk, *sites = &copy;
+    if (sites->count > UINT32_MAX) return MS_BAD_ARGUMENT;
+    /* One word counts the CHH sites in the open runs: the plus strand's in its low half, the other's in its high. */
+    const uint64_t one[2] = {1, (uint64_t)1 << 32}, half[2] = {UINT32_MAX, (uint64_t)UINT32_MAX << 32};
+    const uint64_t enough = ~((FEWEST_CHH - 1) * (one[MS_PLUS] + one[MS_MINUS]));
+    _Static_assert(!(FEWEST_CHH & (FEWEST_CHH - 1)), "a mask finds the counts that reach a power of two");
+    uint64_t added[EVENTS] = {0}, ended[EVENTS] = {0}, chh_counts = 0;
+    for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
+        added[ADDS_CHH << strand] = one[strand];
+        ended[ENDS_RUN << strand] = half[strand];
+    }
+    for (int64_t first = 0; first < sites->count; first += BATCH_SITES) {
+        int64_t count = sites->count - first < BATCH_SITES ? sites->count - first : BATCH_SITES;
+        uint8_t events[BATCH_SITES];
+        list_events(sites, first, count, events);
+        for (int64_t at = 0; at < count; at++) {
+            uint64_t ends = ended[events[at]];
+            if (chh_counts & ends & enough) search_before(sites, first + at, sites->strand[first + at], prior);
+            chh_counts = (chh_counts + added[events[at]]) & ~ends;
+        }
+    }
+    for (int strand = MS_PLUS; strand <= MS_MINUS; strand++) {
+        if (chh_counts & half[strand] & enough) search_before(sites, sites->count, strand, prior);
+    }
+    return MS_OK;
+}
+
+MS_DISPATCHED(int, ms_drop_unconverted, drop, (const ms_sites *sites, double prior), (sites, prior))

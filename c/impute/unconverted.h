@@ -5,4 +5,4 @@
 
 /* Take each such molecule's call off `methylated` and `total`, in place. `prior` is the share of molecules that is
  * expected to be unconverted, over 0. Rows with no strand are left alone. */
-void ms_drop_unconverted(const ms_sites *sites, double prior);
+int ms_drop_unconverted(const ms_sites *sites, double prior);

@@ -1,7 +1,6 @@
 """The C forward-backward kernel, over numpy arrays."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -55,16 +54,17 @@ class Tables:
     `before` is the forward message into the steps and `after` the backward message behind them; None is flat.
     """
 
-    def __init__(self, log_emissions: Floats, transitions: Floats, *, portable: bool = False) -> None:
+    def __init__(self, log_emissions: Floats, transitions: Floats) -> None:
         self.states = log_emissions.shape[1]
         if transitions.shape[1:] != (self.states, self.states):
             raise ValueError("emissions and transitions differ in their number of states")
-        self._log_scales = reduce(np.maximum, log_emissions.T).astype(np.float64)  # max() is slow on a short axis
-        self._emissions = np.ascontiguousarray(np.exp(log_emissions - self._log_scales[:, None]), np.float64)
+        logs = np.ascontiguousarray(log_emissions, np.float64)
+        self._emissions, self._log_scales = np.empty(logs.shape), np.empty(len(logs))
+        scaled = pointer(self._emissions), pointer(self._log_scales)
+        check(lib.ms_hmm_scale_emissions(pointer(logs), *logs.shape, *scaled))
         self._transitions = np.ascontiguousarray(transitions, np.float64)
         sizes = len(log_emissions), len(transitions)
-        arrays = map(pointer, (self._emissions, self._log_scales, self._transitions))
-        self._table_fields = (self.states, portable, *sizes, *arrays)  # the fields of ms_hmm_tables
+        self._table_fields = (self.states, *sizes, *scaled, pointer(self._transitions))  # the fields of ms_hmm_tables
 
     def decode(
         self, steps: Steps, before: Floats | None = None, after: Floats | None = None

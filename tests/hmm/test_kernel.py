@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from methstream.core import lib, pointer
 from methstream.hmm.kernel import Steps, Tables, intern
 
 STATES = [2, 3, 4, 5, 8]
@@ -63,17 +64,28 @@ def test_equals_the_oracle(forward_backward, states, count):
 
 
 @pytest.mark.parametrize("states", STATES)
-def test_portable_path_gives_the_same_bytes(states):
+def test_portable_path_gives_the_same_bytes(states, on_both_paths):
     log_emissions, transitions, steps = random_chain(3, states, 40_001, spread=10)
 
-    def results(portable):
-        tables = Tables(log_emissions, transitions, portable=portable)
+    def results():
+        tables = Tables(log_emissions, transitions)
         sums = tables.expect(steps)
         spans = [tables.span(steps, from_last=from_last).product for from_last in (False, True)]
         arrays = [tables.decode(steps)[0], *tables.messages(steps), sums.visits, sums.moves, *spans]
         return [sums.log_likelihood, *(array.tobytes() for array in arrays)]
 
-    assert results(portable=True) == results(portable=False)
+    portable, best = on_both_paths(results)
+    assert portable == best
+
+
+@pytest.mark.parametrize("states", STATES)
+def test_emissions_are_scaled_as_by_the_librarys_exp(states):
+    logs = -(10 ** np.random.default_rng(7).uniform(-9, 2.8, (1001, states)))
+    logs[0, 0] = -np.inf
+    emissions, scales = np.empty(logs.shape), np.empty(len(logs))
+    assert lib.ms_hmm_scale_emissions(pointer(logs), *logs.shape, pointer(emissions), pointer(scales)) == 0
+    assert (scales == logs.max(axis=1)).all()
+    np.testing.assert_allclose(emissions, np.exp(logs - scales[:, None]), rtol=1e-15, atol=1e-300)
 
 
 @pytest.mark.parametrize("states", STATES)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from methstream.contexts import CHH
-from methstream.core import lib
+from methstream.core import check, lib
 from methstream.hmm.model import ChainBlock, Floats
 from methstream.sites import Sites
 
@@ -20,7 +20,7 @@ def without_unconverted(block: ChainBlock, prior: float) -> ChainBlock:
     if not prior:
         return block
     sites = replace(block.sites, methylated=block.sites.methylated.copy(), total=block.sites.total.copy())
-    lib.ms_drop_unconverted(sites.as_struct(), prior)
+    check(lib.ms_drop_unconverted(sites.as_struct(), prior))
     return replace(block, sites=sites)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.contexts import CG, CHG, CHH
-from methstream.core import lib, pointer
+from methstream.core import check, lib, pointer
 from methstream.hmm.model import Chain, ChainBlock, Keys
 from methstream.impute.groups import GROUPS, MAX_GROUPS
 
@@ -25,7 +25,7 @@ def site_keys(block: ChainBlock) -> tuple[Keys, Keys]:
     rows, entries = np.empty(len(sites), np.uint64), np.empty(len(sites), np.uint64)
     continues = len(sites) and sites.contig[0] == before.contig
     first_gap = sites.position[0] - before.position if continues else NO_GAP
-    lib.ms_regional_keys(sites.as_struct(), first_gap, pointer(rows), pointer(entries))
+    check(lib.ms_regional_keys(sites.as_struct(), first_gap, pointer(rows), pointer(entries)))
     return rows, entries
 
 

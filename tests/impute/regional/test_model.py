@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 from methstream.contexts import CG, CHH, METHYLATED, NO_STRAND
+from methstream.core import lib
 from methstream.hmm import passes
-from methstream.hmm.kernel import Steps, Tables, intern
+from methstream.hmm.kernel import KeyedSteps, Steps, Tables, intern
 from methstream.hmm.model import ChainBlock, Decoded
 from methstream.impute.regional.allowances import NO_ALLOWANCES
 from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.levels import LEVELS
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF, GAP_OF_BIN, RESTART_BIN, gap_bins
+from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, GAP_OF_BIN, RESTART_BIN, gap_bins, unpack
 from methstream.impute.stored_chain import StoredChain
 from methstream.sites import Contigs, Sites
 from tests.impute.regional import oracle
@@ -89,6 +90,39 @@ def test_expected_counts_are_the_oracles(sites, patches, forward_backward):
     for name, theirs in zip(("draws", "zero_reads", "pairs"), expected, strict=True):
         assert found[name] == pytest.approx(theirs, rel=1e-3, abs=1e-5)
     assert (found["moves"][entry_keys] == sums.moves).all()
+
+
+def test_log_emissions_are_the_oracles_to_the_last_digits(sites):
+    model, units = random_model("unconverted"), oracle.units_of(sites)
+    keys = model.keys(ChainBlock(sites))[0]
+    expected = np.log(oracle.chain_of(model, units)[0])
+    np.testing.assert_allclose(model.log_emissions(keys[keys != lib.MS_REGIONAL_PARTNER]), expected, 1e-13, 1e-13)
+
+
+def test_keys_of_a_long_block_are_the_oracles():
+    sites = sequenced(cytosines(20_000), 0.5, 5)
+    for start in range(12):  # so that a pair lies across each cut that the C makes
+        block = sites[start : start + 2049 - start % 3]
+        units, keys = oracle.units_of(block), random_model().keys(ChainBlock(block))[0]
+        contexts, methylated, total = unpack(keys[keys != lib.MS_REGIONAL_PARTNER])
+        assert [CONTEXT_NAMES[context] for context in contexts] == [unit.context for unit in units]
+        assert np.array_equal(np.dstack([methylated, total]), [unit.counts for unit in units])
+
+
+def test_portable_path_gives_the_same_bytes(on_both_paths):
+    model = random_model("unconverted", molecule_prior=0.01, shared_evidence=0.5, grid_error=0.005, dense_from=0.75)
+    sites = sequenced(cytosines(20_000), 0.5, 50)
+
+    def results():
+        keyed = KeyedSteps.of(*model.keys(ChainBlock(sites)))
+        tables = keyed.tables(model)
+        sums = tables.expect(keyed.steps)
+        calls = Caller(model).calls(Decoded(sites, keyed.row_keys, keyed.steps.rows, tables.decode(keyed.steps)[0]))
+        statistics = model.statistics(keyed.row_keys, sums.visits, keyed.entry_keys, sums.moves)
+        return [array.tobytes() for array in (statistics, *calls.columns().values())]
+
+    portable, best = on_both_paths(results)
+    assert portable == best
 
 
 def test_rows_past_the_first_batch_get_the_same_results():
