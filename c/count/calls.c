@@ -19,28 +19,36 @@ static uint8_t lowest_bits(uint64_t bytes) {
     return (uint8_t)((bytes & 0x0101010101010101u) * 0x0102040810204080u >> 56);
 }
 
-/* Of the eight bases from `bases` on, the lowest bit of each byte says whether it is a C, a G or an N. */
+/* A bit for each of 64 bases that is a C, a G or an N. */
 typedef struct {
     uint64_t c, g, n;
 } base_flags;
 
 static base_flags flags_at(const uint8_t *bases) {
     _Static_assert(MS_C == 1 && MS_G == 2 && MS_T == 3 && MS_N == 4, "C, G and N are told by their bits");
-    uint64_t codes;
-    memcpy(&codes, bases, sizeof codes);
-    return (base_flags){codes & ~(codes >> 1), codes >> 1 & ~codes, codes >> 2};
+    uint64_t planes[3] = {0};
+    for (int first = 0; first < 64; first += 8) {
+        uint64_t codes;
+        memcpy(&codes, bases + first, sizeof codes);
+        for (int bit = 0; bit < 3; bit++) planes[bit] |= (uint64_t)lowest_bits(codes >> bit) << first;
+    }
+    return (base_flags){planes[0] & ~planes[1], planes[1] & ~planes[0], planes[2]};
 }
 
+/* Whether a base is known and is not `excluded`, as an H is on the strand where that is the G. */
+static uint64_t is_h(uint8_t base, uint8_t excluded) { return (base != excluded) & (base != MS_N); }
+
 void ms_count_mark_cytosines(ms_counter *counter) {
-    for (int64_t byte = 0, bytes = (counter->span + 7) / 8; byte < bytes; byte++) {
-        const uint8_t *bases = counter->bases + MS_COUNT_FLANK + 8 * byte;
-        base_flags here = flags_at(bases), next = flags_at(bases + 1), after_next = flags_at(bases + 2);
-        base_flags last = flags_at(bases - 1), before_last = flags_at(bases - 2);
-        uint64_t plus_chh = here.c & ~(next.g | next.n | after_next.g | after_next.n);
-        uint64_t minus_chh = here.g & ~(last.c | last.n | before_last.c | before_last.n);
-        counter->cytosines[MS_PLUS][byte] = lowest_bits(here.c);
-        counter->cytosines[MS_MINUS][byte] = lowest_bits(here.g);
-        counter->chh[byte] = lowest_bits(plus_chh | minus_chh);
+    for (int64_t first = 0; first < counter->span; first += 64) {
+        const uint8_t *bases = counter->bases + MS_COUNT_FLANK + first;
+        base_flags here = flags_at(bases);
+        uint64_t plus_h = ~(here.g | here.n), minus_h = ~(here.c | here.n);
+        uint64_t next = plus_h >> 1 | is_h(bases[64], MS_G) << 63, after_next = next >> 1 | is_h(bases[65], MS_G) << 63;
+        uint64_t last = minus_h << 1 | is_h(bases[-1], MS_C), before_last = last << 1 | is_h(bases[-2], MS_C);
+        uint64_t chh = (here.c & next & after_next) | (here.g & last & before_last);
+        memcpy(counter->cytosines[MS_PLUS] + first / 8, &here.c, sizeof here.c);
+        memcpy(counter->cytosines[MS_MINUS] + first / 8, &here.g, sizeof here.g);
+        memcpy(counter->chh + first / 8, &chh, sizeof chh);
     }
 }
 

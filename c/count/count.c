@@ -141,7 +141,12 @@ int ms_counter_advance(ms_counter *counter, const uint8_t *bases, int64_t size) 
     counter->place = ms_max64(counter->place, counter->start - 1);
     counter->voting_place = ms_max64(counter->voting_place, counter->start - 1);
     memcpy(counter->bases, bases, (size_t)size);
-    ms_count_mark_cytosines(counter);
+    if (counter->unique) {
+        memcpy(counter->cytosines, counter->unique->cytosines, sizeof counter->cytosines);
+        memcpy(counter->chh, counter->unique->chh, sizeof counter->chh);
+    } else {
+        ms_count_mark_cytosines(counter);
+    }
     slide(counter, counter->votes);
     if (counter->checks_variants) slide(counter, counter->opposite_votes);
     if (counter->chances) slide(counter, (uint64_t *)counter->chances);
@@ -286,6 +291,7 @@ static int take_record(ms_counter *counter, ms_count_read *read) {
 
 int ms_counter_take(ms_counter *counter, ms_buffer *records) {
     for (ms_count_read read; records->used < records->size; records->used = read.record.end - records->data) {
+        ms_prefetch_records(records->data + records->used);
         int status = ms_record_parse(records->data + records->used, records->data + records->size, &read.record);
         if (status == MS_OK) status = take_record(counter, &read);
         if (status != MS_OK) return status;

@@ -12,8 +12,8 @@
 #define MS_COUNT_DELAY (2 * MS_COUNT_NEARBY + MS_COUNT_STEP)
 /* A multiread looks for its mate, that for its neighbours, and those for their mates. */
 _Static_assert(MS_COUNT_MARGIN >= 3 * MS_COUNT_NEARBY + MS_COUNT_STEP, "a region needs the reads that bear on it");
-/* Bases and bitmaps are read 8 bytes at a time. */
-#define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_DELAY + MS_COUNT_REACH + 64)
+/* Bases are read 64 at a time, with their flanks, and bitmaps 8 bytes at a time. */
+#define MS_COUNT_CAPACITY (MS_COUNT_WINDOW + MS_COUNT_DELAY + MS_COUNT_REACH + 128)
 #define MS_CHANCE_PARTS 65536 /* chances are whole numbers of these, so that their sums are exact */
 
 /* A record and what its tags say of it. */

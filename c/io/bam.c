@@ -15,6 +15,7 @@ int ms_bam_check(ms_bam_checker *checker, const uint8_t *data, int64_t size) {
     checker->checked_bytes = 0;
     while (size - checker->checked_bytes >= 4) {
         const uint8_t *start = data + checker->checked_bytes;
+        ms_prefetch_records(start);
         int64_t length = (int64_t)ms_load32(start) + 4;
         if (length > MS_BAM_MAX_RECORD) return MS_BAM_TOO_LONG;
         if (length > size - checker->checked_bytes) break;

@@ -90,6 +90,13 @@ static inline int ms_record_parse(const uint8_t *data, const uint8_t *limit, ms_
     return record->name[record->name_length - 1] == 0 ? MS_OK : MS_BAM_BAD_LENGTH;
 }
 
+/* Ask for the records some way beyond this one. Their lengths are a chain, which the processor cannot run ahead of. */
+static inline void ms_prefetch_records(const uint8_t *record) {
+    enum { AHEAD = 2048, LINE = 64, LINES = 6 }; /* about a record's worth */
+    for (uintptr_t line = 0; line < LINES; line++)
+        __builtin_prefetch((const void *)((uintptr_t)record + AHEAD + line * LINE));
+}
+
 /* Coordinate order as one number: records without a contig come last. */
 static inline uint64_t ms_place(int32_t contig, int32_t position) {
     return contig < 0 ? UINT64_MAX : (uint64_t)contig << 32 | ((uint32_t)position + 1u);
@@ -138,7 +145,9 @@ static inline int ms_tag_next(const uint8_t **cursor, const uint8_t *end, ms_tag
     const uint8_t *value = start + 3;
     uint64_t remaining = (uint64_t)(end - value), size = ms_tag_width(start[2]);
     if (start[2] == 'Z' || start[2] == 'H') {
-        const uint8_t *nul = memchr(value, 0, remaining);
+        /* The tags that give a strand have a letter or two, which are not worth a call. */
+        int is_short = remaining > 2 && value[0] && !(value[1] && value[2]);
+        const uint8_t *nul = is_short ? value + 1 + (value[1] != 0) : memchr(value, 0, remaining);
         size = nul ? (uint64_t)(nul - value) + 1 : 0;
     } else if (start[2] == 'B' && remaining >= 5 && ms_tag_width(value[0])) {
         size = 5 + (uint64_t)ms_tag_width(value[0]) * ms_load32(value + 1);

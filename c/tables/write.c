@@ -177,7 +177,9 @@ INLINE uint8_t *put_run(uint8_t *restrict out, const writer *restrict w, const u
     return out;
 }
 
-static uint8_t *put_methylome_run(uint8_t *out, const writer *w, int64_t first, int64_t last) {
+/* For the fields that have a writer of batches. */
+INLINE uint8_t *put_batches(uint8_t *out, const writer *w, const uint8_t *fields, int columns, int64_t first,
+                            int64_t last) {
     const int64_t *position = w->sites.position;
     for (int64_t end; out && first < last; first = end) {
         end = last - first < BATCH_ROWS ? last : first + BATCH_ROWS;
@@ -186,18 +188,21 @@ static uint8_t *put_methylome_run(uint8_t *out, const writer *w, int64_t first, 
             int64_t change = position[end - 1] / 10000 * 10000;
             while (end - 1 > first && position[end - 1] >= change) end--;
         }
-        uint8_t *written = ms_put_methylome_batch(out, w, first, end - first);
-        out = written ? written : put_run(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, end);
+        uint8_t *written = fields == METHYLOME_FIELDS
+                               ? ms_put_methylome_batch(out, w, first, end - first)
+                               : ms_put_report_batch(out, w, first, end - first, fields == MULTIREAD_CX_FIELDS);
+        out = written ? written : put_run(out, w, fields, columns, first, end);
     }
     return out;
 }
 
 /* Choosing a field costs about a nanosecond, so CX and the methylomes have it compiled away. */
 static uint8_t *put_any_run(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t last) {
-    if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_run(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
+    if (HAS_FIELDS(&w->format, CX_FIELDS)) return put_batches(out, w, CX_FIELDS, sizeof CX_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, MULTIREAD_CX_FIELDS))
-        return put_run(out, w, MULTIREAD_CX_FIELDS, sizeof MULTIREAD_CX_FIELDS, first, last);
-    if (HAS_FIELDS(&w->format, METHYLOME_FIELDS)) return put_methylome_run(out, w, first, last);
+        return put_batches(out, w, MULTIREAD_CX_FIELDS, sizeof MULTIREAD_CX_FIELDS, first, last);
+    if (HAS_FIELDS(&w->format, METHYLOME_FIELDS))
+        return put_batches(out, w, METHYLOME_FIELDS, sizeof METHYLOME_FIELDS, first, last);
     if (HAS_FIELDS(&w->format, METHYLSTAR_FIELDS))
         return put_run(out, w, METHYLSTAR_FIELDS, sizeof METHYLSTAR_FIELDS, first, last);
     return put_run(out, w, w->format.fields, w->format.columns, first, last);
@@ -230,6 +235,10 @@ int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_tabl
         w.class_name[context] = CLASS_NAMES[ms_context_class(context)];
         w.trinucleotide[context] =
             (ms_table_word){{'C', LETTERS[context / MS_BASE_CODES], LETTERS[context % MS_BASE_CODES], '\t'}, 4};
+        ms_table_word *ending = &w.class_and_bases[context];
+        *ending = w.class_name[context];
+        memcpy(ending->text + ending->length, w.trinucleotide[context].text, w.trinucleotide[context].length);
+        ending->length += w.trinucleotide[context].length;
         for (int strand = MS_PLUS; strand <= MS_NO_STRAND; strand++) {
             ms_table_word *both = &w.strand_and_class[strand * MS_CONTEXT_CODES + context];
             *both = (ms_table_word){{format->strands[strand], '\t'}, (uint8_t)(2 + w.class_name[context].length)};

@@ -4,9 +4,8 @@
 
 #include "digits.h"
 #include "dispatch.h"
-#include "tables/write_private.h"
+#include "tables/write_batch.h"
 
-enum { PREFIX_BYTES = 48 }; /* the name, a tab and up to 15 digits */
 enum { POSTERIORS = 3 };
 
 /* Indexes into the tables of words. */
@@ -20,29 +19,8 @@ typedef struct {
 #define FRACTION(digits) (0x09303030302E30u | (uint64_t)(digits) << 16)
 static const uint64_t FRACTIONS[10001] = {MS_EACH_FOUR_DIGITS(FRACTION), FRACTION(0) + 1};
 
-INLINE uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
-
-/* The floats from 0 to 1 are in order as integers too, and all others are above them. */
-INLINE bool are_probabilities(const float *values, int64_t count) {
-    uint32_t highest = 0;
-    for (int64_t row = 0; row < count; row++) {
-        uint32_t bits;
-        memcpy(&bits, &values[row], sizeof bits);
-        highest = larger(highest, bits);
-    }
-    return highest <= 0x3F800000u;
-}
-
-INLINE bool are_ordinary(const ms_sites *sites, int64_t first, int64_t count, uint64_t leading) {
-    uint64_t is_far = 0;
-    uint32_t is_over = 0;
-    uint8_t has_odd_code = 0;
-    for (int64_t row = first; row < first + count; row++) is_far |= (uint64_t)sites->position[row] - leading >= 10000;
-    for (int64_t row = first; row < first + count; row++) is_over |= sites->methylated[row] > sites->total[row];
-    for (int64_t row = first; row < first + count; row++) {
-        has_odd_code |= (sites->strand[row] > MS_NO_STRAND) | (sites->context[row] >= MS_CONTEXT_CODES);
-    }
-    return !is_far && !is_over && !has_odd_code && are_probabilities(sites->posterior_max + first, count) &&
+INLINE bool has_ordinary_calls(const ms_sites *sites, int64_t first, int64_t count) {
+    return are_probabilities(sites->posterior_max + first, count) &&
            are_probabilities(sites->posterior_meth + first, count) &&
            are_probabilities(sites->posterior_unmeth + first, count) && are_probabilities(sites->level + first, count);
 }
@@ -51,26 +29,11 @@ INLINE void round_to_units(const float *values, int64_t count, double scale, int
     for (int64_t row = 0; row < count; row++) units[row] = (int32_t)((double)values[row] * scale + 0.5);
 }
 
-/* Two counts, in one store if they are small. */
-INLINE uint8_t *put_counts(uint8_t *out, const writer *w, uint32_t methylated, uint32_t total) {
-    if (__builtin_expect(total >= SMALL_COUNTS, 0)) return put_count(put_count(out, w, methylated), w, total);
-    int first_length = 2 + (methylated > 9);
-    uint64_t text = w->small_count[methylated] | (uint64_t)w->small_count[total] << 8 * first_length;
-    return ms_put_word(out, text, first_length + 2 + (total > 9));
-}
-
 static uint8_t *put_batch(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t count) {
     const ms_sites sites = w->sites;
-    int64_t high = sites.position[first] / 10000;
-    if (count > BATCH_ROWS || high < 1 || w->name_length > MS_TABLE_FIELD_BYTES) return NULL;
-    if (w->format.zero_based || !w->format.keeps_uncovered) return NULL;
-    if (!are_ordinary(&sites, first, count, (uint64_t)high * 10000)) return NULL;
-
-    uint8_t prefix[PREFIX_BYTES + sizeof(uint64_t)] = {0};
-    memcpy(prefix, w->padded_name, MS_TABLE_FIELD_BYTES);
-    size_t prefix_length = (size_t)(ms_put_number(tab(prefix + w->name_length), (uint64_t)high) - prefix);
+    row_prefix prefix;
     batch b;
-    for (int64_t at = 0; at < count; at++) b.last_digits[at] = (uint32_t)(sites.position[first + at] - high * 10000);
+    if (!start_batch(w, first, count, &prefix, b.last_digits) || !has_ordinary_calls(&sites, first, count)) return NULL;
     for (int64_t at = 0, row = first; at < count; at++, row++) {
         b.kind[at] = (uint8_t)(sites.strand[row] * MS_CONTEXT_CODES + sites.context[row]);
         b.status[at] = sites.status[row] & 3;
@@ -85,9 +48,7 @@ static uint8_t *put_batch(uint8_t *restrict out, const writer *restrict w, int64
         const ms_table_word *kind = &w->strand_and_class[b.kind[at]], *status = &STATUSES[b.status[at]];
         size_t kind_length = kind->length, status_length = status->length;
         uint32_t methylated = sites.methylated[first + at], total = sites.total[first + at];
-        memcpy(out, prefix, 16);
-        if (prefix_length > 16) memcpy(out + 16, prefix + 16, PREFIX_BYTES - 16);
-        out = ms_put_word(out + prefix_length, ms_four_digits(b.last_digits[at]) | 0x0930303030u, 5);
+        out = ms_put_word(put_prefix(out, &prefix), ms_four_digits(b.last_digits[at]) | 0x0930303030u, 5);
         memcpy(out, kind->text, 8);
         out = put_counts(out + kind_length, w, methylated, total);
         for (int column = 0; column < POSTERIORS; column++) {

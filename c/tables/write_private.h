@@ -1,5 +1,7 @@
-/* What the general writer shares with the quicker one for methylomes. */
+/* What the general writer shares with the quicker ones for methylomes and reports. */
 #pragma once
+
+#include <stdbool.h>
 
 #include "digits.h"
 #include "tables/write.h"
@@ -19,7 +21,7 @@ typedef struct {
     size_t name_length;
     uint8_t padded_name[MS_TABLE_FIELD_BYTES]; /* a copy of fixed size costs one instruction */
     ms_table_word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
-    ms_table_word strand_and_class[(MS_NO_STRAND + 1) * MS_CONTEXT_CODES];
+    ms_table_word strand_and_class[(MS_NO_STRAND + 1) * MS_CONTEXT_CODES], class_and_bases[MS_CONTEXT_CODES];
     uint32_t small_count[SMALL_COUNTS]; /* the digits and the tab */
 } writer;
 
@@ -41,3 +43,5 @@ enum { BATCH_ROWS = 256 };
 /* Write up to BATCH_ROWS rows of one contig as METHYLOME_FIELDS, and return the end of the text. Their positions must
  * differ only in the last four digits. Returns NULL, and writes nothing, unless every row is of the ordinary kind. */
 uint8_t *ms_put_methylome_batch(uint8_t *out, const writer *w, int64_t first, int64_t count);
+/* The same as CX_FIELDS or MULTIREAD_CX_FIELDS. */
+uint8_t *ms_put_report_batch(uint8_t *out, const writer *w, int64_t first, int64_t count, bool has_multireads);

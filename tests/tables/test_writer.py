@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from methstream.contexts import STATUS_NAMES, TRINUCLEOTIDES
 from methstream.errors import DataError
 from methstream.runtime import Runtime
-from methstream.sites import CLASS_OF_CONTEXT, Contigs, Sites
+from methstream.sites import CLASS_OF_CONTEXT, Contigs, Multireads, Sites
 from methstream.tables.formats import METHYLOME_FORMATS, OUTPUT_FORMATS
 from methstream.tables.writer import ending_mid_row, write_table
 
@@ -154,10 +155,33 @@ def test_a_dense_methylome_matches_the_oracle(tmp_path, name, first, on_both_pat
     assert portable == best == oracle_lines("methimpute", sites)
 
 
+@pytest.mark.parametrize("has_multireads", [False, True])
+@pytest.mark.parametrize(("name", "first"), [("chr1", 1), ("c" * 12, 99_000), ("c" * 32, 10**18), ("c" * 33, 19_000)])
+def test_a_dense_report_matches_the_oracle(tmp_path, name, first, has_multireads, on_both_paths):
+    sites = dense_sites(name, first)
+    for rows, most in ((slice(0, 5000), 9), (slice(5000, 6000), 10)):  # one digit, and just over
+        sites.methylated[rows] %= most + 1
+        sites.total[rows] = sites.methylated[rows] + sites.total[rows] % (most + 1)
+    wanted = oracle_lines("cx", sites)
+    if has_multireads:
+        columns = np.roll(sites.methylated, 2000), np.roll(sites.total, 2000), sites.calls.posterior_max
+        sites = replace(sites, multireads=Multireads(*columns))
+        rows = zip(wanted, *(column.tolist() for column in columns), strict=True)
+        wanted = [f"{line}\t{meth}\t{total - meth}\t{fixed(chance, 2)}" for line, meth, total, chance in rows]
+
+    def lines():
+        write_table(tmp_path / "out", [sites], "cx", Runtime())
+        return (tmp_path / "out").read_text().splitlines()
+
+    portable, best = on_both_paths(lines)
+    assert portable == best == wanted
+
+
+@pytest.mark.parametrize("name", ["methimpute", "cx"])
 @pytest.mark.parametrize(("column", "value"), [("strand", 3), ("context", 36), ("position", 0), ("total", 0)])
-def test_an_impossible_site_among_ordinary_ones_is_refused(tmp_path, column, value):
+def test_an_impossible_site_among_ordinary_ones_is_refused(tmp_path, column, value, name):
     sites = dense_sites()
     sites.methylated[700] = sites.total[700] = 1
     getattr(sites, column)[700] = value
     with pytest.raises(RuntimeError, match="C core"):
-        write_table(tmp_path / "out", [sites], "methimpute", Runtime())
+        write_table(tmp_path / "out", [sites], name, Runtime())
