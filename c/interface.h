@@ -29,11 +29,12 @@
 #include "impute/unconverted.h"
 
 #include "rescue/candidate.h"
+#include "rescue/scan.h"
+#include "rescue/differences.h"
 #include "rescue/bam_abs.h"
 #include "rescue/bayes/bayes.h"
 #include "rescue/bismark.h"
 #include "rescue/place.h"
-#include "rescue/scan.h"
 
 #include "count/count.h"
 

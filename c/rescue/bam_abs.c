@@ -20,7 +20,7 @@ static int add_read(ms_abs_scorer *scorer, const ms_record *read, int64_t start)
     int64_t span = ms_record_span(read), position = read->position;
     if (span < 0 || !read->length) return MS_BAM_BAD_CIGAR;
     int64_t end = position + ms_min64(span, MS_MAX_CANDIDATE_SPAN);
-    if (end <= start || read->flag & MS_FLAG_GUESSED_STRAND) return MS_OK;
+    if (end <= start) return MS_OK;
     int strand = ms_evidence_strand(read);
     extend_window(scorer, start, end);
     for (ms_aligned_block block = ms_start_blocks(read->cigar, read->cigar_count, position); ms_next_block(&block);) {

@@ -131,17 +131,11 @@ static int find_kept(const ms_candidate *candidate, uint64_t *kept) {
     return words;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-    return hash ^ hash >> 32;
-}
-
 /* PCR copies have the same ends and the same unconverted cytosines. Most of their errors lie at other bases. */
 static uint64_t molecule_hash(const ms_candidate *candidate, const uint64_t *kept, int words) {
-    uint64_t hash = mix(ms_place(candidate->contig, candidate->position), 1);
-    int span = candidate->first_length + candidate->gap + candidate->second_length;
-    hash = mix(hash, (uint64_t)span << 1 | candidate->strand);
-    for (int i = 0; i < words; i++) hash = mix(hash, kept[i]);
+    uint64_t hash = ms_mix(ms_place(candidate->contig, candidate->position), 1);
+    hash = ms_mix(hash, (uint64_t)ms_candidate_span(candidate) << 1 | candidate->strand);
+    for (int i = 0; i < words; i++) hash = ms_mix(hash, kept[i]);
     return hash;
 }
 
@@ -179,29 +173,30 @@ static void mark_if_copy(ms_candidate *candidate, uint64_t *recent) {
     if (candidate->duplicate) return;
     uint64_t kept[MS_MAX_CANDIDATE_SPAN / 64], hash = (uint64_t)candidate->serial;
     if (!ms_is_unscored(candidate)) hash = molecule_hash(candidate, kept, find_kept(candidate, kept));
-    candidate->duplicate = recent[hash % MS_RECENT_MOLECULES] == hash;
-    recent[hash % MS_RECENT_MOLECULES] = hash;
+    candidate->duplicate = (uint8_t)ms_is_recent(recent, hash);
 }
 
-static int is_whole(const ms_candidate *candidate, int64_t room) {
-    if (room < (int64_t)sizeof *candidate || candidate->size > room) return 0;
-    int calls = candidate->first_length + candidate->second_length;
-    return calls <= MS_MAX_CANDIDATE_SPAN && candidate->size >= ms_padded((int64_t)sizeof *candidate + calls);
-}
-
-int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t capacity,
+int ms_cut_candidates(ms_buffer *sorted, int64_t tile_bases, uint64_t *recent, int64_t *serials, int64_t capacity,
                       ms_extent *extent) {
+    if (tile_bases < 1) return MS_BAD_ARGUMENT;
     int count = 0;
+    int64_t tile_end = 0, last_position = -1;
     for (; ms_remaining(sorted) && count < capacity; count++) {
-        ms_candidate *next = (ms_candidate *)ms_cursor(sorted);
-        if (!is_whole(next, ms_remaining(sorted))) return MS_BAD_ARGUMENT;
-        if (!count) *extent = (ms_extent){next->contig, next->position, next->position};
-        if (next->contig != extent->contig || next->position - extent->start >= reach) break;
-        int64_t end = (int64_t)next->position + next->first_length + next->gap + next->second_length;
-        extent->end = ms_max64(extent->end, end);
-        mark_if_copy(next, recent);
-        serials[count] = ms_is_unscored(next) ? -1 : next->serial;
+        ms_candidate *next = ms_next_candidate(sorted);
+        if (!next) return MS_BAD_ARGUMENT;
+        if (!count) {
+            *extent = (ms_extent){next->contig, next->position, next->position};
+            tile_end = (next->position / tile_bases + 1) * tile_bases;
+        }
+        if (next->contig != extent->contig || next->position >= tile_end) break;
+        extent->end = ms_max64(extent->end, next->position + ms_candidate_span(next));
         sorted->used += next->size;
+        /* Most candidates are alone at their position, and need no hash. */
+        const ms_candidate *after = ms_next_candidate(sorted);
+        if (!count || !after || next->position == last_position || next->position == after->position)
+            mark_if_copy(next, recent);
+        last_position = next->position;
+        serials[count] = ms_is_unscored(next) ? -1 : next->serial;
     }
     return count;
 }

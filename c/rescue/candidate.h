@@ -30,7 +30,6 @@ typedef struct {
     uint8_t strand;                              /* MS_PLUS for top, MS_MINUS for bottom */
     uint8_t paired;                              /* then the fragment's length is the span of the calls */
     uint8_t duplicate;                           /* so no evidence for other reads */
-    uint8_t guessed;                             /* of a unique read whose strand the reference is to settle */
 } ms_candidate; /* also an ms_item, whose key is its first two fields */
 
 typedef struct {
@@ -40,8 +39,8 @@ typedef struct {
 
 #define MS_RECENT_MOLECULES 4096
 
-/* Step past the candidates that start on one contig within `reach` bases of the first, and return how many they are.
+/* Step past the candidates that start in the same tile of a contig as the first, and return how many they are.
  * One that copies an earlier one is marked as a duplicate, and one that is not scored gets a serial of -1.
  * `recent` holds MS_RECENT_MOLECULES hashes, zero at first. */
-int ms_cut_candidates(ms_buffer *sorted, int64_t reach, uint64_t *recent, int64_t *serials, int64_t capacity,
+int ms_cut_candidates(ms_buffer *sorted, int64_t tile_bases, uint64_t *recent, int64_t *serials, int64_t capacity,
                       ms_extent *extent);

@@ -2,14 +2,19 @@
 #pragma once
 
 #include "aligners/read.h"
-#include "rescue/candidate.h"
+#include "rescue/scan.h"
 
 static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }
 
-/* In a record that ms_scan_unique wrote: its strand is a guess, which only the reference can settle. */
-enum { MS_FLAG_GUESSED_STRAND = 0x8000 };
+/* The strand whose methylation a record shows where it lies, or MS_NO_STRAND if it is no evidence. */
+typedef struct {
+    int strand;
+    int is_guessed; /* then only the reference can settle it */
+} ms_evidence;
+
+int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evidence *evidence);
 
 /* Of a record that ms_scan_unique wrote. */
 static inline int ms_evidence_strand(const ms_record *record) {
@@ -31,6 +36,22 @@ static inline uint8_t ms_call_quality(const ms_record *record, int64_t index) {
 
 static inline int ms_is_unscored(const ms_candidate *candidate) { return !candidate->first_length && candidate->gap; }
 
+static inline int64_t ms_candidate_span(const ms_candidate *candidate) {
+    return candidate->first_length + candidate->gap + candidate->second_length;
+}
+
+static inline uint64_t ms_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+    return hash ^ hash >> 32;
+}
+
+/* Whether a molecule's hash is among the recent ones, which it joins. */
+static inline int ms_is_recent(uint64_t *recent, uint64_t hash) {
+    int is_known = recent[hash % MS_RECENT_MOLECULES] == hash;
+    recent[hash % MS_RECENT_MOLECULES] = hash;
+    return is_known;
+}
+
 /* Write the calls of `count` bases of a record, from base `index` on. */
 void ms_lay_calls(const ms_record *record, int64_t index, int64_t count, uint8_t *calls);
 
@@ -46,6 +67,14 @@ typedef struct {
 static inline int64_t ms_remaining(const ms_buffer *buffer) { return buffer->size - buffer->used; }
 static inline uint8_t *ms_cursor(const ms_buffer *buffer) { return buffer->data + buffer->used; }
 static inline int64_t ms_padded(int64_t size) { return (size + 7) & ~(int64_t)7; }
+
+/* NULL if what is left of the buffer does not start with a whole one. */
+static inline ms_candidate *ms_next_candidate(const ms_buffer *candidates) {
+    ms_candidate *next = (ms_candidate *)ms_cursor(candidates);
+    if (ms_remaining(candidates) < (int64_t)sizeof *next || next->size > ms_remaining(candidates)) return NULL;
+    int calls = next->first_length + next->second_length;
+    return calls <= MS_MAX_CANDIDATE_SPAN && next->size >= ms_padded((int64_t)sizeof *next + calls) ? next : NULL;
+}
 
 /* Add an item of `size` bytes whose content is the caller's to write. Returns NULL if it does not fit. */
 static inline ms_item *ms_new_item(ms_buffer *out, uint64_t key, int64_t size, uint32_t note) {

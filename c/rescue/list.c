@@ -130,6 +130,10 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
         ms_item extent = extent_of(read->primary);
         ms_new_item(anchors, extent.key, extent.size, extent.note);
     }
+    for (const ms_placement *place = fragment->places; place < fragment->places + fragment->place_count; place++) {
+        const ms_hit *left = place->hits[ms_leftmost_end(place)];
+        rules->listed_spans[rules->first_spans[left->contig] + left->position / MS_SPAN_BASES] = 1;
+    }
     tally->candidates += fragment->place_count;
     tally->fragments += is_scored;
     tally->scored += is_scored ? fragment->place_count : 0;

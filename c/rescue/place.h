@@ -9,6 +9,9 @@ enum { MS_RESCUE_BAD_LIST = -21, MS_RESCUE_TOO_MANY_PLACES = -22 };
 /* The most bytes that one read's records, or its candidates, may take. */
 #define MS_MAX_GROUP_BYTES 16777216
 
+/* Of a span of the genome that a scorer may sample: it holds several regions of methylation. */
+#define MS_SPAN_BASES 10000
+
 /* What became of a multiread. */
 enum {
     MS_PLACED,
@@ -46,6 +49,8 @@ typedef struct {
     const ms_list_limit *list_limits; /* the first that matches holds, and the last matches all */
     uint8_t *crowded;       /* the set of stretches that a full list names, empty at first */
     const uint8_t *covered; /* the set of those that unique reads reach */
+    uint8_t *listed_spans;      /* set for each MS_SPAN_BASES of the genome in which a candidate starts */
+    const int64_t *first_spans; /* of each contig */
     double min_posterior;
     double min_lead;       /* of the best score over the second */
     int32_t scores_are_posteriors; /* what they lack of 1 is the chance that the read is from none of its places */

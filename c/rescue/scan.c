@@ -182,25 +182,33 @@ int ms_scan_picked(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_
 
 static const ms_item *next_item(const ms_buffer *items) { return (const ms_item *)ms_cursor(items); }
 
-static int put_evidence(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags, ms_buffer *out) {
+int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evidence *evidence) {
+    *evidence = (ms_evidence){MS_NO_STRAND, 0};
+    if (ms_barring_flags(record->flag) || !record->cigar_count) return MS_OK;
+    ms_read_tags tags;
+    int status = ms_decode_tags(record, &tags);
+    if (status < 0 || tags.is_rescued || may_be_multiread(scanner, record, &tags)) return status;
     /* Only the reference could say what the bases of these are. */
-    if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, tags)) return MS_OK;
-    int strand = tags->evidence.strand;
-    if (strand == MS_NO_STRAND) strand = ms_strand_by_flags(scanner->library, record->flag);
-    int is_guessed = 0;
-    if (strand == MS_NO_STRAND) {
-        /* To keep only the plain reads would leave out the methylated ones. */
-        composition bases = composition_of(record);
-        is_guessed = plain_strand(bases) == MS_NO_STRAND;
-        if (is_guessed && tags->is_undecided) return MS_OK;
-        strand = bases.g >= bases.c ? MS_PLUS : MS_MINUS;
-    }
+    if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, &tags)) return MS_OK;
+    evidence->strand = tags.evidence.strand;
+    if (evidence->strand == MS_NO_STRAND) evidence->strand = ms_strand_by_flags(scanner->library, record->flag);
+    if (evidence->strand != MS_NO_STRAND) return MS_OK;
+    /* To keep only the plain reads would leave out the methylated ones. */
+    composition bases = composition_of(record);
+    evidence->is_guessed = plain_strand(bases) == MS_NO_STRAND;
+    if (!evidence->is_guessed || !tags.is_undecided) evidence->strand = bases.g >= bases.c ? MS_PLUS : MS_MINUS;
+    return MS_OK;
+}
+
+static int put_evidence(const ms_scanner *scanner, const ms_record *record, ms_buffer *out) {
+    ms_evidence evidence;
+    int status = ms_judge_evidence(scanner, record, &evidence);
+    if (status < 0 || evidence.strand == MS_NO_STRAND || evidence.is_guessed) return status;
     uint8_t *start = ms_cursor(out);
     if (ms_append(out, record->start, record->tags) < 0) return MS_BUFFER_FULL;
     ms_record copy = *record;
     copy.block_size = (uint32_t)(record->tags - record->start) - 4;
-    copy.flag &= (uint16_t)~(MS_FLAG_REVERSE | MS_FLAG_GUESSED_STRAND);
-    copy.flag |= (strand == MS_MINUS ? MS_FLAG_REVERSE : 0) | (is_guessed ? MS_FLAG_GUESSED_STRAND : 0);
+    copy.flag = (uint16_t)((copy.flag & ~MS_FLAG_REVERSE) | (evidence.strand == MS_MINUS ? MS_FLAG_REVERSE : 0));
     memcpy(start, &copy, MS_BAM_FIXED_BYTES);
     return MS_OK;
 }
@@ -211,15 +219,8 @@ int ms_scan_unique(const ms_scanner *scanner, int64_t *offset, ms_buffer *record
         ms_record record;
         int status = ms_next_record(records, &record);
         if (status < 0) return status;
-        if (next_item(left_out)->key == (uint64_t)*offset) {
-            left_out->used += next_item(left_out)->size;
-        } else if (!ms_barring_flags(record.flag) && record.cigar_count) {
-            ms_read_tags tags;
-            status = ms_decode_tags(&record, &tags);
-            if (status == MS_OK && !tags.is_rescued && !may_be_multiread(scanner, &record, &tags))
-                status = put_evidence(scanner, &record, &tags, out);
-            if (status < 0) return status;
-        }
+        if (next_item(left_out)->key == (uint64_t)*offset) left_out->used += next_item(left_out)->size;
+        else if ((status = put_evidence(scanner, &record, out)) < 0) return status;
         *offset += record.end - record.start;
         records->used = record.end - records->data;
     }

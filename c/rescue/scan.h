@@ -21,12 +21,12 @@ typedef struct {
     const uint8_t *record; /* NULL for none */
 } ms_waiting_mate;
 
-/* Zero it, then set the first three fields. */
+/* Zero it, then set the first four fields. */
 typedef struct {
     int32_t unique_mapq; /* a lower MAPQ marks a multiread */
     uint8_t has_bismark; /* among the header's aligners */
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
-    int32_t library;    /* gives the strand of evidence with no tag; set it once all records are scanned */
+    int32_t library;    /* gives the strand of evidence with no tag */
     int64_t offset, reads, unique_reads, unaligned_reads;
     ms_strand_check tags_against_flags; /* of the unique reads */
     int64_t untagged_reads;             /* unique, and with no strand tag */
@@ -50,7 +50,7 @@ int ms_scan_finish(ms_scanner *scanner, ms_buffer *by_name);
 int ms_scan_realigned(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name);
 int ms_scan_picked(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name);
 
-/* Copy the records that are evidence of the methylation where they lie, but for those of the extents `left_out`. So
+/* Copy the records that are evidence of the methylation on a known strand, but for those of the extents `left_out`. So
  * that no scorer need decode them again, the copies have no tags, and their flag 0x10 means the bottom strand.
  * Returns when either input is used up. */
 int ms_scan_unique(const ms_scanner *scanner, int64_t *offset, ms_buffer *records, ms_buffer *left_out, ms_buffer *out);

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import Bytes, ffi, lib, pointer
 from methstream.errors import DataError
@@ -67,6 +68,10 @@ class Alignments:
             return
         for batch in self._checked(excerpt, self._new_checker()):
             yield batch[lib.ms_bam_bytes_through(pointer(batch), len(batch), last_place) :]
+
+    def fetch(self, contig: int, start: int, end: int) -> NDArray[np.uint8]:
+        """Bases of the reference, on a contig as the header numbers them."""
+        return self._reference.fetch(int(self.reference_index[contig]), start, end)
 
     def _new_checker(self) -> Any:
         lengths = pointer(self.usable_lengths)

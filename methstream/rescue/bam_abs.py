@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.scorer import Scores, ScoringInput
+from methstream.rescue.scorer import Scores, ScoringInput, candidate_batches
 from methstream.runtime.buffers import Buffer
 
 
@@ -13,8 +13,8 @@ def score(inputs: ScoringInput, options: RescueOptions) -> Scores:
     trust = 1 - 10 ** (-np.arange(64) / 10)
     scorer = ffi.new("ms_abs_scorer *", {"priors": _priors(options).tolist(), "trust": trust.tolist()})
     reads, read_blocks = Buffer(), inputs.unique_reads()
-    for batch in inputs.candidates():
-        bases = inputs.reference.fetch(int(inputs.reference_index[batch.contig]), batch.start, batch.end)
+    for batch in candidate_batches(inputs.candidates, inputs.runtime.chunk_sites):
+        bases = inputs.fetch(batch.contig, batch.start, batch.end)
         extent = ffi.new("ms_extent *", (batch.contig, batch.start, batch.end))
         scores = np.empty(len(batch.serials), np.float32)
         candidates, out = Buffer(batch.data), Buffer(scores.data)

@@ -24,6 +24,10 @@ def refuse_unconverted(scanner: Any, label: str) -> None:
         )
 
 
+def library_code(given: str | None) -> int:
+    return _LIBRARY_CODES.index(given or "directional")
+
+
 def checked_library(scanner: Any, given: str | None, label: str) -> int:
     """The code of the library that gives the strand of reads with no tag."""
     seen = scanner.bases_against_flags
@@ -38,4 +42,4 @@ def checked_library(scanner: Any, given: str | None, label: str) -> int:
             f"{label}: of the reads with no strand tag, {share:.0%} are converted on the other strand than a {library} "
             f"library gives; try --library {reverse if share > 0.9 else 'non-directional'}"
         )
-    return _LIBRARY_CODES.index(library)
+    return library_code(library)

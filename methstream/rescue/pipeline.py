@@ -3,7 +3,7 @@
 A multiread's records lie far apart in a sorted stream, and the evidence for each place lies at that place. So the
 multireads go round: by name to list their candidates, by position to be scored, by name again to choose, and by
 position into the output. Everything that waits does so on disk, and the input is read again
-for its unique reads, for the records of the placed reads, and for the output.
+for the records of the placed reads, and for the output.
 """
 
 import math
@@ -84,28 +84,29 @@ def rescue_reads(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
     stream = RecordStream(alignments, runs, runtime)
-    by_name = stream.read(realigned, options.library)
+    by_name = stream.read(realigned, options.library, with_differences=method.needs_differences)
     placer = Placer(alignments, read_limits(runs, alignments.header.read_groups()), stream, method, runtime)
-    placer.list_candidates(by_name)
+    candidates = placer.list_candidates(by_name)
 
     count = placer.tally.scored
     scores = IndexSorter(count, np.float32, runtime)
     inputs = ScoringInput(
-        alignments.header,
-        reference,
-        alignments.reference_index,
+        alignments.fetch,
         runtime,
         count,
         stream.scanner.unique_reads,
         stream.fragment_lengths,
+        candidates,
+        placer.sample_spans,
         partial(stream.unique_reads, placer.anchors),
-        placer.candidates,
+        partial(stream.differences.without, placer.anchors),
         method.min_posterior,
     )
     with runtime.progress("scoring", count, " places") as advance:
         for serials, values in method.score(inputs) if count else ():
             scores.add(serials, values)
             advance(len(serials))
+    stream.differences.close()
     lib.ms_trim_heap()
     dropped, added = placer.place(scores)
 
@@ -127,7 +128,11 @@ def rescue_reads(
 def scoring_method(options: RescueOptions) -> ScoringMethod:
     methods = {
         "bayes": ScoringMethod(
-            scoring.score, DEFAULT_MIN_POSTERIOR, always_scored=scoring.BATCH_PLACES, gives_posteriors=True
+            scoring.score,
+            DEFAULT_MIN_POSTERIOR,
+            always_scored=scoring.BATCH_PLACES,
+            gives_posteriors=True,
+            needs_differences=True,
         ),
         "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }

@@ -1,5 +1,6 @@
 """From records grouped by name to candidates, and from their scores to placed records."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -13,7 +14,7 @@ from methstream.aligners.limits import ReadLimit
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.scorer import CandidateBatch, ScoringMethod, candidate_batches
+from methstream.rescue.scorer import ScoringMethod, Span
 from methstream.rescue.stream import SHORT_RUN_BLOCKS, RecordStream
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import TIGHT, BlockFile
@@ -41,7 +42,11 @@ class Placer:
         self._alignments, self._stream, self._runtime = alignments, stream, runtime
         contigs = alignments.header.contigs
         self._limits = [(_c_text(limit.tag), _c_text(limit.value), limit.places, limit.pairs) for limit in limits]
+        self._first_spans = np.append(0, np.cumsum(-(-alignments.usable_lengths // lib.MS_SPAN_BASES)))
+        self._listed_spans = np.zeros(self._first_spans[-1], np.uint8)
         self._arrays = {
+            "first_spans": pointer(self._first_spans),
+            "listed_spans": pointer(self._listed_spans),
             "contig_lengths": pointer(alignments.usable_lengths),
             "list_limits": ffi.new("ms_list_limit[]", self._limits),
             "crowded": pointer(np.zeros(lib.MS_STRETCH_SET_BYTES, np.uint8)),
@@ -63,27 +68,28 @@ class Placer:
             raise MemoryError
         self.tally = ffi.new("ms_placing_tally *")
         self._listed = BlockFile(runtime)
-        self._candidates: Sorter | None = None
         self.anchors = Sorter(runtime, SMALL_RUN_BLOCKS)  # the extents of unique mates that are part of candidates
 
-    def list_candidates(self, by_name: Sorter) -> None:
-        self._candidates = Sorter(self._runtime, level=TIGHT)  # they are most of the temporary space
-        for candidates, listed, anchors in self._listing(by_name, self.tally):
-            self._candidates.add(candidates)
+    def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:
+        """Returns them in order of position. They give up their space as they are read."""
+        by_position = Sorter(self._runtime, level=TIGHT)  # they are most of the temporary space
+        for candidates, listed, anchors in self._listing(by_name):
+            by_position.add(candidates)
             self._listed.append(listed)
             self.anchors.add(anchors)
-        self._candidates.finish()
+        by_position.finish()
         self.anchors.finish()
         lib.ms_trim_heap()
+        return self._runtime.prefetch(by_position.drain())
 
-    def candidates(self) -> Iterator[CandidateBatch]:
-        """They give up their space as they are read, so they are listed anew for the rare scorer that asks again."""
-        sorter, self._candidates = self._candidates, None
-        if sorter is None:
-            sorter = Sorter(self._runtime, level=TIGHT)
-            for candidates, _, _ in self._listing(self._stream.read_again(), ffi.new("ms_placing_tally *")):
-                sorter.add(candidates)
-        return candidate_batches(self._runtime.prefetch(sorter.drain()), self._runtime)
+    def sample_spans(self, bases: int) -> list[Span]:
+        listed = np.flatnonzero(self._listed_spans)
+        contigs = self._first_spans.searchsorted(listed, "right") - 1
+        starts = (listed - self._first_spans[contigs]) * lib.MS_SPAN_BASES
+        lengths = np.minimum(self._alignments.usable_lengths[contigs] - starts, lib.MS_SPAN_BASES)
+        count = min(math.ceil(bases / lengths.mean()), len(listed))
+        chosen = np.arange(count) * len(listed) // count
+        return list(zip(*(column[chosen].tolist() for column in (contigs, starts, starts + lengths)), strict=True))
 
     def place(self, scores: Iterable[NDArray[np.float32]]) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
@@ -114,9 +120,9 @@ class Placer:
                 pending.load(np.concatenate((pending.rest, next(scores).view(np.uint8))))
         return choices, dropped
 
-    def _listing(self, by_name: Sorter, tally: Any) -> Iterator[list[ByteArray]]:
+    def _listing(self, by_name: Sorter) -> Iterator[list[ByteArray]]:
         groups, outputs = Buffer(), OutputBuffers(3, self._runtime.block_bytes)
-        step = partial(lib.ms_list_candidates, self._rules, tally, self._fragment, groups.struct)
+        step = partial(lib.ms_list_candidates, self._rules, self.tally, self._fragment, groups.struct)
         for _ in _whole_groups(by_name, groups, self._runtime):
             yield from outputs.fill(step, self._fault)
         yield outputs.take()

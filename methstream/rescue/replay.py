@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from methstream.core import Bytes
@@ -30,12 +30,9 @@ class Replay:
         self._version = self._version_now()
         self._copy = BlockFile(runtime, TIGHT)
 
-    def first_pass(self, scan: Callable[[Iterable[Bytes]], Iterable[Bytes]]) -> None:
-        """`scan` takes the batches of records, and passes them on."""
-        batches = scan(self._alignments.batches())
-        self._copy.extend(() if self._file else batches)
-        for _ in batches:
-            pass
+    def kept(self, batches: Iterator[Bytes]) -> Iterator[Bytes]:
+        """Pass on the batches of the first reading."""
+        return batches if self._file else self._copy.appending(batches)
 
     def batches(self) -> Iterator[Bytes]:
         return self._alignments.batches(self.blocks()) if self._file else iter(self._copy)

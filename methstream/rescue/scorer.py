@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.io.bam_header import BamHeader
-from methstream.io.reference import Reference
 from methstream.runtime import Runtime
 from methstream.runtime.buffers import Buffer, ByteArray
 
 
 @dataclass(frozen=True)
 class CandidateBatch:
-    """Places on one contig, in order of position. They start within Runtime.chunk_sites bases of the first."""
+    """Places that start in one tile of a contig, in order of position."""
 
     data: NDArray[np.uint8]  # ms_candidate structs, each followed by its calls
     serials: NDArray[np.int64]  # of each, or -1 if it is not to be scored
@@ -27,9 +25,11 @@ class CandidateBatch:
 
 
 Batches = Iterator[CandidateBatch]
+Span = tuple[int, int, int]  # a contig, and a 0-based range of it
+Fetch = Callable[[int, int, int], NDArray[np.uint8]]  # the reference's bases in a span
 
 
-def candidate_batches(blocks: Iterable[ByteArray], runtime: Runtime) -> Batches:
+def candidate_batches(blocks: Iterable[ByteArray], tile_bases: int) -> Batches:
     """Cut sorted candidates into batches, and mark those that are PCR copies of an earlier one."""
     extent, recent = ffi.new("ms_extent *"), ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
     for block in blocks:
@@ -37,23 +37,24 @@ def candidate_batches(blocks: Iterable[ByteArray], runtime: Runtime) -> Batches:
         while source:
             start = source.struct.used
             out = pointer(serials), len(serials), extent
-            count = check(lib.ms_cut_candidates(source.struct, runtime.chunk_sites, recent, *out))
+            count = check(lib.ms_cut_candidates(source.struct, tile_bases, recent, *out))
             yield CandidateBatch(source.passed[start:], serials[:count], extent.contig, extent.start, extent.end)
             serials = serials[count:]
 
 
 @dataclass(frozen=True)
 class ScoringInput:
-    header: BamHeader
-    reference: Reference
-    reference_index: NDArray[np.int32]  # for each contig of the header
+    fetch: Fetch
     runtime: Runtime
     candidate_count: int  # of those to be scored
     unique_count: int  # at least as many as `unique_reads` gives
     fragment_lengths: NDArray[np.int64]  # how many unique proper pairs have each length
-    # Each call of these starts again from the first.
-    unique_reads: Callable[[], Iterator[NDArray[np.uint8]]]  # sorted raw BAM records: counted reads with one place
-    candidates: Callable[[], Batches]
+    candidates: Iterable[ByteArray]  # sorted ms_candidate structs, which can be read once
+    # Spans where candidates start, spread over the genome, with about this many bases in all.
+    sample_spans: Callable[[int], list[Span]]
+    # The counted reads with one place, in order. Each call starts again from the first.
+    unique_reads: Callable[[], Iterator[ByteArray]]  # as raw BAM records
+    differences: Callable[[], Iterator[ByteArray]]  # as in c/rescue/differences.h, if the method needs them
     min_posterior: float = 0  # the scores of a read that falls short of it need only show that
 
 
@@ -72,3 +73,4 @@ class ScoringMethod:
     # Beyond so many of the first candidates, it also takes those of reads that cannot be placed, which have no calls.
     always_scored: int = sys.maxsize
     gives_posteriors: bool = False  # in place of likelihoods; those of a read may add up to less than 1
+    needs_differences: bool = False

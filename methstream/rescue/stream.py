@@ -12,7 +12,8 @@ from methstream.aligners.table import BISMARK, AlignerRun, governing_run
 from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.library import checked_library, refuse_unconverted
+from methstream.rescue.differences import Differences
+from methstream.rescue.library import checked_library, library_code, refuse_unconverted
 from methstream.rescue.replay import Replay
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
@@ -24,26 +25,29 @@ SHORT_RUN_BLOCKS = 4  # for the sorts of placed reads, which are few
 
 class RecordStream:
     def __init__(self, alignments: Alignments, runs: list[AlignerRun], runtime: Runtime) -> None:
-        self._alignments, self._runs, self._runtime = alignments, runs, runtime
+        self._alignments, self._runtime = alignments, runtime
         self._replay, self._realigned = Replay(alignments, runtime), BlockFile(runtime)
-        self.scanner = self._new_scanner()
+        has_bismark = any(run.aligner is BISMARK for run in runs)
+        unique_mapq = governing_run(runs).aligner.unique_mapq
+        self.scanner = ffi.new("ms_scanner *", {"unique_mapq": unique_mapq, "has_bismark": has_bismark})
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
+        self.differences = Differences(self.scanner, alignments.fetch, runtime)
 
-    def read(self, realigned: Iterable[Bytes] | None, library: str | None) -> Sorter:
+    def read(self, realigned: Iterable[Bytes] | None, library: str | None, *, with_differences: bool) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
-        by_name = Sorter(self._runtime)
-        self.scanner.list_names = realigned is not None
-        self._replay.first_pass(partial(self._scanned, self.scanner, by_name))
-        refuse_unconverted(self.scanner, self._alignments.label)
-        self.scanner.library = checked_library(self.scanner, library, self._alignments.label)
+        by_name, scanner = Sorter(self._runtime), self.scanner
+        scanner.list_names = realigned is not None
+        scanner.library = assumed = library_code(library)
+        batches = self._replay.kept(self._scanned(by_name, self._alignments.batches()))
+        if with_differences:
+            self.differences.gather(batches)
+        deque(batches, maxlen=0)
+        refuse_unconverted(scanner, self._alignments.label)
+        scanner.library = checked_library(scanner, library, self._alignments.label)
+        tagged_reads = scanner.tags_against_flags.agreeing + scanner.tags_against_flags.opposing
+        if with_differences and scanner.library != assumed and tagged_reads < scanner.unique_reads:
+            self.differences.gather(self._replay.batches())
         self._realigned.extend(self._keyed_by_name(lib.ms_scan_realigned, realigned or ()))
-        return self._with_realigned(by_name)
-
-    def read_again(self) -> Sorter:
-        by_name, scanner = Sorter(self._runtime), self._new_scanner()
-        scanner.list_names = self.scanner.list_names
-        for _ in self._scanned(scanner, by_name, self._replay.batches()):
-            pass
         return self._with_realigned(by_name)
 
     def picked(self, wanted: Sorter) -> Sorter:
@@ -78,13 +82,8 @@ class RecordStream:
         self._replay.close()
         self._realigned.close()
 
-    def _new_scanner(self) -> Any:
-        has_bismark = any(run.aligner is BISMARK for run in self._runs)
-        unique_mapq = governing_run(self._runs).aligner.unique_mapq
-        return ffi.new("ms_scanner *", {"unique_mapq": unique_mapq, "has_bismark": has_bismark})
-
-    def _scanned(self, scanner: Any, by_name: Sorter, batches: Iterable[Bytes]) -> Iterator[Bytes]:
-        records, outputs = Buffer(), self._output()
+    def _scanned(self, by_name: Sorter, batches: Iterable[Bytes]) -> Iterator[Bytes]:
+        scanner, records, outputs = self.scanner, Buffer(), self._output()
         step = partial(lib.ms_scan_records, scanner, records.struct)
         recent: deque[tuple[int, Bytes]] = deque()  # the batches that waiting mates point into, and where each ends
         for batch in batches:

@@ -2,8 +2,9 @@
 
 import struct
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ else:
 # Levels of zstd. The quick one leaves reads at three quarters, and the tight one at half in three times as long.
 QUICK, TIGHT = -5, 1
 _HEAD = struct.Struct("<I?")  # the bytes that follow, and whether they are compressed
+Block = TypeVar("Block", bound=Bytes | ByteArray)
 
 
 class PackedBlock(NamedTuple):
@@ -45,8 +47,13 @@ class BlockFile:
 
     def extend(self, blocks: Iterable[Bytes | ByteArray]) -> None:
         """The blocks are compressed on other threads, so their buffers must not be reused."""
-        for packed in self._runtime.map(self._packed, filter(len, blocks)):
+        deque(self.appending(blocks), maxlen=0)
+
+    def appending(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Like `extend`, and each block is passed on."""
+        for block, packed in self._runtime.map(lambda block: (block, self._packed(block)), filter(len, blocks)):
             self._write(packed)
+            yield block
 
     def __iter__(self) -> Iterator[bytes]:
         return self._runtime.map(PackedBlock.unpacked, self._read(0, self.size, release=False))

@@ -13,10 +13,14 @@ ByteArray = NDArray[np.uint8]
 
 
 def struct_dtype(name: str) -> np.dtype[np.void]:
-    """The dtype of a C struct whose fields are floats and fixed-width integers."""
-    fields = ffi.typeof(name).fields
-    types = [field.type.cname.replace("float", "float32").removesuffix("_t") for _, field in fields]
-    return np.dtype({"names": [name for name, _ in fields], "formats": types}, align=True)
+    """The dtype of a C struct whose fields are floats and fixed-width integers, or arrays of them."""
+    return np.dtype([(name, _dtype_of(field.type)) for name, field in ffi.typeof(name).fields], align=True)
+
+
+def _dtype_of(c_type: Any) -> np.dtype[Any]:
+    if c_type.kind == "array":
+        return np.dtype((_dtype_of(c_type.item), (c_type.length,)))
+    return np.dtype(c_type.cname.replace("float", "float32").removesuffix("_t"))
 
 
 class Buffer:
@@ -29,6 +33,10 @@ class Buffer:
     def load(self, data: Bytes | ByteArray) -> None:
         self._data = np.frombuffer(data, np.uint8)
         self.struct.data, self.struct.size, self.struct.used = pointer(self._data), len(self._data), 0
+
+    @property
+    def whole(self) -> ByteArray:
+        return self._data
 
     @property
     def passed(self) -> ByteArray:

@@ -12,6 +12,7 @@ from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads, scoring_method
+from methstream.rescue.scorer import candidate_batches
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 
@@ -65,7 +66,9 @@ class Bench:
 
         def score(job):
             evidence.extend(name for block in job.unique_reads() for name in names_in(block))
-            candidates.extend(each for batch in job.candidates() for each in unpack(batch))
+            job = replace(job, candidates=list(job.candidates))
+            batches = candidate_batches((block.copy() for block in job.candidates), runtime.chunk_sites)
+            candidates.extend(each for batch in batches for each in unpack(batch))
             if best is None:
                 scores = {s: v for chunk in (scorer or method.score)(job) for s, v in zip(*chunk, strict=True)}
             for each in candidates:

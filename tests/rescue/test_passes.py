@@ -15,6 +15,7 @@ from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads, scoring_method
+from methstream.rescue.scorer import candidate_batches
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from tests.rescue.test_bamrescue import MULTIREAD, rescue, simulate
@@ -51,7 +52,7 @@ def test_memory_needs_a_unit(bench, capfd):
 def test_an_input_that_changes_between_passes_is_refused(bench, lines):
     def change_the_input(inputs):
         bench.write(lines) if lines else os.truncate(bench.input, 0)
-        for batch in inputs.candidates():
+        for batch in candidate_batches(inputs.candidates, 1000):
             yield batch.serials, batch.serials * -20.0
 
     with pytest.raises(DataError, match=r"in\.bam: it changed while it was read"):
@@ -121,7 +122,9 @@ def passed_over(bench, min_posterior, always_scored):
     method = scoring_method(options)
 
     def score(inputs):
-        counts.extend((inputs.candidate_count, sum(len(batch.serials) for batch in inputs.candidates())))
+        inputs = replace(inputs, candidates=list(inputs.candidates))
+        batches = candidate_batches((block.copy() for block in inputs.candidates), 1000)
+        counts.extend((inputs.candidate_count, sum(len(batch.serials) for batch in batches)))
         return method.score(inputs)
 
     watched = replace(method, score=score, always_scored=always_scored)

@@ -12,7 +12,7 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
-from methstream.rescue.scorer import ScoringMethod
+from methstream.rescue.scorer import ScoringMethod, candidate_batches
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
@@ -34,8 +34,8 @@ def rescue_to_true_places(path, folder):
         true_starts[contig].append(int(span.split("-")[0]))
 
     def score(job):
-        for batch in job.candidates():
-            starts, at = np.array(true_starts[job.header.contigs.names[batch.contig]] or [0]), 0
+        for batch in candidate_batches(job.candidates, 1000):
+            starts, at = np.array(true_starts[reads.header.contigs.names[batch.contig]] or [0]), 0
             for serial in batch.serials:
                 candidate = ffi.cast("ms_candidate *", pointer(batch.data[at:]))
                 at += candidate.size

@@ -10,7 +10,6 @@ from methstream.core import lib
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.index_sorter import IndexSorter
-from methstream.runtime.row_file import RowFile
 from methstream.runtime.sorter import Sorter
 
 
@@ -75,12 +74,3 @@ def test_a_drained_sort_gives_its_space_to_the_next(tmp_path, memory_bytes, leas
     assert least <= bytes_on_disk(tmp_path) / 200_000 <= most
     del first, second
     assert not bytes_on_disk(tmp_path)
-
-
-def test_a_row_file_gives_back_any_range(runtime):
-    values, file, generator = np.arange(500, dtype=np.int32), RowFile(np.int32, 16, runtime), random.Random(1)
-    for part in np.split(values, [0, 5, 16, 100, 101]):
-        file.append(part)
-    assert len(file) == len(values)
-    for start, end in [(0, 500), (16, 32), *(sorted(generator.sample(range(501), 2)) for _ in range(50))]:
-        assert file.read(start, end).tolist() == values[start:end].tolist()

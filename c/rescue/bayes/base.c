@@ -11,7 +11,10 @@
 #define TRANSITION 0.0004
 #define TRANSVERSION 0.0002
 
-double ms_bayes_error(int quality) { return HIDDEN_ERROR + pow(10, -quality / 10.0); }
+double ms_bayes_misread(int quality) {
+    double error = fmin(HIDDEN_ERROR + pow(10, -quality / 10.0), 0.75);
+    return error / 3 / (1 - error);
+}
 
 static double odds_from_reads(double prior, double with, double against) {
     if (with + against == 0) return 1.5 * prior / (1 + prior / 2);
@@ -39,8 +42,8 @@ double ms_bayes_base_score(const uint32_t *pileup, int reference, int strand, ui
                            ms_bayes_base_cache *cache) {
     if (reference == MS_N) return log(0.25);
     int base = call & 3, cytosine = strand == MS_PLUS ? MS_C : MS_G;
-    if (cache->error[call >> 2] == 0) cache->error[call >> 2] = ms_bayes_error(call >> 2);
-    double error = cache->error[call >> 2], misread = error / 3 / (1 - error), likelihood = 0, total = 0;
+    if (cache->misread[call >> 2] == 0) cache->misread[call >> 2] = ms_bayes_misread(call >> 2);
+    double misread = cache->misread[call >> 2], likelihood = 0, total = 0;
     for (int allele = 0; allele < 4; allele++) {
         double odds = allele == reference ? 1 : allele_odds(pileup, reference, allele, cache);
         /* A cytosine that the reference lacks has no site, and so no known level. */

@@ -10,8 +10,13 @@ static inline int ms_bayes_fits(int strand, int allele, int base) {
     return (strand == MS_PLUS ? 0x84A1 : 0x8521) >> (4 * allele + base) & 1;
 }
 
-/* The chance that a base of this quality is wrong. */
-double ms_bayes_error(int quality);
+#define MS_BAYES_FEW_READS 16
+
+/* What base scores share, worked out when it is first needed. Zero it. */
+typedef struct {
+    double misread[64];                                            /* by quality */
+    double allele_odds[2][MS_BAYES_FEW_READS][MS_BAYES_FEW_READS]; /* [is a transition][reads with][against] */
+} ms_bayes_base_cache;
 
 /* Whether enough of a position's pileup, [strand][base], mismatches the reference to matter to a base that fits. */
 static inline int ms_bayes_disputed(const uint32_t *pileup, int reference) {

@@ -1,130 +1,91 @@
-/* The unique reads in the form of candidates, and the bases that they show at each position. */
-#include "context.h"
-#include "rescue/bayes/bayes.h"
-#include "rescue/items.h"
+/* What the unique reads show at each position of a window, and where fragments start. */
+#include "rescue/bayes/chain.h"
+#include "rescue/stored_read.h"
 
-/* A molecule is taken to have escaped conversion if it keeps 17 in 20 of at least 5 CHH. Real CHH methylation seldom
- * does, and where it does, leaving the molecule out only loses evidence. */
-enum { LEAST_CHH = 5, KEPT_PERCENT = 85 };
+static int64_t column_count(const ms_bayes_window *window) { return ms_window_length(window) + MS_EVIDENCE_REACH + 1; }
 
-/* Mates are one molecule: the leftmost counts as its start, and leaves the bases that they share to the other. */
-static int lay_read(const ms_record *record, int64_t span, ms_bayes_laid *laid, ms_buffer *out) {
-    int64_t position = record->position, length = ms_min64(span, MS_BAYES_REACH);
-    int mated = (record->flag & MS_FLAG_PROPER_PAIR) && record->mate_contig == record->contig;
-    int leftmost = position == record->mate_position ? record->flag & MS_FLAG_READ2 : position < record->mate_position;
-    if (mated && leftmost) length = ms_min64(length, record->mate_position - position);
-    int64_t size = ms_padded((int64_t)sizeof(ms_candidate) + length);
-    if (size > ms_remaining(out)) return MS_BUFFER_FULL;
-    ms_candidate *read = memset(ms_cursor(out), 0, (size_t)size);
-    out->used += size;
-    *read = (ms_candidate){.position = record->position,
-                           .contig = record->contig,
-                           .size = (uint32_t)size,
-                           .fragment = (uint32_t)(position + (mated ? record->mate_position : 0)),
-                           .serial = laid->reads++,
-                           .first_length = (uint16_t)length,
-                           .places = !mated || leftmost,
-                           .strand = (uint8_t)ms_evidence_strand(record),
-                           .guessed = !!(record->flag & MS_FLAG_GUESSED_STRAND)};
-    laid->guessed_strands += read->guessed;
-    uint8_t *calls = (uint8_t *)(read + 1);
-    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
-    while (ms_next_block(&block) && block.position < length)
-        ms_lay_calls(record, block.index, ms_min64(block.length, length - block.position), calls + block.position);
-    return MS_OK;
+static uint32_t *mismatches_at(ms_bayes_window *window, ms_bayes_column *column) {
+    if (!column->mismatches) {
+        window->mismatches[window->mismatch_count] = (ms_bayes_mismatches){{0}};
+        column->mismatches = ++window->mismatch_count;
+    }
+    return window->mismatches[column->mismatches - 1].bases;
 }
 
-int ms_bayes_lay_reads(ms_bayes_laid *laid, ms_buffer *records, ms_buffer *out) {
-    while (ms_remaining(records)) {
-        ms_record record;
-        int status = ms_next_record(records, &record);
-        if (status < 0) return status;
-        int64_t span = ms_record_span(&record);
-        if (span < 0) return (int)span;
-        if (record.length && lay_read(&record, span, laid, out) < 0) return MS_BUFFER_FULL;
-        records->used = record.end - records->data;
+int ms_bayes_carry_over(const ms_bayes_window *last, ms_bayes_window *window) {
+    int64_t shift = window->reference.start - last->reference.start, count = column_count(last) - shift;
+    if (shift < 0 || shift % MS_BAYES_BIN_BASES || window->reference.end < last->reference.end) return MS_BAD_ARGUMENT;
+    for (int64_t i = 0; i < count; i++) {
+        ms_bayes_column old = last->columns[shift + i], *column = window->columns + i;
+        column->kept = old.kept;
+        if (old.mismatches)
+            memcpy(mismatches_at(window, column), &last->mismatches[old.mismatches - 1], sizeof *last->mismatches);
+        /* Every read ends within the columns, so the depth before them is what their steps take away. */
+        for (int strand = 0; strand < 2; strand++) {
+            column->steps[strand] += old.steps[strand];
+            window->columns->steps[strand] -= old.steps[strand];
+        }
+    }
+    for (int64_t bin = 0; bin * MS_BAYES_BIN_BASES < count; bin++) {
+        window->starts[bin] = last->starts[shift / MS_BAYES_BIN_BASES + bin];
+        window->reached[bin] = last->reached[shift / MS_BAYES_BIN_BASES + bin];
     }
     return MS_OK;
 }
 
-/* NULL if what is left of the buffer does not start with a whole read. */
-static ms_candidate *next_read(const ms_buffer *reads) {
-    ms_candidate *read = (ms_candidate *)ms_cursor(reads);
-    if (ms_remaining(reads) < (int64_t)sizeof *read || read->size > ms_remaining(reads)) return NULL;
-    int is_whole = read->size >= sizeof *read + read->first_length && read->first_length <= MS_BAYES_REACH;
-    return is_whole && read->strand <= MS_MINUS ? read : NULL;
-}
-
-/* C>T changes less G>A changes. `bases` is the reference at the read's first call. */
-static int lead_of_top_strand(const ms_candidate *read, const uint8_t *bases) {
-    const uint8_t *calls = (const uint8_t *)(read + 1);
-    int lead = 0;
-    for (int k = 0; k < read->first_length; k++) {
-        int base = calls[k] ? calls[k] & 3 : MS_N;
-        lead += (bases[k] == MS_C && base == MS_T) - (bases[k] == MS_G && base == MS_A);
+/* PCR copies have the same ends and the same unconverted cytosines. Most of their errors lie at other bases. */
+static int is_copy(const ms_stored_read *read, uint64_t *recent) {
+    int strand = read->flags & MS_READ_BOTTOM;
+    unsigned cytosines = 1u << ms_cytosine_of(strand) | 1u << MS_KEPT_CYTOSINE | 1u << MS_POOR_CYTOSINE;
+    uint64_t hash = ms_mix(ms_place((int32_t)read->place.contig, (int32_t)read->place.position), 1), k = 0;
+    hash = ms_mix(hash, (uint64_t)(read->length << 1 | strand));
+    for (int64_t i = 0; i < read->difference_count; i++) {
+        k += read->differences[i] >> MS_KIND_BITS;
+        hash += ms_mix(k, 0xFFFFFFFF) * (k + 1) * (cytosines >> (read->differences[i] & MS_KIND_MASK) & 1);
     }
-    return lead;
+    return ms_is_recent(recent, hash);
 }
 
-int ms_bayes_settle_strands(ms_buffer *reads, const uint8_t *bases, int64_t start, int64_t end) {
-    while (ms_remaining(reads)) {
-        ms_candidate *read = next_read(reads);
-        if (!read || read->position < start || read->position > end - read->first_length) return MS_BAD_ARGUMENT;
-        int lead = read->guessed ? lead_of_top_strand(read, bases + (read->position - start)) : 0;
-        if (lead) read->strand = lead > 0 ? MS_PLUS : MS_MINUS;
-        reads->used += read->size;
-    }
-    return MS_OK;
-}
-
-int ms_bayes_sample_reads(int64_t period, int64_t run, ms_buffer *reads, ms_buffer *even, ms_buffer *odd) {
-    if (period < 1) return MS_BAD_ARGUMENT;
-    while (ms_remaining(reads)) {
-        const ms_candidate *read = next_read(reads);
-        if (!read) return MS_BAD_ARGUMENT;
-        /* By the place of the fragment, so that its mates and its PCR copies stay together. */
-        ms_buffer *half = (uint32_t)(read->fragment * 0x9E3779B1u) >> 31 ? odd : even;
-        const uint8_t *bytes = ms_cursor(reads);
-        if (read->serial % period < run && ms_append(half, bytes, bytes + read->size) < 0) return MS_BUFFER_FULL;
-        reads->used += read->size;
+static int add_read(const ms_stored_read *read, ms_bayes_window *window) {
+    int64_t at = read->place.position - window->reference.start, first = ms_max64(at, 0), end = at + read->length;
+    if (at >= 0) window->starts[at / MS_BAYES_BIN_BASES] += !!(read->flags & MS_READ_STARTS_FRAGMENT);
+    if (read->flags & MS_READ_UNCONVERTED || end <= first) return MS_OK;
+    int strand = read->flags & MS_READ_BOTTOM;
+    window->columns[first].steps[strand]++;
+    window->columns[end].steps[strand]--;
+    int64_t first_bin = first / MS_BAYES_BIN_BASES;
+    memset(window->reached + first_bin, 1, (size_t)((end - 1) / MS_BAYES_BIN_BASES - first_bin + 1));
+    for (int64_t i = 0; i < read->difference_count; i++) {
+        int kind = read->differences[i] & MS_KIND_MASK;
+        if ((at += read->differences[i] >> MS_KIND_BITS) >= end) return MS_BAD_ARGUMENT;
+        if (at < 0) continue;
+        ms_bayes_column *column = window->columns + at;
+        column[0].steps[strand] -= kind != MS_NO_DIFFERENCE;
+        column[1].steps[strand] += kind != MS_NO_DIFFERENCE;
+        column->kept += kind == MS_KEPT_CYTOSINE;
+        if (kind < MS_KEPT_CYTOSINE) mismatches_at(window, column)[4 * strand + kind]++;
     }
     return MS_OK;
 }
 
-/* `bases` is the reference at the read's first call. */
-static int is_unconverted(const ms_candidate *read, const uint8_t *bases) {
-    const uint8_t *calls = (const uint8_t *)(read + 1);
-    int is_top = read->strand == MS_PLUS, step = is_top ? 1 : -1;
-    uint16_t kept = 0, seen = 0;
-    uint8_t cytosine = is_top ? MS_C : MS_G, guanine = is_top ? MS_G : MS_C;
-    for (int k = 0; k < read->first_length; k++) {
-        uint8_t is_chh = (bases[k] == cytosine) & (bases[k + step] != guanine) & (bases[k + 2 * step] != guanine);
-        uint8_t counts = is_chh & (calls[k] >= MS_BAYES_MIN_QUALITY << 2);
-        seen += counts;
-        kept += (uint8_t)(counts & ((uint8_t)(calls[k] & 3) == cytosine));
+int ms_bayes_pile(ms_read_cursor *cursor, uint64_t *recent, ms_buffer *reads, ms_bayes_window *window) {
+    const ms_bases *range = &window->reference;
+    for (ms_stored_read read; ms_remaining(reads); ms_pass_read(cursor, reads, &read)) {
+        if (ms_peek_read(cursor, reads, &read) < 0) return MS_BAD_ARGUMENT;
+        int here = read.place.contig == range->contig;
+        if (here ? read.place.position >= range->end : read.place.contig > range->contig) break;
+        if (!here || read.flags & MS_READ_LEFT_OUT || read.place.position + read.length < range->start) continue;
+        if (!is_copy(&read, recent) && add_read(&read, window) < 0) return MS_BAD_ARGUMENT;
     }
-    return seen >= LEAST_CHH && 100 * kept >= KEPT_PERCENT * seen;
+    return MS_OK;
 }
 
-static void add_read(const ms_candidate *read, const ms_bayes_window *window) {
-    int64_t offset = read->position - window->start;
-    if (offset >= 0) window->pile[offset].starts += read->places;
-    if (is_unconverted(read, window->bases + offset)) return;
-    const uint8_t *calls = (const uint8_t *)(read + 1);
-    int64_t first = ms_max64(-offset, 0), length = read->first_length, side = 4 * read->strand;
-    ms_bayes_column *column = window->pile + offset + first;
-    for (int64_t k = first; k < length; k++, column++)
-        column->bases[side + (calls[k] & 3)] += calls[k] >= MS_BAYES_MIN_QUALITY << 2;
-}
-
-int ms_bayes_pile(ms_buffer *reads, const ms_bayes_window *window) {
-    while (ms_remaining(reads)) {
-        const ms_candidate *read = next_read(reads);
-        if (!read) return MS_BAD_ARGUMENT;
-        int here = read->contig == window->contig;
-        if (here ? read->position >= window->end : read->contig > window->contig) break;
-        if (here && !read->duplicate && read->position + read->first_length >= window->start) add_read(read, window);
-        reads->used += read->size;
+int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int64_t bin_count) {
+    for (const ms_candidate *next; ms_remaining(candidates); candidates->used += next->size) {
+        if (!(next = ms_next_candidate(candidates))) return MS_BAD_ARGUMENT;
+        int64_t at = next->position - start;
+        if (at < 0 || at >= bin_count * MS_BAYES_BIN_BASES) return MS_BAD_ARGUMENT;
+        bins[at / MS_BAYES_BIN_BASES] += ms_share_of(next) * (ms_is_unscored(next) ? next->fragment : 1);
     }
     return MS_OK;
 }

@@ -1,18 +1,22 @@
-/* What the loop of score_loop.h works from. */
+/* What the loops of score_loop.h work from. */
 #pragma once
 
-#include "rescue/bayes/bayes.h"
-
-#define MS_BAYES_DEPTHS (MS_BAYES_MAX_DEPTH + 1)
-#define MS_BAYES_CALLS 128 /* 64 qualities, methylated or not */
+#include "rescue/bayes/chain.h"
 
 typedef struct {
-    ms_bayes_tile tile;
     ms_bayes_model model;
-    /* A call's likelihood is its offset plus its slope times the site's level. */
-    float offset[MS_BAYES_CALLS], slope[MS_BAYES_CALLS];
-    float pattern_score[MS_BAYES_CHH + 1][MS_BAYES_CALLS][MS_BAYES_PATTERNS];
-} ms_bayes_scorer;
+    const ms_site *sites;
+    /* [site][state]. The forward message into a site lacks its emission, and has been rescaled so many times.
+     * The backward message is scaled so that its product with the next forward one is the site's posterior. */
+    float *forward, *backward;
+    int32_t *rescalings;
+} ms_bayes_messages;
+
+typedef struct {
+    void (*send_messages)(const ms_bayes_messages *messages, int32_t site_count);
+    /* Two at once, since each alone would wait on its own last step. They may be the same. */
+    void (*score_runs)(const ms_bayes_messages *messages, const ms_site_run *one, const ms_site_run *other);
+} ms_bayes_loops;
 
 /* Only for an x86-64 processor that has AVX2. */
-void ms_bayes_score_avx2(const ms_bayes_scorer *scorer, ms_bayes_likelihoods *likelihoods);
+extern const ms_bayes_loops ms_bayes_avx2_loops;

@@ -1,4 +1,4 @@
-/* The loop on 32-byte vectors. */
+/* The loops on 32-byte vectors. */
 #include "rescue/bayes/score.h"
 
 #ifdef __x86_64__
@@ -6,7 +6,5 @@
 #define TARGET __attribute__((target("avx2")))
 #include "rescue/bayes/score_loop.h"
 
-void ms_bayes_score_avx2(const ms_bayes_scorer *scorer, ms_bayes_likelihoods *likelihoods) {
-    score_places(scorer, likelihoods);
-}
+const ms_bayes_loops ms_bayes_avx2_loops = {send_messages, score_runs};
 #endif

@@ -8,8 +8,10 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define PARTS (MS_BAYES_STATES / LANES)
 #define EACH_PART for (int p = 0; p < PARTS; p++)
-/* A site shrinks a message by at most about 1e-8, so even its small states stay within the range of a float. */
-#define RESCALE_BELOW 1e-15f
+/* A site shrinks a message by at most about 1e-8, so the product of two messages stays within the range of a float. */
+#define RESCALE_BELOW 0x1p-20f
+#define RESCALE 0x1p40f
+#define LOG_OF_RESCALE 27.725887222397812
 
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
 
@@ -21,6 +23,10 @@ INLINE states load(const float *table, int64_t row) {
     states a;
     EACH_PART memcpy(&a.part[p], table + MS_BAYES_STATES * row + LANES * p, sizeof(lanes));
     return a;
+}
+
+INLINE void store(float *table, int64_t row, states a) {
+    EACH_PART memcpy(table + MS_BAYES_STATES * row + LANES * p, &a.part[p], sizeof(lanes));
 }
 
 INLINE states times(states a, states b) {
@@ -52,64 +58,100 @@ INLINE lanes total(states a) {
 #endif
 }
 
-/* Keep a message within the range of a float, and add the log of what it was divided by to *log_scale. */
-INLINE states rescaled(states a, double *log_scale) {
-    lanes sum = total(a);
-    if (sum[0] >= RESCALE_BELOW) return a;
-    *log_scale += log(sum[0]);
-    return scaled(a, 1 / sum);
+/* Keep a message and a sum of it in range. A power of two scales them exactly. */
+INLINE void rescale(states *a, lanes *sum, int32_t *rescalings) {
+    while (__builtin_expect((*sum)[0] < RESCALE_BELOW, 0) && (*sum)[0] > 0) {
+        *a = scaled(*a, (lanes){0} + RESCALE);
+        *sum *= RESCALE;
+        ++*rescalings;
+    }
 }
 
 /* One site on. The weights go in first, so that little waits for the sum. */
-INLINE states advanced(states a, states stay, states jump, states weights, double *log_scale) {
-    states leave;
-    EACH_PART leave.part[p] = 1 - stay.part[p];
-    lanes leaving = total(times(a, leave));
-    if (__builtin_expect(leaving[0] < RESCALE_BELOW, 0)) { /* else the whole message is large enough too */
-        a = rescaled(a, log_scale);
-        leaving = total(times(a, leave));
-    }
-    return plus(times(a, times(stay, weights)), scaled(times(jump, weights), leaving));
+INLINE states advanced(const ms_bayes_model *model, states a, int gap, states weights, int32_t *rescalings) {
+    lanes leaving = total(times(a, load(model->leave, gap)));
+    rescale(&a, &leaving, rescalings);
+    return plus(times(a, times(load(model->stay, gap), weights)), scaled(times(load(model->jump, 0), weights), leaving));
 }
 
-INLINE states call_likelihood(const ms_bayes_scorer *s, uint8_t call, states level) {
-    EACH_PART level.part[p] = level.part[p] * s->slope[call] + s->offset[call];
-    return level;
+/* From behind a site to behind the one before. */
+INLINE states retreated(const ms_bayes_model *model, states b, ms_site site) {
+    states emission = load(model->emission, site.row);
+    lanes arriving = total(times(b, times(load(model->jump, 0), emission)));
+    rescale(&b, &arriving, &(int32_t){0});
+    return plus(times(b, times(load(model->stay, site.gap), emission)), scaled(load(model->leave, site.gap), arriving));
 }
 
-INLINE ms_bayes_likelihoods score_place(const ms_bayes_scorer *s, int64_t first, int count, const uint8_t *calls) {
-    states jump = load(s->model.jump, 0), without = first ? load(s->tile.forward, first - 1) : jump, with = without;
-    states anywhere = load(s->model.shares, 0), patterns = {{{0}}};
-    double with_scale = 0, without_scale = 0, like_genome = 0;
-    for (int k = 0; k < count; k++) {
-        ms_bayes_site site = s->tile.sites[first + k];
-        uint8_t call = calls[k] % MS_BAYES_CALLS;
-        uint32_t row = s->tile.rows[first + k], row_without_reads = site.context * MS_BAYES_DEPTHS * MS_BAYES_DEPTHS;
-        states stay = load(s->model.stay, site.gap), emission = load(s->model.emission, row);
-        states here = call_likelihood(s, call, load(s->model.level, row));
-        states elsewhere = call_likelihood(s, call, load(s->model.level, row_without_reads));
-        without = advanced(without, stay, jump, emission, &without_scale);
-        with = advanced(with, stay, jump, times(emission, here), &with_scale);
-        anywhere = advanced(anywhere, stay, jump, elsewhere, &like_genome);
-        patterns = plus(patterns, load(s->pattern_score[site.context][call], 0));
+/* The two directions run in one loop, since each alone would wait on its own last step. */
+static TARGET void send_messages(const ms_bayes_messages *given, int32_t site_count) {
+    const ms_bayes_messages m = *given;
+    states a = load(m.model.jump, 0), b;
+    EACH_PART b.part[p] = (lanes){0} + 1;
+    int32_t rescalings = m.rescalings[0] = 0;
+    store(m.forward, 0, a);
+    for (int32_t ahead = 0, back = site_count - 1; back >= 0; ahead++, back--) {
+        ms_site site = m.sites[ahead];
+        a = advanced(&m.model, a, site.gap, load(m.model.emission, site.row), &rescalings);
+        store(m.forward, ahead + 1, a);
+        m.rescalings[ahead + 1] = rescalings;
+        store(m.backward, back, b);
+        b = retreated(&m.model, b, m.sites[back]);
     }
-    double like_place = 0;
-    if (count) {
-        states after = load(s->tile.backward, first + count - 1);
-        with = times(rescaled(with, &with_scale), after);
-        without = times(rescaled(without, &without_scale), after);
-        anywhere = rescaled(anywhere, &like_genome);
-        like_place = with_scale - without_scale + log((double)total(with)[0] / total(without)[0]);
+    for (int32_t site = 0; site < site_count; site++) {
+        b = load(m.backward, site);
+        store(m.backward, site, scaled(b, 1 / total(times(load(m.forward, site + 1), b))));
     }
-    ms_bayes_likelihoods found = {(float)like_place, (float)(like_genome + log(total(anywhere)[0])), {0}};
-    memcpy(found.like_pattern, &patterns, sizeof found.like_pattern);
-    return found;
 }
 
-static TARGET void score_places(const ms_bayes_scorer *s, ms_bayes_likelihoods *likelihoods) {
-    const uint8_t *calls = s->tile.calls;
-    for (int64_t i = 0; i < s->tile.place_count; calls += s->tile.places[i++].site_count) {
-        const ms_bayes_place *place = s->tile.places + i;
-        likelihoods[i] = score_place(s, place->first_site - s->tile.first_site, place->site_count, calls);
+/* A run so far: the chain's forward message with the calls, and that of a place with no reads. */
+typedef struct {
+    states here, anywhere, patterns;
+    int32_t rescalings_here, rescalings_anywhere;
+} progress;
+
+INLINE progress started(const ms_bayes_messages *m, const ms_site_run *run) {
+    states anywhere = scaled(load(m->model.shares, 0), (lanes){0} + RESCALE);
+    return (progress){load(m->forward, run->first_site), anywhere, {{{0}}}, m->rescalings[run->first_site], 1};
+}
+
+INLINE void take_call(const ms_bayes_messages *m, const ms_site_run *run, int32_t k, progress *so_far) {
+    const ms_bayes_model *model = &m->model;
+    ms_site site = m->sites[run->first_site + k];
+    int call = run->calls[k], in_context = site.context * MS_BAYES_CALLS + call;
+    states weights = load(model->level, site.row);
+    EACH_PART weights.part[p] = weights.part[p] * model->slope[call] + model->offset[call];
+    weights = times(weights, load(model->emission, site.row));
+    so_far->here = advanced(model, so_far->here, site.gap, weights, &so_far->rescalings_here);
+    weights = load(model->unseen, in_context);
+    so_far->anywhere = advanced(model, so_far->anywhere, site.gap, weights, &so_far->rescalings_anywhere);
+    so_far->patterns = plus(so_far->patterns, load(model->pattern, in_context));
+}
+
+INLINE void finish(const ms_bayes_messages *m, const ms_site_run *run, int32_t taken, progress so_far) {
+    for (; taken < run->site_count; taken++) take_call(m, run, taken, &so_far);
+    float *logs = run->place->log_likelihoods;
+    int32_t end = run->first_site + run->site_count, averaged = run->site_count ? run->site_count : 1;
+    if (run->site_count) {
+        lanes sum = total(so_far.here);
+        double ratio = (double)sum[0] * total(times(scaled(so_far.here, 1 / sum), load(m->backward, end - 1)))[0];
+        logs[MS_BAYES_LIKE_PLACE] = (float)(log(ratio) - LOG_OF_RESCALE * (so_far.rescalings_here - m->rescalings[end]));
     }
+    logs[MS_BAYES_LIKE_GENOME] = (float)(log(total(so_far.anywhere)[0]) - LOG_OF_RESCALE * so_far.rescalings_anywhere);
+    store(logs + MS_BAYES_LIKE_PATTERNS, 0, so_far.patterns);
+    states types = {{{0}}};
+    for (int32_t site = run->first_site; site < run->first_site + averaged; site++)
+        types = plus(types, times(load(m->forward, site + 1), load(m->backward, site)));
+    store(run->place->types, 0, scaled(types, (lanes){0} + 1 / (float)averaged));
+}
+
+static TARGET void score_runs(const ms_bayes_messages *given, const ms_site_run *one, const ms_site_run *other) {
+    const ms_bayes_messages m = *given;
+    progress of_one = started(&m, one), of_other = started(&m, other);
+    int32_t both = (int32_t)ms_min64(one->site_count, other->site_count);
+    for (int32_t k = 0; k < both; k++) {
+        take_call(&m, one, k, &of_one);
+        take_call(&m, other, k, &of_other);
+    }
+    finish(&m, one, both, of_one);
+    finish(&m, other, both, of_other);
 }

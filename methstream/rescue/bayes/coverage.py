@@ -4,87 +4,66 @@ Starts are Poisson, with a rate whose distribution is fitted to the sample. Unde
 narrow and all places come out alike; in a capture or RRBS library it is wide, and a bare place is all but ruled out.
 """
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import ffi, lib, pointer
 from methstream.hmm.model import Floats
-from methstream.rescue.bayes.evidence import BIN_SITES, Evidence, TileBatch, shares
+from methstream.rescue.bayes.pileup import BIN_BASES
+from methstream.rescue.bayes.tiles import FLANK_BASES, TilePart
 
 WINDOW_BASES = 300  # about the size of a fragment, a capture target or an RRBS span
 
 _RATES = np.geomspace(0.01, 1e6, 128)  # starts in a window, from off target to amplicon depth in steps of 16%
 _COUNTS = np.array(sorted({0, *_RATES.round()}))
 _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix product
-# The fit takes every so many bins, since close windows hold the same reads, and none whose window is cut short.
-_SPACING = 16
-_ANCHOR_BINS = 100  # about the 2 kb of flank that is kept
+_SPACING = 16  # the fit takes every so many bins, since close windows hold the same reads
+_FLANK_BINS = FLANK_BASES // BIN_BASES
+_MOST_STARTS = 60_000  # that half precision holds
 
 
-def _bin_sums(sites: NDArray[np.void]) -> NDArray[np.int64]:
-    """For each bin of sites: its bases, the unique fragments that start in it, and the reads at its sites."""
-    sums = np.empty((3, math.ceil(len(sites) / BIN_SITES)), np.int64)
-    lib.ms_bayes_sum_bins(ffi.from_buffer("ms_bayes_site[]", sites), len(sites), *map(pointer, sums))
-    return sums
+class Surroundings:
+    """What lies around each bin of a window."""
 
-
-def starts_around(sites: NDArray[np.void], shared: Floats) -> Floats:
-    """For each bin of sites, the fragments that start in a window around it: unique ones, and the bins' `shared`."""
-    bases, starts, _ = _bin_sums(sites)
-    ends, totals = np.append(0, bases.cumsum()), np.append(0, (starts + shared).cumsum())
-    middles = (ends[1:] + ends[:-1]) / 2
-    return np.interp(middles + WINDOW_BASES / 2, ends, totals) - np.interp(middles - WINDOW_BASES / 2, ends, totals)
-
-
-@dataclass(frozen=True)
-class CoverageModel:
-    log_means: Floats  # of the rate, given each of _COUNTS
-
-    @classmethod
-    def fitted(cls, spans: Iterable[Floats]) -> Self:
-        counts = np.concatenate([span[_SPACING:-_SPACING:_SPACING] for span in spans])
-        seen, windows = np.unique(counts.round(), return_counts=True)
-        likelihoods, weights = _poisson(seen), np.full(len(_RATES), 1 / len(_RATES))
-        for _ in range(_ITERATIONS):
-            expected_windows = weights * (windows / (likelihoods @ weights) @ likelihoods)
-            # A pseudocount of one window keeps every rate possible.
-            weights = (expected_windows + 1 / len(_RATES)) / (len(counts) + 1)
-        posteriors = _poisson(_COUNTS) * weights
-        return cls(np.log(posteriors @ _RATES / posteriors.sum(axis=1)))
-
-    def scores(self, counts: Floats) -> Floats:
-        return np.interp(counts, _COUNTS, self.log_means)
+    def __init__(self, part: TilePart) -> None:
+        window, has_multireads = part.window, part.shared > 0
+        self.starts = _sums_around(window.starts + part.shared, WINDOW_BASES // BIN_BASES // 2)
+        # The bin where a multiread starts may begin in the flank, but the next one lies in the repeat.
+        anchors = window.reached & np.append(False, has_multireads[:-1])
+        # Whether unique reads reach into the repeat nearby, and so show more than the flank.
+        self.is_anchored = _sums_around(anchors, _FLANK_BINS) > 0
+        # The windows to fit on are near candidates, and not cut short by the end of the pileup or of the contig.
+        is_near = _sums_around(has_multireads, _FLANK_BINS - _SPACING) > 0
+        is_whole = window.has_base(WINDOW_BASES // 2)
+        self.sample = self.starts[part.own_bins][::_SPACING][(is_near & is_whole)[part.own_bins][::_SPACING]]
 
 
 class Coverage:
-    """The starts around every place. A multiread counts equally at each of its places, whatever it looks like."""
+    def __init__(self) -> None:
+        self._windows = np.zeros(1 << 16, np.int64)  # by the bits of their starts, in half precision
 
-    def __init__(self, evidence: Evidence) -> None:
-        spans = evidence.sample_spans()
-        self._model = CoverageModel.fitted(
-            starts_around(evidence.sites(*span), evidence.shared(*span)) for span in spans
-        )
+    def add(self, starts: Floats) -> None:
+        np.add.at(self._windows, starts.round().clip(0, _MOST_STARTS).astype(np.float16).view(np.uint16), 1)
 
-    def scores(self, batch: TileBatch) -> Floats:
-        """The log of each place's rate of reads, going by the other reads."""
-        return self._model.scores(starts_around(batch.sites, batch.shared)[_bins(batch)] - shares(batch.places))
-
-    def is_anchored(self, batch: TileBatch) -> NDArray[np.bool_]:
-        """For each place, whether unique reads reach into its repeat nearby, and so show more than the flank."""
-        has_unique = _bin_sums(batch.sites)[2] > 0
-        # The bin where a multiread starts may begin in the flank, but the next one lies in the repeat.
-        in_repeat = np.append(False, batch.shared[:-1] > 0)
-        anchors, bins = np.flatnonzero(has_unique & in_repeat), _bins(batch)
-        return anchors.searchsorted(bins + _ANCHOR_BINS, "right") > anchors.searchsorted(bins - _ANCHOR_BINS)
+    def fitted_scores(self) -> NDArray[np.float32]:
+        """The log of the mean rate of reads, given the starts around a place as the bits of a half-precision float."""
+        starts = np.nan_to_num(np.arange(len(self._windows), dtype=np.uint16).view(np.float16)).astype(np.float64)
+        seen = np.flatnonzero(self._windows)
+        windows, likelihoods = self._windows[seen], _poisson(starts[seen])
+        weights = np.full(len(_RATES), 1 / len(_RATES))
+        for _ in range(_ITERATIONS):
+            expected_windows = weights * (windows / (likelihoods @ weights) @ likelihoods)
+            # A pseudocount of one window keeps every rate possible.
+            weights = (expected_windows + 1 / len(_RATES)) / (windows.sum() + 1)
+        posteriors = _poisson(_COUNTS) * weights
+        return np.interp(starts, _COUNTS, np.log(posteriors @ _RATES / posteriors.sum(axis=1))).astype(np.float32)
 
 
-def _bins(batch: TileBatch) -> NDArray[np.int64]:
-    return (batch.places["first_site"] - batch.first_site) // BIN_SITES
+def _sums_around(values: NDArray[Any], reach: int) -> Floats:
+    """Of each value and `reach` more to each side."""
+    totals = np.concatenate((np.zeros(reach + 1), values, np.zeros(reach))).cumsum()
+    return totals[2 * reach + 1 :] - totals[: -2 * reach - 1]
 
 
 def _poisson(counts: Floats) -> Floats:

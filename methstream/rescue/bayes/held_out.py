@@ -1,12 +1,13 @@
 """The sample tests the model: half of some unique reads are scored at their own places, given the other half."""
 
+from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
-from methstream.core import lib
-from methstream.rescue.bayes.evidence import Evidence
-from methstream.rescue.scorer import Batches, ScoringInput, candidate_batches
+from methstream.core import ffi, lib
+from methstream.rescue.bayes.pileup import Pileup
+from methstream.rescue.bayes.tiles import TilePart, tile_parts
+from methstream.rescue.differences import as_candidates
+from methstream.rescue.scorer import ScoringInput
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.buffers import OutputBuffers, transform
 
@@ -18,27 +19,16 @@ _RUN_READS = 1024
 class HeldOutReads:
     def __init__(self, inputs: ScoringInput) -> None:
         self._inputs = inputs
-        self._halves = BlockFile(inputs.runtime), BlockFile(inputs.runtime)
+        self._halves = BlockFile(inputs.runtime, None), BlockFile(inputs.runtime, None)
+        sampler = ffi.new("ms_read_sampler *", (max(inputs.unique_count // _RUNS, _RUN_READS), _RUN_READS))
+        outputs = OutputBuffers(2, inputs.runtime.block_bytes)
+        for blocks in transform(partial(lib.ms_sample_reads, sampler), inputs.differences(), outputs):
+            for half, block in zip(self._halves, blocks, strict=True):
+                half.append(block)
 
-    def sampling(self, reads: Batches) -> Batches:
-        """Pass the unique reads on, and keep some. The sample is whole once they have all passed."""
-        period = max(self._inputs.unique_count // _RUNS, _RUN_READS)
-        sample = partial(lib.ms_bayes_sample_reads, period, _RUN_READS)
-        outputs = OutputBuffers(2, self._inputs.runtime.block_bytes)
-        for batch in reads:
-            if (batch.serials % period < _RUN_READS).any():
-                for blocks in transform(sample, [batch.data], outputs):
-                    for half, block in zip(self._halves, blocks, strict=True):
-                        half.append(block)
-            yield batch
-
-    def evidence(self, tied: bool) -> list[Evidence]:
-        """Each half as places, on the sites as the other half shows them."""
-        return [
-            Evidence(self._inputs, self._batches(seen), self._batches(held_out), tied=tied)
-            for seen, held_out in (self._halves, self._halves[::-1])
-        ]
-
-    def _batches(self, half: BlockFile) -> Batches:
-        blocks = (np.frombuffer(block, np.uint8).copy() for block in half.between(0, half.size))
-        return candidate_batches(blocks, self._inputs.runtime)
+    def tile_parts(self) -> Iterator[TilePart]:
+        """Each half as candidates, in windows that hold the other half."""
+        fetch, runtime = self._inputs.fetch, self._inputs.runtime
+        for seen, held_out in (self._halves, self._halves[::-1]):
+            candidates = as_candidates(held_out.between(0, held_out.size), fetch, runtime)
+            yield from tile_parts(candidates, Pileup(seen.between(0, seen.size), fetch), runtime)

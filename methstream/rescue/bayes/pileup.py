@@ -1,71 +1,59 @@
-"""The reference and the unique reads around each batch of candidates."""
+"""The reference and the unique reads in windows of the genome."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, ffi, lib, pointer
-from methstream.rescue.scorer import Batches, CandidateBatch, ScoringInput, candidate_batches
-from methstream.runtime.buffers import Buffer, OutputBuffers, transform
+from methstream.core import Bytes, check, ffi, lib, pointer
+from methstream.rescue.differences import fetch_for_reads
+from methstream.rescue.scorer import Fetch
+from methstream.runtime.buffers import Buffer, ByteArray
 
-_COLUMN_COUNTS = ffi.sizeof("ms_bayes_column") // 4
-_MARGIN = lib.MS_BAYES_REACH + 2  # of bases, for the contexts of a read that overhangs the window
-
-
-@dataclass(frozen=True, slots=True)
-class PileupWindow:
-    """The fields of ms_bayes_window."""
-
-    contig: int
-    start: int
-    end: int
-    bases: NDArray[np.uint8]
-    pile: NDArray[np.uint32]
-
-    def as_struct(self) -> Any:
-        arrays = pointer(self.bases[_MARGIN:]), ffi.from_buffer("ms_bayes_column[]", self.pile)
-        return ffi.new("ms_bayes_window *", (self.contig, self.start, self.end, *arrays))
+BIN_BASES: int = lib.MS_BAYES_BIN_BASES
 
 
-def unique_reads(inputs: ScoringInput) -> Batches:
-    """In the form of candidates, with their PCR copies marked."""
-    laid = ffi.new("ms_bayes_laid *")
-    lay_reads = partial(lib.ms_bayes_lay_reads, laid)
-    blocks = transform(lay_reads, inputs.unique_reads(), OutputBuffers(1, inputs.runtime.block_bytes))
-    for batch in candidate_batches((block for (block,) in blocks), inputs.runtime):
-        if laid.guessed_strands:
-            bases = inputs.reference.fetch(int(inputs.reference_index[batch.contig]), batch.start, batch.end)
-            reads = Buffer(batch.data)
-            check(lib.ms_bayes_settle_strands(reads.struct, pointer(bases), batch.start, batch.end))
-        yield batch
+class Window:
+    """An ms_bayes_window, and the arrays that it points to."""
+
+    def __init__(self, contig: int, start: int, end: int, fetch: Fetch) -> None:
+        self.contig, self.start, self.end = contig, start, end
+        self.struct = ffi.new("ms_bayes_window *", {"reference": (contig, start, end)})
+        self._bases = fetch_for_reads(fetch, self.struct.reference)
+        length = end - start + lib.MS_EVIDENCE_REACH + 1
+        self._columns = np.zeros(length * ffi.sizeof("ms_bayes_column"), np.uint8)
+        self._mismatches = np.empty(length * ffi.sizeof("ms_bayes_mismatches"), np.uint8)
+        self.struct.columns = ffi.from_buffer("ms_bayes_column[]", self._columns)
+        self.struct.mismatches = ffi.from_buffer("ms_bayes_mismatches[]", self._mismatches)
+        starts, reached = (np.zeros(length // BIN_BASES + 1, dtype) for dtype in (np.uint32, np.uint8))
+        self.struct.starts, self.struct.reached = pointer(starts), pointer(reached)
+        self.bin_count = (end - start) // BIN_BASES
+        self.starts, self.reached = starts[: self.bin_count], reached[: self.bin_count].view(np.bool_)
+
+    def has_base(self, reach: int) -> NDArray[np.bool_]:
+        """For each bin, whether the reference has a base, and not an N, so far to both sides of its middle."""
+        middles = lib.MS_BASES_MARGIN + np.arange(self.bin_count) * BIN_BASES + BIN_BASES // 2
+        before, after = (self._bases.take(middles + shift, mode="clip") for shift in (-reach, reach))
+        return np.maximum(before, after) < lib.MS_N
 
 
-def windows(inputs: ScoringInput, reads: Batches, candidates: Batches) -> Iterator[tuple[CandidateBatch, PileupWindow]]:
-    """One sweep over the reads. Each window takes over what the last one had piled up beyond its start."""
-    blocks, waiting = (batch.data for batch in reads), Buffer()
-    last = None
-    for batch in candidates:
-        if last is not None and last.contig != batch.contig:
-            last = None
-        window = _window_after(last, batch, inputs)
-        while waiting.refill(blocks):
-            check(lib.ms_bayes_pile(waiting.struct, window.as_struct()))
-            if waiting:
+class Pileup:
+    """One sweep over the differences of unique reads."""
+
+    def __init__(self, reads: Iterable[Bytes | ByteArray], fetch: Fetch) -> None:
+        self._blocks, self._waiting, self._fetch = iter(reads), Buffer(), fetch
+        self._cursor, self._recent = ffi.new("ms_read_cursor *"), ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
+        self._last: Window | None = None
+
+    def window(self, contig: int, start: int, end: int) -> Window:
+        """One that holds this range. It must not start before the last."""
+        last = self._last if self._last and self._last.contig == contig else None
+        start, end = start - start % BIN_BASES, end + -end % BIN_BASES
+        window = self._last = Window(contig, start, max(end, last.end) if last else end, self._fetch)
+        if last:
+            check(lib.ms_bayes_carry_over(last.struct, window.struct))
+        while self._waiting.refill(self._blocks):
+            check(lib.ms_bayes_pile(self._cursor, self._recent, self._waiting.struct, window.struct))
+            if self._waiting:
                 break
-        yield batch, window
-        last = window
-
-
-def _window_after(last: PileupWindow | None, candidates: CandidateBatch, inputs: ScoringInput) -> PileupWindow:
-    start = candidates.start - lib.MS_BAYES_FLANK
-    end = max(candidates.end + lib.MS_BAYES_FLANK + 1, last.end if last else 0)
-    pile = np.zeros((end - start + lib.MS_BAYES_REACH, _COLUMN_COUNTS), np.uint32)
-    if last:
-        carried = last.pile[start - last.start :]
-        pile[: len(carried)] = carried
-    bases = inputs.reference.fetch(int(inputs.reference_index[candidates.contig]), start - _MARGIN, end + _MARGIN)
-    return PileupWindow(candidates.contig, start, end, bases, pile)
+        return window

@@ -18,6 +18,7 @@ SCORED_PLACE = np.dtype(
         ("mixedness", np.float16),
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
+        ("starts", np.float16),  # of the other fragments around the place
         ("read", np.uint16),  # changes from one read to the next
     ]
 )

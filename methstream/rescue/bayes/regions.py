@@ -5,13 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from methstream.core import check, ffi, lib, pointer
+from methstream.core import lib
 from methstream.hmm.kernel import Steps, Tables
 from methstream.hmm.model import Floats
-from methstream.rescue.bayes.evidence import TileBatch
-from methstream.rescue.bayes.molecules import PATTERNS, PlaceEvidence
+from methstream.rescue.bayes.molecules import PATTERNS
 from methstream.runtime import Runtime
 
 # The levels that a site may have. The ends are about those that failed conversion and over-conversion leave.
@@ -39,12 +37,6 @@ _GAPS = np.arange(lib.MS_BAYES_RESTART + 1)[:, None]
 _BINOMIAL = ((LEVELS**_DEPTHS)[:, None] * (1 - LEVELS) ** _DEPTHS).reshape(-1, len(LEVELS))
 
 
-def _steps(sites: NDArray[np.void]) -> Steps:
-    rows, gaps = np.empty((2, len(sites)), np.uint32)
-    check(lib.ms_bayes_steps(ffi.from_buffer("ms_bayes_site[]", sites), len(sites), pointer(rows), pointer(gaps)))
-    return Steps(rows, gaps)
-
-
 @dataclass(frozen=True)
 class RegionTypeModel:
     """A type lasts over d bases with chance exp(-d / length), and is otherwise drawn anew from `jump`."""
@@ -54,11 +46,11 @@ class RegionTypeModel:
     jump: Floats
 
     @classmethod
-    def fitted(cls, sites: NDArray[np.void], runtime: Runtime) -> Self:
+    def fitted(cls, sites: Steps, runtime: Runtime) -> Self:
         mixtures = np.exp(-8 * np.abs(_FIRST_LEVELS[:, None] - LEVELS[:, None]))
         lengths = np.full(lib.MS_BAYES_STATES, _FIRST_LENGTH)
         model = cls(mixtures / mixtures.sum(axis=1, keepdims=True), lengths, lengths / lengths.sum())
-        pieces = [_steps(sites[first : first + _PIECE_SITES]) for first in range(0, len(sites), _PIECE_SITES)]
+        pieces = [sites[first : first + _PIECE_SITES] for first in range(0, len(sites), _PIECE_SITES)]
         for _ in range(_ITERATIONS):
             sums = list(runtime.map(model._tables.expect, pieces))
             model = model._maximised(sum(one.visits for one in sums), sum(one.moves for one in sums))
@@ -68,30 +60,29 @@ class RegionTypeModel:
     def cg_levels(self) -> Floats:
         return LEVELS @ self.mixtures[lib.MS_BAYES_CG]
 
-    def explain(self, batch: TileBatch, *, portable: bool = False) -> PlaceEvidence:
-        places, steps = batch.places, _steps(batch.sites)
-        forward, backward = self._tables.messages(steps)
-        reads = ffi.from_buffer("ms_bayes_place[]", places), pointer(batch.calls)
-        chain = ffi.from_buffer("ms_bayes_site[]", batch.sites), *map(pointer, (steps.rows, forward, backward))
-        sizes = len(places), len(batch.calls), batch.first_site, len(batch.sites)
-        tile = ffi.new("ms_bayes_tile *", (*reads, *chain, *sizes))
-        model = ffi.new("ms_bayes_model *", [*map(pointer, self._scoring_tables), portable])
-        log_likelihoods = np.empty((len(places), 2 + len(PATTERNS)), np.float32)
-        check(lib.ms_bayes_score(tile, model, ffi.from_buffer("ms_bayes_likelihoods[]", log_likelihoods)))
-        means = np.empty((lib.MS_BAYES_STATES + 1, len(places)))
-        check(lib.ms_bayes_means(tile, pointer(means)))
-        return PlaceEvidence(log_likelihoods.astype(np.float64, order="F"), means[:-1].T, means[-1])
+    def scoring_tables(self) -> dict[str, Floats]:
+        """Those of ms_bayes_model."""
+        levels = (_BINOMIAL * LEVELS) @ self.mixtures / self._likelihoods
+        misread = np.array([lib.ms_bayes_misread(quality) for quality in range(lib.MS_BAYES_CALLS // 2)])
+        if_unmethylated = np.column_stack([np.ones_like(misread), misread]).ravel()
+        if_methylated = np.column_stack([misread, np.ones_like(misread)]).ravel()
+        offset, slope = if_unmethylated[:, None], (if_methylated - if_unmethylated)[:, None]
+        return {
+            "emission": self._emissions,
+            "level": levels,
+            "stay": self._stay,
+            "leave": 1 - self._stay,
+            "jump": self.jump,
+            "shares": self.jump * self.lengths / (self.jump @ self.lengths),
+            "offset": offset,
+            "slope": slope,
+            "unseen": offset + slope * levels[:, :1],
+            "pattern": np.log(offset + slope * PATTERNS.T[:, None]),
+        }
 
     @cached_property
     def _tables(self) -> Tables:
         return Tables(np.log(self._emissions), self._transitions)
-
-    @cached_property
-    def _scoring_tables(self) -> list[NDArray[np.float32]]:
-        levels = (_BINOMIAL * LEVELS) @ self.mixtures / self._likelihoods
-        shares = self.jump * self.lengths / (self.jump @ self.lengths)
-        tables = self._emissions, levels, self._stay, self.jump, shares, PATTERNS.T
-        return [np.ascontiguousarray(table, np.float32) for table in tables]
 
     @cached_property
     def _likelihoods(self) -> Floats:

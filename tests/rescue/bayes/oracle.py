@@ -19,18 +19,24 @@ def is_unconverted(reference, strand, bases):
     return len(chh) >= 5 and chh.count("CG"[strand]) >= 0.85 * len(chh)
 
 
+def laid_bases(read):
+    """(position, base, quality) of each, and where they end. The leftmost mate stops where the other starts."""
+    start, mate = read.reference_start, read.next_reference_start
+    leftmost = read.is_proper_pair and (start < mate or (start == mate and read.is_read2))
+    end = min(read.reference_end, mate) if leftmost else read.reference_end
+    bases = [
+        (position, read.query_sequence[index], read.query_qualities[index])
+        for index, position in read.get_aligned_pairs(matches_only=True)
+        if position < end and read.query_sequence[index] != "N"
+    ]
+    return bases, end
+
+
 def piled(genome, reads):
-    """Counts of (strand, base) by (contig, position). The leftmost mate stops where the other starts."""
+    """Counts of (strand, base) by (contig, position)."""
     pile, molecules = defaultdict(Counter), set()
     for read in reads:
-        start, mate, strand = read.reference_start, read.next_reference_start, int(read.get_tag("YD") == "r")
-        leftmost = read.is_proper_pair and (start < mate or (start == mate and read.is_read2))
-        end = min(read.reference_end, mate) if leftmost else read.reference_end
-        bases = [
-            (position, read.query_sequence[index], read.query_qualities[index])
-            for index, position in read.get_aligned_pairs(matches_only=True)
-            if position < end and read.query_sequence[index] != "N"
-        ]
+        start, strand, (bases, end) = read.reference_start, int(read.get_tag("YD") == "r"), laid_bases(read)
         molecule = read.reference_id, start, end, strand, *(at for at, base, _ in bases if base == "CG"[strand])
         if molecule not in molecules and not is_unconverted(genome[read.reference_id], strand, bases):
             for position, base, quality in bases:
@@ -126,18 +132,44 @@ class Chain:
             score += math.log(agrees + (1 - agrees) * misread(quality))
         return score
 
+    def spanned(self, candidate):
+        covered = range(candidate["position"], candidate["position"] + len(candidate["calls"]))
+        return sorted({self.site_of[place] for at in covered if (place := (candidate["contig"], at)) in self.site_of})
+
+    def transitions(self, site):
+        stay = np.exp(-site["gap"] / self.regions.lengths) * (site["gap"] < 127)
+        return np.diag(stay) + np.outer(1 - stay, self.regions.jump)
+
+    def joint(self, site):
+        """[type, level]: the chance of the level, and of the site's reads."""
+        unmethylated, methylated = site["reads"]
+        if (depth := unmethylated + methylated) > 31:
+            methylated = (methylated * 31 + depth // 2) // depth
+            unmethylated = 31 - methylated
+        return self.regions.mixtures[site["context"]].T * LEVELS**methylated * (1 - LEVELS) ** unmethylated
+
+    def emission(self, site):
+        likelihoods = self.joint(site).sum(axis=1)
+        return np.maximum(likelihoods / likelihoods.max(), 1e-4)
+
+    def means(self, candidate):
+        """Over its sites: the posterior of each type, and the depth."""
+        steps = [self.transitions(site) * self.emission(site) for site in self.sites]
+        forward, backward = [self.regions.jump], [np.ones(8)]
+        for ahead, back in zip(steps, reversed(steps), strict=True):
+            forward.append(forward[-1] @ ahead / (forward[-1] @ ahead).sum())
+            backward.append(back @ backward[-1] / (back @ backward[-1]).sum())
+        joint = (np.array(forward) * backward[::-1])[1:]
+        depths = [sum(site["reads"]) for site in self.sites]
+        return np.column_stack([joint / joint.sum(axis=1, keepdims=True), depths])[self.spanned(candidate)].mean(axis=0)
+
     def like_genome(self, candidate):
         """The likelihood of the calls alone, from the types' shares of the genome at the candidate's first site."""
-        covered = range(candidate["position"], candidate["position"] + len(candidate["calls"]))
-        spanned = sorted(
-            {self.site_of[place] for at in covered if (place := (candidate["contig"], at)) in self.site_of}
-        )
         calls, message = self.calls(candidate), self.regions.jump * self.regions.lengths
         message /= message.sum()
-        for number in spanned:
+        for number in self.spanned(candidate):
             site = self.sites[number]
-            stay = np.exp(-site["gap"] / self.regions.lengths) * (site["gap"] < 127)
-            message = message * stay + message @ (1 - stay) * self.regions.jump
+            message = message @ self.transitions(site)
             if number in calls:
                 level = LEVELS @ self.regions.mixtures[site["context"]]
                 agrees = level if calls[number][0] else 1 - level
@@ -146,17 +178,10 @@ class Chain:
 
     def like_place(self, candidate):
         """The whole chain's likelihood with the candidate's calls over that without."""
-        counts = np.array([site["reads"] for site in self.sites])
         calls, score = self.calls(candidate), 0
         messages = np.tile(self.regions.jump, (2, 1))  # without and with
-        for number, (site, (unmethylated, methylated)) in enumerate(zip(self.sites, counts, strict=True)):
-            if (depth := unmethylated + methylated) > 31:
-                methylated = (methylated * 31 + depth // 2) // depth
-                unmethylated = 31 - methylated
-            stay = np.exp(-site["gap"] / self.regions.lengths) * (site["gap"] < 127)
-            messages = messages * stay + np.outer(messages @ (1 - stay), self.regions.jump)
-            joint = self.regions.mixtures[site["context"]].T * LEVELS**methylated * (1 - LEVELS) ** unmethylated
-            messages *= np.maximum(joint.sum(axis=1) / joint.sum(axis=1).max(), 1e-4)
+        for number, site in enumerate(self.sites):
+            messages, joint = messages @ self.transitions(site) * self.emission(site), self.joint(site)
             if number in calls:
                 level = joint @ LEVELS / joint.sum(axis=1)
                 agrees = level if calls[number][0] else 1 - level

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from methstream.cli import bamrescue
+from methstream.hmm.kernel import Steps
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
-from methstream.rescue.bayes import evidence
-from methstream.rescue.bayes.coverage import CoverageModel, starts_around
+from methstream.rescue.bayes import tiles
+from methstream.rescue.bayes.coverage import Coverage, Surroundings
+from methstream.rescue.bayes.pileup import Window
 from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
-from methstream.rescue.bayes.site_file import SITE
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
 from methstream.runtime import Runtime
@@ -56,7 +57,7 @@ def test_rice(shared, tmp_path):
 
 def test_threads_and_chunks_change_no_byte(tmp_path, monkeypatch):
     fasta, bam = simulated(tmp_path, contigs=(30_000, 300, 20_000), depth=6, paired=True)
-    monkeypatch.setattr(evidence, "TILE_SITES", 2048)
+    monkeypatch.setattr(tiles, "TILE_BASES", 5000)
 
     def output(runtime):
         with Reference(fasta, runtime) as reference, open_alignments(bam, reference, runtime) as alignments:
@@ -64,17 +65,15 @@ def test_threads_and_chunks_change_no_byte(tmp_path, monkeypatch):
 
     expected = output(Runtime())
     assert expected.count(b"rpf") > 100
-    monkeypatch.setattr(evidence, "BATCH_PLACES", 13)
     assert output(Runtime(2, chunk_sites=7, block_bytes=997)) == expected
 
 
 def test_the_fit_finds_how_long_regions_are_and_how_methylated():
-    generator, sites = np.random.default_rng(1), np.zeros(60_000, SITE)
-    sites["gap"], sites["context"] = 3, generator.integers(5, size=len(sites))
-    high = (generator.random(len(sites)) < 3 / 300).cumsum() % 2 == 1
-    sites["methylated"] = generator.binomial(8, np.where(high & (sites["context"] == 0), 0.75, 0.004))
-    sites["unmethylated"] = 8 - sites["methylated"]
-    regions = RegionTypeModel.fitted(sites, Runtime())
+    generator = np.random.default_rng(1)
+    contexts, high = generator.integers(5, size=60_000), (generator.random(60_000) < 3 / 300).cumsum() % 2 == 1
+    methylated = generator.binomial(8, np.where(high & (contexts == 0), 0.75, 0.004))
+    rows = np.ravel_multi_index((contexts, methylated, 8 - methylated), (5, 32, 32)).astype(np.uint32)
+    regions = RegionTypeModel.fitted(Steps(rows, np.full_like(rows, 3)), Runtime())
     levels, shares = LEVELS @ regions.mixtures, regions.jump * regions.lengths / (regions.jump @ regions.lengths)
     assert levels @ shares == pytest.approx([0.75 * high.mean(), 0.004, 0.004, 0.004, 0.004], abs=0.04)
     assert shares[levels[0] > 0.6].sum() == pytest.approx(high.mean(), abs=0.1)
@@ -82,15 +81,20 @@ def test_the_fit_finds_how_long_regions_are_and_how_methylated():
 
 
 def test_coverage_counts_only_as_far_as_it_is_uneven():
-    generator, counts = np.random.default_rng(1), np.array([20, 40])
-    even = CoverageModel.fitted([generator.poisson(30, 50_000)])
-    uneven = CoverageModel.fitted([generator.poisson(generator.exponential(30, 50_000))])
-    assert np.diff(even.scores(counts)) < 0.1
-    assert np.diff(uneven.scores(counts)) == pytest.approx(np.log(41 / 21), abs=0.1)
+    def gain_from_20_to_40(starts):
+        coverage = Coverage()
+        coverage.add(starts)
+        return np.diff(coverage.fitted_scores()[np.array([20, 40], np.float16).view(np.uint16)])
+
+    generator = np.random.default_rng(1)
+    assert gain_from_20_to_40(generator.poisson(30, 50_000)) < 0.1
+    uneven = generator.poisson(generator.exponential(30, 50_000))
+    assert gain_from_20_to_40(uneven) == pytest.approx(np.log(41 / 21), abs=0.1)
 
 
 def test_coverage_is_the_starts_within_150_bases():
-    sites = np.zeros(800, SITE)
-    sites["gap"], sites["starts"] = 5, 2
-    multireads_in_bins = np.full(100, 4.0)
-    assert starts_around(sites, multireads_in_bins)[50] == pytest.approx(300 * (2 / 5 + 4 / 40))
+    window = Window(0, 0, 2000, lambda _, start, end: np.zeros(end - start, np.uint8))
+    window.starts[:] = 8
+    around = Surroundings(tiles.TilePart(None, window, np.full(100, 2.0), slice(10, 90)))
+    assert around.starts[50] == 300 * (8 + 2) / 20
+    assert around.sample.tolist() == [150] * 5

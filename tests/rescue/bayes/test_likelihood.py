@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 
 from methstream.core import ffi, lib, pointer
-from methstream.rescue.bayes import evidence
-from methstream.rescue.bayes.evidence import Evidence
+from methstream.rescue.bayes import tiles
 from methstream.rescue.bayes.molecules import PATTERNS
-from methstream.rescue.bayes.pileup import unique_reads
+from methstream.rescue.bayes.pileup import Pileup
+from methstream.rescue.bayes.places import PLACE, PlaceModel, length_scores
+from methstream.rescue.bayes.reads import SCORED_PLACE
 from methstream.rescue.bayes.regions import RegionTypeModel
-from methstream.rescue.bayes.site_file import SITE, site_file
-from methstream.runtime import Runtime
-from methstream.runtime.buffers import struct_dtype
-from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain
+from methstream.rescue.differences import as_candidates
+from methstream.rescue.scorer import candidate_batches
+from methstream.runtime.buffers import Buffer, struct_dtype
+from tests.rescue.bayes.oracle import COMPLEMENT, CONVERSIONS, Chain, laid_bases
+from tests.rescue.conftest import unpack
 
 CIGARS = ["30M", "30M", "4S26M", "10M2D20M", "12M3I15M", "8=1X18=3S", "2S10M9N18M"]
 
@@ -49,42 +51,101 @@ def random_lines(genome, generator):
     return lines
 
 
-@pytest.mark.parametrize("tied", [True, False])
-def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeypatch, tied):
-    generator = random.Random(tied)
+def random_sample(bench, seed):
+    generator = random.Random(seed)
     bench.genome = {name: "".join(generator.choices("ACGTN", [9, 9, 9, 9, 1], k=130)) for name in bench.genome}
     bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
-    lines, shapes = random_lines(bench.genome, generator), np.random.default_rng(1)
-    mixtures = shapes.dirichlet(np.full(8, 0.3), (5, 8)).transpose(0, 2, 1)
-    regions = RegionTypeModel(mixtures, shapes.uniform(5, 500, 8), shapes.dirichlet(np.ones(8)))
-    if runtime.chunk_sites < 100:
-        monkeypatch.setattr(evidence, "TILE_SITES", 16)
-        monkeypatch.setattr(evidence, "BATCH_CALLS", 45)
+    lines = random_lines(bench.genome, generator)
+    return lines, sorted((read for read in bench.parse(lines) if read.mapq), key=lambda r: (r.reference_id, r.pos))
 
-    found = {}
+
+def random_regions():
+    shapes = np.random.default_rng(1)
+    mixtures = shapes.dirichlet(np.full(8, 0.3), (5, 8)).transpose(0, 2, 1)
+    return RegionTypeModel(mixtures, shapes.uniform(5, 500, 8), shapes.dirichlet(np.ones(8)))
+
+
+def parts_of(inputs):
+    return tiles.tile_parts(inputs.candidates, Pileup(inputs.differences(), inputs.fetch), inputs.runtime)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeypatch, tied):
+    (lines, unique), regions, found = random_sample(bench, tied), random_regions(), {}
+    if runtime.chunk_sites < 100:
+        monkeypatch.setattr(tiles, "TILE_BASES", 40)
 
     def keep_likelihoods(inputs):
-        for batch in Evidence(inputs, unique_reads(inputs), inputs.candidates(), tied=tied).tile_batches():
-            explained = regions.explain(batch)
-            assert (explained.log_likelihoods == regions.explain(batch, portable=True).log_likelihoods).all()
-            for place, likelihoods in zip(batch.places, explained.log_likelihoods, strict=True):
-                found[place["serial"]] = [place["fixed"], place["mismatches"], *likelihoods]
-            yield batch.places["serial"], batch.places["fixed"]
+        wide, portable = (PlaceModel(regions, np.zeros(1), tied=tied, portable=each) for each in (False, True))
+        for part in parts_of(inputs):
+            places = wide.explain(part)
+            assert (places == portable.explain(part)).all()
+            for place in places:
+                found[place["serial"]] = np.hstack([place[name] for name in fields])
+            yield places["serial"], places["fixed"]
 
+    fields = "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
     candidates = bench.run(lines, runtime=runtime, scorer=keep_likelihoods).candidates
-    unique = sorted((read for read in bench.parse(lines) if read.mapq), key=lambda r: (r.reference_id, r.pos))
     chain = Chain([*bench.genome.values()], unique, regions, tied)
     assert len(candidates) >= 25
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-        expected = [chain.fixed_score(each), chain.mismatches(each), chain.like_place(each), chain.like_genome(each)]
+        expected = [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
+        expected += [chain.like_place(each), chain.like_genome(each)]
         expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
-        assert found[each["serial"]] == pytest.approx(expected, abs=1e-3)
+        assert found[each["serial"]] == pytest.approx([*expected, *chain.means(each)], abs=1e-3)
+
+
+def test_windows_that_move_along_hold_what_one_long_window_does(bench, runtime):
+    (lines, _), spans = random_sample(bench, 2), [(-40, 20), (0, 20), (0, 60), (40, 60), (100, 140)]
+
+    def listed(window):
+        rows, gaps = np.zeros((2, window.end - window.start), np.uint32)
+        count = lib.ms_bayes_list_sites(window.struct, 0, pointer(rows), pointer(gaps), ffi.NULL)
+        return rows[:count].tolist()
+
+    def compare(inputs):
+        whole = Pileup(inputs.differences(), inputs.fetch).window(0, -40, 140)
+        pileup, bases = Pileup(inputs.differences(), inputs.fetch), "N" * 40 + bench.genome["one"]
+        for start, end in spans:
+            window, bins = pileup.window(0, start, end), slice((start + 40) // 20, (end + 40) // 20)
+            first, last = (sum(base in "CG" for base in bases[: edge + 40]) for edge in (start, end))
+            assert listed(window) == listed(whole)[first:last]
+            assert window.starts.tolist() == whole.starts[bins].tolist()
+            assert window.reached.tolist() == whole.reached[bins].tolist()
+        assert whole.starts.sum() > 20
+        yield np.arange(inputs.candidate_count), np.zeros(inputs.candidate_count)
+
+    assert bench.run(lines, runtime=runtime, scorer=compare).candidates
+
+
+def test_a_stored_read_comes_back_with_its_good_bases(bench, runtime):
+    (lines, unique), restored = random_sample(bench, 3), []
+
+    def restore(inputs):
+        for batch in candidate_batches(as_candidates(inputs.differences(), inputs.fetch, runtime), 100):
+            restored.extend(unpack(batch))
+        yield np.arange(inputs.candidate_count), np.zeros(inputs.candidate_count)
+
+    bench.run(lines, runtime=runtime, scorer=restore)
+    assert len(restored) == len(unique)
+    for each, read in zip(restored, unique, strict=True):
+        found = [(at, "ACGT"[call & 3]) for at, call in enumerate(each["calls"], each["position"]) if call]
+        assert (each["contig"], "fr"[each["strand"]]) == (read.reference_id, read.get_tag("YD"))
+        assert found == [(at, base) for at, base, quality in laid_bases(read)[0] if quality >= 15]
+
+
+@pytest.mark.parametrize("stored", [b"\0\5\0", b"\0\5\0\4\2\x1c", b"\0\5\0\4\1\x24", b"\0\5\0\xff\x7f\0"])
+def test_a_stored_read_that_overruns_its_bytes_or_length_is_refused(stored):
+    window = Pileup([b"\0\5\0\4\1\x1c"], lambda _, start, end: np.zeros(end - start, np.uint8)).window(0, 0, 20)
+    arguments = ffi.new("ms_read_cursor *"), ffi.new("uint64_t[]", lib.MS_RECENT_MOLECULES)
+    reads = Buffer(stored)
+    assert lib.ms_bayes_pile(*arguments, reads.struct, window.struct) == lib.MS_BAD_ARGUMENT
 
 
 def test_rows_match_their_structs():
-    for struct in ("ms_bayes_site", "ms_bayes_place", "ms_bismark_hit", "ms_sim_segment"):
+    for struct in ("ms_bayes_scored", "ms_bayes_place", "ms_bismark_hit", "ms_sim_segment"):
         dtype = struct_dtype(struct)
         assert dtype.itemsize == ffi.sizeof(struct)
         assert {name: dtype.fields[name][1] for name in dtype.names} == {
@@ -92,40 +153,34 @@ def test_rows_match_their_structs():
         }
 
 
-@pytest.mark.parametrize(("first_site", "site_count"), [(9, 3), (12, 3), (10, 4)])
-def test_a_place_outside_its_tile_or_calls_is_refused(first_site, site_count):
-    place = ffi.new("ms_bayes_place *", {"first_site": first_site, "site_count": site_count})
-    calls, sites, rows = np.full(3, 61, np.uint8), ffi.new("ms_bayes_site[]", 4), np.zeros(4, np.uint32)
-    ones = pointer(np.ones(64, np.float32))
-    tile = ffi.new("ms_bayes_tile *", (place, pointer(calls), sites, pointer(rows), ones, ones, 1, 3, 10, 4))
-    arguments = tile, ffi.new("ms_bayes_model *", [ones] * 6), ffi.new("ms_bayes_likelihoods *")
-    assert lib.ms_bayes_score(*arguments) == lib.MS_BAD_ARGUMENT
-    place.first_site, place.site_count = 11, 3
-    assert lib.ms_bayes_score(*arguments) == lib.MS_OK
+def test_a_place_is_scored_by_the_mixture_of_its_types():
+    generator, places, scored = np.random.default_rng(1), np.zeros(200, PLACE), np.zeros(200, SCORED_PLACE)
+    places["log_likelihoods"] = logs = -generator.exponential(30, (200, 10))
+    places["types"] = types = generator.dirichlet(np.full(8, 0.3), 200)
+    for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
+        places[name] = generator.integers(100, size=200)
+    places["bin"], places["share"] = np.arange(200) % 2, 0.5
+    weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
+    mixture = ffi.new("ms_bayes_mixture *", (weights.tolist(), mixedness.tolist(), 2, -0.01))
+    rows = ffi.from_buffer("ms_bayes_place[]", places), 200, ffi.from_buffer("ms_bayes_scored[]", scored)
+    assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 1, *rows) == lib.MS_BAD_ARGUMENT
+    assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 2, *rows) == lib.MS_OK
 
-
-def test_stored_sites_come_back_whatever_their_counts():
-    generator = np.random.default_rng(1)
-    fields = generator.integers(256, size=(70_000, 5)) >> generator.integers(9, size=(70_000, 1))
-    sites, file = fields.astype(np.uint8).ravel().view(SITE), site_file(Runtime())
-    file.append(sites)
-    assert file.read(0, len(sites)).tobytes() == sites.tobytes()
-
-
-def test_means_are_over_the_sites_of_each_place():
-    generator, sites, places = np.random.default_rng(1), np.zeros(20, SITE), np.zeros(3, evidence.PLACE)
-    sites["methylated"], sites["unmethylated"] = depths = generator.integers(256, size=(2, 20))
-    places["first_site"], places["site_count"] = [100, 103, 119], [20, 0, 1]
-    forward, backward = generator.random((2, 20, 8), np.float32)
-    arrays = {"places": ffi.from_buffer("ms_bayes_place[]", places), "sites": ffi.from_buffer("ms_bayes_site[]", sites)}
-    arrays |= {"forward": pointer(forward), "backward": pointer(backward)}
-    tile = ffi.new("ms_bayes_tile *", arrays | {"place_count": 3, "first_site": 100, "site_count": 20})
-    means, joint = np.empty((9, 3)), forward * backward
-    assert lib.ms_bayes_means(tile, pointer(means)) == lib.MS_OK
-    by_site = np.column_stack([joint / joint.sum(axis=1, keepdims=True), depths.sum(axis=0)])
-    assert pytest.approx(np.array([by_site.mean(axis=0), by_site[3], by_site[19]]), rel=1e-5) == means.T
-    places["site_count"][2] = 2
-    assert lib.ms_bayes_means(tile, pointer(means)) == lib.MS_BAD_ARGUMENT
+    likelihoods = (types @ weights * np.exp(logs)).sum(axis=1)
+    likelihoods[1::2] = (likelihoods + np.exp(logs[:, 1]))[1::2] / 2  # at the bin that is not anchored
+    expected = {
+        "score": places["fixed"] + np.log(likelihoods),
+        "patterns": logs[:, 2:] - np.log(likelihoods)[:, None],
+        "support": np.log(likelihoods) - logs[:, 1],
+        "mixedness": types @ mixedness,
+        "diverged": 2.0 * places["mismatches"] - 0.01 * places["bases"],
+        "depth": places["depth"],
+        "starts": np.tile([6.5, 60_000], 100),
+        "read": places["fragment"],
+    }
+    assert SCORED_PLACE.names == tuple(expected) == struct_dtype("ms_bayes_scored").names
+    for name, values in expected.items():
+        assert scored[name].astype(float) == pytest.approx(values, rel=5e-4, abs=1e-4), name
 
 
 def test_fragment_lengths_are_smoothed_and_none_is_ruled_out():
@@ -134,4 +189,4 @@ def test_fragment_lengths_are_smoothed_and_none_is_ruled_out():
     smoothed = [5000 * max(20 - abs(length - 200), 0) / 400 for length in range(400)]
     at_any_length = (50 + 0.02 * 5000) / 1000
     expected = np.log((np.array(smoothed) + at_any_length) / at_any_length)
-    assert evidence.length_scores(histogram)[:400] == pytest.approx(expected)
+    assert length_scores(histogram)[:400] == pytest.approx(expected)

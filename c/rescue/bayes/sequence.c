@@ -1,0 +1,80 @@
+/* Turn a candidate into a run of the chain of sites, and score what does not depend on methylation. */
+#include "rescue/bayes/chain.h"
+#include "rescue/stored_read.h"
+
+/* Natural logs. */
+#define UNALIGNED_BASE (-1.386) /* 1/4: a base that aligns to nothing is one of four */
+#define INDEL_OPENED (-8.0)     /* about one in 3,000 bases, a little rarer than substitutions */
+#define INDEL_BASE (-0.693)     /* 1/2: a geometric length, since most indels are short */
+#define MATE_CONFLICT (-4.6)    /* 1/100: one of the two mates has an error */
+
+static double alignment_score(const ms_candidate *candidate) {
+    return UNALIGNED_BASE * (candidate->clipped + candidate->inserted) + INDEL_OPENED * candidate->indels +
+           INDEL_BASE * (candidate->inserted + candidate->deleted) + MATE_CONFLICT * candidate->conflicts;
+}
+
+/* Each call as its site would hold it. */
+static ms_bytes site_calls(ms_bytes calls, ms_bytes reference, uint8_t cytosine) {
+    ms_bytes is_kept = (ms_bytes)((calls & 3) == cytosine), is_either = (ms_bytes)((calls & 1) == (uint8_t)(cytosine & 1));
+    return (ms_bytes)(reference == cytosine) & is_either & ((calls >> 1 & 0x7E) | (is_kept & 1));
+}
+
+/* A bit for each call that is more than a plain match. */
+static uint64_t odd_calls(ms_bytes calls, ms_bytes plain, int strand) {
+    uint8_t bit_of_a = strand == MS_PLUS ? 1 : 16;
+    ms_bytes bit = bit_of_a + ((ms_bytes)((calls & 1) != 0) & bit_of_a);
+    bit += (ms_bytes)((calls & 2) != 0) & (bit + bit + bit);
+    return ms_bits_of((ms_bytes)((calls != 0) & ((plain & bit) == 0)));
+}
+
+static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, int strand, ms_bayes_place *place,
+                             ms_bayes_base_cache *cache) {
+    uint8_t reference = chain->window->reference.bases[at];
+    uint32_t pileup[8];
+    ms_chain_pileup(chain, at, pileup);
+    place->mismatches += call >> 2 >= MS_GOOD_QUALITY && reference != MS_N && !ms_bayes_fits(strand, reference, call & 3);
+    return ms_bayes_base_score(pileup, reference, strand, call, cache);
+}
+
+int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache, ms_site_run *run) {
+    const uint8_t *bases = chain->window->reference.bases, *stored = (const uint8_t *)(candidate + 1);
+    int64_t at = candidate->position - chain->window->reference.start, span = ms_candidate_span(candidate);
+    int strand = candidate->strand;
+    if (at < 1 || span > MS_MAX_CANDIDATE_SPAN || at + span > ms_window_length(chain->window) || strand > MS_MINUS)
+        return MS_BAD_ARGUMENT;
+    ms_bayes_place *place = run->place;
+    *place = (ms_bayes_place){.serial = candidate->serial,
+                              .share = (float)ms_share_of(candidate),
+                              .fragment = candidate->fragment,
+                              .bin = (uint32_t)at / MS_BAYES_BIN_BASES};
+
+    uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES], padded[sizeof calls + 1], *shown = padded + 1;
+    memcpy(calls, stored, candidate->first_length);
+    if (span > candidate->first_length) {
+        memset(calls + candidate->first_length, 0, candidate->gap);
+        memcpy(calls + span - candidate->second_length, stored + candidate->first_length, candidate->second_length);
+    }
+    memset(calls + span, 0, MS_VECTOR_BYTES);
+    double score = alignment_score(candidate);
+    for (int64_t first = 0; first < span; first += MS_VECTOR_BYTES) {
+        ms_bytes some = ms_load_bytes(calls + first);
+        ms_bytes at_sites = site_calls(some, ms_load_bytes(bases + at + first), ms_cytosine_of(strand));
+        memcpy(shown + first, &at_sites, sizeof at_sites);
+        place->bases += (uint16_t)ms_count_of((ms_bytes)(some >= MS_GOOD_QUALITY << 2));
+        for (uint64_t odd = odd_calls(some, ms_load_bytes(chain->plain + at + first), strand); odd; odd &= odd - 1) {
+            int64_t k = first + __builtin_ctzll(odd);
+            score += odd_call_score(chain, at + k, calls[k], strand, place, cache);
+        }
+    }
+    place->fixed = (float)score;
+
+    shown[-1] = shown[span] = 0; /* for a tied CG that lies half outside */
+    run->first_site = chain->rank[at] - ms_continues_site(bases, at, chain->tied);
+    run->site_count = chain->rank[at + span] - run->first_site;
+    const int32_t *positions = chain->positions[strand] + run->first_site;
+    for (int32_t k = 0, count = run->site_count; k < count; k++) run->calls[k] = shown[positions[k] - at];
+    int32_t averaged = run->site_count ? run->site_count : 1;
+    const uint32_t *reads_before = chain->reads_before + run->first_site;
+    place->depth = (float)(reads_before[averaged] - reads_before[0]) / (float)averaged;
+    return MS_OK;
+}

@@ -1,0 +1,48 @@
+/* Mix the explanations of each place's calls into its score, and keep what comparing a read's places needs. */
+#include <math.h>
+#include <string.h>
+
+#include "rescue/bayes/bayes.h"
+
+#define NEGLIGIBLE (-40.0f) /* a log likelihood against the best one, at any fitted weight */
+
+/* The bits of the nearest normal half-precision float, or of zero. */
+static uint16_t to_half(float value) {
+    float size = fabsf(value) < 60000 ? fabsf(value) : 60000;
+    uint32_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    bits = ((bits + 0xFFF + (bits >> 13 & 1)) >> 13) - ((127 - 15) << 10);
+    return (uint16_t)((size < 0x1p-14f ? 0 : bits) | (uint32_t)(value < 0) << 15);
+}
+
+static float methylation_score(const ms_bayes_mixture *mixture, const ms_bayes_place *place, int is_anchored) {
+    const float *logs = place->log_likelihoods;
+    float weights[MS_BAYES_EXPLANATIONS] = {0}, greatest = logs[0], sum = 0;
+    for (int type = 0; type < MS_BAYES_STATES; type++)
+        for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) weights[i] += place->types[type] * mixture->weights[type][i];
+    /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
+    weights[MS_BAYES_LIKE_GENOME] += !is_anchored;
+    for (int i = 1; i < MS_BAYES_EXPLANATIONS; i++) greatest = logs[i] > greatest ? logs[i] : greatest;
+    for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++)
+        sum += weights[i] * expf(logs[i] - greatest > NEGLIGIBLE ? logs[i] - greatest : NEGLIGIBLE);
+    return greatest + logf(is_anchored ? sum : sum / 2);
+}
+
+int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored,
+                   int64_t bin_count, const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored) {
+    for (const ms_bayes_place *place = places; place < places + count; place++, scored++) {
+        if (place->bin >= bin_count) return MS_BAD_ARGUMENT;
+        float methylation = methylation_score(mixture, place, is_anchored[place->bin]), mixedness = 0;
+        for (int type = 0; type < MS_BAYES_STATES; type++) mixedness += place->types[type] * mixture->mixedness[type];
+        scored->score = place->fixed + methylation;
+        for (int i = 0; i < MS_BAYES_PATTERNS; i++)
+            scored->patterns[i] = to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
+        scored->support = to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
+        scored->mixedness = to_half(mixedness);
+        scored->diverged = to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
+        scored->depth = to_half(place->depth);
+        scored->starts = to_half((float)starts[place->bin] - place->share);
+        scored->read = (uint16_t)place->fragment;
+    }
+    return MS_OK;
+}
