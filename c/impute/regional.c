@@ -1,103 +1,26 @@
-/* The regional model's emissions, and the expected counts of its E-step. */
+/* The sums on 16-byte vectors, which SSE2 and NEON both have. */
 #include "dispatch.h"
-#include "impute/regional_cells.h"
-#include "logarithms.h"
 
-#define MANY_MOLECULES 20.0 /* at this depth, half as much of a site's evidence is shared */
+#define VECTOR_BYTES 16
+#include "impute/regional_calls.h"
+#include "impute/regional_sums.h"
 
-/* How much a row counts towards its region's type. */
-static inline double evidence(const cell_table *cells, int64_t row) {
-    uint64_t key = cells->rows[row];
-    int reads = field(key, MS_REGIONAL_PLUS_TOTAL) + field(key, MS_REGIONAL_MINUS_TOTAL);
-    return 1 - cells->model->shared_evidence / (1 + reads / MANY_MOLECULES);
+__typeof__(ms_regional_emissions) ms_regional_emissions_avx2;
+__typeof__(ms_regional_count) ms_regional_count_avx2;
+__typeof__(ms_regional_calls) ms_regional_calls_avx2;
+
+int ms_regional_emissions(const ms_regional_model *model, const uint64_t *rows, int64_t row_count,
+                          double *emissions) {
+    return MS_BEST(emit_rows, ms_regional_emissions_avx2)(model, rows, row_count, emissions);
 }
 
-static void emit_batch(const cell_table *cells, double *emissions) {
-    by_type *out = (by_type *)emissions;
-    for (int64_t row = 0; row < cells->row_count; row++) {
-        unit u = unit_of(cells, row);
-        EACH_QUAD out[row].part[i] = u.tied.part[i] + u.apart.part[i];
-    }
-    for (int64_t at = 0; at < cells->row_count * TYPES; at++) emissions[at] = ms_log(emissions[at]);
-    for (int64_t row = 0; row < cells->row_count; row++) {
-        double power = evidence(cells, row);
-        EACH_QUAD out[row].part[i] *= power;
-    }
+int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count,
+                      ms_regional_sums *sums) {
+    return MS_BEST(count_rows, ms_regional_count_avx2)(model, rows, row_count, sums);
 }
 
-static int emit(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions) {
-    cell_table *cells = new_cell_table(model);
-    int status = cells ? MS_OK : MS_NO_MEMORY;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        status = load_batch(cells, rows + first, row_count - first);
-        if (status == MS_OK) emit_batch(cells, emissions + first * TYPES);
-    }
-    free(cells);
-    return status;
+int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report,
+                      const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
+                      const float *posterior, const ms_sites *sites) {
+    return MS_BEST(call_sites, ms_regional_calls_avx2)(model, report, rows, row_count, row_of, posterior, sites);
 }
-
-MS_DISPATCHED(int, ms_regional_emissions, emit,
-              (const ms_regional_model *model, const uint64_t *rows, int64_t row_count, double *emissions),
-              (model, rows, row_count, emissions))
-
-/* A cell's use, times a level's weight and likelihood, is how often the cell's sites drew that level. */
-static void count_row(const cell_table *cells, int64_t row, const by_type *visits, by_type *uses, by_type *pairs) {
-    unit u = unit_of(cells, row);
-    by_type share;
-    double power = evidence(cells, row);
-    EACH_QUAD share.part[i] = visits->part[i] * power / (u.tied.part[i] + u.apart.part[i]);
-    for (int which = 0; which < CELLS_OF_A_ROW; which++) {
-        by_type use, *sum = uses + cells->of_row[row][which];
-        EACH_QUAD use.part[i] = share.part[i] * u.slope[which].part[i];
-        if (which == MINUS) use = mirrored(cells, use);
-        EACH_QUAD sum->part[i] += use.part[i];
-    }
-    uint64_t key = cells->rows[row];
-    if (!field(key, MS_REGIONAL_PLUS_TOTAL) || !field(key, MS_REGIONAL_MINUS_TOTAL)) return;
-    pairs += 2 * field(key, MS_REGIONAL_CONTEXT);
-    EACH_QUAD pairs[0].part[i] += share.part[i] * u.tied.part[i];
-    EACH_QUAD pairs[1].part[i] += share.part[i] * u.apart.part[i];
-}
-
-static void count_cell(const cell_table *cells, cell c, by_type use, const ms_regional_sums *sums) {
-    const by_type *weights = weights_of(cells, c);
-    by_type *draws = (by_type *)sums->draws + c.context * LEVELS;
-    double likelihood[LEVELS];
-    likelihoods(cells, c, likelihood);
-    EACH_LEVEL EACH_QUAD draws[level].part[i] += use.part[i] * likelihood[level] * weights[level].part[i];
-    quad by_lane = {0};
-    EACH_QUAD by_lane += use.part[i] * likelihood[0] * weights[0].part[i];
-    double at_zero = (by_lane[0] + by_lane[1]) + (by_lane[2] + by_lane[3]);
-    sums->zero_reads[0] += at_zero * c.methylated;
-    sums->zero_reads[1] += at_zero * (c.total - c.methylated);
-}
-
-static int count_batch(const cell_table *cells, int64_t first, const ms_regional_sums *sums) {
-    const by_type *visits = (const by_type *)sums->visits + first;
-    by_type *uses = calloc((size_t)cells->count, sizeof *uses);
-    if (!uses) return MS_NO_MEMORY;
-    for (int64_t row = 0; row < cells->row_count; row++) {
-        count_row(cells, row, visits + row, uses, (by_type *)sums->pairs);
-    }
-    for (int64_t index = 0; index < cells->count; index++) {
-        cell c = cell_of_key(cells->keys[index]);
-        if (c.total) count_cell(cells, c, uses[index], sums);
-    }
-    free(uses);
-    return MS_OK;
-}
-
-static int count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums) {
-    cell_table *cells = new_cell_table(model);
-    int status = cells ? MS_OK : MS_NO_MEMORY;
-    for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        status = load_batch(cells, rows + first, row_count - first);
-        if (status == MS_OK) status = count_batch(cells, first, sums);
-    }
-    free(cells);
-    return status;
-}
-
-MS_DISPATCHED(int, ms_regional_count, count,
-              (const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums),
-              (model, rows, row_count, sums))

@@ -13,14 +13,14 @@
 #define TYPES MS_REGIONAL_TYPES
 #define LEVELS MS_REGIONAL_LEVELS
 
-/* Values by type are held four to a vector. The patches are the last two. */
-typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
-enum { QUADS = TYPES / 4 };
-#define EACH_QUAD _Pragma("GCC unroll 2") for (int i = 0; i < QUADS; i++)
+/* Values by type are held in vectors of VECTOR_BYTES, on which no result depends. The patches are the last two. */
+typedef double lanes __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+enum { LANES = VECTOR_BYTES / sizeof(double), PARTS = TYPES / LANES };
+#define EACH_PART _Pragma("GCC unroll 4") for (int i = 0; i < PARTS; i++)
 #define EACH_LEVEL for (int level = 0; level < LEVELS; level++)
 
 typedef struct {
-    quad part[QUADS];
+    lanes part[PARTS];
 } by_type;
 
 /* In deep data nearly every unit is a row of its own. Batches keep the cells small. */
@@ -66,8 +66,10 @@ static inline const by_type *weights_of(const cell_table *cells, cell c) {
 
 /* Turn values of the plus strand into those of the minus strand, or back. */
 static inline by_type mirrored(const cell_table *cells, by_type values) {
-    quad last = values.part[QUADS - 1];
-    if (cells->model->has_patches) values.part[QUADS - 1] = (quad){last[0], last[1], last[3], last[2]};
+    lanes last = values.part[PARTS - 1], swapped = last;
+    swapped[LANES - 2] = last[LANES - 1];
+    swapped[LANES - 1] = last[LANES - 2];
+    if (cells->model->has_patches) values.part[PARTS - 1] = swapped;
     return values;
 }
 
@@ -92,10 +94,10 @@ static inline void likelihoods(const cell_table *cells, cell c, double *restrict
 static inline by_type sum_over_levels(const double *likelihood, const by_type *weights) {
     by_type even = {0}, odd = {0}; /* two sums, so that neither waits on the other */
     for (int level = 0; level < LEVELS; level += 2) {
-        EACH_QUAD even.part[i] += likelihood[level] * weights[level].part[i];
-        EACH_QUAD odd.part[i] += likelihood[level + 1] * weights[level + 1].part[i];
+        EACH_PART even.part[i] += likelihood[level] * weights[level].part[i];
+        EACH_PART odd.part[i] += likelihood[level + 1] * weights[level + 1].part[i];
     }
-    EACH_QUAD even.part[i] += odd.part[i];
+    EACH_PART even.part[i] += odd.part[i];
     return even;
 }
 
@@ -151,7 +153,7 @@ static inline unit unit_of(const cell_table *cells, int64_t row) {
     const uint32_t *index = cells->of_row[row];
     by_type plus = cells->sums[index[PLUS]], minus = mirrored(cells, cells->sums[index[MINUS]]);
     unit u;
-    EACH_QUAD {
+    EACH_PART {
         u.slope[BOTH].part[i] = ties->part[i];
         u.slope[PLUS].part[i] = (1 - ties->part[i]) * minus.part[i];
         u.slope[MINUS].part[i] = (1 - ties->part[i]) * plus.part[i];

@@ -1,8 +1,9 @@
 /* From the posterior over region types to each site's level and status. */
+#pragma once
+
 #include <math.h>
 
 #include "context.h"
-#include "dispatch.h"
 #include "impute/regional_cells.h"
 #include "impute/regional_dense.h"
 
@@ -10,6 +11,7 @@ enum { RATE, METHYLATED, OUTPUTS };
 enum { FEWEST_DEEP_READS = 64 }; /* with fewer, a site's own level is much coarser than the grid */
 enum { STRETCH_SITES = 256 };
 
+typedef float float_lanes __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
 typedef float four_floats __attribute__((vector_size(16), aligned(4), may_alias));
 
 /* The expected outputs at one strand of a row, given the type. */
@@ -24,8 +26,8 @@ static void weigh_cell(const cell_table *cells, const ms_regional_report *report
     by_type rate = {0}, counted = {0};
     double likelihood[LEVELS];
     likelihoods(cells, c, likelihood);
-    EACH_LEVEL EACH_QUAD {
-        quad term = likelihood[level] * weights[level].part[i];
+    EACH_LEVEL EACH_PART {
+        lanes term = likelihood[level] * weights[level].part[i];
         rate.part[i] += term * shown[level].part[i];
         counted.part[i] += term * methylated[level].part[i];
     }
@@ -37,19 +39,19 @@ static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t r
     unit u = unit_of(cells, row);
     const uint32_t *index = cells->of_row[row];
     by_type inverse;
-    EACH_QUAD inverse.part[i] = 1 / (u.tied.part[i] + u.apart.part[i]);
+    EACH_PART inverse.part[i] = 1 / (u.tied.part[i] + u.apart.part[i]);
     for (int output = 0; output < OUTPUTS; output++) {
         by_type tied = weighed[(size_t)index[BOTH] * OUTPUTS + output];
         by_type plus = weighed[(size_t)index[PLUS] * OUTPUTS + output];
         by_type minus = mirrored(cells, weighed[(size_t)index[MINUS] * OUTPUTS + output]);
-        four_floats *on_plus = (four_floats *)by_strand[PLUS].given[output];
-        four_floats *on_minus = (four_floats *)by_strand[MINUS].given[output];
-        EACH_QUAD {
-            quad shared = u.slope[BOTH].part[i] * tied.part[i];
-            quad plus_mean = (shared + u.slope[PLUS].part[i] * plus.part[i]) * inverse.part[i];
-            quad minus_mean = (shared + u.slope[MINUS].part[i] * minus.part[i]) * inverse.part[i];
-            on_plus[i] = __builtin_convertvector(plus_mean, four_floats);
-            on_minus[i] = __builtin_convertvector(minus_mean, four_floats);
+        float_lanes *on_plus = (float_lanes *)by_strand[PLUS].given[output];
+        float_lanes *on_minus = (float_lanes *)by_strand[MINUS].given[output];
+        EACH_PART {
+            lanes shared = u.slope[BOTH].part[i] * tied.part[i];
+            lanes plus_mean = (shared + u.slope[PLUS].part[i] * plus.part[i]) * inverse.part[i];
+            lanes minus_mean = (shared + u.slope[MINUS].part[i] * minus.part[i]) * inverse.part[i];
+            on_plus[i] = __builtin_convertvector(plus_mean, float_lanes);
+            on_minus[i] = __builtin_convertvector(minus_mean, float_lanes);
         }
     }
 }
@@ -149,8 +151,8 @@ static void write_status(int64_t count, float *restrict meth, float *restrict un
     }
 }
 
-static int call(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
-                int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
+static int call_sites(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
+                      int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites) {
     means *by_row = malloc((size_t)(row_count + 1) * 2 * sizeof *by_row);
     int status = by_row ? weigh(model, report, rows, row_count, by_row) : MS_NO_MEMORY;
     if (status == MS_OK) status = write_means(by_row, rows, row_count, row_of, posterior, *sites);
@@ -168,8 +170,3 @@ static int call(const ms_regional_model *model, const ms_regional_report *report
     free(by_row);
     return status;
 }
-
-MS_DISPATCHED(int, ms_regional_calls, call,
-              (const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
-               int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites),
-              (model, report, rows, row_count, row_of, posterior, sites))
