@@ -2,6 +2,7 @@
  *
  * One follows any layout. The others know the exact shape of the rows that our own filters pass to each other.
  * None has a branch on a field's length or content, which could not be predicted. */
+#include "dispatch.h"
 #include "tables/call_numbers.h"
 #include "tables/fast_formats.h"
 #include "tables/parse_private.h"
@@ -96,7 +97,7 @@ INLINE const uint8_t *read_general_line(const parser *p, const ms_table_layout *
     return at;
 }
 
-static void read_general_lines(parser *p, int64_t most) {
+__attribute__((noinline)) static void read_general_lines(parser *p, int64_t most) {
     const ms_table_layout layout = *p->layout;
     const ms_sites sites = p->sites;
     const uint8_t *at = p->at;
@@ -170,41 +171,74 @@ INLINE bool matches(const uint8_t *at, const class_word *class) {
     return (load_word(at) & class->mask) == load_word(class->text);
 }
 
+/* A count of one digit or two, which moves `at` past them. */
+INLINE bool read_small_count(const uint8_t **at, uint64_t *count) {
+    uint32_t first = (*at)[0] - (uint32_t)'0', second = (*at)[1] - (uint32_t)'0', has_two = second < 10;
+    *count = first + ((9 * first + second) & -has_two);
+    *at += 1 + has_two;
+    return first < 10;
+}
+
+/* As read_two_counts, but quicker where both are under 100. */
+INLINE bool read_usual_counts(const uint8_t *start, const uint8_t *end, uint64_t *first, uint64_t *second) {
+    const uint8_t *at = start;
+    bool are_small = read_small_count(&at, first) && *at++ == '\t' && read_small_count(&at, second) && at == end;
+    return LIKELY(are_small) || read_two_counts(start, end, first, second);
+}
+
 /* As in "3\t5\tCHG\tCAG", from `at` to `end`. */
 INLINE bool read_cx_fields(const code_tables *words, const uint8_t *at, const uint8_t *end, table_row *row) {
     static const class_word endings[] = {{"\0\tCG\tC", 0xFFFFFFFFFF00, 7}, {"\tCHG\tC", 0xFFFFFFFFFFFF, 8},
                                          {"\tCHH\tC", 0xFFFFFFFFFFFF, 8}, {"none", 0, 0}};
-    if (UNLIKELY(end - at < 8)) return false;
-    uint8_t second = words->base[end[-2]], third = words->base[end[-1]];
-    row->context = ms_context(second, third);
+    if (UNLIKELY(end - at < 10)) return false;
+    unsigned context = MS_BASE_CODES * (unsigned)words->base[end[-2]] + words->base[end[-1]];
+    if (UNLIKELY(context >= MS_CONTEXT_CODES)) return false;
+    row->context = (uint8_t)context;
     const class_word *ending = &endings[ms_context_class(row->context)];
-    if (UNLIKELY((second | third) >= NO_CODE || !matches(end - 8, ending))) return false;
-    if (UNLIKELY(!read_two_counts(at, end - ending->length, &row->methylated, &row->unmethylated))) return false;
+    if (UNLIKELY(!matches(end - 8, ending))) return false;
+    end -= ending->length;
+    if (UNLIKELY(!read_usual_counts(at, end, &row->methylated, &row->unmethylated))) return false;
     row->total = row->methylated + row->unmethylated;
     return true;
 }
 
-INLINE uint64_t find_in_32(const uint8_t *text, uint8_t letter) {
-    return find(text, letter) | find(text + 16, letter) << 16;
+/* The first `letter` within 32 bytes, or the byte after them. */
+INLINE const uint8_t *find_nearby(const uint8_t *text, uint8_t letter) {
+    uint64_t found = find(text, letter);
+    return text + first_bit(LIKELY(found) ? found : find(text + 16, letter) << 16 | 1ull << 32);
 }
 
 INLINE const uint8_t *read_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
-    const uint8_t *end = at + first_bit(find_in_32(at, '\n') | 1ull << 32);
+    const uint8_t *end = find_nearby(at, '\n');
     return LIKELY(*end == '\n' && read_cx_fields(words, at, end, row)) ? end + 1 : NULL;
+}
+
+/* A chance as "\td.dd", which stops before `end`. */
+INLINE bool read_chance(const uint8_t *end, double *chance) {
+    uint32_t start = (uint32_t)load_word(end - 5) & 0xFFFFFF, whole = start >> 8 & 1;
+    uint32_t tenths = end[-2] - (uint32_t)'0', last = end[-1] - (uint32_t)'0';
+    uint32_t hundredths = 100 * whole + 10 * tenths + last;
+    *chance = hundredths / 100.0;
+    return start - (whole << 8) == ('\t' | '0' << 8 | '.' << 16) && tenths < 10 && last < 10 && hundredths <= 100;
 }
 
 /* As in "3\t5\tCHG\tCAG\t2\t1\t0.50". */
 INLINE const uint8_t *read_multiread_cx_rest(const code_tables *words, const uint8_t *at, table_row *row) {
-    enum { CHANCE = 4, SHORTEST = 9 };
-    uint64_t tabs = find_in_32(at, '\t');
-    for (int passed = 0; passed < 3; passed++) tabs &= tabs - 1;
-    const uint8_t *tab = at + first_bit(tabs | 1ull << 32), *end = tab + first_bit(find(tab, '\n') | 1 << 16);
-    if (UNLIKELY(*tab != '\t' || *end != '\n' || end - tab < SHORTEST)) return NULL;
-    const uint8_t *chance = end - CHANCE;
-    bool clean = read_cx_fields(words, at, tab, row) && chance[-1] == '\t' &&
-                 read_two_counts(tab + 1, chance - 1, &row->multi_methylated, &row->multi_unmethylated) &&
-                 read_fixed_point((field){chance, CHANCE}, &row->multi_chance) && row->multi_chance <= 1;
-    return LIKELY(clean) ? end + 1 : NULL;
+    static const char none[] = "\t0\t0\t0.00";
+    enum { CHANCE = 5, SHORTEST = sizeof none - 1 };
+    const uint8_t *end = find_nearby(at + 2 * SHORTEST, '\n'), *tab = end - SHORTEST;
+    if (UNLIKELY(*end != '\n')) return NULL;
+    if (!memcmp(tab, none, SHORTEST)) { /* as most rows are, in long stretches */
+        row->multi_methylated = row->multi_unmethylated = 0;
+        row->multi_chance = 0;
+    } else {
+        uint64_t tabs = find(at, '\t') | find(at + 16, '\t') << 16;
+        for (int passed = 0; passed < 3; passed++) tabs &= tabs - 1;
+        tab = at + first_bit(tabs | 1ull << 32);
+        if (UNLIKELY(*tab != '\t' || end - tab < SHORTEST || !read_chance(end, &row->multi_chance))) return NULL;
+        if (!read_usual_counts(tab + 1, end - CHANCE, &row->multi_methylated, &row->multi_unmethylated)) return NULL;
+    }
+    return LIKELY(read_cx_fields(words, at, tab, row)) ? end + 1 : NULL;
 }
 
 /* The usual two counts of a shallow library have one digit each. */
@@ -244,7 +278,8 @@ INLINE const uint8_t *read_methylome_rest(const uint8_t *at, table_row *row) {
 }
 
 INLINE void read_shaped_lines(parser *p, row_shape shape) {
-    const ms_sites sites = p->sites;
+    ms_sites sites = p->sites;
+    if (shape != METHYLOME) sites.level = NULL; /* as it is, but now the compiler knows */
     line_prefix prefix;
     for (int64_t before = 0; before < p->done.rows && p->end - p->at >= SHAPED_LOOKAHEAD && find_prefix(p, &prefix);) {
         const uint8_t *at = p->at, *last_start = p->end - SHAPED_LOOKAHEAD;
@@ -266,7 +301,7 @@ INLINE void read_shaped_lines(parser *p, row_shape shape) {
     }
 }
 
-void ms_table_read_clean_lines(parser *p) {
+static int read_clean_lines(parser *p) {
     bool plain = p->layout->separator == '\t' && !p->layout->zero_based && !p->layout->upstream;
     int64_t before;
     do {
@@ -276,4 +311,7 @@ void ms_table_read_clean_lines(parser *p) {
         if (plain && p->sites.level && HAS_FIELDS(p->layout, METHYLOME_FIELDS)) read_shaped_lines(p, METHYLOME);
         read_general_lines(p, ROWS_BETWEEN_TRIES);
     } while (p->done.rows > before);
+    return MS_OK;
 }
+
+MS_DISPATCHED(int, ms_table_read_clean_lines, read_clean_lines, (parser *p), (p))

@@ -39,7 +39,7 @@ typedef struct {
 } parser;
 
 /* Read on while lines are clean rows that continue the last row's contig. No fault is reported from here. */
-void ms_table_read_clean_lines(parser *p);
+int ms_table_read_clean_lines(parser *p);
 
 static inline void spell_letters(uint8_t codes[256], const char *letters, uint8_t code) {
     for (; *letters; letters++) codes[(int)*letters] = codes[*letters | 32] = code;

@@ -56,15 +56,20 @@ def test_calls_match_plain_python(save, runtime):
         np.testing.assert_array_equal(found, np.array(expected, found.dtype))
 
 
-@pytest.mark.parametrize("dialect", ["cx", "methimpute", "cgmap"])
+@pytest.mark.parametrize("dialect", ["cx", "cx with multireads", "methimpute", "cgmap"])
 def test_quick_paths_take_a_spoiled_line_as_the_tolerant_one_does(dialect):
-    layout = next(layout for layout in LAYOUTS if layout.name == DIALECTS[dialect][0])
+    dialect, _, multireads = dialect.partition(" with ")
+    name = DIALECTS[dialect][0]
+    layout = next(layout for layout in LAYOUTS if (layout.name, layout.has_multireads) == (name, bool(multireads)))
     parser = TableParser(layout, "\t", len(layout.fields))
     rng = random.Random(2)
     rows = [
         row._replace(contig="chr1", position=12_340 + n, m=n % 3, n=3 + 4 * n) for n, row in enumerate(CYTOSINES[:4])
     ]
     text = methylome(rows, [random_calls(rng) for _ in rows]) if dialect == "methimpute" else table(dialect, rows)
+    if multireads:
+        endings = "0\t0\t0.00", "3\t12\t0.57", "0\t0\t0.00", "104\t7\t1.00"
+        text = "".join(f"{line}\t{ending}\n" for line, ending in zip(text.splitlines(), endings, strict=True))
     clean = text.encode()
     for start in range(clean.index(b"\n"), len(clean) - 1):
         for letter in b"\t\n\r ,.-/:019CGHNMI\xb0":
@@ -81,3 +86,8 @@ def test_chunks_span_many_scaffolds(save):
     chunks = list(read_table(save(table("cx", rows)), Runtime()))
     assert len(chunks) <= 3
     assert as_rows(chunks) == rows
+
+
+def test_portable_path_reads_the_same(read, on_both_paths):
+    rows = random_rows(3, 120)
+    assert on_both_paths(lambda: read(table("cx", rows), Runtime())) == (rows, rows)
