@@ -13,3 +13,7 @@ int64_t ms_sites_pack(const ms_sites *sites, uint8_t *out, int64_t capacity);
 
 /* Fill `sites` from the start of a block, which may hold more than sites->count. */
 int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *sites);
+
+/* The same two for the multiread columns alone. A site without multireads gets a chance of 0. */
+int64_t ms_multireads_pack(const ms_sites *sites, uint8_t *out, int64_t capacity);
+int ms_multireads_unpack(const uint8_t *block, int64_t size, ms_sites *sites);

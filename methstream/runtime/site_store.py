@@ -2,21 +2,19 @@
 
 import struct
 from array import array
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, lib, pointer
+from methstream.core import Bytes, check, lib, pointer
 from methstream.runtime import Runtime
-from methstream.runtime.scratch import ScratchFile
-from methstream.sites import Contigs, Multireads, Sites, StreamInfo, in_chunks_of
+from methstream.runtime.scratch import ScratchFile, as_bytes
+from methstream.sites import Contigs, Sites, StreamInfo, in_chunks_of
 
-# A page is this header, the packed counts, the columns of the calls as they are, and then any multireads: their packed
-# counts, and the chance at each site that has some.
+# A page is this header, the packed counts, the columns of the calls as they are, and then any packed multireads.
 # The header holds the next page's offset, the bytes of both packed blocks, the rows, and whether there are calls.
 _PAGE_HEADER = struct.Struct("<qiii?")
 _NEXT_PAGE = struct.Struct("<q")
@@ -57,8 +55,8 @@ class SiteStore:
 
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
-        for sites, packed in self._runtime.map(_packed, chunks):
-            self._chunks.append(Stored.at(self._write_page(sites, packed), sites))
+        for sites, counts, multireads in self._runtime.map(_packed, chunks):
+            self._chunks.append(Stored.at(self._write_page(sites, counts, multireads), sites))
             yield sites
 
     def read(self, index: int, most: int | None = None) -> Sites:
@@ -93,22 +91,18 @@ class SiteStore:
             yield self._read_page(stream, offset)  # kept in no variable, since thousands of streams wait here
             offset = following
 
-    def _write_page(self, sites: Sites, packed: NDArray[np.uint8]) -> int:
-        body = [packed.data, *(column.data for column in self._kept_calls(sites))]
-        multiread_bytes = 0
-        if multireads := sites.multireads:
-            _, counts = _packed(replace(sites, methylated=multireads.methylated, total=multireads.total))
-            body += [counts.data, multireads.chance[multireads.total > 0].data]
-            multiread_bytes = len(counts)
-        following = self.file.size + _PAGE_HEADER.size + sum(part.nbytes for part in body)
-        header = _PAGE_HEADER.pack(following, len(packed), multiread_bytes, len(sites), bool(sites.calls))
+    def _write_page(self, sites: Sites, packed: bytes, multireads: bytes) -> int:
+        body: list[Bytes] = [packed, *map(as_bytes, self._kept_calls(sites)), multireads]
+        following = self.file.size + _PAGE_HEADER.size + sum(map(len, body))
+        header = _PAGE_HEADER.pack(following, len(packed), len(multireads), len(sites), bool(sites.calls))
         return self.file.append(b"".join([header, *body]))
 
     def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> Sites:
         _, packed_bytes, multiread_bytes, rows, called = _PAGE_HEADER.unpack(self.file.read(offset, _PAGE_HEADER.size))
-        sites = Sites.empty(stored.contigs, rows if most is None else min(rows, most), called=called, info=stored.info)
-        packed = self.file.read(offset + _PAGE_HEADER.size, packed_bytes)
-        check(lib.ms_sites_unpack(pointer(packed), len(packed), sites.as_struct()))
+        count = rows if most is None else min(rows, most)
+        sites = Sites.empty(stored.contigs, count, called=called, multireads=multiread_bytes > 0, info=stored.info)
+        packed, columns = self.file.read(offset + _PAGE_HEADER.size, packed_bytes), sites.as_struct()
+        check(lib.ms_sites_unpack(pointer(packed), len(packed), columns))
         offset += _PAGE_HEADER.size + packed_bytes
         for column in self._kept_calls(sites):
             self.file.read_into(offset, column)
@@ -116,17 +110,9 @@ class SiteStore:
         for name in self._unkept if sites.calls else ():
             getattr(sites.calls, name).fill(np.nan)
         if multiread_bytes:
-            return replace(sites, multireads=self._read_multireads(offset, multiread_bytes, len(sites)))
+            packed = self.file.read(offset, multiread_bytes)
+            check(lib.ms_multireads_unpack(pointer(packed), len(packed), columns))
         return sites
-
-    def _read_multireads(self, offset: int, packed_bytes: int, rows: int) -> Multireads:
-        counts, packed = Sites.empty(Contigs(), rows), self.file.read(offset, packed_bytes)
-        check(lib.ms_sites_unpack(pointer(packed), len(packed), counts.as_struct()))
-        covered, chance = counts.total > 0, np.zeros(rows, np.float32)
-        stored = np.empty(np.count_nonzero(covered), np.float32)
-        self.file.read_into(offset + packed_bytes, stored)
-        chance[covered] = stored
-        return Multireads(counts.methylated, counts.total, chance)
 
     def _kept_calls(self, sites: Sites) -> list[NDArray[Any]]:
         columns = sites.calls.columns() if sites.calls else {}
@@ -141,6 +127,13 @@ def _cut_at_contig_jumps(sites: Sites) -> list[Sites]:
     return [sites[start:end] for start, end in pairwise([0, *jumps.tolist(), len(sites)])]
 
 
-def _packed(sites: Sites) -> tuple[Sites, NDArray[np.uint8]]:
-    packed = np.empty(lib.MS_PACKED_HEADER_BYTES + len(sites) * lib.MS_PACKED_SITE_BYTES, np.uint8)
-    return sites, packed[: check(lib.ms_sites_pack(sites.as_struct(), pointer(packed), len(packed)))]
+def _packed(sites: Sites) -> tuple[Sites, bytes, bytes]:
+    """With its packed counts and multireads."""
+    columns = sites.as_struct()
+
+    def packed_by(pack: Callable[..., int]) -> bytes:
+        packed = np.empty(lib.MS_PACKED_HEADER_BYTES + len(sites) * lib.MS_PACKED_SITE_BYTES, np.uint8)
+        # A copy lets go of the room for the worst case, which is ten times as large.
+        return packed[: check(pack(columns, pointer(packed), len(packed)))].tobytes()
+
+    return sites, packed_by(lib.ms_sites_pack), packed_by(lib.ms_multireads_pack) if sites.multireads else b""

@@ -94,6 +94,21 @@ def test_the_store_keeps_them(read, written):
     assert written([store.read(0, 33)]) == text_of(rows[:33])
 
 
+def test_the_store_keeps_any_chance_and_count_exactly(read, on_both_paths):
+    sites = read(text_of(random_rows()))
+    sites.multireads.total[:6] = 1, 254, 255, 256, 2**32 - 1, 3
+    sites.multireads.methylated[:6] = 1, 254, 0, 255, 2**32 - 1, 0
+    sites.multireads.chance[:6] = 1 / 3, 1, 0.5, 0, 0.25, np.nan
+
+    def stored():
+        store = SiteStore(Runtime())
+        list(store.storing([sites]))
+        return [column.tobytes() for column in store.read(0).multireads.columns().values()]
+
+    portable, best = on_both_paths(stored)
+    assert portable == best == [column.tobytes() for column in sites.multireads.columns().values()]
+
+
 def test_merge_and_bins_add_them_up(read, written):
     first = read("c\t1\t+\t1\t0\tCG\tCGA\t1\t0\t0.90\nc\t5\t+\t0\t0\tCG\tCGA\t2\t1\t0.50\n")
     second = read("c\t1\t+\t0\t1\tCG\tCGA\t1\t2\t0.10\n")
