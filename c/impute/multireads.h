@@ -34,10 +34,10 @@ typedef struct {
     const uint8_t *partner_gaps; /* the bases to a cytosine on the minus strand that is read as the same site, or 0 */
 } ms_family_reading;
 
-/* Write logs[window][relation][pair], with a greatest of 0 in each window. They are sums from two tables of logarithms:
+/* Write emissions[window][relation][pair], with a greatest of 1 in each window. Their logarithms are sums from
  * own[context][counts][low or high][pair] for unique reads, and family[size][context][counts][family][pair]. */
-int ms_family_log_emissions(const ms_family_windows *windows, const ms_family_reading *reading, const float *own,
-                            const float *family, float *logs);
+int ms_family_emissions(const ms_family_windows *windows, const ms_family_reading *reading, const float *own,
+                        const float *family, float *emissions);
 
 /* On the way into a window the relation makes one move, which draws it anew among those that keep something. */
 enum { MS_KEEP_RELATION, MS_KEEP_NOTHING, MS_KEEP_FAMILY, MS_FAMILY_MOVES };

@@ -1,6 +1,7 @@
-/* The chain over windows: its emissions and its posterior. */
+/* The posterior of the chain over windows. */
 #include <string.h>
 
+#include "dispatch.h"
 #include "impute/multireads_units.h"
 
 enum { QUADS = PAIRS / 4, MOVES = MS_FAMILY_MOVES };
@@ -8,49 +9,6 @@ enum { QUADS = PAIRS / 4, MOVES = MS_FAMILY_MOVES };
 #define EACH_RELATION _Pragma("GCC unroll 12") for (int r = 0; r < RELATIONS; r++)
 
 typedef quad by_pair[QUADS];
-
-#define LEAST_LOG_EMISSION -25.0f /* keeps products of messages clear of denormal numbers, which are slow */
-
-static inline int is_high(int relation) { return relation > SHARES; }
-
-static inline int family_of(int relation) {
-    int share = relation % (SHARES + 1);
-    return share < SHARES ? share : SHARES + is_high(relation);
-}
-
-static inline void lower_to_zero(float *logs) {
-    float greatest[PAIRS], most = logs[0];
-    memcpy(greatest, logs, sizeof greatest);
-    for (const float *row = logs + PAIRS; row < logs + STATES; row += PAIRS)
-        for (int pair = 0; pair < PAIRS; pair++)
-            greatest[pair] = row[pair] > greatest[pair] ? row[pair] : greatest[pair];
-    for (int pair = 0; pair < PAIRS; pair++) most = greatest[pair] > most ? greatest[pair] : most;
-    for (int state = 0; state < STATES; state++) {
-        float lowered = logs[state] - most;
-        logs[state] = lowered > LEAST_LOG_EMISSION ? lowered : LEAST_LOG_EMISSION;
-    }
-}
-
-int ms_family_log_emissions(const ms_family_windows *windows, const ms_family_reading *reading, const float *own,
-                            const float *family, float *logs) {
-    if (!are_valid(windows, reading)) return MS_BAD_ARGUMENT;
-    const ms_sites sites = *windows->sites;
-    for (int64_t w = 0; w < windows->count; w++, logs += STATES) {
-        by_pair of_copy[2] = {0}, of_family[FAMILIES] = {0};
-        for (int64_t row = windows->starts[w], end = windows->ends[w]; row < end;) {
-            unit u = unit_at(&sites, reading, row, end);
-            const by_pair *own_logs = (const by_pair *)own + (u.context * COUNTS + u.own) * 2;
-            int family_row = (windows->sizes[w] * CONTEXTS + u.context) * COUNTS + u.family;
-            const by_pair *family_logs = (const by_pair *)family + family_row * FAMILIES;
-            for (int high = 0; high < 2; high++) EACH_QUAD of_copy[high][i] += own_logs[high][i];
-            for (int f = 0; f < FAMILIES; f++) EACH_QUAD of_family[f][i] += family_logs[f][i];
-            row += u.rows;
-        }
-        EACH_RELATION EACH_QUAD((by_pair *)logs)[r][i] = of_copy[is_high(r)][i] + of_family[family_of(r)][i];
-        lower_to_zero(logs);
-    }
-    return MS_OK;
-}
 
 /* The chance that a move draws a relation, if it may. */
 typedef struct {
@@ -166,7 +124,7 @@ static void weigh_moves(step s, const by_pair *forward, const by_pair *backward,
     for (int move = 0; move < MOVES; move++) moved[move] = (float)(through[move] / any);
 }
 
-int ms_family_decode(const ms_family_chain *chain, float *posterior, float *moved) {
+static int decode(const ms_family_chain *chain, float *posterior, float *moved) {
     if (!are_sizes(chain->sizes, chain->count)) return MS_BAD_ARGUMENT;
     draws by_size[MS_FAMILY_SIZES];
     for (int size = 0; size < MS_FAMILY_SIZES; size++) by_size[size] = draws_of(chain->relations + size * RELATIONS);
@@ -189,3 +147,6 @@ int ms_family_decode(const ms_family_chain *chain, float *posterior, float *move
     }
     return MS_OK;
 }
+
+MS_DISPATCHED(int, ms_family_decode, decode, (const ms_family_chain *chain, float *posterior, float *moved),
+              (chain, posterior, moved))

@@ -8,11 +8,11 @@
 
 /* A window has multireads, and takes in the break that follows it. Its calls leave out those of the break. */
 typedef struct {
-    int64_t start, end;  /* rows */
-    double step;         /* in windows, from the one before; infinite at the start of a repeat */
-    double unit_length;  /* the bases to the nearest place in its repeat that looks like it; infinite if there is none */
+    int64_t start, end;   /* rows */
+    double step;          /* in windows, from the one before; infinite at the start of a repeat */
+    double unit_length;   /* the bases to the nearest place in its repeat that looks like it, or infinite */
     double multi, unique; /* its calls */
-    double from_here;    /* the calls of multireads, each weighted by the chance that it is from here */
+    double from_here;     /* the calls of multireads, each weighted by the chance that it is from here */
 } ms_repeat_window;
 
 /* Write the windows and return their number, which is at most that of the rows with multireads.

@@ -1,6 +1,7 @@
 /* From the posterior of a window to that of each of its sites. */
 #include <string.h>
 
+#include "dispatch.h"
 #include "impute/multireads_units.h"
 
 enum { QUADS = MS_FAMILY_LEVELS / 4, MEANS = MS_FAMILY_MEANS, OUTCOMES = 3, SHALLOW = MS_FAMILY_SHALLOW_COUNTS };
@@ -22,16 +23,28 @@ typedef struct {
     site_chances priors[CONTEXTS];
 } window_prior;
 
+/* Up to 64 bytes that are 0 or 1, in whole words. */
+static inline uint64_t as_bits(const uint8_t *flags, int count) {
+    uint64_t bits = 0, word;
+    for (int first = 0; first < count; first += 8) {
+        memcpy(&word, flags + first, sizeof word);
+        bits |= word * 0x0102040810204080u >> 56 << first;
+    }
+    return bits;
+}
+
 static inline void start_window(window_prior *window, const float *joint, int size, const float *posterior) {
     window->joint = (const site_chances *)joint + size * CONTEXTS * STATES;
+    uint8_t is_likely[STATES];
+    for (int state = 0; state < STATES; state++) is_likely[state] = posterior[state] >= LEAST_POSTERIOR;
     int count = 0;
-#pragma GCC unroll 12
-    for (int state = 0; state < STATES; state++) {
-        window->states[count] = state;
-        count += posterior[state] >= LEAST_POSTERIOR;
-    }
+    for (int first = 0; first < STATES; first += STATES / 3)
+        for (uint64_t bits = as_bits(is_likely + first, STATES / 3); bits; bits &= bits - 1) {
+            int state = first + __builtin_ctzll(bits);
+            window->states[count] = state;
+            window->chances[count++] = posterior[state];
+        }
     window->count = count;
-    for (int k = 0; k < count; k++) window->chances[k] = posterior[window->states[k]];
     memset(window->has, 0, sizeof window->has);
 }
 
@@ -117,8 +130,6 @@ static inline quad call_of(const quad *levels, const quad *own, const by_level *
     return call / call[OUTCOMES];
 }
 
-static inline float most(float a, float b) { return a > b ? a : b; }
-
 /* The part of the unique reads' call in the result. Their model has finer levels, and knows more of artefacts. */
 static inline float unique_weight(const ms_sites *sites, int64_t row, unit u, float least) {
     if (!u.own) return least;
@@ -142,9 +153,9 @@ static inline void blend_call(const ms_sites *sites, int64_t row, quad call, flo
     sites->status[row] = between > larger ? MS_INTERMEDIATE : meth > unmeth ? MS_METHYLATED : MS_UNMETHYLATED;
 }
 
-int ms_family_call(const ms_family_windows *windows, const ms_family_reading *reading,
-                   const ms_family_site_model *model, const float *posterior, const float *shallow,
-                   const float *outcomes, const float *least_unique) {
+static int call_windows(const ms_family_windows *windows, const ms_family_reading *reading,
+                        const ms_family_site_model *model, const float *posterior, const float *shallow,
+                        const float *outcomes, const float *least_unique) {
     if (!are_valid(windows, reading) || !windows->sites->level) return MS_BAD_ARGUMENT;
     const ms_sites sites = *windows->sites;
     window_prior window;
@@ -177,3 +188,8 @@ int ms_family_call(const ms_family_windows *windows, const ms_family_reading *re
     }
     return MS_OK;
 }
+
+MS_DISPATCHED(int, ms_family_call, call_windows,
+              (const ms_family_windows *windows, const ms_family_reading *reading, const ms_family_site_model *model,
+               const float *posterior, const float *shallow, const float *outcomes, const float *least_unique),
+              (windows, reading, model, posterior, shallow, outcomes, least_unique))

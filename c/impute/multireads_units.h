@@ -15,6 +15,15 @@ enum {
     COUNTS = (MS_FAMILY_DEPTH + 1) * (MS_FAMILY_DEPTH + 2) / 2
 };
 
+static inline int is_high(int relation) { return relation > SHARES; }
+
+static inline int family_of(int relation) {
+    int share = relation % (SHARES + 1);
+    return share < SHARES ? share : SHARES + is_high(relation);
+}
+
+static inline float most(float a, float b) { return a > b ? a : b; }
+
 /* Every processor has vectors of four. */
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 

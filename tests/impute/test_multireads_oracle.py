@@ -71,13 +71,13 @@ def test_emissions(seed):
     case = Case(seed)
     own = singles(-case.rng.random((CONTEXTS, COUNTS, 2, PAIRS)) * 5)
     family = singles(-case.rng.random((SIZES, CONTEXTS, COUNTS, 7, PAIRS)) * 5)
-    logs = np.empty((10, RELATIONS, PAIRS), np.float32)
-    assert lib.ms_family_log_emissions(*case.arguments(), pointer(own), pointer(family), pointer(logs)) == 0
+    emissions = np.empty((10, RELATIONS, PAIRS), np.float32)
+    assert lib.ms_family_emissions(*case.arguments(), pointer(own), pointer(family), pointer(emissions)) == 0
     for window, size in enumerate(case.sizes):
         wanted = np.zeros((RELATIONS, PAIRS))
         for _, context, own_counts, family_counts in case.units(window):
             wanted += own[context, own_counts, IS_HIGH] + family[size, context, family_counts, FAMILY]
-        assert logs[window] == pytest.approx(np.maximum(wanted - wanted.max(), -25), abs=1e-4)
+        assert np.log(emissions[window]) == pytest.approx(np.maximum(wanted - wanted.max(), -25), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -122,7 +122,7 @@ def test_counts_and_calls(seed):
 def test_an_index_out_of_bounds_is_refused(name, value):
     case, unread = Case(0), pointer(np.zeros(1, np.float32))
     getattr(case, name)[3] = value
-    assert lib.ms_family_log_emissions(*case.arguments(), unread, unread, unread) == lib.MS_BAD_ARGUMENT
+    assert lib.ms_family_emissions(*case.arguments(), unread, unread, unread) == lib.MS_BAD_ARGUMENT
     assert lib.ms_family_count(*case.arguments(), [[unread] * 3], unread, unread) == lib.MS_BAD_ARGUMENT
     assert lib.ms_family_call(*case.arguments(), [[unread] * 3], *[unread] * 4) == lib.MS_BAD_ARGUMENT
 

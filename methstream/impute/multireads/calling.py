@@ -47,8 +47,7 @@ class WithMultireads:
     outcome: Outcome
 
     def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
-        unique = self.regional.call(chain, runtime, log_likelihoods)
-        for windows, _ in runtime.map(self._call_repeats, unique):
+        for windows in self.regional.call_then(lambda s: self._call_repeats(s)[0], chain, runtime, log_likelihoods):
             self._count(windows)
             yield windows.sites
 

@@ -35,8 +35,7 @@ class Families:
         emissions = np.empty((len(windows), *RELATIONS, lib.MS_FAMILY_PAIRS), np.float32)
         tables = map(pointer, self.sites.log_tables)
         reading = self.sites.reads.reading
-        check(lib.ms_family_log_emissions([windows.as_fields()], [reading], *tables, pointer(emissions)))
-        np.exp(emissions, out=emissions)
+        check(lib.ms_family_emissions([windows.as_fields()], [reading], *tables, pointer(emissions)))
 
         pairs, pair_lasts = self.types[TYPE_OF].prod(axis=0), np.exp(-windows.steps * WINDOW_BASES / _TYPE_BASES)
         chances = map(singles, (emissions, pairs, pair_lasts, self.relations, self._moves(windows)))

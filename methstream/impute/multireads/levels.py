@@ -68,7 +68,7 @@ class SiteModel:
 
     @cached_property
     def log_tables(self) -> tuple[Singles, Singles]:
-        """Those of ms_family_log_emissions. The multireads' is one for all copies, so it cannot favour any."""
+        """Those of ms_family_emissions. The multireads' is one for all copies, so it cannot favour any."""
         own = np.einsum("nl,chpl->cnhp", self.reads.own, singles(self.weights[:, TYPE_OF]))
         is_high, shares = [0] * (SHARES - 1) + [1, 0, 1], [*range(SHARES), ALIKE, ALIKE]
         means = self._joint[:, :, is_high, shares].sum(axis=-1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from methstream.errors import DataError
 from methstream.hmm import passes
@@ -19,6 +19,8 @@ from methstream.impute.regional.model import RegionalModel
 from methstream.impute.regional.units import has_trinucleotides
 from methstream.runtime import Runtime
 from methstream.sites import Sites
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,16 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         return replace(self, model=model, has_intermediate=options.states == 3 or options.prefers_intermediate)
 
     def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
+        return self.call_then(lambda sites: sites, chain, runtime, log_likelihoods)
+
+    def call_then(
+        self, finish: Callable[[Sites], Result], chain: Chain, runtime: Runtime, log_likelihoods: list[float]
+    ) -> Iterator[Result]:
+        """`finish` runs in the task that calls a block. A stage of its own would hold more blocks."""
         caller = self._caller(chain)
 
-        def called(decoded: Decoded) -> Sites:
-            return replace(decoded.sites, calls=caller.calls(decoded))
+        def called(decoded: Decoded) -> Result:
+            return finish(replace(decoded.sites, calls=caller.calls(decoded)))
 
         return passes.decode(self.model, chain, runtime, called, log_likelihoods, self.keys_ahead)
 
