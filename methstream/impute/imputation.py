@@ -56,14 +56,15 @@ def called_blocks(
         stored = stack.enter_context(closing(StoredChain(binned(chunks, size) if size > 1 else chunks, runtime)))
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
         if not stored.covered_count:
-            raise DataError(f"{label}: no coverage: none of its {outcome.sites:,} cytosines has a read to call from")
+            raise DataError(f"{label}: {_why_uncovered(stored)}")
 
         controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:
             _measure_controls(on_contigs(stored, controls, runtime), outcome, runtime)
         chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
         to_fit = on_contigs(stored, chosen & ~controls, runtime)
-        data = FitInput(to_fit, outcome.control_conversion_rate, label, outcome.control_reads, KeysAhead(stored))
+        ahead = None if _has_multiread_columns(stored) else KeysAhead(stored)  # their tables take its memory
+        data = FitInput(to_fit, outcome.control_conversion_rate, label, outcome.control_reads, ahead)
         method: Method
         if saved:
             method = saved.method.for_sample(data, options)
@@ -99,11 +100,23 @@ def _labelled(method: Method, chain: Chain, by: str | None, outcome: Outcome, ru
 
 
 def _caller(method: Method, chain: Chain, outcome: Outcome, runtime: Runtime) -> "Method | WithMultireads":
-    if not chain.read(0, 1).sites.multireads:
+    if not _has_multiread_columns(chain):
         return method
     from methstream.impute.multireads.calling import using_multireads
 
     return using_multireads(method, chain, outcome, runtime)
+
+
+def _has_multiread_columns(chain: Chain) -> bool:
+    return chain.read(0, 1).sites.multireads is not None
+
+
+def _why_uncovered(chain: Chain) -> str:
+    if len(chain) and _has_multiread_columns(chain):
+        multireads = (chain.read(index).sites.columns()["multi_total"] for index in range(len(chain)))
+        if any(totals.any() for totals in multireads):
+            return "all its reads are multireads, and calls need some unique reads too; count more of the genome"
+    return f"no coverage: none of its {chain.site_count:,} cytosines has a read to call from"
 
 
 def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> NDArray[np.bool_]:

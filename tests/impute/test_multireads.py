@@ -5,6 +5,7 @@ import pytest
 
 from methstream import api
 from methstream.contexts import CG, CHG, INTERMEDIATE, METHYLATED, TRINUCLEOTIDES
+from methstream.errors import DataError
 from methstream.impute.method import FitInput
 from methstream.impute.multireads.calling import using_multireads
 from methstream.impute.outcome import Outcome
@@ -215,6 +216,15 @@ def test_a_repeat_does_not_reach_into_the_next_contig():
     sites.contig[is_cut_off] = 1
     plain = impute([replace(sites, multireads=None)])[0]
     assert as_bytes(impute([sites])[0][is_cut_off]) == as_bytes(plain[is_cut_off])
+
+
+def test_a_table_of_multireads_alone_is_refused_as_such():
+    sites, _ = library([1], [1])
+    sites.total[:] = sites.methylated[:] = 0
+    with pytest.raises(DataError, match="all its reads are multireads"):
+        impute([sites])
+    with pytest.raises(DataError, match="no coverage"):
+        impute([without_multireads_in(sites, slice(None))])
 
 
 def test_the_deepest_counts_overflow_nothing():
