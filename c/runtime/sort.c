@@ -56,49 +56,45 @@ int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, in
     return count;
 }
 
-static int copy_item(const ms_item *item, ms_buffer *out) {
-    if (item->size > out->size - out->used) return 0;
-    memcpy(out->data + out->used, item, item->size);
-    out->used += item->size;
-    return 1;
+static const ms_item *item_at(const uint8_t *items, uint32_t offset) { return (const ms_item *)(items + offset); }
+
+static void write_piece(const uint8_t *items, const uint32_t *offsets, uint64_t count, int64_t head_bytes,
+                        uint8_t *restrict piece) {
+    memcpy(piece, &count, sizeof count);
+    uint8_t *heads = piece + sizeof count, *rest = heads + count * (uint64_t)head_bytes;
+    for (uint64_t i = 0; i < count; i++) {
+        const uint8_t *item = items + offsets[i];
+        size_t rest_bytes = item_at(item, 0)->size - (size_t)head_bytes;
+        memcpy(rest, item + head_bytes, rest_bytes);
+        rest += rest_bytes;
+    }
+    for (int64_t word = 0; word < head_bytes; word += 8, heads += 8 * count)
+        for (uint64_t i = 0; i < count; i++) {
+            uint64_t bytes;
+            memcpy(&bytes, items + offsets[i] + word, sizeof bytes);
+            for (uint64_t k = 0; k < 8; k++) heads[k * count + i] = (uint8_t)(bytes >> 8 * k);
+        }
 }
 
-int64_t ms_items_gather(const uint8_t *items, const uint32_t *offsets, int64_t count, ms_buffer *out) {
-    for (int64_t i = 0; i < count; i++) {
-        if (i + 8 < count) __builtin_prefetch(items + offsets[i + 8]);
-        if (!copy_item((const ms_item *)(items + offsets[i]), out)) return i;
+int64_t ms_items_to_pieces(const uint8_t *items, const uint32_t *offsets, int64_t count, int64_t head_bytes,
+                           int64_t piece_bytes, ms_buffer *out, uint32_t *ends, int64_t end_capacity) {
+    enum { AHEAD = 8, LINE_BYTES = 64 };
+    if (head_bytes < (int64_t)sizeof(ms_item) || head_bytes % 8 || end_capacity < 1 || out->size > UINT32_MAX)
+        return MS_BAD_ARGUMENT;
+    int64_t taken = 0;
+    for (; taken < count && end_capacity > 1; end_capacity--) {
+        int64_t end = taken, size = sizeof(uint64_t);
+        for (; end < count && (end == taken || size < piece_bytes); end++) {
+            for (int line = 0; end + AHEAD < count && line < 3; line++)
+                __builtin_prefetch(items + offsets[end + AHEAD] + line * LINE_BYTES);
+            if (item_at(items, offsets[end])->size < head_bytes) return MS_BAD_ARGUMENT;
+            size += item_at(items, offsets[end])->size;
+        }
+        if (size > out->size - out->used) break;
+        write_piece(items, offsets + taken, (uint64_t)(end - taken), head_bytes, out->data + out->used);
+        *ends++ = (uint32_t)(out->used += size);
+        taken = end;
     }
-    return count;
-}
-
-static int precedes(entry a, entry b) { return a.key < b.key || (a.key == b.key && a.number < b.number); }
-
-static void sift_down(entry *heap, int count, int at) {
-    entry moving = heap[at];
-    for (int child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && precedes(heap[child + 1], heap[child]);
-        if (!precedes(heap[child], moving)) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moving;
-}
-
-static const ms_item *next_item(const ms_buffer *run) { return (const ms_item *)(run->data + run->used); }
-
-int ms_items_merge(ms_buffer *runs, int count, ms_buffer *out) {
-    if (count > MS_MAX_MERGED_RUNS) return MS_BAD_ARGUMENT;
-    entry heap[MS_MAX_MERGED_RUNS];
-    int size = 0;
-    for (int i = 0; i < count; i++)
-        if (runs[i].used < runs[i].size) heap[size++] = (entry){next_item(&runs[i])->key, (uint32_t)i};
-    for (int i = size / 2 - 1; i >= 0; i--) sift_down(heap, size, i);
-    while (size) {
-        ms_buffer *run = &runs[heap[0].number];
-        if (!copy_item(next_item(run), out)) return MS_BUFFER_FULL;
-        run->used += next_item(run)->size;
-        if (run->used >= run->size) return (int)heap[0].number;
-        heap[0].key = next_item(run)->key;
-        sift_down(heap, size, 0);
-    }
-    return count;
+    *ends = 0;
+    return taken;
 }

@@ -21,11 +21,26 @@ typedef struct {
 /* Write the offsets of the items in the stable order of their keys, and return how many there are. */
 int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity);
 
-/* Copy the items at `offsets` until `out` is full, and return how many fitted. */
-int64_t ms_items_gather(const uint8_t *items, const uint32_t *offsets, int64_t count, ms_buffer *out);
+/* A run is stored in pieces. A piece holds the number of its items as uint64_t, then the first byte of each item, the
+ * second of each, and so on for `head_bytes`, and then the rest of each. Like bytes together compress better, and the
+ * compressor passes quickly over the rest. */
 
-/* Merge until `out` is full, or a run is used up: then return its index, or `count` if all are empty.
+/* Make pieces of the items at `offsets`, each ending once it has `piece_bytes`. Stop when `out` or `ends` is full, and
+ * return how many items were taken. `ends` gets the end of each piece in `out`, and a zero after the last. */
+int64_t ms_items_to_pieces(const uint8_t *items, const uint32_t *offsets, int64_t count, int64_t head_bytes,
+                           int64_t piece_bytes, ms_buffer *out, uint32_t *ends, int64_t end_capacity);
+
+#define MS_MAX_MERGED_RUNS 768 /* a merge holds a piece of each */
+
+typedef struct ms_merge ms_merge;
+
+/* Returns NULL if memory is short, or the runs are too many. */
+ms_merge *ms_merge_new(int run_count, int64_t head_bytes);
+void ms_merge_free(ms_merge *merge);
+
+/* Merge until `out` is full, or a run needs its next piece: then return its index, or the number of runs at the end.
  * Of equal keys, the earlier run's go first. */
-int ms_items_merge(ms_buffer *runs, int count, ms_buffer *out);
+int ms_merge_items(ms_merge *merge, ms_buffer *out);
 
-#define MS_MAX_MERGED_RUNS 128 /* with a piece of each in memory, a merge holds four blocks */
+/* Give the piece that was asked for; an empty one if the run has ended. */
+int ms_merge_take_piece(ms_merge *merge, const uint8_t *piece, int64_t size);

@@ -72,7 +72,8 @@ class Placer:
 
     def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:
         """Returns them in order of position. They give up their space as they are read."""
-        by_position = Sorter(self._runtime, level=TIGHT)  # they are most of the temporary space
+        # They are most of the temporary space.
+        by_position = Sorter(self._runtime, level=TIGHT, head_bytes=ffi.sizeof("ms_candidate"))
         for candidates, listed, anchors in self._listing(by_name):
             by_position.add(candidates)
             self._listed.append(listed)

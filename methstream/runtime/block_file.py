@@ -28,7 +28,7 @@ class PackedBlock(NamedTuple):
     is_compressed: bool
 
     def unpacked(self) -> bytes:
-        return zstd.decompress(self.data) if self.is_compressed else bytes(self.data)
+        return zstd.ZstdDecompressor().decompress(self.data) if self.is_compressed else bytes(self.data)
 
 
 class BlockFile:
@@ -41,9 +41,8 @@ class BlockFile:
     def size(self) -> int:
         return self._file.size
 
-    def append(self, block: Bytes | ByteArray) -> None:
-        if len(block):
-            self._write(self._packed(block))
+    def append(self, *blocks: Bytes | ByteArray) -> None:
+        self._file.append(self._packed(*filter(len, blocks)))
 
     def extend(self, blocks: Iterable[Bytes | ByteArray]) -> None:
         """The blocks are compressed on other threads, so their buffers must not be reused."""
@@ -52,7 +51,7 @@ class BlockFile:
     def appending(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Like `extend`, and each block is passed on."""
         for block, packed in self._runtime.map(lambda block: (block, self._packed(block)), filter(len, blocks)):
-            self._write(packed)
+            self._file.append(packed)
             yield block
 
     def __iter__(self) -> Iterator[bytes]:
@@ -65,23 +64,25 @@ class BlockFile:
     def close(self) -> None:
         self._file.close()
 
-    def _packed(self, block: Any) -> PackedBlock:
-        if self._level is None or self._file.pool.has_memory:
-            return PackedBlock(block, False)
-        return PackedBlock(zstd.compress(block, self._level), True)
-
-    def _write(self, block: PackedBlock) -> None:
-        self._file.append(_HEAD.pack(memoryview(block.data).nbytes, block.is_compressed))
-        self._file.append(block.data)
+    def _packed(self, *blocks: Any) -> bytes:
+        compressor = None if self._level is None or self._file.pool.has_memory else zstd.ZstdCompressor(self._level)
+        parts = []
+        for block in blocks:
+            data = compressor.compress(block, compressor.FLUSH_FRAME) if compressor else block
+            parts += [_HEAD.pack(memoryview(data).nbytes, bool(compressor)), data]
+        return b"".join(parts)
 
     def _read(self, start: int, end: int, release: bool) -> Iterator[PackedBlock]:
-        head = bytearray(_HEAD.size)
+        """Each block is read together with the head of the next."""
+        length, is_compressed = 0, False
         while start < end:
-            self._file.read_into(start, head)
-            length, is_compressed = _HEAD.unpack(head)
-            data = np.empty(length, np.uint8)
-            self._file.read_into(start + _HEAD.size, data)
-            if release:
-                self._file.release(start, start + _HEAD.size + length)
-            start += _HEAD.size + length
-            yield PackedBlock(data, is_compressed)
+            data = np.empty(min(length + _HEAD.size, end - start), np.uint8).data
+            self._file.read_into(start, data, release=release)
+            start += len(data)
+            # The block leaves by way of a list, so that a reader who waits for the next does not hold its bytes.
+            blocks = [PackedBlock(data[:length], is_compressed)] if length else []
+            if len(data) > length:
+                length, is_compressed = _HEAD.unpack_from(data, length)
+            del data
+            while blocks:
+                yield blocks.pop()

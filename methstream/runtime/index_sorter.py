@@ -53,8 +53,7 @@ class IndexSorter:
 
     def _read(self, first: int, end: int) -> NDArray[np.void]:
         rows = np.empty(end - first, self._row)
-        self._file.read_into(first * self._row.itemsize, rows.view(np.uint8))
-        self._file.release(first * self._row.itemsize, end * self._row.itemsize)
+        self._file.read_into(first * self._row.itemsize, rows.view(np.uint8), release=True)
         return rows
 
     def _flush(self) -> None:

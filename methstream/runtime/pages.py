@@ -76,21 +76,17 @@ class PagedFile:
             rest = rest[size:]
         self.size = max(self.size, end)
 
-    def read_into(self, offset: int, buffer: Any) -> None:
-        """Fill a writable buffer or a contiguous array."""
+    def read_into(self, offset: int, buffer: Any, *, release: bool = False) -> None:
+        """Fill a writable buffer or a contiguous array. With `release`, these bytes will not be read again."""
         rest = as_bytes(buffer)
         for index, start, size in self._parts(offset, offset + len(rest)):
-            if self._pages[index] == _NO_PAGE:
+            if (page := self._pages[index]) == _NO_PAGE:
                 raise ValueError("these bytes of a temporary file were released, or never written")
-            self.pool.read_into(self._pages[index], start, rest[:size])
+            self.pool.read_into(page, start, rest[:size])
             rest = rest[size:]
-
-    def release(self, start: int, end: int) -> None:
-        """Let go of bytes that will not be read again. Each may be released once."""
-        for index, _, size in self._parts(start, end):
-            self._released[index] += size
+            self._released[index] += size * release
             if self._released[index] == self.pool.page_bytes:
-                page, self._pages[index] = self._pages[index], _NO_PAGE
+                self._pages[index] = _NO_PAGE
                 self.pool.give_back(page)
 
     def _parts(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:

@@ -1,6 +1,7 @@
 """A stable external sort of items (c/runtime/sort.h), in one temporary file."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from methstream.runtime import Runtime
 from methstream.runtime.block_file import QUICK, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 
-# A merge holds a piece of each run, so the pieces are small.
+# A merge holds a piece of each run, so the pieces are small. Those of the first runs can be larger, and cost less time.
 _PIECES_PER_BLOCK = 32
+_FIRST_RUNS, _FIRST_PIECES_PER_BLOCK = 32, 8
 # For bare keys and other small items, whose order takes more memory than they do.
 SMALL_RUN_BLOCKS = 1
 # It follows all others, and tells a pass that no more are to come.
@@ -18,10 +20,14 @@ LAST_ITEM = np.frombuffer(ffi.buffer(ffi.new("ms_item *", (2**64 - 1, ffi.sizeof
 
 
 class Sorter:
-    def __init__(self, runtime: Runtime, run_blocks: int = 8, level: int = QUICK) -> None:
-        """It holds `run_blocks` times Runtime.block_bytes, and as much again while another thread writes a run."""
-        self._runtime, self._run_bytes = runtime, run_blocks * runtime.block_bytes
-        self._piece_bytes = runtime.block_bytes // _PIECES_PER_BLOCK + 1
+    def __init__(
+        self, runtime: Runtime, run_blocks: int = 8, level: int = QUICK, head_bytes: int = ffi.sizeof("ms_item")
+    ) -> None:
+        """It holds `run_blocks` times Runtime.block_bytes, and as much again while another thread writes a run.
+
+        Every item starts with `head_bytes` of fixed fields.
+        """
+        self._runtime, self._run_bytes, self._head_bytes = runtime, run_blocks * runtime.block_bytes, head_bytes
         self._file = BlockFile(runtime, level)
         self._runs: list[tuple[int, int]] = []
         self._held = Buffer(bytearray())
@@ -40,13 +46,13 @@ class Sorter:
     def __iter__(self) -> Iterator[ByteArray]:
         """Blocks of whole items, in order of key. It can be read again."""
         self.finish()
-        return self._merged(self._runs, self._runtime.block_bytes, release=False)
+        return self._merged(self._runs, release=False)
 
     def drain(self) -> Iterator[ByteArray]:
         """The same for the last time: its space is let go as it is read."""
         self.finish()
         runs, self._runs = self._runs, []
-        yield from self._merged(runs, self._runtime.block_bytes, release=True)
+        yield from self._merged(runs, release=True)
         self.close()
 
     def finish(self) -> None:
@@ -56,8 +62,8 @@ class Sorter:
         first, most = 0, lib.MS_MAX_MERGED_RUNS
         while (excess := len(self._runs) - most) > 0:
             some = slice(first, first + min(excess + 1, most))
-            pieces = self._merged(self._runs[some], self._piece_bytes, release=True)
-            self._runs[some] = [self._write_run(self._runtime.prefetch(pieces))]
+            blocks = self._merged(self._runs[some], release=True)
+            self._runs[some] = [self._write_run(self._runtime.prefetch(blocks), _PIECES_PER_BLOCK)]
             first = (first + 1) % (len(self._runs) - 1)
 
     def close(self) -> None:
@@ -68,46 +74,49 @@ class Sorter:
         items, self._held = self._held.passed, Buffer(bytearray())
         if len(items):
             self._wait()
-            self._writing = self._runtime.start(self._write_run, _in_order(items, self._piece_bytes))
+            pieces_per_block = _FIRST_PIECES_PER_BLOCK if len(self._runs) < _FIRST_RUNS else _PIECES_PER_BLOCK
+            self._writing = self._runtime.start(self._write_run, [items], pieces_per_block)
 
     def _wait(self) -> None:
         if writing := self._writing:
             self._writing = None
             self._runs.append(writing())
 
-    def _write_run(self, pieces: Iterable[ByteArray]) -> tuple[int, int]:
+    def _write_run(self, blocks: Iterable[ByteArray], pieces_per_block: int) -> tuple[int, int]:
+        """The items of each block are sorted here, and must not precede those of the block before."""
         start = self._file.size
-        for piece in pieces:
-            self._file.append(piece)
+        for items in blocks:
+            for pieces in self._pieces(items, pieces_per_block):
+                self._file.append(*pieces)
         return start, self._file.size
 
-    def _merged(self, runs: list[tuple[int, int]], block_bytes: int, *, release: bool) -> Iterator[ByteArray]:
+    def _pieces(self, items: ByteArray, per_block: int) -> Iterator[list[ByteArray]]:
+        """About a block of them at a time, in one buffer."""
+        offsets = np.empty(len(items) // self._head_bytes, np.uint32)
+        rest = offsets[: check(lib.ms_items_order(pointer(items), len(items), pointer(offsets), len(offsets)))]
+        sizes = self._head_bytes, self._runtime.block_bytes // per_block
+        out, ends = Buffer(np.empty(self._runtime.block_bytes, np.uint8)), ffi.new("uint32_t[]", per_block + 1)
+        while len(rest):
+            taken = lib.ms_items_to_pieces(pointer(items), pointer(rest), len(rest), *sizes, out.struct, ends, len(ends))
+            if not check(taken):  # one item is larger than the buffer
+                out.load(np.empty(2 * len(out.whole), np.uint8))
+                continue
+            yield [out.whole[start:end] for start, end in pairwise([0, *takewhile(bool, ends)])]
+            rest, out.struct.used = rest[taken:], 0
+
+    def _merged(self, runs: list[tuple[int, int]], *, release: bool) -> Iterator[ByteArray]:
         sources = [self._file.between(start, end, release=release) for start, end in runs]
-        structs = ffi.new("ms_buffer[]", len(runs))
-        buffers = [Buffer(next(source), structs + number) for number, source in enumerate(sources)]
+        merge = ffi.gc(lib.ms_merge_new(len(runs), self._head_bytes), lib.ms_merge_free)
+        if not merge:
+            raise MemoryError
 
-        def merge(out: object) -> int:
-            while 0 <= (spent := lib.ms_items_merge(structs, len(runs), out)) < len(runs):
-                buffers[spent].refill(sources[spent])
-            return min(spent, lib.MS_OK)
+        def step(out: object) -> int:
+            while 0 <= (wanted := lib.ms_merge_items(merge, out)) < len(runs):
+                piece = next(sources[wanted], b"")
+                check(lib.ms_merge_take_piece(merge, piece, len(piece)))
+            return min(wanted, lib.MS_OK)
 
-        return _blocks(merge, block_bytes)
-
-
-def _in_order(items: ByteArray, piece_bytes: int) -> Iterator[ByteArray]:
-    offsets = np.empty(len(items) // ffi.sizeof("ms_item"), np.uint32)
-    rest = offsets[: check(lib.ms_items_order(pointer(items), len(items), pointer(offsets), len(offsets)))]
-
-    def gather(out: object) -> int:
-        nonlocal rest
-        rest = rest[lib.ms_items_gather(pointer(items), pointer(rest), len(rest), out) :]
-        return lib.MS_BUFFER_FULL if len(rest) else lib.MS_OK
-
-    yield from _blocks(gather, piece_bytes)
-
-
-def _blocks(step: Callable[[object], int], size: int) -> Iterator[ByteArray]:
-    outputs = OutputBuffers(1, size)
-    for (block,) in outputs.fill(step):
-        yield block
-    yield from filter(len, outputs.take())
+        outputs = OutputBuffers(1, self._runtime.block_bytes)
+        for (block,) in outputs.fill(step):
+            yield block
+        yield from filter(len, outputs.take())
