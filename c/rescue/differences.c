@@ -85,8 +85,9 @@ static int list_differences(const uint8_t *calls, const uint8_t *bases, int stra
             for (; k - last > MS_LONGEST_STEP; last += MS_LONGEST_STEP)
                 *next++ = MS_LONGEST_STEP << MS_KIND_BITS | MS_NO_DIFFERENCE;
             int base = calls[k] & 3, is_cytosine = base == cytosine, is_good = calls[k] >= LEAST_GOOD_CALL;
-            const int kinds[2][2] = {{MS_NO_CALL, MS_POOR_CYTOSINE}, {base, bases[k] == base ? MS_KEPT_CYTOSINE : base}};
-            *next++ = (uint8_t)((k - last) << MS_KIND_BITS | kinds[is_good][is_cytosine]);
+            /* A good call that differs and yet matches the reference is the cytosine. No kind can be predicted. */
+            int if_good = bases[k] == base ? MS_KEPT_CYTOSINE : base, if_poor = MS_NO_CALL - is_cytosine;
+            *next++ = (uint8_t)((k - last) << MS_KIND_BITS | (if_poor ^ ((if_good ^ if_poor) & -is_good)));
             kept += is_cytosine;
             last = k;
         }

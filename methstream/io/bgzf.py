@@ -2,7 +2,8 @@
 
 import io
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import deflate
 import numpy as np
@@ -14,11 +15,12 @@ from methstream.runtime import Runtime
 FIXED_BYTES = 12  # of a header, up to its extra subfields
 _HEADER_BYTES = 18  # of ours, whose one subfield gives the block's size
 _HEADER_START = b"\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x06\x00BC\x02\x00"
+_HEADER = struct.Struct("<16sH")
 _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
-_UNNEEDED = -1  # in place of a block's offset
+_ZEROS = memoryview(bytes(_MAX_BLOCK_BYTES))
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
 
 
@@ -37,6 +39,15 @@ def block_size(data: Bytes) -> int:
     return 0
 
 
+class _Group(NamedTuple):
+    """Blocks that lie end to end."""
+
+    offset: int  # in the file
+    blocks: list[memoryview]
+    content_bytes: list[int]
+    unneeded: set[int]  # by their number
+
+
 def inflate(
     file: io.RawIOBase, label: str, runtime: Runtime, is_needed: Callable[[int, int], bool] | None = None
 ) -> Iterator[bytes]:
@@ -45,64 +56,69 @@ def inflate(
     `is_needed` is asked in turn of each block's range of the content. One that is not needed comes out as zeros.
     """
 
-    def inflate_group(group: list[tuple[int, memoryview]]) -> bytes:
-        parts = []
-        for offset, block in group:
-            try:
-                parts.append(bytes(_content_bytes(block)) if offset == _UNNEEDED else deflate.gzip_decompress(block))
-            except (deflate.DeflateError, ValueError):
-                raise _corrupt(label, offset) from None
+    def inflate_group(group: _Group) -> bytes:
+        parts: list[Bytes] = []
+        try:
+            for number, block in enumerate(group.blocks):
+                is_skipped = number in group.unneeded
+                parts.append(_ZEROS[: group.content_bytes[number]] if is_skipped else deflate.gzip_decompress(block))
+        except (deflate.DeflateError, ValueError):
+            raise _corrupt(label, group.offset + sum(map(len, group.blocks[: len(parts)]))) from None
         return b"".join(parts)
 
     groups = _groups(file, label, runtime.block_bytes)
     return filter(None, runtime.map(inflate_group, _marked(groups, is_needed) if is_needed else groups))
 
 
-def _marked(
-    groups: Iterable[list[tuple[int, memoryview]]], is_needed: Callable[[int, int], bool]
-) -> Iterator[list[tuple[int, memoryview]]]:
+def _marked(groups: Iterable[_Group], is_needed: Callable[[int, int], bool]) -> Iterator[_Group]:
     end = 0
     for group in groups:
-        for number, (_, block) in enumerate(group):
-            start, end = end, end + _content_bytes(block)
+        for number, size in enumerate(group.content_bytes):
+            start, end = end, end + size
             if not is_needed(start, end):
-                group[number] = _UNNEEDED, block
+                group.unneeded.add(number)
         yield group
 
 
-def _content_bytes(block: memoryview) -> int:
-    return int.from_bytes(block[-4:], "little")
-
-
-def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[tuple[int, memoryview]]]:
-    """Blocks with their offsets, grouped by inflated size, which is what memory depends on."""
-    group: list[tuple[int, memoryview]] = []
-    rest = memoryview(b"")
+def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group]:
+    """They are grouped by inflated size, which is what memory depends on."""
+    group, rest = _Group(0, [], [], set()), memoryview(b"")
     offset = inflated = 0
     ended = False
     while longer := _read_after(rest, file, max(group_bytes // 2, 1)):
         rest = longer
-        while len(rest) >= (header_bytes := FIXED_BYTES + extra_bytes(rest)):
-            size = block_size(rest)
+        while len(rest) >= _HEADER_BYTES:
+            header_bytes, size = _sizes(rest)
+            if header_bytes > len(rest):
+                break
             if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
                 raise _corrupt(label, offset)
             if size > len(rest):
                 break
             block, rest = rest[:size], rest[size:]
-            content = _content_bytes(block)
-            ended = block[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
+            _, content = _FOOTER.unpack_from(block, size - _FOOTER.size)
             if content > _MAX_BLOCK_BYTES:
                 raise _corrupt(label, offset)
-            if not ended:
-                group.append((offset, block))
-            offset, inflated = offset + size, inflated + max(content, size)
+            ended = not content and block[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
+            if ended:
+                group.unneeded.add(len(group.blocks))
+            group.blocks.append(block)
+            group.content_bytes.append(content)
+            offset += size
+            inflated += max(content, size)
             if inflated >= group_bytes:
                 yield group
-                group, inflated = [], 0
+                group, inflated = _Group(offset, [], [], set()), 0
     if rest or not ended:
         where = "inside a block" if rest else "with no end-of-file block"
         raise DataError(f"{label}: cut short at byte {offset + len(rest)}, {where}; did the step that wrote it finish?")
     yield group
+
+
+def _sizes(data: memoryview) -> tuple[int, int]:
+    """Of a block's header, and of all of it. Nearly every writer starts its blocks as we do."""
+    start, last = _HEADER.unpack_from(data)
+    return (_HEADER_BYTES, last + 1) if start == _HEADER_START else (FIXED_BYTES + extra_bytes(data), block_size(data))
 
 
 def _read_after(rest: memoryview, file: io.RawIOBase, size: int) -> memoryview | None:
@@ -120,33 +136,40 @@ def _corrupt(label: str, offset: int) -> DataError:
 def compress(pieces: Iterable[Bytes], level: int, runtime: Runtime) -> Iterator[bytes]:
     """Yield a whole BGZF stream, the same however `pieces` is cut. Level 0 stores without compressing."""
 
-    def compress_span(span: bytes) -> bytes:
-        view = memoryview(span)
+    def compress_span(span: Sequence[Bytes]) -> bytes:
         parts: list[Bytes] = []
-        for start in range(0, len(view), _PAYLOAD_BYTES):
-            payload = view[start : start + _PAYLOAD_BYTES]
+        for payload in span:
             if level:
                 body: tuple[Bytes, ...] = (deflate.deflate_compress(payload, level),)
             else:
                 body = (struct.pack("<BHH", 1, len(payload), len(payload) ^ 0xFFFF), payload)
             size = _HEADER_BYTES + sum(map(len, body)) + _FOOTER.size
-            parts += (_HEADER_START, struct.pack("<H", size - 1), *body)
-            parts.append(_FOOTER.pack(deflate.crc32(payload), len(payload)))
+            parts += (_HEADER.pack(_HEADER_START, size - 1), *body, _FOOTER.pack(deflate.crc32(payload), len(payload)))
         return b"".join(parts)
 
-    yield from runtime.map(compress_span, _spans(pieces, _PAYLOAD_BYTES * _BLOCKS_PER_TASK))
+    if level:  # on copies, so that the producer may reuse its buffers
+        yield from runtime.map(compress_span, ([*map(bytes, span)] for span in _spans(pieces)))
+    else:
+        yield from map(compress_span, _spans(pieces))
     yield END_OF_FILE
 
 
-def _spans(pieces: Iterable[Bytes], size: int) -> Iterator[bytes]:
-    """Copies, so that the producer may reuse its buffers."""
+def _spans(pieces: Iterable[Bytes]) -> Iterator[list[Bytes]]:
+    """The payloads of some blocks. They are valid until the next are asked for."""
+    span: list[Bytes] = []
     held = bytearray()
     for piece in pieces:
         rest = memoryview(piece)
-        while len(held) + len(rest) >= size:
-            cut = size - len(held)
-            yield b"".join((held, rest[:cut]))
+        while len(held) + len(rest) >= _PAYLOAD_BYTES:
+            cut = _PAYLOAD_BYTES - len(held)
+            span.append(held + rest[:cut] if held else rest[:cut])
             held, rest = bytearray(), rest[cut:]
+            if len(span) == _BLOCKS_PER_TASK:
+                yield span
+                span = []
         held += rest
+        if span:
+            yield span
+            span = []
     if held:
-        yield bytes(held)
+        yield [held]

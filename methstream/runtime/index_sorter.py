@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 from methstream.runtime import Runtime
 
 _MOST_PARTS = 256  # a part's number fits in a byte, which numpy sorts in linear time
+_CHUNKS_IN_MEMORY = 4  # a row is a few numbers, so they take a few megabytes
+_WORD_BYTES = 4
 
 
 class IndexSorter:
@@ -20,53 +22,55 @@ class IndexSorter:
     """
 
     def __init__(self, count: int, dtype: DTypeLike, runtime: Runtime) -> None:
-        self._count, self._dtype, self._runtime, self._file = count, dtype, runtime, runtime.paged_file()
-        self._row = np.dtype([("offset", np.uint32), ("value", dtype)])
-        self._rows_in_memory = runtime.chunk_sites  # a row is a few numbers, so they take a few megabytes
-        self._part_rows = max(self._rows_in_memory, math.ceil(count / _MOST_PARTS))
-        self._ends = np.arange(0, count, self._part_rows)  # of what each part holds so far
-        self._held: list[tuple[NDArray[np.int64], NDArray[Any]]] = []
+        """A value takes whole words of four bytes."""
+        self._count, self._dtype, self._runtime, self._file = count, np.dtype(dtype), runtime, runtime.paged_file()
+        # A row is the value and then its offset in the part. numpy moves words several times faster than fields.
+        self._row_words = self._dtype.itemsize // _WORD_BYTES + 1
+        self._rows_in_memory = _CHUNKS_IN_MEMORY * runtime.chunk_sites
+        self._part_rows = max(runtime.chunk_sites, math.ceil(count / _MOST_PARTS))
+        self._ends = list(range(0, count, self._part_rows))  # of what each part holds so far
+        self._held: list[tuple[NDArray[np.uint8], NDArray[np.uint32]]] = []
         self._held_rows = 0
 
     def add(self, indexes: NDArray[np.int64], values: NDArray[Any]) -> None:
-        self._held.append((indexes.copy(), values.copy()))
+        rows, parts = np.empty((len(indexes), self._row_words), np.uint32), indexes // self._part_rows
+        rows[:, :-1] = np.ascontiguousarray(values, self._dtype).view(np.uint32).reshape(-1, self._row_words - 1)
+        rows[:, -1] = indexes - parts * self._part_rows
+        self._held.append((parts.astype(np.uint8), rows))
         self._held_rows += len(indexes)
-        if 2 * self._held_rows >= self._rows_in_memory:
+        if self._held_rows >= self._runtime.chunk_sites:
             self._flush()
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         """The values in order, in chunks. Their space is let go as they are read."""
         self._flush()
         for first in range(0, self._count, self._part_rows):
-            end = min(first + self._part_rows, self._count)
-            if end - first <= self._rows_in_memory:
-                rows = self._read(first, end)
-                values = np.empty_like(rows["value"])
-                values[rows["offset"]] = rows["value"]
+            count = min(self._part_rows, self._count - first)
+            if count <= self._rows_in_memory:
+                values = np.empty(count, self._dtype)
+                for offsets, some in self._read(first, first + count):
+                    values[offsets] = some
                 yield values
                 continue
-            part = IndexSorter(end - first, self._dtype, self._runtime)
-            for start in range(first, end, self._rows_in_memory):
-                rows = self._read(start, min(start + self._rows_in_memory, end))
-                part.add(rows["offset"].astype(np.int64), rows["value"])
+            part = IndexSorter(count, self._dtype, self._runtime)
+            for offsets, some in self._read(first, first + count):
+                part.add(offsets, some)
             yield from part
 
-    def _read(self, first: int, end: int) -> NDArray[np.void]:
-        rows = np.empty(end - first, self._row)
-        self._file.read_into(first * self._row.itemsize, rows.view(np.uint8), release=True)
-        return rows
+    def _read(self, first: int, end: int) -> Iterator[tuple[NDArray[np.int64], NDArray[Any]]]:
+        for start in range(first, end, self._runtime.chunk_sites):
+            rows = np.empty((min(self._runtime.chunk_sites, end - start), self._row_words), np.uint32)
+            self._file.read_into(start * self._row_words * _WORD_BYTES, rows, release=True)
+            yield rows[:, -1].astype(np.int64), rows[:, :-1].view(self._dtype)[:, 0]
 
     def _flush(self) -> None:
         if not self._held:
             return
-        indexes, values = map(np.concatenate, zip(*self._held, strict=True))
+        parts, rows = map(np.concatenate, zip(*self._held, strict=True))
         self._held, self._held_rows = [], 0
-        parts = (indexes // self._part_rows).astype(np.uint8)
-        order = np.argsort(parts, kind="stable")
-        rows = np.empty(len(order), self._row)
-        rows["offset"], rows["value"] = indexes[order] % self._part_rows, values[order]
-        counts = np.bincount(parts)
-        for part in np.flatnonzero(counts):
-            self._file.write(int(self._ends[part]) * self._row.itemsize, rows[: counts[part]].view(np.uint8))
-            self._ends[part] += counts[part]
-            rows = rows[counts[part] :]
+        rows = rows.take(np.argsort(parts, kind="stable"), axis=0)
+        for part, count in enumerate(np.bincount(parts).tolist()):
+            if count:
+                self._file.write(self._ends[part] * self._row_words * _WORD_BYTES, rows[:count])
+                self._ends[part] += count
+                rows = rows[count:]

@@ -97,7 +97,9 @@ class Sorter:
         sizes = self._head_bytes, self._runtime.block_bytes // per_block
         out, ends = Buffer(np.empty(self._runtime.block_bytes, np.uint8)), ffi.new("uint32_t[]", per_block + 1)
         while len(rest):
-            taken = lib.ms_items_to_pieces(pointer(items), pointer(rest), len(rest), *sizes, out.struct, ends, len(ends))
+            taken = lib.ms_items_to_pieces(
+                pointer(items), pointer(rest), len(rest), *sizes, out.struct, ends, len(ends)
+            )
             if not check(taken):  # one item is larger than the buffer
                 out.load(np.empty(2 * len(out.whole), np.uint8))
                 continue

@@ -120,3 +120,12 @@ typedef struct {
  * than the flank of its repeat. */
 int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored,
                    int64_t bin_count, const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored);
+
+/* How a read's places are compared. methstream/rescue/bayes/reads.py gives the reasons. */
+typedef struct {
+    double evidence_weight, alike_share, near_tie_odds;
+} ms_bayes_comparison;
+
+/* Write each place's posterior among those of its read, and the greatest of them. */
+void ms_bayes_compare_places(const ms_bayes_comparison *rules, const ms_bayes_scored *places, int64_t count,
+                             double *posteriors, double *greatest);

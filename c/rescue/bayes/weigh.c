@@ -1,19 +1,8 @@
 /* Mix the explanations of each place's calls into its score, and keep what comparing a read's places needs. */
-#include <math.h>
-#include <string.h>
-
 #include "rescue/bayes/bayes.h"
+#include "rescue/bayes/half.h"
 
 #define NEGLIGIBLE (-40.0f) /* a log likelihood against the best one, at any fitted weight */
-
-/* The bits of the nearest normal half-precision float, or of zero. */
-static uint16_t to_half(float value) {
-    float size = fabsf(value) < 60000 ? fabsf(value) : 60000;
-    uint32_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits = ((bits + 0xFFF + (bits >> 13 & 1)) >> 13) - ((127 - 15) << 10);
-    return (uint16_t)((size < 0x1p-14f ? 0 : bits) | (uint32_t)(value < 0) << 15);
-}
 
 static float methylation_score(const ms_bayes_mixture *mixture, const ms_bayes_place *place, int is_anchored) {
     const float *logs = place->log_likelihoods;
@@ -36,12 +25,13 @@ int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const 
         for (int type = 0; type < MS_BAYES_STATES; type++) mixedness += place->types[type] * mixture->mixedness[type];
         scored->score = place->fixed + methylation;
         for (int i = 0; i < MS_BAYES_PATTERNS; i++)
-            scored->patterns[i] = to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
-        scored->support = to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
-        scored->mixedness = to_half(mixedness);
-        scored->diverged = to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
-        scored->depth = to_half(place->depth);
-        scored->starts = to_half((float)starts[place->bin] - place->share);
+            scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
+        scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
+        scored->mixedness = ms_to_half(mixedness);
+        scored->diverged =
+            ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
+        scored->depth = ms_to_half(place->depth);
+        scored->starts = ms_to_half((float)starts[place->bin] - place->share);
         scored->read = (uint16_t)place->fragment;
     }
     return MS_OK;

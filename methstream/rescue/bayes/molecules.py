@@ -26,8 +26,8 @@ PATTERNS = np.array(
         [0.990, 0.990, 0.990, 0.990, 0.990],  # unconverted
     ]
 )
-# The explanations are those of ms_bayes_likelihoods: like the place, like the genome, and then these.
-LIKE_GENOME, LIKE_PATTERNS = 1, slice(2, None)
+# The explanations are those of ms_bayes_place: like the place, like the genome, and then these.
+LIKE_PATTERNS = slice(2, None)
 
 # A type that the held-out reads say nothing of is trusted at odds of 4, too little to place a read. A few reads of it
 # outweigh that.
@@ -45,7 +45,6 @@ class PlaceEvidence:
 
     log_likelihoods: Floats  # [place, explanation]: of the read's calls there
     types: Floats  # [place, type]: the posterior, as a mean over the place's sites
-    depths: Floats  # the mean number of unique reads at those sites
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,6 @@ class MoleculeMixture:
             reads = weights * (types.T / totals @ likelihoods) + _PRIOR_READS * _PRIOR_WEIGHTS
             weights = reads / reads.sum(axis=1, keepdims=True)
         return cls(weights)
-
-    def scores(self, places: PlaceEvidence) -> Floats:
-        """The log likelihood of each place's calls."""
-        likelihoods, log_scales = scaled(places.log_likelihoods)
-        weights = (self.weights.T @ places.types.T).T
-        return log_scales + np.log((weights * likelihoods).sum(axis=1))
 
     def mixedness(self, cg_levels: Floats) -> Floats:
         """For each type of these mean levels: 0 if its molecules are alike, up to 1 if they are of two kinds."""

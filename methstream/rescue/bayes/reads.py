@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.molecules import PATTERNS, scaled
 
@@ -22,6 +23,7 @@ SCORED_PLACE = np.dtype(
         ("read", np.uint16),  # changes from one read to the next
     ]
 )
+SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))  # numpy moves plain bytes several times faster than fields
 
 # The share of the evidence that counts. The fitted levels and weights are estimates that all the reads of a repeat
 # share, so at face value the reads just over a cutoff are less often right than it says.
@@ -46,18 +48,17 @@ class MultireadBatch:
     def __init__(self, places: NDArray[np.void]) -> None:
         self.places, self._starts = places, _read_starts(places)
         self._sizes = np.diff(self._starts, append=len(places))
-        scores = places["score"].astype(np.float64)
-        self._log_odds = scores - self._over_read(np.maximum, scores)  # against the read's best place
-        # The chance that no unique read lies there. A site's depth counts the reads of one strand in two.
-        self._unseen = np.exp(-2 * places["depth"].astype(np.float64))
 
     def origins(self) -> Floats:
         """[read, origin]: the likelihood that it is from a listed place, then from a copy with each pattern."""
-        same = self._log_odds + self.places["patterns"].T.astype(np.float64, order="C")
-        logs = np.vstack([self._log_odds, same, same + self.places["diverged"].astype(np.float64)]).T
+        scores = self.places["score"].astype(np.float64)
+        log_odds = scores - self._over_read(np.maximum, scores)  # against the read's best place
+        same = log_odds + self.places["patterns"].T.astype(np.float64, order="C")
+        logs = np.vstack([log_odds, same, same + self.places["diverged"].astype(np.float64)]).T
         likelihoods, log_scales = scaled(logs)
-        # A place that no unique read shows may have any pattern.
-        likelihoods[:, 0] += self._unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
+        # A place that no unique read shows may have any pattern. A site's depth counts one strand in two.
+        unseen = np.exp(-2 * self.places["depth"].astype(np.float64))
+        likelihoods[:, 0] += unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
         likelihoods *= np.exp(log_scales - self._over_read(np.maximum, log_scales))[:, None]
         return np.add.reduceat(likelihoods, self._starts)
 
@@ -66,9 +67,9 @@ class MultireadBatch:
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The logs before `log_posteriors` takes from the lead, and for each place whether its read's reach `least`."""
-        posteriors = self._pooled_posteriors()
+        posteriors, best = self._pooled_posteriors()
         with np.errstate(divide="ignore"):
-            return np.log(posteriors), self._over_read(np.maximum, posteriors) >= least - _ROUNDING
+            return np.log(posteriors), best >= least - _ROUNDING
 
     def log_posteriors(self, listed: Floats) -> Floats:
         """Each read's best place loses part of its lead over an even share, for two reasons.
@@ -78,9 +79,8 @@ class MultireadBatch:
 
         A read with one place, as a unique mate leaves it, has the chance `listed`: its mate may be misplaced too.
         """
-        posteriors = self._pooled_posteriors()
+        posteriors, best = self._pooled_posteriors()
         even, listed = np.repeat(1 / self._sizes, self._sizes), np.repeat(listed, self._sizes)
-        best = self._over_read(np.maximum, posteriors)
         lead = best * listed - even
         lead *= 1 - self._over_read(np.add, posteriors * self.places["mixedness"]).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
@@ -88,27 +88,12 @@ class MultireadBatch:
         with np.errstate(divide="ignore"):
             return np.log(np.where(even < 1, kept * posteriors + (1 - kept) * even, listed.clip(min=_LEAST_KEPT)))
 
-    def _pooled_posteriors(self) -> Floats:
-        """The places that nearly tie with the best share their mean.
-
-        A slight edge is usually one uncertain estimate of a region, which all of its reads share. To follow it would
-        send every methylated read to one copy, and make up a difference between the copies.
-        """
-        log_odds = self._log_odds + self._borrowed_support()
-        odds = np.exp(_EVIDENCE_WEIGHT * (log_odds - self._over_read(np.maximum, log_odds)))
-        near = odds * _NEAR_TIE_ODDS >= 1
-        mean = self._over_read(np.add, odds * near) / self._over_read(np.add, near.astype(np.intp))
-        return np.where(near, mean, odds) / self._over_read(np.add, odds)
-
-    def _borrowed_support(self) -> Floats:
-        """What a place gains from the chance that it is like the best supported one.
-
-        Without this, the one copy that has unique reads would draw the reads of all the copies that are like it.
-        """
-        support = self.places["support"].astype(np.float64)
-        alike = _ALIKE_SHARE * self._unseen * np.exp(support.clip(max=0))
-        with np.errstate(divide="ignore"):
-            return np.logaddexp(np.log1p(-alike), np.log(alike) + self._over_read(np.maximum, support) - support)
+    def _pooled_posteriors(self) -> tuple[Floats, Floats]:
+        """Each place's, and the greatest of its read's."""
+        rules = ffi.new("ms_bayes_comparison *", (_EVIDENCE_WEIGHT, _ALIKE_SHARE, _NEAR_TIE_ODDS))
+        places, (posteriors, best) = ffi.from_buffer("ms_bayes_scored[]", self.places), np.empty((2, len(self.places)))
+        lib.ms_bayes_compare_places(rules, places, len(places), pointer(posteriors), pointer(best))
+        return posteriors, best
 
     def _over_read(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(operation.reduceat(values, self._starts), self._sizes)
@@ -142,7 +127,7 @@ def whole_reads(chunks: Iterable[NDArray[np.void]], size: int) -> Iterator[Multi
     """Batches of about `size` places in read order, cut in the same way however they arrive."""
     waiting = np.empty(0, SCORED_PLACE)
     for chunk in chunks:
-        waiting = np.concatenate([waiting, chunk])
+        waiting = np.concatenate([waiting.view(SCORED_BYTES), chunk.view(SCORED_BYTES)]).view(SCORED_PLACE)
         while len(waiting) > size:
             last_read = _read_starts(waiting[:size])[-1]
             yield MultireadBatch(waiting[:last_read])

@@ -12,7 +12,7 @@ from methstream.rescue.bayes.held_out import HeldOutReads
 from methstream.rescue.bayes.molecules import MoleculeMixture, PlaceEvidence
 from methstream.rescue.bayes.pileup import Pileup
 from methstream.rescue.bayes.places import PlaceModel
-from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
+from methstream.rescue.bayes.reads import SCORED_BYTES, SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.rescue.bayes.site_sample import sampled_sites
 from methstream.rescue.bayes.tiles import TilePart, tile_parts
@@ -20,8 +20,6 @@ from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime.index_sorter import IndexSorter
 
 BATCH_PLACES = 1 << 14  # more than any read has; the first batch is the sample of multireads
-# numpy moves plain bytes several times faster than fields.
-_SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))
 # A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
 _DIVERGENCE = 0.01
 _LEAST_MISMATCH_RATE = 0.001  # about what errors alone give, for a sample with too few unique reads to measure it
@@ -36,7 +34,7 @@ class PlaceScorer:
         self._places = PlaceModel(regions, inputs.fragment_lengths, tied=tied)
         explained, mismatches, bases = [], 0, 0
         for places in inputs.runtime.map(self._places.explain, held_out().tile_parts()):
-            tables = (places[name].astype(np.float64, order="F") for name in ("log_likelihoods", "types", "depth"))
+            tables = (places[name].astype(np.float64, order="F") for name in ("log_likelihoods", "types"))
             explained.append(PlaceEvidence(*tables))
             mismatches, bases = mismatches + int(places["mismatches"].sum()), bases + int(places["bases"].sum())
         molecules = MoleculeMixture.fitted(explained, lib.MS_BAYES_STATES)
@@ -51,7 +49,7 @@ class PlaceScorer:
     def score(self, part: TilePart) -> tuple[NDArray[np.int64], NDArray[np.void], Floats]:
         """The serials, their scored places without the score of coverage, and starts to fit that to."""
         places, around = self._places.explain(part), Surroundings(part)
-        scored = np.empty(len(places), _SCORED_BYTES)
+        scored = np.empty(len(places), SCORED_BYTES)
         bins = pointer(around.starts), pointer(around.is_anchored.view(np.uint8)), len(around.starts)
         given = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         check(lib.ms_bayes_weigh(self._mixture, *bins, *given, ffi.from_buffer("ms_bayes_scored[]", scored)))
@@ -61,7 +59,7 @@ class PlaceScorer:
 def score(inputs: ScoringInput) -> Scores:
     scorer, coverage = PlaceScorer(inputs), Coverage()
     lib.ms_trim_heap()
-    in_read_order = IndexSorter(inputs.candidate_count, _SCORED_BYTES, inputs.runtime)
+    in_read_order = IndexSorter(inputs.candidate_count, SCORED_BYTES, inputs.runtime)
     parts = tile_parts(inputs.candidates, Pileup(inputs.differences(), inputs.fetch), inputs.runtime)
     with inputs.runtime.progress("likelihoods", inputs.candidate_count, " places") as advance:
         for serials, scored, starts in inputs.runtime.map(scorer.score, parts):
@@ -84,7 +82,7 @@ def score(inputs: ScoringInput) -> Scores:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
         if is_hopeful.any():
-            hopeful = MultireadBatch(reads.places.view(_SCORED_BYTES)[is_hopeful].view(SCORED_PLACE))
+            hopeful = MultireadBatch(reads.places.view(SCORED_BYTES)[is_hopeful].view(SCORED_PLACE))
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful))
         return scores
 

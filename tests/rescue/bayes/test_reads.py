@@ -44,6 +44,20 @@ def test_a_copy_without_unique_reads_may_be_like_the_one_that_has_them(depth, su
     assert first - second == pytest.approx(0.85 * (np.log(odds) + 1), abs=0.01)
 
 
+def test_first_posteriors_are_those_of_the_plain_formulas():
+    generator = np.random.default_rng(1)
+    places = places_of(np.exp(generator.normal(0, 2, (300, 3))), depth=generator.exponential(1, 900))
+    places["support"] = generator.normal(0, 1, 900) * generator.choice([0, 1, 100], 900)
+    logs, is_hopeful = MultireadBatch(places).first_posteriors(0.9)
+    score, support, depth = (places[name].astype(float).reshape(-1, 3) for name in ("score", "support", "depth"))
+    alike = 0.5 * np.exp(-2 * depth + support.clip(max=0))
+    odds = (np.exp(score) * (1 - alike + alike * np.exp(support.max(axis=1, keepdims=True) - support))) ** 0.85
+    near = 2 * odds >= odds.max(axis=1, keepdims=True)
+    expected = np.where(near, odds.mean(axis=1, where=near, keepdims=True), odds) / odds.sum(axis=1, keepdims=True)
+    assert np.exp(logs) == pytest.approx(expected.ravel(), rel=1e-3)
+    assert is_hopeful.tolist() == (expected.max(axis=1) >= 0.9).repeat(3).tolist()
+
+
 def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
     assert posteriors([1e9, 1], mixedness=[0.5, 0]) == pytest.approx([0.75, 0.25])
     assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
@@ -77,9 +91,8 @@ def test_the_weight_of_odd_molecules_is_fitted_for_each_type():
     log_likelihoods = np.full((4000, 10), -20.0)
     is_odd = (np.arange(4000) % 2 == 1) & (np.arange(4000) < 1200)
     log_likelihoods[np.arange(4000), np.where(is_odd, 2, 0)] = 0
-    held_out = PlaceEvidence(log_likelihoods, types, np.ones(4000))
+    held_out = PlaceEvidence(log_likelihoods, types)
     mixture = MoleculeMixture.fitted([held_out], 2)
     assert mixture.weights[:, 2] == pytest.approx([0, 0.3], abs=0.002)
-    assert np.exp(mixture.scores(held_out)[[1, 3999]]) == pytest.approx([0.3, 0.7], abs=0.002)
     # Three molecules in ten lie 0.6 from their region's level: a spread of 0.18.
     assert mixture.mixedness(np.array([0.6, 0.606])) == pytest.approx([0, (0.18 - 0.05) / 0.15], abs=0.01)
