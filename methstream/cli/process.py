@@ -29,6 +29,12 @@ def _reuse_freed_memory() -> None:
         mallopt(arena_max, 1)  # else every thread keeps a reserve of its own
 
 
+def _spare_the_imports_from_collection() -> None:
+    """They make many objects and no garbage, so the first collection waits until a run has made more."""
+    gc.set_threshold(80_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(20_000))
+
+
 def _hold_closed_streams() -> None:
     """A file of ours would take a closed stream's number. Using stdin or stdout still fails, as it should."""
     for name, access in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
@@ -39,7 +45,7 @@ def _hold_closed_streams() -> None:
 def run_script(module: str) -> NoReturn:
     _hold_closed_streams()
     _reuse_freed_memory()
-    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    _spare_the_imports_from_collection()
     # numpy's BLAS would start a thread for each CPU, beyond what --threads allows.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     for number in (signal.SIGTERM, signal.SIGHUP):
