@@ -1,5 +1,6 @@
 #include "impute/gaps.h"
 
+#include "impute/regional.h"
 #include "status.h"
 
 enum { LEAP = 32 }; /* in rows */
@@ -26,7 +27,34 @@ static int64_t span(const ms_sites *sites, int64_t first, int64_t end, int64_t l
     return bases;
 }
 
-int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_step, int64_t *runs, int64_t room) {
+static uint32_t edge_depth(const ms_sites *sites, int64_t edge, int direction) {
+    uint32_t depth = 0;
+    for (int64_t taken = 0, row = edge; taken < MS_EDGE_ROWS && row >= 0 && row < sites->count; taken++) {
+        int64_t distance = sites->position[row] - sites->position[edge];
+        int is_near = distance <= MS_EDGE_BASES && -distance <= MS_EDGE_BASES;
+        if (is_near && sites->total[row] > depth) depth = sites->total[row];
+        row += direction;
+    }
+    return depth < MS_DEEP_EDGE ? depth : MS_DEEP_EDGE;
+}
+
+int ms_edge_depths(const ms_sites *sites, const int64_t *rows, int64_t count, int64_t *depths) {
+    for (int64_t at = 0; at < count; at++) {
+        if (rows[at] < 0 || rows[at] >= sites->count) return MS_BAD_ARGUMENT;
+        depths[at] = edge_depth(sites, rows[at], 1);
+    }
+    return MS_OK;
+}
+
+/* Even odds where the block or the contig ends with the gap. */
+static double odds_beyond(const ms_sites *sites, int64_t end, int direction, const double *abrupt_odds) {
+    int64_t edge = end + direction;
+    if (edge < 0 || edge >= sites->count || sites->contig[edge] != sites->contig[end]) return 1;
+    return abrupt_odds[edge_depth(sites, edge, direction)];
+}
+
+int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_step, const double *abrupt_odds,
+                     ms_gap *gaps, int64_t room) {
     if (longest < 0 || longest_step < 1) return MS_BAD_ARGUMENT;
     int64_t count = 0;
     for (int64_t row = 0; row < sites->count; row++) {
@@ -36,8 +64,42 @@ int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_ste
         while (continues(sites, row + 1)) row++;
         if (span(sites, first, row + 1, longest_step) <= longest) continue;
         if (count == room) return MS_BAD_ARGUMENT;
-        runs[2 * count] = first;
-        runs[2 * count++ + 1] = row + 1;
+        double odds = odds_beyond(sites, first, -1, abrupt_odds) * odds_beyond(sites, row, 1, abrupt_odds);
+        gaps[count++] = (ms_gap){first, row + 1, odds < 1 ? odds : 1};
     }
     return count;
+}
+
+static int lie_within(const ms_gap *gaps, int64_t gap_count, int64_t site_count) {
+    for (int64_t at = 0; at < gap_count; at++) {
+        if (gaps[at].first < 0 || gaps[at].end > site_count) return 0;
+    }
+    return 1;
+}
+
+int ms_favour_in_gaps(const ms_gap *gaps, int64_t gap_count, float *posterior, int64_t site_count, int type,
+                      double chance) {
+    if (!lie_within(gaps, gap_count, site_count) || type < 0 || type >= MS_REGIONAL_TYPES) return MS_BAD_ARGUMENT;
+    for (int64_t at = 0; at < gap_count; at++) {
+        double moved = chance * gaps[at].unseen;
+        for (int64_t site = gaps[at].first; site < gaps[at].end; site++) {
+            float *chances = posterior + site * MS_REGIONAL_TYPES;
+            for (int each = 0; each < MS_REGIONAL_TYPES; each++) chances[each] = (float)(chances[each] * (1 - moved));
+            chances[type] = (float)(chances[type] + moved);
+        }
+    }
+    return MS_OK;
+}
+
+int ms_doubt_in_gaps(const ms_gap *gaps, int64_t gap_count, const ms_sites *sites, double chance) {
+    if (!lie_within(gaps, gap_count, sites->count) || !sites->level) return MS_BAD_ARGUMENT;
+    float surest = (float)(1 - chance);
+    for (int64_t at = 0; at < gap_count; at++) {
+        for (int64_t site = gaps[at].first; site < gaps[at].end; site++) {
+            if (!(sites->posterior_meth[site] > surest)) continue;
+            sites->posterior_meth[site] = sites->posterior_max[site] = surest;
+            sites->posterior_unmeth[site] = (float)chance;
+        }
+    }
+    return MS_OK;
 }

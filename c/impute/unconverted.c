@@ -6,6 +6,7 @@
 
 #include "context.h"
 #include "dispatch.h"
+#include "logarithms.h"
 #include "status.h"
 
 enum {
@@ -65,23 +66,37 @@ static inline calls chh_calls(const ms_sites *sites, int64_t row) {
 /* Stirling's series, less its constant. The library's lgamma writes to a global, so threads cannot share it. */
 static inline double log_gamma(double x) {
     double shifted = x + 2;
-    return (shifted - 0.5) * log(shifted) - shifted + 1 / (12 * shifted) - log(x * (x + 1));
+    return (shifted - 0.5) * ms_log(shifted) - shifted + 1 / (12 * shifted) - ms_log(x * (x + 1));
 }
 
 static inline double log_beta(double a, double b) { return log_gamma(a) + log_gamma(b) - log_gamma(a + b); }
 
-/* The log of the chance of these calls, in their order, if they share one level. */
-static double at_one_level(calls seen) {
-    return log_beta(seen.c + PRIOR_C, seen.t + PRIOR_T) - log_beta(PRIOR_C, PRIOR_T);
+enum { POOLS = 8 };
+
+/* For each pool of calls, the log of their chance, in their order, if they share one level. */
+static int at_one_level(const calls *restrict pools, double *restrict logs) {
+    double prior = log_beta(PRIOR_C, PRIOR_T);
+    for (int pool = 0; pool < POOLS; pool++) {
+        logs[pool] = log_beta(pools[pool].c + PRIOR_C, pools[pool].t + PRIOR_T) - prior;
+    }
+    return MS_OK;
 }
+
+static int each_at_one_level(const calls *pools, double *logs);
+MS_DISPATCHED(int, each_at_one_level, at_one_level, (const calls *pools, double *logs), (pools, logs))
 
 /* The same for a run's calls with those around it, however the levels are shared among them. */
 static double as_methylation(calls own, const surroundings *around) {
     calls opposite = around->opposite, flanks = sum(around->flanks[0], around->flanks[1]);
-    double alike = at_one_level(sum(own, sum(opposite, flanks)));
-    double region = at_one_level(sum(own, opposite)) + at_one_level(flanks);
-    double strand = at_one_level(own) + at_one_level(sum(opposite, flanks));
-    double odd = at_one_level(sum(own, around->flanks[0])) + at_one_level(opposite) + at_one_level(around->flanks[1]);
+    const calls pools[POOLS] = {
+        sum(own, sum(opposite, flanks)),                          /* all alike */
+        sum(own, opposite), flanks,                               /* a region of its own */
+        own, sum(opposite, flanks),                               /* on its own strand alone */
+        sum(own, around->flanks[0]), opposite, around->flanks[1], /* an odd opposite strand */
+    };
+    double logs[POOLS];
+    each_at_one_level(pools, logs);
+    double alike = logs[0], region = logs[1] + logs[2], strand = logs[3] + logs[4], odd = logs[5] + logs[6] + logs[7];
     double most = fmax(fmax(alike, region), fmax(strand, odd));
     double unlike = OWN_REGION * exp(region - most) + OWN_STRAND * exp(strand - most) + ODD_OPPOSITE * exp(odd - most);
     return most + log(exp(alike - most) + unlike);
@@ -210,3 +225,26 @@ static int drop(const ms_sites *chunk, double prior) {
 }
 
 MS_DISPATCHED(int, ms_drop_unconverted, drop, (const ms_sites *sites, double prior), (sites, prior))
+
+static int sum_windows(const ms_sites *whole, const ms_sites *kept, ms_chh_window *windows, int64_t window_count) {
+    if (kept->count != whole->count) return MS_BAD_ARGUMENT;
+    if (window_count != (whole->count + MS_CHH_WINDOW_ROWS - 1) / MS_CHH_WINDOW_ROWS) return MS_BAD_ARGUMENT;
+    for (int64_t window = 0; window < window_count; window++) {
+        int64_t first = window * MS_CHH_WINDOW_ROWS;
+        int64_t end = window + 1 < window_count ? first + MS_CHH_WINDOW_ROWS : whole->count;
+        ms_chh_window sums = {0};
+        for (int64_t row = first; row < end; row++) {
+            uint32_t counts = -(uint32_t)ms_is_of_class(whole->context[row], MS_CHH);
+            sums.sites += counts & 1;
+            sums.calls += counts & whole->total[row];
+            sums.kept_calls += counts & kept->total[row];
+            sums.kept_methylated += counts & kept->methylated[row];
+        }
+        windows[window] = sums;
+    }
+    return MS_OK;
+}
+
+MS_DISPATCHED(int, ms_sum_chh_windows, sum_windows,
+              (const ms_sites *whole, const ms_sites *kept, ms_chh_window *windows, int64_t window_count),
+              (whole, kept, windows, window_count))

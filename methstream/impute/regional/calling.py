@@ -11,7 +11,7 @@ from methstream.contexts import CG, CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Decoded, Floats
 from methstream.impute.regional.duplicates import true_level_chances
-from methstream.impute.regional.gaps import Coverage
+from methstream.impute.regional.gaps import NO_GAPS, Coverage, Gaps, as_arguments
 from methstream.impute.regional.levels import IS_METHYLATED, LEAST_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES
 from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.units import CLASS_OF
@@ -38,24 +38,21 @@ class Caller:
         """It writes over the posterior in long gaps."""
         if decoded.posterior.shape != (len(decoded.sites), TYPES) or len(decoded.rows) != len(decoded.sites):
             raise ValueError("the posterior does not match the sites")
-        allowances, gaps = self.model.allowances, np.zeros(0, np.intp)
-        if self.coverage:
-            gaps, unseen = self.coverage.long_gaps(decoded.sites)
-            repeat_chances = allowances.repeat_chance * unseen
-            decoded.posterior[gaps] *= 1 - repeat_chances[:, None]
-            decoded.posterior[gaps, self._repeat_type] += repeat_chances
-        by_threshold = [self._called(decoded, report) for report in self._reports]
-        for calls in by_threshold:
-            too_sure = gaps[calls.posterior_meth[gaps] > 1 - allowances.deletion_chance]
-            calls.posterior_meth[too_sure] = calls.posterior_max[too_sure] = 1 - allowances.deletion_chance
-            calls.posterior_unmeth[too_sure] = allowances.deletion_chance
+        gaps = self.coverage.long_gaps(decoded.sites) if self.coverage else NO_GAPS
+        if len(gaps):
+            posterior = pointer(decoded.posterior), len(decoded.posterior)
+            repeat = self._repeat_type, self.model.allowances.repeat_chance
+            check(lib.ms_favour_in_gaps(*as_arguments(gaps), *posterior, *repeat))
+        by_threshold = [self._called(decoded, report, gaps) for report in self._reports]
         return _in_three_statuses(*by_threshold) if self.has_intermediate else by_threshold[0]
 
-    def _called(self, decoded: Decoded, report: Report) -> Calls:
+    def _called(self, decoded: Decoded, report: Report, gaps: Gaps) -> Calls:
         calls = Calls.empty(len(decoded.sites))
         rows = pointer(decoded.row_keys), len(decoded.row_keys), pointer(decoded.rows)
         called = replace(decoded.sites, calls=calls).as_struct()
         check(lib.ms_regional_calls([self.model.tables], [report], *rows, pointer(decoded.posterior), called))
+        if len(gaps):
+            check(lib.ms_doubt_in_gaps(*as_arguments(gaps), called, self.model.allowances.deletion_chance))
         return calls
 
     @cached_property

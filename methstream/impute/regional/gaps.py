@@ -2,25 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, lib, pointer
+from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain, Floats
 from methstream.sites import Sites
 
-Rows = NDArray[np.intp]
+Gaps = NDArray[np.void]  # of ms_gap
+_GAP = np.dtype([("first", np.int64), ("end", np.int64), ("unseen", np.float64)])
+NO_GAPS = np.zeros(0, _GAP)
 
 _FRAGMENT = 400  # in bases: long for a library, which allows for uneven coverage
 _CHANCE = 1e-6  # that a gap of a given length starts at a given place, below which it is not put down to chance
 _SHORTEST = 150  # in bases; in any deep library, the reads' own bias leaves gaps up to about this
 _LONGEST_STEP = 100  # that one row adds to a gap, since a table of CG alone says nothing of the bases between its rows
 _SAMPLED_BLOCKS, _SAMPLED_SITES = 16, 8192
-_EDGE_ROWS, _EDGE_BASES = 4, 10  # enough to see both strands
-_DEEP_EDGE = 32  # in reads; deeper edges count alike
+_THINNING = 0.5 ** np.arange(lib.MS_DEEP_EDGE + 1)  # [reads]: how often an edge is this deep where reads thin out
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,37 +46,26 @@ class Coverage:
         depth = max(depth, covered_share)
         # No fragment of either strand covers the gap's first base, or starts within it.
         longest = max(_FRAGMENT * (-math.log(_CHANCE) / (2 * depth) - 1), _SHORTEST)
-        counts = np.bincount(_edge_depth(sites, covered[::_EDGE_ROWS], 1), minlength=_DEEP_EDGE + 1) + 1
+        counts = np.bincount(_edge_depths(sites, covered[:: lib.MS_EDGE_ROWS].copy()), minlength=len(_THINNING)) + 1
         return cls(longest, counts / counts.sum())
 
-    def long_gaps(self, sites: Sites) -> tuple[Rows, Floats]:
-        """The rows in long gaps, and for each, from 0 to 1, how little the reads around it say of it.
-
-        Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside it.
-        """
-        runs = np.empty((len(sites) // 2, 2), np.int64)
-        lengths = int(self.longest_chance_gap), _LONGEST_STEP
-        firsts, ends = runs[: check(lib.ms_long_gaps(sites.as_struct(), *lengths, pointer(runs), len(runs)))].T
-        if not len(firsts):
-            return np.zeros(0, np.intp), np.zeros(0)
-        sizes = ends - firsts
-        rows = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
-        odds = self._abrupt_odds(sites, firsts, -1) * self._abrupt_odds(sites, ends - 1, 1)
-        return rows, np.repeat(np.minimum(odds, 1), sizes)
-
-    def _abrupt_odds(self, sites: Sites, ends: Rows, direction: int) -> Floats:
-        """That the reads beyond these ends of gaps are cut off. Thinning reads end one by one, or with duplicates."""
-        edges = (ends + direction).clip(0, len(sites) - 1)
-        depths = _edge_depth(sites, edges, direction)
-        is_seen = (edges != ends) & (sites.contig[edges] == sites.contig[ends])
-        return np.where(is_seen, self.edge_depths[depths] / 0.5**depths, 1)
+    def long_gaps(self, sites: Sites) -> Gaps:
+        """Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside."""
+        gaps = np.empty(len(sites) // 2, _GAP)
+        # That the reads beyond a gap's end are cut off. Thinning reads end one by one, or with duplicates.
+        abrupt_odds = self.edge_depths / _THINNING
+        rules = int(self.longest_chance_gap), _LONGEST_STEP, pointer(abrupt_odds)
+        return gaps[: check(lib.ms_long_gaps(sites.as_struct(), *rules, *as_arguments(gaps)))].copy()
 
 
-def _edge_depth(sites: Sites, edges: Rows, direction: int) -> Rows:
-    """The most reads in the few rows from each edge on."""
-    rows = (edges + direction * np.arange(_EDGE_ROWS)[:, None]).clip(0, len(sites) - 1)
-    is_near = np.abs(sites.position[rows] - sites.position[edges]) <= _EDGE_BASES
-    return np.minimum((sites.total[rows] * is_near).max(axis=0), _DEEP_EDGE).astype(np.intp)
+def as_arguments(gaps: Gaps) -> tuple[Any, int]:
+    return ffi.from_buffer("ms_gap[]", gaps), len(gaps)
+
+
+def _edge_depths(sites: Sites, edges: NDArray[np.int64]) -> NDArray[np.int64]:
+    depths = np.empty(len(edges), np.int64)
+    check(lib.ms_edge_depths(sites.as_struct(), pointer(edges), len(edges), pointer(depths)))
+    return depths
 
 
 def _poisson_mean(covered_mean: float) -> float:

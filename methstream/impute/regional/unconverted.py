@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from methstream.contexts import CHH
-from methstream.core import check, lib
+from methstream.core import check, ffi, lib
 from methstream.hmm.model import ChainBlock, Floats
 from methstream.sites import Sites
 
-_WINDOW_ROWS = 256  # several reads long
 _QUIET_MARGIN = 0.03  # above the CHH level of the quieter windows, up to which a window counts as unmethylated
 _DEEPEST_WINDOW = 100  # in reads for each site. No molecule stands out in a pile-up, whose calls would swamp the share.
 _PRIOR_CALLS = 100  # of converted molecules, so that a tiny table cannot be all unconverted
@@ -26,10 +24,11 @@ def without_unconverted(block: ChainBlock, prior: float) -> ChainBlock:
 
 def chh_calls(whole: Sites, kept: Sites) -> Floats:
     """For each window that has any: all its CHH calls, those that were kept, and those of them that show C."""
-    is_chh, starts = whole.context_class == CHH, np.arange(0, len(whole), _WINDOW_ROWS)
-    columns = is_chh, whole.total, kept.total, kept.methylated
-    sites, *calls = (np.add.reduceat(column * is_chh, starts, dtype=np.int64) for column in columns)
-    return np.array(calls, float).T[(calls[0] > 0) & (calls[0] <= _DEEPEST_WINDOW * sites)]
+    sums = np.empty((-(-len(whole) // lib.MS_CHH_WINDOW_ROWS), 4), np.int64)
+    windows = ffi.from_buffer("ms_chh_window[]", sums)
+    check(lib.ms_sum_chh_windows(whole.as_struct(), kept.as_struct(), windows, len(sums)))
+    sites, calls = sums[:, 0], sums[:, 1]
+    return sums[(calls > 0) & (calls <= _DEEPEST_WINDOW * sites), 1:].astype(float)
 
 
 def unconverted_share(windows: Floats) -> float:

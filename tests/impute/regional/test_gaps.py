@@ -6,9 +6,13 @@ from itertools import groupby, pairwise
 import numpy as np
 import pytest
 
+from methstream.hmm.kernel import KeyedSteps
+from methstream.hmm.model import ChainBlock, Decoded
+from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.gaps import Coverage
 from methstream.sites import Contigs
 from tests.impute.regional.test_fit import SITES
+from tests.impute.regional.test_model import random_model
 
 
 def rows_in_long_gaps(sites, longest):
@@ -33,4 +37,46 @@ def test_every_long_gap_is_found(longest, spacing):
     sites = replace(sites, methylated=0 * total, total=total)
     wanted = rows_in_long_gaps(sites, longest)
     assert 0 < len(wanted) < np.sum(total == 0)
-    assert Coverage(longest, np.ones(33)).long_gaps(sites)[0].tolist() == wanted
+    gaps = Coverage(longest, np.ones(33)).long_gaps(sites)
+    assert [row for first, end, _ in gaps for row in range(first, end)] == wanted
+
+
+def gapped_sites():
+    random, sites = np.random.default_rng(2), SITES[:6000]
+    total = (random.choice([0, 1, 2, 5, 40], len(sites)) * (np.arange(len(sites)) % 300 > 150)).astype(np.uint32)
+    total[-200:] = 0
+    contig = (np.arange(len(sites)) // 1000).astype(sites.contig.dtype)
+    return replace(sites, contigs=Contigs(list("abcdef")), contig=contig, methylated=total, total=total)
+
+
+def test_a_gap_is_unseen_as_far_as_the_reads_at_both_edges_stop_at_once():
+    sites, edge_depths = gapped_sites(), np.linspace(0.02, 0.04, 33)
+
+    def odds(end, step):
+        rows = [row for row in range(end + step, end + 5 * step, step) if 0 <= row < len(sites)]
+        if not rows or sites.contig[rows[0]] != sites.contig[end]:
+            return 1
+        depth = min(max(sites.total[r] for r in rows if abs(sites.position[r] - sites.position[rows[0]]) <= 10), 32)
+        return edge_depths[depth] * 2.0**depth
+
+    gaps = Coverage(150, edge_depths).long_gaps(sites)
+    assert gaps["unseen"].tolist() == [min(odds(first, -1) * odds(end - 1, 1), 1) for first, end, _ in gaps]
+    assert gaps["unseen"].min() < gaps["unseen"].max() == 1
+
+
+def test_calls_in_gaps_lean_to_one_type_and_are_never_sure():
+    sites, model = gapped_sites(), random_model(repeat_chance=0.4, deletion_chance=0.15)
+    keyed, coverage = KeyedSteps.of(*model.keys(ChainBlock(sites))), Coverage(150, np.full(33, 0.03))
+    given = np.random.default_rng(3).dirichlet(np.ones(8), len(sites)).astype(np.float32)
+    decoded = Decoded(sites, keyed.row_keys, keyed.steps.rows, given.copy())
+    calls = Caller(model, coverage).calls(decoded)
+
+    moved, in_gaps = np.zeros((len(sites), 1)), np.zeros(len(sites), bool)
+    for first, end, unseen in coverage.long_gaps(sites):
+        moved[first:end], in_gaps[first:end] = 0.4 * unseen, True
+    most_methylated = np.eye(8)[model.mean_levels.sum(axis=0).argmax()]
+    assert decoded.posterior == pytest.approx(given * (1 - moved) + moved * most_methylated, abs=1e-6)
+    uncapped = Caller(model).calls(decoded).posterior_meth
+    assert uncapped[in_gaps].max() > 0.85
+    assert (calls.posterior_meth == np.where(in_gaps, np.minimum(uncapped, 0.85), uncapped)).all()
+    assert calls.posterior_unmeth == pytest.approx(1 - calls.posterior_meth, abs=1e-6)

@@ -9,7 +9,7 @@ import pytest
 
 from methstream.contexts import CHH, MINUS, NO_STRAND, PLUS
 from methstream.hmm.model import ChainBlock
-from methstream.impute.regional.unconverted import without_unconverted
+from methstream.impute.regional.unconverted import chh_calls, without_unconverted
 from tests.impute.regional.samples import cytosines, in_molecules, in_regions
 
 PRIOR = 0.02
@@ -94,6 +94,17 @@ def test_the_molecules_left_out_are_the_oracles(depth):
     oracle.drop_all()
     assert (kept.methylated.tolist(), kept.total.tolist()) == (oracle.methylated, oracle.total)
     assert 0.02 < 1 - kept.total.sum() / sites.total.sum() < 0.06
+
+
+def test_windows_sum_the_chh_calls_but_for_pile_ups_and_none():
+    whole = in_molecules(cytosines(5000), 0.1, 5, 0.05)[:1500]
+    whole.methylated[256:512] = whole.total[256:512] = 0
+    whole.total[512:768] = 101
+    kept, wanted = without_unconverted(ChainBlock(whole), PRIOR).sites, []
+    for start in 0, 768, 1024, 1280:
+        rows = [row for row in range(start, min(start + 256, len(whole))) if whole.context_class[row] == CHH]
+        wanted.append([column[rows].sum() for column in (whole.total, kept.total, kept.methylated)])
+    assert chh_calls(whole, kept).tolist() == wanted
 
 
 def test_rows_without_a_strand_are_left_alone():
