@@ -2,6 +2,7 @@
  * parse_fast.c run on for as long as that can. */
 #include "tables/parse.h"
 
+#include "dispatch.h"
 #include "tables/parse_private.h"
 
 enum { MAX_VALUE_BYTES = 64 }; /* well over a double printed in full */
@@ -120,16 +121,18 @@ static bool is_valid_layout(const ms_table_layout *layout) {
     return layout->strand <= MS_NO_STRAND && layout->context < MS_CONTEXT_CODES;
 }
 
-int64_t ms_table_count_lines(const uint8_t *text, int64_t size) {
+static int64_t count_lines(const uint8_t *text, int64_t size) {
     int64_t lines = 0, i = 0;
-    for (; i + 240 <= size; i += 240) {
+    for (; i + 224 <= size; i += 224) {
         uint8_t some = 0; /* a narrow sum keeps every vector lane busy */
-        for (int j = 0; j < 240; j++) some += text[i + j] == '\n';
+        for (int j = 0; j < 224; j++) some += text[i + j] == '\n';
         lines += some;
     }
     for (; i < size; i++) lines += text[i] == '\n';
     return lines;
 }
+
+MS_DISPATCHED(int64_t, ms_table_count_lines, count_lines, (const uint8_t *text, int64_t size), (text, size))
 
 int ms_table_parse(const ms_table_layout *layout, const uint8_t *text, int64_t size, const uint8_t *header,
                    int64_t header_size, ms_sites *sites, ms_table_run *runs, ms_table_progress *progress) {

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from methstream.runtime import Runtime
+from methstream.sites import Contigs, Sites
 from methstream.stats.sums import add_ranges, new_sums
 from methstream.stats.totals import summarize
 from methstream.tables.reader import read_table
@@ -42,6 +43,29 @@ def test_sums_hold_the_deepest_sites(bench):
     deep = [s._replace(methylated=2**32 - 2, total=2**32 - 1, level=0.75) for s in bench.sites(length=6000)]
     overall = json.loads(bench.text("--json", bench.methylome(deep)))["all"]
     assert (overall["reads_total"], overall["recalibrated_level"]) == (len(deep) * (2**32 - 1), pytest.approx(0.75))
+
+
+@pytest.mark.parametrize("by_coverage", [False, True])
+def test_a_long_range_sums_as_its_rows_do_one_by_one(by_coverage, on_both_paths):
+    rng, count = np.random.default_rng(1), 4000
+    sites = Sites.empty(Contigs(["c"]), count, called=True)
+    calls = sites.calls
+    sites.context[:], calls.status[:] = rng.integers(36, size=count), rng.integers(3, size=count)
+    sites.total[:] = rng.choice([0, 1, 2, 3, 4095], count)
+    sites.methylated[:] = rng.integers(sites.total + 1)
+    calls.level[:], calls.posterior_max[:] = rng.random((2, count))
+    for column, fullest in ((sites.context, 0), (sites.total, 4095), (sites.methylated, 4095), (calls.status, 2)):
+        column[:256] = fullest
+    calls.level[:256] = calls.posterior_max[:256] = 1
+    sites.total[600], calls.status[900], calls.level[[1200, 1500]], calls.posterior_max[1800] = 4400, 3, 1.5, np.nan
+
+    def sums(edges):
+        found = new_sums(1, by_coverage=by_coverage)
+        add_ranges(found, sites, edges[:-1], edges[1:], 0)
+        return found.tolist()
+
+    portable, best = on_both_paths(lambda: sums([0, count]))
+    assert portable == best == sums(np.arange(count + 1))
 
 
 def test_undefined_calls_are_left_out_of_the_shares(bench):
