@@ -14,6 +14,8 @@ static inline ms_bytes ms_load_bytes(const uint8_t *bytes) {
     return vector;
 }
 
+static inline void ms_store_bytes(uint8_t *bytes, ms_bytes vector) { memcpy(bytes, &vector, sizeof vector); }
+
 /* A bit for each byte that a comparison has set, the first byte lowest. */
 static inline uint64_t ms_bits_of(ms_bytes truths) {
     uint64_t halves[2];

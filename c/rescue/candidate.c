@@ -1,43 +1,64 @@
 /* Lay a fragment along the reference at one of its places. */
 #include "context.h"
+#include "rescue/byte_vectors.h"
 #include "rescue/fragment.h"
 
 static uint8_t make_call(uint8_t base, int quality) { return base == MS_N ? 0 : (uint8_t)(quality << 2 | base); }
 
-static uint8_t merge_calls(uint8_t old, uint8_t new, ms_candidate *candidate) {
-    uint8_t better = old > new ? old : new, worse = old > new ? new : old;
-    if (!worse || (old & 3) == (new & 3)) return better;
-    candidate->conflicts++;
-    int quality = (better >> 2) - (worse >> 2);
-    return quality < MS_LEAST_QUALITY ? 0 : make_call(better & 3, quality);
+/* Returns the conflicts. With bytes alone and no branch, this is a loop that compilers turn into vectors. */
+static uint16_t merge_calls(const uint8_t *restrict of_mate, uint8_t *restrict calls, int64_t count) {
+    uint16_t conflicts = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint8_t better = of_mate[i] > calls[i] ? of_mate[i] : calls[i], worse = of_mate[i] ^ calls[i] ^ better;
+        uint8_t differ = (worse != 0) & (((better ^ worse) & 3) != 0);
+        uint8_t lessened = (uint8_t)(better - (worse & 0xFC & -differ));
+        calls[i] = lessened & (uint8_t)-(lessened >= MS_LEAST_QUALITY << 2);
+        conflicts += differ;
+    }
+    return conflicts;
 }
 
-/* A call's base for each 4-bit code, with all other bits set; or 0 for an N. */
-#define MASK(code) ((code) == 1 ? 0xFC : (code) == 2 ? 0xFD : (code) == 4 ? 0xFE : (code) == 8 ? 0xFF : 0)
-#define PAIR(byte) (MASK((byte) >> 4) | MASK((byte) & 15) << 8)
-#define PAIRS_4(byte) PAIR(byte), PAIR(byte + 1), PAIR(byte + 2), PAIR(byte + 3)
-#define PAIRS_16(byte) PAIRS_4(byte), PAIRS_4(byte + 4), PAIRS_4(byte + 8), PAIRS_4(byte + 12)
-#define PAIRS_64(byte) PAIRS_16(byte), PAIRS_16(byte + 16), PAIRS_16(byte + 32), PAIRS_16(byte + 48)
-static const uint16_t pair_masks[256] = {PAIRS_64(0), PAIRS_64(64), PAIRS_64(128), PAIRS_64(192)};
+/* The calls of 16 bases from an even `index`. BAM's codes for A, C, G and T are 1, 2, 4 and 8. */
+static ms_bytes vector_of_calls(const ms_record *record, int64_t index) {
+    typedef uint8_t packed_bases __attribute__((vector_size(MS_VECTOR_BYTES / 2)));
+    typedef uint16_t base_pairs __attribute__((vector_size(MS_VECTOR_BYTES)));
+    packed_bases packed;
+    memcpy(&packed, record->sequence + index / 2, sizeof packed);
+    base_pairs pairs = __builtin_convertvector(packed, base_pairs);
+    ms_bytes codes = (ms_bytes)(pairs >> 4 | (pairs & 15) << 8), qualities = ms_load_bytes(record->quality + index);
+    ms_bytes is_low = (ms_bytes)(qualities < MS_LEAST_QUALITY), is_high = (ms_bytes)(qualities > MS_MOST_QUALITY);
+    qualities = (qualities & ~is_low) | (is_low & MS_LEAST_QUALITY) | is_high;
+    ms_bytes is_base = (ms_bytes)(((codes & (codes - 1)) == 0) & (codes != 0));
+    return is_base & (qualities << 2 | ((codes >> 1) - (codes >> 3)));
+}
 
-/* In two loops: the first takes two bases at a time, and the second is one that compilers turn into vectors. */
-void ms_lay_calls(const ms_record *record, int64_t index, int64_t count, uint8_t *restrict calls) {
-    if (count <= 0) return;
-    int64_t i = index & 1;
-    calls[0] = (uint8_t)pair_masks[ms_record_nibble(record, index) << 4];
-    calls[count - 1] = (uint8_t)pair_masks[ms_record_nibble(record, index + count - 1) << 4];
-    for (const uint8_t *pair = record->sequence + (index + i) / 2; i + 1 < count; i += 2)
-        memcpy(calls + i, &pair_masks[*pair++], 2);
-    if (!ms_has_qualities(record)) {
-        for (i = 0; i < count; i++) calls[i] &= MS_USUAL_QUALITY << 2 | 3;
+static uint8_t call_at(const ms_record *record, int64_t index) {
+    return make_call(ms_nibble_base(ms_record_nibble(record, index)), ms_call_quality(record, index));
+}
+
+void ms_lay_calls(const ms_record *given, int64_t index, int64_t count, uint8_t *restrict calls) {
+    const ms_record record = *given;
+    int64_t first = index & 1, last = count - MS_VECTOR_BYTES - ((index + count) & 1); /* where vectors start */
+    if (last < first || !ms_has_qualities(&record)) {
+        for (int64_t i = 0; i < count; i++) calls[i] = call_at(&record, index + i);
         return;
     }
-    const uint8_t *restrict qualities = record->quality + index;
-    for (i = 0; i < count; i++) calls[i] &= (uint8_t)(ms_bounded_quality(qualities[i]) << 2 | 3);
+    calls[0] = call_at(&record, index);
+    calls[count - 1] = call_at(&record, index + count - 1);
+    for (int64_t i = first; i < last; i += MS_VECTOR_BYTES)
+        ms_store_bytes(calls + i, vector_of_calls(&record, index + i));
+    ms_store_bytes(calls + last, vector_of_calls(&record, index + last));
 }
 
 static void reverse_complement(uint8_t *calls, int64_t count) {
-    for (uint8_t *left = calls, *right = calls + count - 1; left < right; left++, right--) {
+    uint8_t *left = calls, *right = calls + count;
+    for (uint64_t words[2]; right - left >= (int64_t)sizeof words; left += 8, right -= 8) {
+        memcpy(&words[0], left, 8);
+        memcpy(&words[1], right - 8, 8);
+        memcpy(left, &(uint64_t){__builtin_bswap64(words[1])}, 8);
+        memcpy(right - 8, &(uint64_t){__builtin_bswap64(words[0])}, 8);
+    }
+    for (; left < --right; left++) {
         uint8_t held = *left;
         *left = *right;
         *right = held;
@@ -55,8 +76,8 @@ static void lay_hit(const ms_hit *hit, uint8_t *calls, int64_t shared, ms_candid
         int64_t index = ms_is_flipped(hit) ? record->length - block.index - block.length : block.index;
         ms_lay_calls(record, index, block.length, calls + block.position);
         if (ms_is_flipped(hit)) reverse_complement(calls + block.position, block.length);
-        for (int64_t i = block.position; i < ms_min64(block.position + block.length, shared); i++)
-            calls[i] = merge_calls(of_mate[i], calls[i], candidate);
+        int64_t overlap = ms_min64(block.length, shared - block.position);
+        candidate->conflicts += merge_calls(of_mate + block.position, calls + block.position, overlap);
     }
     for (int i = 0; i < hit->cigar_count; i++) {
         unsigned operation = hit->cigar[i] & 15;

@@ -49,15 +49,18 @@ static int lead_of_top_strand(const uint8_t *calls, const uint8_t *bases, int64_
     return lead;
 }
 
-static int is_unconverted(const uint8_t *calls, const uint8_t *bases, int length, int strand) {
-    int step = strand == MS_PLUS ? 1 : -1;
-    uint16_t kept = 0, seen = 0;
+/* The calls are followed by a vector of zeros. */
+static int is_unconverted(const uint8_t *calls, const uint8_t *bases, int64_t length, int strand) {
+    int step = strand == MS_PLUS ? 1 : -1, kept = 0, seen = 0;
     uint8_t cytosine = ms_cytosine_of(strand), guanine = ms_cytosine_of(!strand);
-    for (int k = 0; k < length; k++) {
-        uint8_t is_chh = (bases[k] == cytosine) & (bases[k + step] != guanine) & (bases[k + 2 * step] != guanine);
-        uint8_t counts = is_chh & (calls[k] >= LEAST_GOOD_CALL);
-        seen += counts;
-        kept += (uint8_t)(counts & ((uint8_t)(calls[k] & 3) == cytosine));
+    for (int64_t first = 0; first < length; first += MS_VECTOR_BYTES) {
+        const uint8_t *at = bases + first;
+        ms_bytes call = ms_load_bytes(calls + first);
+        ms_bytes is_chh = (ms_bytes)((ms_load_bytes(at) == cytosine) & (ms_load_bytes(at + step) != guanine) &
+                                     (ms_load_bytes(at + 2 * step) != guanine));
+        ms_bytes counts = is_chh & (ms_bytes)(call >= LEAST_GOOD_CALL);
+        seen += ms_count_of(counts);
+        kept += ms_count_of(counts & (ms_bytes)((call & 3) == cytosine));
     }
     return seen >= LEAST_CHH && 100 * kept >= KEPT_PERCENT * seen;
 }
@@ -116,7 +119,7 @@ static int put_record(const ms_record *record, ms_evidence evidence, const uint8
     int strand = !lead ? evidence.strand : lead > 0 ? MS_PLUS : MS_MINUS;
 
     int kept = list_differences(calls, bases, strand, differences, &read);
-    if (kept >= LEAST_CHH && is_unconverted(calls, bases, (int)read.length, strand)) read.flags |= MS_READ_UNCONVERTED;
+    if (kept >= LEAST_CHH && is_unconverted(calls, bases, read.length, strand)) read.flags |= MS_READ_UNCONVERTED;
     if (strand == MS_MINUS) read.flags |= MS_READ_BOTTOM;
     if (!mated || leftmost) read.flags |= MS_READ_STARTS_FRAGMENT;
     if ((uint32_t)(position + (mated ? record->mate_position : 0)) * 0x9E3779B1u >> 31) read.flags |= MS_READ_ODD_HALF;

@@ -47,6 +47,16 @@ int ms_bayes_pile(ms_read_cursor *cursor, uint64_t *recent, ms_buffer *reads, ms
 /* Add what each candidate has of its read to the bin where it starts. The bins begin at position `start`. */
 int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int64_t bin_count);
 
+typedef struct {
+    int64_t coverage_bins, flank_bins; /* to each side */
+} ms_bayes_reaches;
+
+/* For each of the window's bins, given the multireads that start in each: the fragments that start around it; whether
+ * unique reads reach into a repeat within the flank, and so show more than the flank; and whether its starts are fit
+ * for a sample, being near multireads and not cut short by an N. */
+int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches, double *starts,
+                    uint8_t *is_anchored, uint8_t *is_sampled);
+
 /* Plants methylate these differently. The last is the rest of CHH, and any context with an N. */
 enum { MS_BAYES_CG, MS_BAYES_CWG, MS_BAYES_CCG, MS_BAYES_CWA, MS_BAYES_CHH };
 

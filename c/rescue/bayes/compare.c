@@ -12,7 +12,8 @@ static double borrowed_support(const ms_bayes_scored *place, double best_support
     /* A site's depth counts the reads of one strand in two, which gives the chance that no unique read lies there. */
     double log_chance = -2 * ms_from_half(place->depth) - greater(-support, 0);
     double shift = greater(log_chance + lead, 0);
-    return shift + log((1 - alike_share * exp(log_chance)) * exp(-shift) + alike_share * exp(log_chance + lead - shift));
+    double unlike = 1 - alike_share * exp(log_chance), smaller = exp(-fabs(log_chance + lead));
+    return shift + log(shift > 0 ? unlike * smaller + alike_share : unlike + alike_share * smaller);
 }
 
 /* The places that nearly tie with the best share their mean. A slight edge is usually one uncertain estimate of a

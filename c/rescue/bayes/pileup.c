@@ -1,4 +1,4 @@
-/* What the unique reads show at each position of a window, and where fragments start. */
+/* What the unique reads show at each position of a window. */
 #include "rescue/bayes/chain.h"
 #include "rescue/stored_read.h"
 
@@ -76,16 +76,6 @@ int ms_bayes_pile(ms_read_cursor *cursor, uint64_t *recent, ms_buffer *reads, ms
         if (here ? read.place.position >= range->end : read.place.contig > range->contig) break;
         if (!here || read.flags & MS_READ_LEFT_OUT || read.place.position + read.length < range->start) continue;
         if (!is_copy(&read, recent) && add_read(&read, window) < 0) return MS_BAD_ARGUMENT;
-    }
-    return MS_OK;
-}
-
-int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int64_t bin_count) {
-    for (const ms_candidate *next; ms_remaining(candidates); candidates->used += next->size) {
-        if (!(next = ms_next_candidate(candidates))) return MS_BAD_ARGUMENT;
-        int64_t at = next->position - start;
-        if (at < 0 || at >= bin_count * MS_BAYES_BIN_BASES) return MS_BAD_ARGUMENT;
-        bins[at / MS_BAYES_BIN_BASES] += ms_share_of(next) * (ms_is_unscored(next) ? next->fragment : 1);
     }
     return MS_OK;
 }

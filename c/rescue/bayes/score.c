@@ -26,7 +26,8 @@ static int64_t explain_all(const ms_chain *chain, const ms_bayes_messages *messa
         ms_site_run *run = &runs[count % 2];
         run->place = places + count++;
         if (ms_lay_on_chain(chain, next, &cache, run) < 0) return MS_BAD_ARGUMENT;
-        if (next->paired) run->place->fixed += (float)length_scores[ms_min64(ms_candidate_span(next), length_count - 1)];
+        int64_t length = ms_min64(ms_candidate_span(next), length_count - 1);
+        if (next->paired) run->place->fixed += (float)length_scores[length];
         if (count % 2 == 0) loops.score_runs(messages, &runs[0], &runs[1]);
     }
     if (count % 2) loops.score_runs(messages, &runs[0], &runs[0]);
@@ -45,7 +46,8 @@ int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *mo
     if (block) {
         float *forward = block + -(uintptr_t)block % sizeof(states) / sizeof *block;
         float *backward = forward + (room - 1) * MS_BAYES_STATES;
-        ms_bayes_messages messages = {*model, chain.sites, forward, backward, (int32_t *)(block + 2 * room * MS_BAYES_STATES)};
+        int32_t *rescalings = (int32_t *)(block + 2 * room * MS_BAYES_STATES);
+        ms_bayes_messages messages = {*model, chain.sites, forward, backward, rescalings};
         status = explain_all(&chain, &messages, length_scores, length_count, candidates, places, capacity);
     }
     free(block);

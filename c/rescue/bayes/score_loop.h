@@ -71,7 +71,8 @@ INLINE void rescale(states *a, lanes *sum, int32_t *rescalings) {
 INLINE states advanced(const ms_bayes_model *model, states a, int gap, states weights, int32_t *rescalings) {
     lanes leaving = total(times(a, load(model->leave, gap)));
     rescale(&a, &leaving, rescalings);
-    return plus(times(a, times(load(model->stay, gap), weights)), scaled(times(load(model->jump, 0), weights), leaving));
+    states drawn_anew = scaled(times(load(model->jump, 0), weights), leaving);
+    return plus(times(a, times(load(model->stay, gap), weights)), drawn_anew);
 }
 
 /* From behind a site to behind the one before. */
@@ -105,13 +106,18 @@ static TARGET void send_messages(const ms_bayes_messages *given, int32_t site_co
 
 /* A run so far: the chain's forward message with the calls, and that of a place with no reads. */
 typedef struct {
-    states here, anywhere, patterns;
+    states here, anywhere, patterns, types;
     int32_t rescalings_here, rescalings_anywhere;
 } progress;
 
 INLINE progress started(const ms_bayes_messages *m, const ms_site_run *run) {
     states anywhere = scaled(load(m->model.shares, 0), (lanes){0} + RESCALE);
-    return (progress){load(m->forward, run->first_site), anywhere, {{{0}}}, m->rescalings[run->first_site], 1};
+    states here = load(m->forward, run->first_site), none = {{{0}}};
+    return (progress){here, anywhere, none, none, m->rescalings[run->first_site], 1};
+}
+
+INLINE states posterior(const ms_bayes_messages *m, int32_t site) {
+    return times(load(m->forward, site + 1), load(m->backward, site));
 }
 
 INLINE void take_call(const ms_bayes_messages *m, const ms_site_run *run, int32_t k, progress *so_far) {
@@ -125,23 +131,24 @@ INLINE void take_call(const ms_bayes_messages *m, const ms_site_run *run, int32_
     weights = load(model->unseen, in_context);
     so_far->anywhere = advanced(model, so_far->anywhere, site.gap, weights, &so_far->rescalings_anywhere);
     so_far->patterns = plus(so_far->patterns, load(model->pattern, in_context));
+    so_far->types = plus(so_far->types, posterior(m, run->first_site + k));
 }
 
 INLINE void finish(const ms_bayes_messages *m, const ms_site_run *run, int32_t taken, progress so_far) {
     for (; taken < run->site_count; taken++) take_call(m, run, taken, &so_far);
     float *logs = run->place->log_likelihoods;
-    int32_t end = run->first_site + run->site_count, averaged = run->site_count ? run->site_count : 1;
+    int32_t end = run->first_site + run->site_count;
     if (run->site_count) {
         lanes sum = total(so_far.here);
         double ratio = (double)sum[0] * total(times(scaled(so_far.here, 1 / sum), load(m->backward, end - 1)))[0];
-        logs[MS_BAYES_LIKE_PLACE] = (float)(log(ratio) - LOG_OF_RESCALE * (so_far.rescalings_here - m->rescalings[end]));
+        int32_t rescalings = so_far.rescalings_here - m->rescalings[end];
+        logs[MS_BAYES_LIKE_PLACE] = (float)(log(ratio) - LOG_OF_RESCALE * rescalings);
+        store(run->place->types, 0, scaled(so_far.types, (lanes){0} + 1 / (float)run->site_count));
+    } else {
+        store(run->place->types, 0, posterior(m, end));
     }
     logs[MS_BAYES_LIKE_GENOME] = (float)(log(total(so_far.anywhere)[0]) - LOG_OF_RESCALE * so_far.rescalings_anywhere);
     store(logs + MS_BAYES_LIKE_PATTERNS, 0, so_far.patterns);
-    states types = {{{0}}};
-    for (int32_t site = run->first_site; site < run->first_site + averaged; site++)
-        types = plus(types, times(load(m->forward, site + 1), load(m->backward, site)));
-    store(run->place->types, 0, scaled(types, (lanes){0} + 1 / (float)averaged));
 }
 
 static TARGET void score_runs(const ms_bayes_messages *given, const ms_site_run *one, const ms_site_run *other) {

@@ -15,7 +15,8 @@ static double alignment_score(const ms_candidate *candidate) {
 
 /* Each call as its site would hold it. */
 static ms_bytes site_calls(ms_bytes calls, ms_bytes reference, uint8_t cytosine) {
-    ms_bytes is_kept = (ms_bytes)((calls & 3) == cytosine), is_either = (ms_bytes)((calls & 1) == (uint8_t)(cytosine & 1));
+    ms_bytes is_kept = (ms_bytes)((calls & 3) == cytosine);
+    ms_bytes is_either = (ms_bytes)((calls & 1) == (uint8_t)(cytosine & 1)); /* the cytosine, or what it converts to */
     return (ms_bytes)(reference == cytosine) & is_either & ((calls >> 1 & 0x7E) | (is_kept & 1));
 }
 
@@ -32,11 +33,13 @@ static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, in
     uint8_t reference = chain->window->reference.bases[at];
     uint32_t pileup[8];
     ms_chain_pileup(chain, at, pileup);
-    place->mismatches += call >> 2 >= MS_GOOD_QUALITY && reference != MS_N && !ms_bayes_fits(strand, reference, call & 3);
+    if (call >> 2 >= MS_GOOD_QUALITY && reference != MS_N)
+        place->mismatches += !ms_bayes_fits(strand, reference, call & 3);
     return ms_bayes_base_score(pileup, reference, strand, call, cache);
 }
 
-int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache, ms_site_run *run) {
+int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache,
+                    ms_site_run *run) {
     const uint8_t *bases = chain->window->reference.bases, *stored = (const uint8_t *)(candidate + 1);
     int64_t at = candidate->position - chain->window->reference.start, span = ms_candidate_span(candidate);
     int strand = candidate->strand;
@@ -58,8 +61,7 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
     double score = alignment_score(candidate);
     for (int64_t first = 0; first < span; first += MS_VECTOR_BYTES) {
         ms_bytes some = ms_load_bytes(calls + first);
-        ms_bytes at_sites = site_calls(some, ms_load_bytes(bases + at + first), ms_cytosine_of(strand));
-        memcpy(shown + first, &at_sites, sizeof at_sites);
+        ms_store_bytes(shown + first, site_calls(some, ms_load_bytes(bases + at + first), ms_cytosine_of(strand)));
         place->bases += (uint16_t)ms_count_of((ms_bytes)(some >= MS_GOOD_QUALITY << 2));
         for (uint64_t odd = odd_calls(some, ms_load_bytes(chain->plain + at + first), strand); odd; odd &= odd - 1) {
             int64_t k = first + __builtin_ctzll(odd);

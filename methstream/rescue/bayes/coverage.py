@@ -4,11 +4,10 @@ Starts are Poisson, with a rate whose distribution is fitted to the sample. Unde
 narrow and all places come out alike; in a capture or RRBS library it is wide, and a bare place is all but ruled out.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import check, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.pileup import BIN_BASES
 from methstream.rescue.bayes.tiles import FLANK_BASES, TilePart
@@ -19,24 +18,19 @@ _RATES = np.geomspace(0.01, 1e6, 128)  # starts in a window, from off target to 
 _COUNTS = np.array(sorted({0, *_RATES.round()}))
 _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix product
 _SPACING = 16  # the fit takes every so many bins, since close windows hold the same reads
-_FLANK_BINS = FLANK_BASES // BIN_BASES
 _MOST_STARTS = 60_000  # that half precision holds
 
 
 class Surroundings:
-    """What lies around each bin of a window."""
+    """What ms_bayes_survey finds around each bin of a window, and a sample of the starts."""
 
     def __init__(self, part: TilePart) -> None:
-        window, has_multireads = part.window, part.shared > 0
-        self.starts = _sums_around(window.starts + part.shared, WINDOW_BASES // BIN_BASES // 2)
-        # The bin where a multiread starts may begin in the flank, but the next one lies in the repeat.
-        anchors = window.reached & np.append(False, has_multireads[:-1])
-        # Whether unique reads reach into the repeat nearby, and so show more than the flank.
-        self.is_anchored = _sums_around(anchors, _FLANK_BINS) > 0
-        # The windows to fit on are near candidates, and not cut short by the end of the pileup or of the contig.
-        is_near = _sums_around(has_multireads, _FLANK_BINS - _SPACING) > 0
-        is_whole = window.has_base(WINDOW_BASES // 2)
-        self.sample = self.starts[part.own_bins][::_SPACING][(is_near & is_whole)[part.own_bins][::_SPACING]]
+        count, reaches = part.window.bin_count, (WINDOW_BASES // BIN_BASES // 2, FLANK_BASES // BIN_BASES)
+        self.starts, (self.is_anchored, is_sampled) = np.empty(count), np.empty((2, count), np.uint8)
+        found = pointer(self.starts), pointer(self.is_anchored), pointer(is_sampled)
+        check(lib.ms_bayes_survey(part.window.struct, pointer(part.shared), reaches, *found))
+        spaced = slice(part.own_bins.start, part.own_bins.stop, _SPACING)
+        self.sample = self.starts[spaced][is_sampled[spaced] > 0]
 
 
 class Coverage:
@@ -58,12 +52,6 @@ class Coverage:
             weights = (expected_windows + 1 / len(_RATES)) / (windows.sum() + 1)
         posteriors = _poisson(_COUNTS) * weights
         return np.interp(starts, _COUNTS, np.log(posteriors @ _RATES / posteriors.sum(axis=1))).astype(np.float32)
-
-
-def _sums_around(values: NDArray[Any], reach: int) -> Floats:
-    """Of each value and `reach` more to each side."""
-    totals = np.concatenate((np.zeros(reach + 1), values, np.zeros(reach))).cumsum()
-    return totals[2 * reach + 1 :] - totals[: -2 * reach - 1]
 
 
 def _poisson(counts: Floats) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.rescue.differences import fetch_for_reads
@@ -25,16 +24,9 @@ class Window:
         self._mismatches = np.empty(length * ffi.sizeof("ms_bayes_mismatches"), np.uint8)
         self.struct.columns = ffi.from_buffer("ms_bayes_column[]", self._columns)
         self.struct.mismatches = ffi.from_buffer("ms_bayes_mismatches[]", self._mismatches)
-        starts, reached = (np.zeros(length // BIN_BASES + 1, dtype) for dtype in (np.uint32, np.uint8))
-        self.struct.starts, self.struct.reached = pointer(starts), pointer(reached)
+        self.starts, self.reached = (np.zeros(length // BIN_BASES + 1, dtype) for dtype in (np.uint32, np.uint8))
+        self.struct.starts, self.struct.reached = pointer(self.starts), pointer(self.reached)
         self.bin_count = (end - start) // BIN_BASES
-        self.starts, self.reached = starts[: self.bin_count], reached[: self.bin_count].view(np.bool_)
-
-    def has_base(self, reach: int) -> NDArray[np.bool_]:
-        """For each bin, whether the reference has a base, and not an N, so far to both sides of its middle."""
-        middles = lib.MS_BASES_MARGIN + np.arange(self.bin_count) * BIN_BASES + BIN_BASES // 2
-        before, after = (self._bases.take(middles + shift, mode="clip") for shift in (-reach, reach))
-        return np.maximum(before, after) < lib.MS_N
 
 
 class Pileup:

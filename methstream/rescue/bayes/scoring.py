@@ -50,7 +50,7 @@ class PlaceScorer:
         """The serials, their scored places without the score of coverage, and starts to fit that to."""
         places, around = self._places.explain(part), Surroundings(part)
         scored = np.empty(len(places), SCORED_BYTES)
-        bins = pointer(around.starts), pointer(around.is_anchored.view(np.uint8)), len(around.starts)
+        bins = pointer(around.starts), pointer(around.is_anchored), len(around.starts)
         given = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         check(lib.ms_bayes_weigh(self._mixture, *bins, *given, ffi.from_buffer("ms_bayes_scored[]", scored)))
         return places["serial"].copy(), scored, around.sample

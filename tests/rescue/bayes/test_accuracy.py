@@ -92,9 +92,16 @@ def test_coverage_counts_only_as_far_as_it_is_uneven():
     assert gain_from_20_to_40(uneven) == pytest.approx(np.log(41 / 21), abs=0.1)
 
 
-def test_coverage_is_the_starts_within_150_bases():
-    window = Window(0, 0, 2000, lambda _, start, end: np.zeros(end - start, np.uint8))
-    window.starts[:] = 8
-    around = Surroundings(tiles.TilePart(None, window, np.full(100, 2.0), slice(10, 90)))
-    assert around.starts[50] == 300 * (8 + 2) / 20
-    assert around.sample.tolist() == [150] * 5
+def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_anchors_within_2_kb():
+    generator, bases = np.random.default_rng(1), np.zeros(30_000, np.uint8)
+    bases[9000:9900] = 4
+    window = Window(0, 100, 20_100, lambda _, start, end: bases[start:end])
+    window.starts[:], window.reached[:] = generator.poisson(3, len(window.starts)), np.arange(len(window.starts)) > 500
+    shared = np.zeros(1000)
+    shared[[3, 420, 499, 700]] = 0.5
+    around = Surroundings(tiles.TilePart(None, window, shared, slice(2, 2000)))
+    starts = [(window.starts[:1000] + shared)[max(at - 7, 0) : at + 8].sum() for at in range(1000)]
+    assert around.starts.tolist() == starts
+    assert np.flatnonzero(around.is_anchored).tolist() == [*range(601, 802)]
+    near = [at for at in range(18, 1000, 16) if shared[max(at - 100, 0) : at + 101].any()]
+    assert around.sample.tolist() == [starts[at] for at in near if not 9000 - 160 < 100 + 20 * at < 9900 + 140]

@@ -112,8 +112,8 @@ def test_windows_that_move_along_hold_what_one_long_window_does(bench, runtime):
             window, bins = pileup.window(0, start, end), slice((start + 40) // 20, (end + 40) // 20)
             first, last = (sum(base in "CG" for base in bases[: edge + 40]) for edge in (start, end))
             assert listed(window) == listed(whole)[first:last]
-            assert window.starts.tolist() == whole.starts[bins].tolist()
-            assert window.reached.tolist() == whole.reached[bins].tolist()
+            assert window.starts[: window.bin_count].tolist() == whole.starts[bins].tolist()
+            assert window.reached[: window.bin_count].tolist() == whole.reached[bins].tolist()
         assert whole.starts.sum() > 20
         yield np.arange(inputs.candidate_count), np.zeros(inputs.candidate_count)
 

@@ -1,0 +1,52 @@
+/* Where fragments start, in bins. */
+#include <stdlib.h>
+
+#include "rescue/bayes/chain.h"
+
+int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int64_t bin_count) {
+    for (const ms_candidate *next; ms_remaining(candidates); candidates->used += next->size) {
+        if (!(next = ms_next_candidate(candidates))) return MS_BAD_ARGUMENT;
+        int64_t at = next->position - start;
+        if (at < 0 || at >= bin_count * MS_BAYES_BIN_BASES) return MS_BAD_ARGUMENT;
+        bins[at / MS_BAYES_BIN_BASES] += ms_share_of(next) * (ms_is_unscored(next) ? next->fragment : 1);
+    }
+    return MS_OK;
+}
+
+/* Over the bins before one. */
+typedef struct {
+    double starts;
+    int32_t anchors, with_multireads;
+} sums;
+
+static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t reach) {
+    sums low = before[ms_max64(bin - reach, 0)], high = before[ms_min64(bin + reach + 1, count)];
+    return (sums){high.starts - low.starts, high.anchors - low.anchors, high.with_multireads - low.with_multireads};
+}
+
+int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches, double *starts,
+                    uint8_t *is_anchored, uint8_t *is_sampled) {
+    int64_t count = ms_window_length(window) / MS_BAYES_BIN_BASES, reach = reaches.coverage_bins;
+    if (count < 0 || reach < 0 || reaches.flank_bins < reach) return MS_BAD_ARGUMENT;
+    sums *before = malloc((size_t)(count + 1) * sizeof *before), so_far = {0};
+    if (!before) return MS_NO_MEMORY;
+    for (int64_t bin = 0; bin < count; bin++) {
+        before[bin] = so_far;
+        so_far.starts += window->starts[bin] + shared[bin];
+        /* The bin where a multiread starts may begin in the flank, but the next one lies in the repeat. */
+        so_far.anchors += window->reached[bin] & (bin && shared[bin - 1] > 0);
+        so_far.with_multireads += shared[bin] > 0;
+    }
+    before[count] = so_far;
+    const uint8_t *bases = window->reference.bases;
+    for (int64_t bin = 0; bin < count; bin++) {
+        sums in_flank = sums_around(before, count, bin, reaches.flank_bins);
+        starts[bin] = sums_around(before, count, bin, reach).starts;
+        is_anchored[bin] = in_flank.anchors > 0;
+        is_sampled[bin] = in_flank.with_multireads && bin >= reach && bin + reach < count &&
+                          bases[(bin - reach) * MS_BAYES_BIN_BASES] != MS_N &&
+                          bases[(bin + reach + 1) * MS_BAYES_BIN_BASES - 1] != MS_N;
+    }
+    free(before);
+    return MS_OK;
+}
