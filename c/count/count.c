@@ -71,7 +71,6 @@ void ms_counter_free(ms_counter *counter) {
 
 static void add_votes(ms_votes *restrict votes, const ms_call_list *list) {
     const ms_call *calls = list->calls;
-#pragma GCC unroll 4
     for (int i = 0, count = list->count; i < count; i++) votes[ms_call_offset(calls[i])] += ms_call_vote(calls[i]);
 }
 

@@ -169,6 +169,11 @@ static void take_back_votes(ms_counter *counter, const ms_waiting_mate *mate, co
     int before = 0, first_offset = (int)(ms_call_offset(*later) + shift);
     for (uint32_t i = 0; i < mate->count; i++) before += (int)ms_call_offset(earlier[i]) < first_offset;
     earlier += before;
+    /* Mates mostly show the same at the same cytosines. */
+    const ms_call site_and_base = ~((ms_call)255 << 2), moved = (ms_call)shift << 10;
+    int64_t most = ms_min64(earlier_end - earlier, later_end - later);
+    for (; shared < most && !(((*earlier - moved) ^ *later) & site_and_base); shared++, earlier++, later++)
+        votes[ms_call_offset(*later)] -= ms_call_vote(*later);
     while (earlier < earlier_end && later < later_end) {
         int64_t offset = ms_call_offset(*later), lead = ms_call_offset(*earlier) - shift - offset;
         if (lead < 0) {
