@@ -24,6 +24,24 @@ int ms_hmm_run(const ms_hmm_job *job) {
 #endif
 }
 
+enum { SMALL_KEYS = 256 };
+
+/* Small keys need no hashing. Returns how many keys it has numbered, which is all up to the first that is not small. */
+static int64_t intern_small(const uint64_t *keys, int64_t count, uint32_t *numbers, uint64_t *distinct,
+                            uint32_t *found) {
+    uint32_t slots[SMALL_KEYS] = {0}; /* each key's number, raised by one */
+    int64_t site = 0;
+    for (; site < count && keys[site] < SMALL_KEYS; site++) {
+        uint32_t *slot = &slots[keys[site]];
+        if (__builtin_expect(!*slot, 0)) {
+            distinct[*found] = keys[site];
+            *slot = ++*found;
+        }
+        numbers[site] = *slot - 1;
+    }
+    return site;
+}
+
 /* An open-addressed table of key numbers, each raised by one so that zero is an empty slot. */
 static inline uint32_t *slot_of(uint64_t key, uint32_t *slots, int bits, const uint64_t *distinct) {
     uint64_t at = (key ^ key >> 29) * 0x9E3779B97F4A7C15u >> (64 - bits);
@@ -35,7 +53,7 @@ static inline uint32_t *slot_of(uint64_t key, uint32_t *slots, int bits, const u
 int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, uint64_t *distinct) {
     if (count < 0 || count > INT32_MAX) return MS_BAD_ARGUMENT;
     uint32_t found = 0;
-    int64_t site = 0;
+    int64_t site = intern_small(keys, count, numbers, distinct, &found);
     /* The table starts small enough for the cache, and is kept at most a quarter full, so that probes are short. */
     for (int bits = 14; site < count; bits += 2) {
         uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);

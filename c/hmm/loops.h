@@ -285,9 +285,10 @@ INLINE int NAME(span)(model m, const ms_hmm_job *job) {
     memset(product, 0, sizeof product);
     for (int i = 0; i < states; i++) AT(product[i], i) = 1;
     for (int64_t taken = 0; taken < m.count && !forgets; taken++) {
+        int64_t site = back ? m.count - 1 - taken : taken;
+        if (m.row[site] >= job->tables.row_count || m.entry[site] >= job->tables.entry_count) return MS_BAD_ARGUMENT;
         for (int i = 0; i < states; i++) {
-            product[i] = back ? NAME(step_back)(m, m.count - 1 - taken, product[i])
-                              : NAME(step_forward)(m, taken, product[i]);
+            product[i] = back ? NAME(step_back)(m, site, product[i]) : NAME(step_forward)(m, site, product[i]);
         }
         if (taken % STEPS_TO_A_CHECK < STEPS_TO_A_CHECK - 1) continue;
         lanes scale = 1 / NAME(total)(product[0]);

@@ -87,8 +87,11 @@ INLINE int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
 /* Single precision drifts past 1e-5 over a long stretch with no reads. That is too much for a posterior, but
  * nothing to the sums of an E-step, which it makes twice as fast. */
 static TARGET int run(const ms_hmm_job *job) {
-    if (!all_below(job->row, job->count, job->tables.row_count)) return MS_BAD_ARGUMENT;
-    if (!all_below(job->entry, job->count, job->tables.entry_count)) return MS_BAD_ARGUMENT;
+    /* A span takes few of the steps, and checks them as it goes. */
+    if (job->task != MS_HMM_HEAD && job->task != MS_HMM_TAIL) {
+        if (!all_below(job->row, job->count, job->tables.row_count)) return MS_BAD_ARGUMENT;
+        if (!all_below(job->entry, job->count, job->tables.entry_count)) return MS_BAD_ARGUMENT;
+    }
     if (job->tables.states <= 2) return run_2(job);
     if (job->tables.states <= 4) return run_4(job);
     return job->task == MS_HMM_EXPECT ? run_8_single(job) : run_8(job);

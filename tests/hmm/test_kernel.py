@@ -126,14 +126,18 @@ def test_spans_carry_messages_as_the_whole_product_does(states, count, forgets):
 @pytest.mark.parametrize(("row", "entry"), [(11, 0), (0, 5)])
 def test_an_index_beyond_a_table_is_refused(row, entry):
     log_emissions, transitions, _ = random_chain(6, 2, 0)
+    tables, steps = Tables(log_emissions, transitions), Steps(np.array([row], np.uint32), np.array([entry], np.uint32))
     with pytest.raises(RuntimeError):
-        Tables(log_emissions, transitions).decode(Steps(np.array([row], np.uint32), np.array([entry], np.uint32)))
+        tables.decode(steps)
+    with pytest.raises(RuntimeError):
+        tables.span(steps, from_last=True)
 
 
 @pytest.mark.parametrize("variety", [1, 50, 30_000])
 def test_intern_numbers_keys_in_order_of_appearance(variety):
     rng = np.random.default_rng(8)
     keys = rng.choice(np.append(rng.integers(2**64, size=variety - 1, dtype=np.uint64), np.uint64(0)), 60_000)
+    keys[:1000] = rng.integers(np.linspace(1, 300, 1000).astype(int))  # small keys start on a path of their own
     distinct, numbers = intern(keys)
     assert distinct.tolist() == list(dict.fromkeys(keys.tolist()))
     assert (distinct[numbers] == keys).all()
