@@ -172,6 +172,7 @@ static int put_candidate(const ms_stored_read *read, const uint8_t *bases, ms_bu
 int ms_restore_calls(ms_read_cursor *cursor, ms_bases *reference, ms_buffer *reads, ms_buffer *out) {
     for (ms_stored_read read; ms_remaining(reads); ms_pass_read(cursor, reads, &read)) {
         if (ms_peek_read(cursor, reads, &read) < 0) return MS_BAD_ARGUMENT;
+        if (read.flags & MS_READ_LEFT_OUT) continue;
         const uint8_t *bases = bases_at(reference, read.place.contig, read.place.position);
         if (!bases) break;
         int status = put_candidate(&read, bases, out);

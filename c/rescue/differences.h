@@ -32,7 +32,7 @@ typedef struct {
 int ms_find_differences(const ms_scanner *scanner, int64_t *offset, ms_read_cursor *written, ms_bases *reference,
                         ms_buffer *records, ms_buffer *out);
 
-/* Write each read as a candidate with one run of calls, which are of a usual quality or missing. */
+/* Write each read that is not left out as a candidate with one run of calls, which are of a usual quality or none. */
 int ms_restore_calls(ms_read_cursor *cursor, ms_bases *reference, ms_buffer *reads, ms_buffer *out);
 
 /* Mark the reads of the sorted extents as left out. Returns when either input is used up. */

@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 
-from methstream.core import lib
+from methstream.core import ffi, lib
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
+from methstream.runtime.buffers import Buffer
 from methstream.runtime.index_sorter import IndexSorter
 from methstream.runtime.sorter import Sorter
 
@@ -17,17 +18,25 @@ def item(key, number, extra_words=0):
     return struct.pack("<QII", key, 16 + 8 * extra_words, number) + bytes([number % 256]) * (8 * extra_words)
 
 
-@pytest.mark.parametrize("key_bits", [2, 20, 64])
-def test_sorts_as_the_built_in_stable_sort_does(runtime, key_bits):
+@pytest.mark.parametrize(("key_bits", "head_words"), [(2, 0), (20, 3), (64, 0)])
+def test_sorts_as_the_built_in_stable_sort_does(runtime, key_bits, head_words):
     generator = random.Random(key_bits)
-    keys = [generator.getrandbits(key_bits) for _ in range(4 * lib.MS_MAX_MERGED_RUNS)]
-    items = [item(key, number, generator.choice([0, 1, 9, 40])) for number, key in enumerate(keys)]
-    sorter = Sorter(runtime, run_blocks=1)
+    keys = [generator.getrandbits(key_bits) for _ in range(2 * lib.MS_MAX_MERGED_RUNS)]
+    items = [item(key, number, head_words + generator.choice([0, 1, 9, 40])) for number, key in enumerate(keys)]
+    sorter = Sorter(runtime, run_blocks=1, head_bytes=16 + 8 * head_words)
     for each in items:
         sorter.add(np.frombuffer(each, np.uint8))
     expected = b"".join(items[number] for number in sorted(range(len(keys)), key=keys.__getitem__))
     assert b"".join(sorter) == expected
     assert b"".join(sorter) == expected
+
+
+@pytest.mark.parametrize(("count", "size"), [(0, 16), (2, 16), (1, 8), (1, 24)])
+def test_a_piece_whose_items_do_not_fit_it_is_refused(count, size):
+    merge, out = ffi.gc(lib.ms_merge_new(1, 16), lib.ms_merge_free), Buffer(bytearray(100))
+    piece = struct.pack("<QQII", count, 7, size, 0)
+    status = lib.ms_merge_take_piece(merge, piece, len(piece)) or lib.ms_merge_items(merge, out.struct)
+    assert status == lib.MS_BAD_ARGUMENT
 
 
 def test_an_empty_sort_yields_nothing(runtime):
