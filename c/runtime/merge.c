@@ -55,7 +55,7 @@ static void sift_down(entry *heap, int count, int at) {
 static const ms_item *next_item(const run *source) { return (const ms_item *)source->head; }
 
 static int load_piece(run *source, const uint8_t *restrict piece, int64_t size, int64_t head_bytes) {
-    enum { ROUNDING = 4096 }; /* so that pieces of about the same size take the same memory */
+    enum { ROUNDING = 1024 }; /* so that pieces of about the same size take the same memory */
     uint64_t count;
     if (size < (int64_t)sizeof count) return MS_BAD_ARGUMENT;
     memcpy(&count, piece, sizeof count);

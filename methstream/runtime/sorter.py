@@ -11,8 +11,8 @@ from methstream.runtime.block_file import QUICK, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 
 # A merge holds a piece of each run, so the pieces are small. Those of the first runs can be larger, and cost less time.
-_PIECES_PER_BLOCK = 32
-_FIRST_RUNS, _FIRST_PIECES_PER_BLOCK = 32, 8
+_PIECES_PER_BLOCK = 44
+_FIRST_RUNS, _FIRST_PIECES_PER_BLOCK = 16, 10
 # For bare keys and other small items, whose order takes more memory than they do.
 SMALL_RUN_BLOCKS = 1
 # It follows all others, and tells a pass that no more are to come.
@@ -30,13 +30,14 @@ class Sorter:
         self._runtime, self._run_bytes, self._head_bytes = runtime, run_blocks * runtime.block_bytes, head_bytes
         self._file = BlockFile(runtime, level)
         self._runs: list[tuple[int, int]] = []
-        self._held = Buffer(bytearray())
+        self._held, self._spare = Buffer(bytearray()), Buffer(bytearray())
         self._writing: Callable[[], tuple[int, int]] | None = None
 
     def add(self, items: ByteArray) -> None:
         if len(items) > len(self._held.rest):
             self._write_held()
-            self._held.load(np.empty(max(self._run_bytes, len(items)), np.uint8))
+            if len(items) > len(self._held.rest):
+                self._held.load(np.empty(max(self._run_bytes, len(items)), np.uint8))
         self._held.rest[: len(items)] = items
         self._held.struct.used += len(items)
 
@@ -59,6 +60,7 @@ class Sorter:
         """Write what is in memory, and merge runs until one merge can take them all."""
         self._write_held()
         self._wait()
+        self._held, self._spare = Buffer(bytearray()), Buffer(bytearray())
         first, most = 0, lib.MS_MAX_MERGED_RUNS
         while (excess := len(self._runs) - most) > 0:
             some = slice(first, first + min(excess + 1, most))
@@ -71,11 +73,14 @@ class Sorter:
         self._file.close()
 
     def _write_held(self) -> None:
-        items, self._held = self._held.passed, Buffer(bytearray())
-        if len(items):
+        """Filling a buffer again costs less than the page faults of a new one."""
+        if len(items := self._held.passed):
             self._wait()
             pieces_per_block = _FIRST_PIECES_PER_BLOCK if len(self._runs) < _FIRST_RUNS else _PIECES_PER_BLOCK
             self._writing = self._runtime.start(self._write_run, [items], pieces_per_block)
+            if self._runtime.threads > 1:
+                self._held, self._spare = self._spare, self._held
+            self._held.struct.used = 0
 
     def _wait(self) -> None:
         if writing := self._writing:

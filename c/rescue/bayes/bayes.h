@@ -27,15 +27,17 @@ typedef struct {
 } ms_bayes_mismatches;
 
 /* A range of whole bins, which may overhang the ends of its contig. The arrays cover one base more than
- * MS_EVIDENCE_REACH beyond it. They start at zero, but for `mismatches`, which has room for every column. */
+ * MS_EVIDENCE_REACH beyond it. They start at zero. */
 typedef struct {
     ms_bases reference;
     ms_bayes_column *columns;
-    ms_bayes_mismatches *mismatches;
-    uint32_t mismatch_count;
+    ms_bayes_mismatches *mismatches; /* from malloc; it grows as need be */
+    uint32_t mismatch_count, mismatch_capacity;
     uint32_t *starts; /* for each bin, the unique fragments whose leftmost base is in it */
     uint8_t *reached; /* and whether a unique read covers any of it */
 } ms_bayes_window;
+
+void ms_bayes_free_mismatches(ms_bayes_window *window);
 
 /* Give a new window what the last one holds of it. Neither end of the new one may lie before the last one's. */
 int ms_bayes_carry_over(const ms_bayes_window *last, ms_bayes_window *window);

@@ -1,8 +1,23 @@
 /* What the unique reads show at each position of a window. */
+#include <stdlib.h>
+
 #include "rescue/bayes/chain.h"
 #include "rescue/stored_read.h"
 
 static int64_t column_count(const ms_bayes_window *window) { return ms_window_length(window) + MS_EVIDENCE_REACH + 1; }
+
+/* For so many more columns with mismatches. */
+static int make_room(ms_bayes_window *window, int64_t more) {
+    int64_t needed = window->mismatch_count + more;
+    if (needed <= window->mismatch_capacity) return MS_OK;
+    ms_bayes_mismatches *larger = realloc(window->mismatches, 2 * (size_t)needed * sizeof *larger);
+    if (!larger) return MS_NO_MEMORY;
+    window->mismatches = larger;
+    window->mismatch_capacity = (uint32_t)(2 * needed);
+    return MS_OK;
+}
+
+void ms_bayes_free_mismatches(ms_bayes_window *window) { free(window->mismatches); }
 
 static uint32_t *mismatches_at(ms_bayes_window *window, ms_bayes_column *column) {
     if (!column->mismatches) {
@@ -15,6 +30,7 @@ static uint32_t *mismatches_at(ms_bayes_window *window, ms_bayes_column *column)
 int ms_bayes_carry_over(const ms_bayes_window *last, ms_bayes_window *window) {
     int64_t shift = window->reference.start - last->reference.start, count = column_count(last) - shift;
     if (shift < 0 || shift % MS_BAYES_BIN_BASES || window->reference.end < last->reference.end) return MS_BAD_ARGUMENT;
+    if (make_room(window, last->mismatch_count) < 0) return MS_NO_MEMORY;
     for (int64_t i = 0; i < count; i++) {
         ms_bayes_column old = last->columns[shift + i], *column = window->columns + i;
         column->kept = old.kept;
@@ -50,6 +66,7 @@ static int add_read(const ms_stored_read *read, ms_bayes_window *window) {
     int64_t at = read->place.position - window->reference.start, first = ms_max64(at, 0), end = at + read->length;
     if (at >= 0) window->starts[at / MS_BAYES_BIN_BASES] += !!(read->flags & MS_READ_STARTS_FRAGMENT);
     if (read->flags & MS_READ_UNCONVERTED || end <= first) return MS_OK;
+    if (make_room(window, read->difference_count) < 0) return MS_NO_MEMORY;
     int strand = read->flags & MS_READ_BOTTOM;
     window->columns[first].steps[strand]++;
     window->columns[end].steps[strand]--;
@@ -75,7 +92,8 @@ int ms_bayes_pile(ms_read_cursor *cursor, uint64_t *recent, ms_buffer *reads, ms
         int here = read.place.contig == range->contig;
         if (here ? read.place.position >= range->end : read.place.contig > range->contig) break;
         if (!here || read.flags & MS_READ_LEFT_OUT || read.place.position + read.length < range->start) continue;
-        if (!is_copy(&read, recent) && add_read(&read, window) < 0) return MS_BAD_ARGUMENT;
+        int status = is_copy(&read, recent) ? MS_OK : add_read(&read, window);
+        if (status < 0) return status;
     }
     return MS_OK;
 }

@@ -17,13 +17,12 @@ class Window:
 
     def __init__(self, contig: int, start: int, end: int, fetch: Fetch) -> None:
         self.contig, self.start, self.end = contig, start, end
-        self.struct = ffi.new("ms_bayes_window *", {"reference": (contig, start, end)})
+        struct = ffi.new("ms_bayes_window *", {"reference": (contig, start, end)})
+        self.struct = ffi.gc(struct, lib.ms_bayes_free_mismatches)
         self._bases = fetch_for_reads(fetch, self.struct.reference)
         length = end - start + lib.MS_EVIDENCE_REACH + 1
         self._columns = np.zeros(length * ffi.sizeof("ms_bayes_column"), np.uint8)
-        self._mismatches = np.empty(length * ffi.sizeof("ms_bayes_mismatches"), np.uint8)
         self.struct.columns = ffi.from_buffer("ms_bayes_column[]", self._columns)
-        self.struct.mismatches = ffi.from_buffer("ms_bayes_mismatches[]", self._mismatches)
         self.starts, self.reached = (np.zeros(length // BIN_BASES + 1, dtype) for dtype in (np.uint32, np.uint8))
         self.struct.starts, self.struct.reached = pointer(self.starts), pointer(self.reached)
         self.bin_count = (end - start) // BIN_BASES
