@@ -35,6 +35,7 @@
 #include "rescue/bayes/bayes.h"
 #include "rescue/bismark.h"
 #include "rescue/place.h"
+#include "rescue/splice.h"
 
 #include "count/count.h"
 

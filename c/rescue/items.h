@@ -66,6 +66,7 @@ typedef struct {
 
 static inline int64_t ms_remaining(const ms_buffer *buffer) { return buffer->size - buffer->used; }
 static inline uint8_t *ms_cursor(const ms_buffer *buffer) { return buffer->data + buffer->used; }
+static inline const ms_item *ms_next_item(const ms_buffer *items) { return (const ms_item *)ms_cursor(items); }
 static inline int64_t ms_padded(int64_t size) { return (size + 7) & ~(int64_t)7; }
 
 /* NULL if what is left of the buffer does not start with a whole one. */

@@ -180,8 +180,6 @@ int ms_scan_picked(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_
     return put_all(scanner, records, 0, by_name);
 }
 
-static const ms_item *next_item(const ms_buffer *items) { return (const ms_item *)ms_cursor(items); }
-
 int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evidence *evidence) {
     *evidence = (ms_evidence){MS_NO_STRAND, 0};
     if (ms_barring_flags(record->flag) || !record->cigar_count) return MS_OK;
@@ -219,7 +217,7 @@ int ms_scan_unique(const ms_scanner *scanner, int64_t *offset, ms_buffer *record
         ms_record record;
         int status = ms_next_record(records, &record);
         if (status < 0) return status;
-        if (next_item(left_out)->key == (uint64_t)*offset) left_out->used += next_item(left_out)->size;
+        if (ms_next_item(left_out)->key == (uint64_t)*offset) left_out->used += ms_next_item(left_out)->size;
         else if ((status = put_evidence(scanner, &record, out)) < 0) return status;
         *offset += record.end - record.start;
         records->used = record.end - records->data;
@@ -228,8 +226,8 @@ int ms_scan_unique(const ms_scanner *scanner, int64_t *offset, ms_buffer *record
 }
 
 int64_t ms_next_wanted(ms_buffer *extents, int64_t offset) {
-    for (; ms_remaining(extents); extents->used += next_item(extents)->size) {
-        const ms_item *extent = next_item(extents);
+    for (; ms_remaining(extents); extents->used += ms_next_item(extents)->size) {
+        const ms_item *extent = ms_next_item(extents);
         if (extent->key == UINT64_MAX) return INT64_MAX;
         if ((int64_t)extent->key + extent->note > offset) return (int64_t)extent->key;
     }
@@ -239,30 +237,10 @@ int64_t ms_next_wanted(ms_buffer *extents, int64_t offset) {
 int ms_pick_bytes(int64_t *offset, ms_buffer *bytes, ms_buffer *extents, ms_buffer *out) {
     for (int64_t start; ms_remaining(bytes) && (start = ms_next_wanted(extents, *offset)) >= 0;) {
         int is_wanted = start <= *offset;
-        int64_t size = ms_min64((is_wanted ? start + next_item(extents)->note : start) - *offset, ms_remaining(bytes));
+        int64_t size = ms_min64((is_wanted ? start + ms_next_item(extents)->note : start) - *offset, ms_remaining(bytes));
         if (is_wanted && ms_append(out, ms_cursor(bytes), ms_cursor(bytes) + size) < 0) return MS_BUFFER_FULL;
         *offset += size;
         bytes->used += size;
-    }
-    return MS_OK;
-}
-
-int ms_splice_records(int64_t *offset, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *out) {
-    while (ms_remaining(added) && (!records || (ms_remaining(records) && ms_remaining(dropped)))) {
-        ms_record record;
-        int status = records ? ms_next_record(records, &record) : MS_OK;
-        if (status < 0) return status;
-        if (next_item(added)->key < (records ? ms_place(record.contig, record.position) : UINT64_MAX)) {
-            const uint8_t *start = (const uint8_t *)(next_item(added) + 1);
-            if (ms_append(out, start, start + 4 + ms_load32(start)) < 0) return MS_BUFFER_FULL;
-            added->used += next_item(added)->size;
-            continue;
-        }
-        if (!records) break;
-        if (next_item(dropped)->key == (uint64_t)*offset) dropped->used += next_item(dropped)->size;
-        else if (ms_append(out, record.start, record.end) < 0) return MS_BUFFER_FULL;
-        *offset += record.end - record.start;
-        records->used = record.end - records->data;
     }
     return MS_OK;
 }

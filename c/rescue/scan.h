@@ -1,4 +1,4 @@
-/* Passes over the sorted records: pick out the multireads and their mates, and later splice the placed ones back in.
+/* Passes over the sorted records: pick out the multireads and their mates, the evidence, and the placed reads.
  * Each function advances its buffers, and returns MS_BUFFER_FULL when an output is full. After a fault, the input's
  * `used` is at the record that caused it.
  *
@@ -60,8 +60,3 @@ int64_t ms_next_wanted(ms_buffer *extents, int64_t offset);
 
 /* Copy what the extents cover of `bytes`, which may be cut anywhere. Returns when either input is used up. */
 int ms_pick_bytes(int64_t *offset, ms_buffer *bytes, ms_buffer *extents, ms_buffer *out);
-
-/* Copy records, leaving out those of the extents `dropped`, and merging in those held by `added`, which must also end
- * with an item of the highest key. Returns when any input is used up; or, if `records` is NULL, when `added` is used
- * up or at that item. */
-int ms_splice_records(int64_t *offset, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *out);

@@ -2,7 +2,8 @@
 
 import io
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import deflate
@@ -48,6 +49,13 @@ class _Group(NamedTuple):
     unneeded: set[int]  # by their number
 
 
+class Block(NamedTuple):
+    """Some content, with the BGZF block that holds just it, if that is worth writing again."""
+
+    content: Bytes
+    stored: Bytes | None = None
+
+
 def inflate(
     file: io.RawIOBase, label: str, runtime: Runtime, is_needed: Callable[[int, int], bool] | None = None
 ) -> Iterator[bytes]:
@@ -55,19 +63,32 @@ def inflate(
 
     `is_needed` is asked in turn of each block's range of the content. One that is not needed comes out as zeros.
     """
-
-    def inflate_group(group: _Group) -> bytes:
-        parts: list[Bytes] = []
-        try:
-            for number, block in enumerate(group.blocks):
-                is_skipped = number in group.unneeded
-                parts.append(_ZEROS[: group.content_bytes[number]] if is_skipped else deflate.gzip_decompress(block))
-        except (deflate.DeflateError, ValueError):
-            raise _corrupt(label, group.offset + sum(map(len, group.blocks[: len(parts)]))) from None
-        return b"".join(parts)
-
     groups = _groups(file, label, runtime.block_bytes)
-    return filter(None, runtime.map(inflate_group, _marked(groups, is_needed) if is_needed else groups))
+    groups = _marked(groups, is_needed) if is_needed else groups
+    return filter(None, runtime.map(lambda group: b"".join(_contents(group, label)), groups))
+
+
+def stored_blocks(file: io.RawIOBase, label: str, runtime: Runtime) -> Iterator[Block]:
+    """The content block by block. One that is compressed, and has the header that htslib asks for, keeps that form."""
+
+    def blocks_of(group: _Group) -> list[Block]:
+        return [
+            Block(content, stored if len(stored) < len(content) and stored[:16] == _HEADER_START else None)
+            for content, stored in zip(_contents(group, label), group.blocks, strict=True)
+        ]
+
+    return chain.from_iterable(runtime.map(blocks_of, _groups(file, label, runtime.block_bytes)))
+
+
+def _contents(group: _Group, label: str) -> list[Bytes]:
+    parts: list[Bytes] = []
+    try:
+        for number, block in enumerate(group.blocks):
+            is_skipped = number in group.unneeded
+            parts.append(_ZEROS[: group.content_bytes[number]] if is_skipped else deflate.gzip_decompress(block))
+    except (deflate.DeflateError, ValueError):
+        raise _corrupt(label, group.offset + sum(map(len, group.blocks[: len(parts)]))) from None
+    return parts
 
 
 def _marked(groups: Iterable[_Group], is_needed: Callable[[int, int], bool]) -> Iterator[_Group]:
@@ -133,43 +154,49 @@ def _corrupt(label: str, offset: int) -> DataError:
     return DataError(f"{label}: the compressed block at byte {offset} is corrupt; make or copy the file again")
 
 
-def compress(pieces: Iterable[Bytes], level: int, runtime: Runtime) -> Iterator[bytes]:
-    """Yield a whole BGZF stream, the same however `pieces` is cut. Level 0 stores without compressing."""
+def compress(pieces: Iterable[Bytes | Block], level: int, runtime: Runtime) -> Iterator[bytes]:
+    """Yield a whole BGZF stream, the same however the bytes are cut. Level 0 stores without compressing."""
 
-    def compress_span(span: Sequence[Bytes]) -> bytes:
-        parts: list[Bytes] = []
-        for payload in span:
-            if level:
-                body: tuple[Bytes, ...] = (deflate.deflate_compress(payload, level),)
-            else:
-                body = (struct.pack("<BHH", 1, len(payload), len(payload) ^ 0xFFFF), payload)
-            size = _HEADER_BYTES + sum(map(len, body)) + _FOOTER.size
-            parts += (_HEADER.pack(_HEADER_START, size - 1), *body, _FOOTER.pack(deflate.crc32(payload), len(payload)))
-        return b"".join(parts)
+    def compress_span(span: list[Block]) -> bytes:
+        return b"".join(part for block in span for part in _parts(block, level))
 
     if level:  # on copies, so that the producer may reuse its buffers
-        yield from runtime.map(compress_span, ([*map(bytes, span)] for span in _spans(pieces)))
+        spans = ([block._replace(content=bytes(block.content)) for block in span] for span in _spans(pieces))
+        yield from runtime.map(compress_span, spans)
     else:
         yield from map(compress_span, _spans(pieces))
     yield END_OF_FILE
 
 
-def _spans(pieces: Iterable[Bytes]) -> Iterator[list[Bytes]]:
-    """The payloads of some blocks. They are valid until the next are asked for."""
-    span: list[Bytes] = []
+def _parts(block: Block, level: int) -> list[Bytes]:
+    payload, stored = block
+    if stored:
+        return [stored]
+    size = len(payload)
+    body = (
+        [deflate.deflate_compress(payload, level)] if level else [struct.pack("<BHH", 1, size, size ^ 0xFFFF), payload]
+    )
+    header = _HEADER.pack(_HEADER_START, _HEADER_BYTES + sum(map(len, body)) + _FOOTER.size - 1)
+    return [header, *body, _FOOTER.pack(deflate.crc32(payload), size)]
+
+
+def _spans(pieces: Iterable[Bytes | Block]) -> Iterator[list[Block]]:
+    """A few blocks at a time. Their content is valid until the next are asked for."""
+    span: list[Block] = []
     held = bytearray()
     for piece in pieces:
+        if isinstance(piece, Block):
+            yield [Block(held), piece] if held else [piece]
+            held = bytearray()
+            continue
         rest = memoryview(piece)
         while len(held) + len(rest) >= _PAYLOAD_BYTES:
             cut = _PAYLOAD_BYTES - len(held)
-            span.append(held + rest[:cut] if held else rest[:cut])
+            span.append(Block(held + rest[:cut] if held else rest[:cut]))
             held, rest = bytearray(), rest[cut:]
-            if len(span) == _BLOCKS_PER_TASK:
+            if len(span) == _BLOCKS_PER_TASK or len(rest) < _PAYLOAD_BYTES:
                 yield span
                 span = []
         held += rest
-        if span:
-            yield span
-            span = []
     if held:
-        yield [held]
+        yield [Block(held)]

@@ -100,7 +100,7 @@ def _open_draft(draft: str, label: str) -> OutputFile:
 
 def write_output(
     path: str | os.PathLike[str],
-    pieces: Iterable[Bytes],
+    pieces: Iterable[Bytes | bgzf.Block],
     runtime: Runtime,
     *,
     bgzf_level: int | None = None,

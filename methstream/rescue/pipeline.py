@@ -19,6 +19,7 @@ from methstream.aligners.limits import read_limits
 from methstream.aligners.table import aligner_runs, governing_run, refuse_other_chemistry
 from methstream.core import Bytes, lib
 from methstream.io.alignments import Alignments, index_bam, open_alignments
+from methstream.io.bgzf import Block
 from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
 from methstream.rescue import bam_abs
@@ -49,12 +50,12 @@ def rescue_file(
     tally = RescueTally()
 
     # A generator, so that the contig names and the header are freed before the index takes its memory.
-    def pieces() -> Generator[Bytes, None, None]:
+    def pieces() -> Generator[Bytes | Block, None, None]:
         with Reference(fasta, runtime) as reference, open_alignments(source, reference, runtime) as alignments:
             if command_line:
                 alignments.header = with_program(alignments.header, command_line)
             yield from alignments.header.pieces()
-            yield from rescue_reads(alignments, reference, options, runtime, tally)
+            yield from rescue_reads(alignments, reference, options, runtime, tally, keeps_blocks=not uncompressed)
 
     level = 0 if uncompressed else DEFAULT_LEVEL
     with closing(pieces()) as bam:
@@ -71,10 +72,12 @@ def rescue_reads(
     *,
     method: ScoringMethod | None = None,
     realigned: Iterable[Bytes] | None = None,
-) -> Iterator[memoryview]:
-    """Yield the sorted output as batches of raw BAM records. All the input is read before the first.
+    keeps_blocks: bool = False,
+) -> Iterator[Bytes | Block]:
+    """Yield the bytes of the sorted output's records. All the input is read before the first.
 
     `method` stands in for the one that the options name, and `realigned` for the records that --ambiguous gives.
+    With `keeps_blocks`, the compressed blocks of a BAM file that nothing changes come as they are.
     """
     method = method or scoring_method(options)
     runs = aligner_runs(alignments.header.programs())
@@ -119,9 +122,9 @@ def rescue_reads(
         tally.placed, tally.moved = placer.tally.outcomes[lib.MS_PLACED], placer.tally.moved
         tally.left = {name: placer.tally.outcomes[code] for code, name, _ in REASONS}
     with runtime.progress("writing") as advance:
-        for block in stream.spliced(dropped, added):
-            advance(len(block))
-            yield block.data
+        for piece in stream.spliced(dropped, added, keeps_blocks=keeps_blocks):
+            advance(len(piece.content if isinstance(piece, Block) else piece))
+            yield piece
     stream.close()
 
 

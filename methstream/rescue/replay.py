@@ -21,41 +21,53 @@ IsNeeded = Callable[[int, int], bool]
 
 
 class Replay:
-    """A BAM file is read again where it lies. Any other input is copied as it passes."""
+    """A BAM file is read again where it lies. Other input is copied as it passes, as is a file that memory holds."""
 
     def __init__(self, alignments: Alignments, runtime: Runtime) -> None:
         self._alignments, self._runtime, self._file = alignments, runtime, alignments.file
-        if self._file and os.fstat(self._file.fileno()).st_size * _MEMORY_FOR_A_COPY <= runtime.memory_bytes:
-            self._file = None
         self._version = self._version_now()
+        self._is_copied = not self._version or self._version[0] * _MEMORY_FOR_A_COPY <= runtime.memory_bytes
         self._copy = BlockFile(runtime, TIGHT)
 
     def kept(self, batches: Iterator[Bytes]) -> Iterator[Bytes]:
         """Pass on the batches of the first reading."""
-        return batches if self._file else self._copy.appending(batches)
+        return self._copy.appending(batches) if self._is_copied else batches
 
     def batches(self) -> Iterator[Bytes]:
-        return self._alignments.batches(self.blocks()) if self._file else iter(self._copy)
+        return iter(self._copy) if self._is_copied else self._alignments.batches(self.blocks())
 
     def blocks(self, is_needed: IsNeeded | None = None) -> Iterator[Bytes]:
         """The bytes of the records, cut anywhere. Those that are not needed may be zeros."""
-        if not self._file:
-            yield from self._copy
-            return
-        label, header_bytes = self._alignments.label, self._alignments.header.stored_bytes
+        if self._is_copied:
+            return iter(self._copy)
+        header_bytes = self._alignments.header.stored_bytes
         in_file = is_needed and (lambda start, end: is_needed(start - header_bytes, end - header_bytes))
-        skip = header_bytes
+        contents = bgzf.inflate(self._from_start(), self._alignments.label, self._runtime, in_file)
+        return (block.content for block in self._after_header(map(bgzf.Block, contents)))
+
+    def stored_blocks(self) -> Iterator[bgzf.Block]:
+        """The same, each with its compressed form if there is a file."""
+        if not self._file:
+            return map(bgzf.Block, self._copy)
+        return self._after_header(bgzf.stored_blocks(self._from_start(), self._alignments.label, self._runtime))
+
+    def _from_start(self) -> io.RawIOBase:
+        assert self._file
+        return _Reader(self._file.fileno())
+
+    def _after_header(self, blocks: Iterator[bgzf.Block]) -> Iterator[bgzf.Block]:
+        skip = self._alignments.header.stored_bytes
         try:
-            for block in bgzf.inflate(_Reader(self._file.fileno()), label, self._runtime, in_file):
+            for block in blocks:
                 self._refuse_changed()
-                if skip < len(block):
-                    yield memoryview(block)[skip:]
-                skip = max(skip - len(block), 0)
+                if skip < len(block.content):
+                    yield bgzf.Block(memoryview(block.content)[skip:]) if skip else block
+                skip = max(skip - len(block.content), 0)
         except DataError:
             self._refuse_changed()
             raise
         except OSError as error:
-            raise DataError(f"{label}: cannot read: {error.strerror}") from error
+            raise DataError(f"{self._alignments.label}: cannot read: {error.strerror}") from error
 
     def close(self) -> None:
         self._copy.close()

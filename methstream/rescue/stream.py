@@ -12,9 +12,11 @@ from methstream.aligners.table import BISMARK, AlignerRun, governing_run
 from methstream.core import Bytes, ffi, lib
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
+from methstream.io.bgzf import Block
 from methstream.rescue.differences import Differences
 from methstream.rescue.library import checked_library, library_code, refuse_unconverted
 from methstream.rescue.replay import Replay
+from methstream.rescue.splicing import spliced
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transform
@@ -63,20 +65,10 @@ class RecordStream:
         step = partial(lib.ms_scan_unique, self.scanner)
         return self._beside_extents(step, self._replay.batches(), anchors)
 
-    def spliced(self, dropped: Iterable[ByteArray], added: Iterable[ByteArray]) -> Iterator[ByteArray]:
-        """The records without those `dropped`, and with those `added`."""
-        record_blocks = self._replay.batches()
-        dropped_blocks, added_blocks = chain(dropped, [LAST_ITEM]), chain(added, [LAST_ITEM])
-        records, old, new, offset = Buffer(), Buffer(), Buffer(), ffi.new("int64_t *")
-        outputs, more = self._output(), True
-        while more or not new:
-            old.refill(dropped_blocks)
-            new.refill(added_blocks)
-            more = records.refill(record_blocks)
-            step = partial(lib.ms_splice_records, offset, records.struct if more else ffi.NULL, old.struct, new.struct)
-            for (block,) in outputs.fill(step):
-                yield block
-        yield from filter(len, outputs.take())
+    def spliced(self, dropped: Sorter, added: Sorter, *, keeps_blocks: bool) -> Iterator[Bytes | Block]:
+        """With `keeps_blocks`, the compressed blocks of a file that nothing changes are passed on as they are."""
+        blocks = self._replay.stored_blocks() if keeps_blocks else map(Block, self._replay.blocks())
+        return spliced(blocks, self._alignments.batches, dropped, added, self._runtime)
 
     def close(self) -> None:
         self._replay.close()

@@ -11,10 +11,11 @@ import pytest
 
 from methstream.cli.bamrescue import main
 from methstream.errors import DataError
+from methstream.io import bgzf
 from methstream.io.alignments import open_alignments
 from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.pipeline import rescue_reads, scoring_method
+from methstream.rescue.pipeline import rescue_file, rescue_reads, scoring_method
 from methstream.rescue.scorer import candidate_batches
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
@@ -30,6 +31,33 @@ def test_a_file_a_pipe_and_any_memory_give_the_same_bytes(tmp_path):
     for memory in ("0", "300k", "1G"):
         assert main([*options, "--memory", memory, "-o", str(tmp_path / "out.bam"), str(reads)]) == 0
         assert (tmp_path / "out.bam").read_bytes() == piped
+
+
+def blocks_of(data):
+    while data:
+        size = int.from_bytes(data[16:18], "little") + 1
+        yield data[:size]
+        data = data[size:]
+
+
+@pytest.mark.parametrize(("payload_bytes", "level"), [(700, 1), (20_000, 6), (700, 0)])
+def test_compressed_blocks_that_no_placed_read_touches_are_copied(tmp_path, payload_bytes, level):
+    (fasta, reads), output = simulate(tmp_path, paired=True, depth=4), tmp_path / "out.bam"
+    content = gzip.decompress(reads.read_bytes())
+    pieces = (content[at : at + payload_bytes] for at in range(0, len(content), payload_bytes))
+    blocks = [next(bgzf.compress([piece], level, Runtime())) for piece in pieces]
+    reads.write_bytes(b"".join(blocks) + bgzf.END_OF_FILE)
+
+    def written(runtime, **options):
+        rescue_file(reads, fasta, output, RescueOptions(min_posterior=0.7), runtime, **options)
+        return output.read_bytes()
+
+    expected, found = gzip.decompress(written(Runtime(), uncompressed=True)), written(Runtime())
+    assert gzip.decompress(found) == expected != content
+    assert written(Runtime(2, block_bytes=3001)) == written(Runtime(memory_bytes=1 << 30)) == found
+    unchanged = {block for block in blocks[2:] if gzip.decompress(block) in expected and len(block) < payload_bytes}
+    assert len(unchanged & {*blocks_of(found)}) >= 0.8 * len(unchanged) >= level
+    assert len(found) < 0.8 * len(expected)
 
 
 def test_a_threshold_places_the_reads_whose_posteriors_reach_it(tmp_path):
