@@ -56,6 +56,11 @@ class Source(io.RawIOBase):
             return runtime.prefetch(self._decompressed(runtime.block_bytes))
         return self._plain(runtime.block_bytes)
 
+    @property
+    def is_plain_pipe(self) -> bool:
+        """After `blocks`: whether the content comes as it is, from another program."""
+        return not self._is_compressed and not self._file.seekable()
+
     def hand_over(self) -> io.FileIO | None:
         """After `blocks`: the file back at its start, for a child process, unless it is a pipe or compressed."""
         if self._is_compressed or not self._file.seekable() or self._file.tell() != self._bytes_read:

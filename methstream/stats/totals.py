@@ -80,6 +80,9 @@ class Totals:
             self._add_to(self._unknown, replace(unknown, context=as_chh))
 
     def _add_to(self, sums: Sums, sites: Sites) -> None:
+        if not self._control:
+            add_ranges(sums, sites, 0, len(sites), 0)
+            return
         edges = sites.contig_runs()
         add_ranges(sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
 

@@ -76,7 +76,9 @@ def read_table(
             # The user may as well hear of the faults in the head first.
             list(rows.read([first_rows.text], runtime))
             raise DataError(f"{label}: this {layout.name} table gives no contexts; give its reference with -T")
-        chunks = rows.read(chain(iter([first_rows.text]), blocks), runtime)
+        # One thread parses faster than a filter writes, and passing blocks to another costs a quarter more.
+        parsing = replace(runtime, threads=1) if source.is_plain_pipe else runtime
+        chunks = rows.read(chain(iter([first_rows.text]), blocks), parsing)
         del head, candidates, first_rows  # hundreds of tables may be open; the iterator lets go of the text too
         selection = None
         if region is not None:
