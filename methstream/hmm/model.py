@@ -1,5 +1,6 @@
 """A chain of sites, and what a model must provide for the fit and the decoder to run along it."""
 
+from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
@@ -38,8 +39,8 @@ class Chain:
 
     def __init__(self, blocks: Iterable[Sites], read_again: Callable[[int, int | None], Sites]) -> None:
         self._read_again = read_again
-        self._befores = [NO_LOCUS]
-        self.sources: list[int] = []  # the numbers of the blocks that have sites
+        self._befores = array("q", NO_LOCUS)  # a Locus after another, since a crop has over ten thousand blocks
+        self.sources = array("q")  # the numbers of the blocks that have sites
         self.contigs = Contigs()
         self.site_count = 0
         self.covered_count = 0  # of the sites that have reads
@@ -47,7 +48,7 @@ class Chain:
             if len(sites):
                 self.contigs = sites.contigs
                 self.sources.append(source)
-                self._befores.append(Locus(int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1])))
+                self._befores.extend((int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1])))
                 self.site_count += len(sites)
                 self.covered_count += int(np.count_nonzero(sites.total))
 
@@ -56,7 +57,8 @@ class Chain:
 
     def read(self, index: int, most: int | None = None) -> ChainBlock:
         """A block, or its first `most` sites."""
-        return ChainBlock(self._read_again(self.sources[index], most), self._befores[index])
+        before = Locus(*self._befores[len(NO_LOCUS) * index : len(NO_LOCUS) * (index + 1)])
+        return ChainBlock(self._read_again(self.sources[index], most), before)
 
 
 class Model(Protocol):

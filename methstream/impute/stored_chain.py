@@ -32,14 +32,15 @@ def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:
     for chunk in chunks:
         waiting.append(replace(chunk, calls=None) if chunk.calls else chunk)
         held += len(chunk)
-        if held > most:
-            sites = Sites.join(waiting)
-            while len(sites) > most:
-                is_deep = sites.total[:most].sum() > _DEEP * most
-                cut = _cut(sites, (most + 1) // 2 if is_deep else most)
-                yield sites[:cut]
-                sites = sites[cut:]
-            waiting, held = [sites], len(sites)
+        while held > most:
+            # Only the block's own sites are copied, and the one after them that `_cut` looks at.
+            last = waiting.pop()
+            needed = len(last) - (held - most - 1)
+            sites = Sites.join([*waiting, last[:needed]])
+            is_deep = sites.total[:most].sum() > _DEEP * most
+            cut = _cut(sites, (most + 1) // 2 if is_deep else most)
+            yield sites[:cut]
+            waiting, held = [sites[cut:], last[needed:]], held - cut
     if held:
         yield Sites.join(waiting)
 
