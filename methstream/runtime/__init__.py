@@ -51,6 +51,12 @@ class _Task(Generic[Result]):
         except Exception as error:
             self.future.set_exception(error)
 
+    def take_result(self) -> Result:
+        """Once only. Nor may the queue keep a result alive, while a busy machine gives the workers no turn."""
+        future = self.future
+        del self.future
+        return future.result()
+
 
 @dataclass
 class Runtime:
@@ -152,4 +158,4 @@ def _first_result(pending: deque[_Task[Result]]) -> Result:
         if pending[0].future.done():
             break
         task.take_back()
-    return pending.popleft().future.result()
+    return pending.popleft().take_result()

@@ -1,4 +1,5 @@
 import threading
+import weakref
 from contextlib import closing
 
 import pytest
@@ -61,3 +62,14 @@ def test_a_read_past_the_end_of_a_scratch_file_is_an_error():
 def test_no_threads_are_refused():
     with pytest.raises(UsageError, match="1 or more"):
         Runtime(0)
+
+
+def test_results_do_not_pile_up_behind_a_worker_that_gets_no_turn():
+    runtime, is_free = Runtime(threads=2), threading.Event()
+    wait = runtime.start(is_free.wait)
+    try:
+        results = [weakref.ref(result) for result in runtime.map(lambda item: {item}, range(20))]
+        assert not any(result() for result in results)
+    finally:
+        is_free.set()
+    wait()
