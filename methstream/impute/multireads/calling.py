@@ -25,6 +25,7 @@ from methstream.sites import Sites
 
 # Only the regional model sees a repeat's flanks. They say as much as multireads with this many calls in all.
 _TELLING_CALLS = 50
+_BLOCKS_BETWEEN_TRIMS = 64  # the arrays of windows differ in size from block to block, and leave holes in the heap
 
 
 def using_multireads(method: Method, chain: Chain, outcome: Outcome, runtime: Runtime) -> "Method | WithMultireads":
@@ -47,7 +48,10 @@ class WithMultireads:
     outcome: Outcome
 
     def call(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Sites]:
-        for windows in self.regional.call_then(lambda s: self._call_repeats(s)[0], chain, runtime, log_likelihoods):
+        blocks = self.regional.call_then(lambda sites: self._call_repeats(sites)[0], chain, runtime, log_likelihoods)
+        for number, windows in enumerate(blocks):
+            if number % _BLOCKS_BETWEEN_TRIMS == 0:
+                lib.ms_trim_heap()
             self._count(windows)
             yield windows.sites
 
