@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include "dispatch.h"
+
 enum { KINDS = (MS_NO_STRAND + 1) * MS_CONTEXT_CODES, WIDEST = 16, ESCAPE_BITS = 56, SURVEY_STEP = 7 };
 
 typedef struct {
@@ -115,7 +117,33 @@ int64_t ms_sites_pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
     return escapes - out;
 }
 
-int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *given) {
+/* The fields of some records, but for the counts. They are split in loops of their own, most of which vectorise. */
+enum { BATCH = 256 };
+typedef struct {
+    uint32_t kind[BATCH], gap[BATCH];
+} batch;
+
+static void split_records(const header *h, const uint8_t *records, int64_t first, int64_t count, batch *restrict out,
+                          uint32_t *restrict methylated, uint32_t *restrict total) {
+    const int gap_shift = h->kind_bits, counts_shift = gap_shift + h->gap_bits, count_bits = h->count_bits;
+    const uint32_t kind_mask = (uint32_t)ones(h->kind_bits), gap_mask = (uint32_t)ones(h->gap_bits);
+    const uint32_t count_mask = (uint32_t)ones(count_bits);
+    uint64_t words[BATCH], width = (uint64_t)record_bits(h), bit = (uint64_t)first * width;
+    for (int64_t at = 0; at < count; at++, bit += width) {
+        uint64_t word;
+        memcpy(&word, records + (bit >> 3), sizeof word);
+        words[at] = word >> (bit & 7);
+    }
+    for (int64_t at = 0; at < count; at++) {
+        uint32_t start = (uint32_t)words[at], counts = (uint32_t)(words[at] >> counts_shift);
+        out->kind[at] = start & kind_mask;
+        out->gap[at] = start >> gap_shift & gap_mask;
+        methylated[at] = counts & count_mask;
+        total[at] = counts >> count_bits & count_mask;
+    }
+}
+
+static int unpack(const uint8_t *block, int64_t size, ms_sites *given) {
     const ms_sites sites = *given;
     header h;
     if (size < (int64_t)sizeof h) return MS_BAD_ARGUMENT;
@@ -123,39 +151,39 @@ int ms_sites_unpack(const uint8_t *block, int64_t size, ms_sites *given) {
     if (h.kind_bits > 7 || h.gap_bits > WIDEST || h.count_bits > WIDEST) return MS_BAD_ARGUMENT;
     if (h.count < sites.count || h.count < 0 || h.count > INT32_MAX) return MS_BAD_ARGUMENT;
     if (escapes_offset(&h) > size) return MS_BAD_ARGUMENT;
-    uint8_t strand_of[128] = {0}, context_of[128] = {0};
+    uint16_t codes_of[128] = {0}; /* the strand, and above it the context */
     for (int index = 0; index < KINDS; index++) {
-        strand_of[index] = h.kind[index] / MS_CONTEXT_CODES;
-        context_of[index] = h.kind[index] % MS_CONTEXT_CODES;
+        codes_of[index] = (uint16_t)(h.kind[index] / MS_CONTEXT_CODES | h.kind[index] % MS_CONTEXT_CODES << 8);
     }
 
-    const int gap_shift = h.kind_bits, counts_shift = gap_shift + h.gap_bits, count_bits = h.count_bits;
-    const uint64_t width = (uint64_t)record_bits(&h);
-    const uint64_t kind_mask = ones(h.kind_bits), escaped = ones(h.gap_bits), count_mask = ones(count_bits);
-    const uint8_t *records = block + sizeof h, *escapes = block + escapes_offset(&h);
-    uint64_t position = 0, bit = 0;
+    const uint64_t escaped = ones(h.gap_bits);
+    const uint8_t *escapes = block + escapes_offset(&h);
+    uint64_t position = 0;
     uint32_t contig = 0;
-    for (int64_t row = 0; row < sites.count; row++, bit += width) {
-        uint64_t record;
-        memcpy(&record, records + (bit >> 3), 8);
-        record >>= bit & 7;
-        uint64_t gap = record >> gap_shift & escaped, counts = record >> counts_shift;
-        uint64_t methylated = counts & count_mask, total = counts >> count_bits & count_mask;
-        if (__builtin_expect(gap == escaped, 0)) {
-            uint64_t field[4];
-            for (int at = 0; at < 4; at++) {
-                if (!(escapes = get_varint(escapes, block + size, &field[at]))) return MS_BAD_ARGUMENT;
+    for (int64_t first = 0; first < sites.count; first += BATCH) {
+        int64_t count = sites.count - first < BATCH ? sites.count - first : BATCH;
+        batch fields;
+        uint16_t codes[BATCH];
+        split_records(&h, block + sizeof h, first, count, &fields, sites.methylated + first, sites.total + first);
+        for (int64_t at = 0, row = first; at < count; at++, row++) {
+            uint64_t gap = fields.gap[at];
+            if (__builtin_expect(gap == escaped, 0)) {
+                uint64_t field[4];
+                for (int taken = 0; taken < 4; taken++) {
+                    if (!(escapes = get_varint(escapes, block + size, &field[taken]))) return MS_BAD_ARGUMENT;
+                }
+                if (field[0]) position = 0;
+                contig += (uint32_t)field[0];
+                gap = field[1], sites.methylated[row] = (uint32_t)field[2], sites.total[row] = (uint32_t)field[3];
             }
-            if (field[0]) position = 0;
-            contig += (uint32_t)field[0];
-            gap = field[1], methylated = field[2], total = field[3];
+            sites.contig[row] = (int32_t)contig;
+            sites.position[row] = (int64_t)(position += gap);
+            codes[at] = codes_of[fields.kind[at]];
         }
-        sites.contig[row] = (int32_t)contig;
-        sites.position[row] = (int64_t)(position += gap);
-        sites.strand[row] = strand_of[record & kind_mask];
-        sites.context[row] = context_of[record & kind_mask];
-        sites.methylated[row] = (uint32_t)methylated;
-        sites.total[row] = (uint32_t)total;
+        for (int64_t at = 0; at < count; at++) sites.strand[first + at] = (uint8_t)codes[at];
+        for (int64_t at = 0; at < count; at++) sites.context[first + at] = (uint8_t)(codes[at] >> 8);
     }
     return MS_OK;
 }
+
+MS_DISPATCHED(int, ms_sites_unpack, unpack, (const uint8_t *block, int64_t size, ms_sites *sites), (block, size, sites))
