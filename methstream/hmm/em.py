@@ -50,8 +50,7 @@ class Fit(Generic[Fitted]):
     on_budget: bool = False  # it stopped short of converging, at its own limit of work and not at the user's
 
 
-@dataclass(frozen=True)
-class Iterate(Generic[AnyModel]):
+class Iterate(NamedTuple, Generic[AnyModel]):
     """A model with its E-step."""
 
     model: AnyModel

@@ -1,7 +1,7 @@
 """The C forward-backward kernel, over numpy arrays."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,15 +33,13 @@ class Steps:
         return Steps(self.rows[sites], self.entries[sites])
 
 
-@dataclass(frozen=True, slots=True)
-class Expectation:
+class Expectation(NamedTuple):
     visits: Floats  # [row, state]
     moves: Floats  # [entry, from, to]
     log_likelihood: float
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """How a message crosses some sites. If they `forget`, what comes out is the same whatever goes in."""
 
     product: Floats
@@ -106,8 +104,7 @@ class Tables:
         return check(lib.ms_hmm_run(job))
 
 
-@dataclass(frozen=True, slots=True)
-class KeyedSteps:
+class KeyedSteps(NamedTuple):
     """Steps with the distinct keys that they index, from which any model can make its tables."""
 
     row_keys: Keys

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -23,8 +22,7 @@ class Locus(NamedTuple):
 NO_LOCUS = Locus(-1, 0, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class ChainBlock:
+class ChainBlock(NamedTuple):
     """Consecutive sites of a chain. A cut between blocks spares the two strands of a CG or CHG."""
 
     sites: Sites
@@ -96,8 +94,7 @@ class Trainable(Model, Adjustable, Protocol):
         """From the E-step's sums at each key, a flat array of fixed size, never negative, that adds up over blocks."""
 
 
-@dataclass(frozen=True, slots=True)
-class Decoded:
+class Decoded(NamedTuple):
     """A block with its posterior over the whole chain."""
 
     sites: Sites

@@ -6,10 +6,9 @@ messages cross all of it, so the result is that of the uncut chain.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import chain as concatenated
 from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,8 +21,7 @@ from methstream.sites import Sites
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, slots=True)
-class _PreparedBlock:
+class _PreparedBlock(NamedTuple):
     sites: Sites
     keyed: KeyedSteps
     tables: Tables

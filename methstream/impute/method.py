@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from numpy.typing import NDArray
 
@@ -23,8 +23,7 @@ FEWEST_CONTROL_READS = 500  # a usual library has two or three failures among th
 _LEAST_CONTROL_RATE = 0.5
 
 
-@dataclass(frozen=True)
-class FitInput:
+class FitInput(NamedTuple):
     chosen: Chain  # what --fit-on and --control leave
     control_conversion_rate: float | None
     label: str

@@ -19,7 +19,7 @@ def without_unconverted(block: ChainBlock, prior: float) -> ChainBlock:
         return block
     sites = replace(block.sites, methylated=block.sites.methylated.copy(), total=block.sites.total.copy())
     check(lib.ms_drop_unconverted(sites.as_struct(), prior))
-    return replace(block, sites=sites)
+    return ChainBlock(sites, block.before)
 
 
 def chh_calls(whole: Sites, kept: Sites) -> Floats:
