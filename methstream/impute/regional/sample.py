@@ -20,7 +20,8 @@ SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parame
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
 _FEWEST_RUNS = 256  # so that no one part of the genome stands for all
 _PILOT_SITES, _PILOT_RUNS = 1 << 18, 16
-_DEALT_UNITS = 4096  # go to each shard in turn: enough that few units follow a restart
+_STRETCH_BITS = 14  # stretches of 16 kb go to a shard whole: long enough that few units follow a restart
+_GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # of 2**64; any range of its multiples is evenly spread
 # EM would fill a longer gap with what it already believes, and so learn slowly.
 _LONGEST_GAP = 8192
 # A unit that is deep, and many times deeper than the median, is of an organelle or a collapsed repeat.
@@ -42,16 +43,31 @@ class Sample(NamedTuple):
 
 def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> Sample:
     keys, positions, windows = _without_pile_ups(_units(chain, sample_sites, molecule_prior, runtime))
-    shard_count = math.ceil(len(keys) / _SHARD_UNITS)
-    runs = [slice(start, start + _DEALT_UNITS) for start in range(0, len(keys), _DEALT_UNITS)]
 
-    def shard(number: int) -> KeyedSteps:
-        own_runs = runs[number::shard_count]
-        gaps = np.diff(np.concatenate([positions[run] for run in own_runs]), prepend=-_CONTIG_SPAN)
+    def shard(runs: list[slice]) -> KeyedSteps:
+        gaps = np.diff(np.concatenate([positions[run] for run in runs]), prepend=-_CONTIG_SPAN)
         gaps[gaps > _LONGEST_GAP] = NO_GAP
-        return KeyedSteps.of(np.concatenate([keys[run] for run in own_runs]), gap_bins(gaps))
+        return KeyedSteps.of(np.concatenate([keys[run] for run in runs]), gap_bins(gaps))
 
-    return Sample(list(runtime.map(shard, range(shard_count))), unconverted_share(windows))
+    return Sample(list(runtime.map(shard, _dealt(positions))), unconverted_share(windows))
+
+
+def _dealt(positions: Positions) -> list[list[slice]]:
+    """The runs of units in each shard.
+
+    The first shard decides which optimum the fit reaches. So stretches are ranked by their place alone, and it holds
+    the same ones in a replicate or with a few more reads.
+    """
+    stretches = positions >> _STRETCH_BITS
+    starts = np.flatnonzero(np.append(True, stretches[1:] != stretches[:-1]))
+    ends = np.append(starts[1:], len(positions))
+    contigs, numbers = np.divmod(stretches[starts], _CONTIG_SPAN >> _STRETCH_BITS)
+    numbers += np.unique(contigs, return_inverse=True)[1]  # or the starts of all contigs would go together
+    ranked = np.argsort(numbers.astype(np.uint64) * _GOLDEN_STEP, kind="stable")
+    sizes = (ends - starts)[ranked]
+    shard_of = (np.cumsum(sizes) - sizes) * math.ceil(len(positions) / _SHARD_UNITS) // len(positions)
+    shards = np.split(ranked, np.flatnonzero(np.diff(shard_of)) + 1)
+    return [[slice(starts[index], ends[index]) for index in np.sort(shard)] for shard in shards]
 
 
 def pilot_share(chain: Chain, molecule_prior: float, runtime: Runtime) -> float:
