@@ -39,6 +39,11 @@ _LEAST_KNOWN_DEPTH = 1
 # Until the sample says more, one multiread in 50 is from none of its places.
 _PRIOR_UNLISTED = 0.02
 _PRIOR_READS = 50
+# A copy's few unique reads can hide that it is mixed, or has an unlisted relative. Placing the reads that agree with
+# them repeats their noise. Between these shares of such copies, that comes to outweigh what the reads tell.
+_MIXED_SHARES, _MOST_HIDDEN_MIXEDNESS = (0.25, 0.4), 0.5
+_HIDDEN_HALVED_AT = 2  # unique reads at a site
+_RELATIVES = 3  # the listed copies that an unlisted one sends its reads to
 _ITERATIONS = 100  # of EM; each is two small matrix products
 
 
@@ -65,13 +70,20 @@ class MultireadBatch:
     def is_well_known(self) -> NDArray[np.bool_]:
         return np.minimum.reduceat(self.places["depth"], self._starts) >= _LEAST_KNOWN_DEPTH
 
+    def hidden_mixedness(self, unlisted_share: float) -> float:
+        """What this sample of multireads leads one to expect at a place that no unique read shows."""
+        known = self.places["mixedness"][self.places["depth"] >= _LEAST_KNOWN_DEPTH]
+        mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_READS)
+        commoner = max(mixed_share, _RELATIVES * unlisted_share)
+        return float(np.interp(commoner, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
+
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The logs before `log_posteriors` takes from the lead, and for each place whether its read's reach `least`."""
         posteriors, best = self._pooled_posteriors()
         with np.errstate(divide="ignore"):
             return np.log(posteriors), best >= least - _ROUNDING
 
-    def log_posteriors(self, listed: Floats) -> Floats:
+    def log_posteriors(self, listed: Floats, hidden_mixedness: float = 0) -> Floats:
         """Each read's best place loses part of its lead over an even share, for two reasons.
 
         The read is from a listed place only with the chance `listed`. And where a copy's molecules are of two kinds,
@@ -82,7 +94,9 @@ class MultireadBatch:
         posteriors, best = self._pooled_posteriors()
         even, listed = np.repeat(1 / self._sizes, self._sizes), np.repeat(listed, self._sizes)
         lead = best * listed - even
-        lead *= 1 - self._over_read(np.add, posteriors * self.places["mixedness"]).clip(max=1)
+        hidden = hidden_mixedness / (1 + self.places["depth"].astype(np.float64) / _HIDDEN_HALVED_AT)
+        mixedness = hidden + (1 - hidden) * self.places["mixedness"]
+        lead *= 1 - self._over_read(np.add, posteriors * mixedness).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
         kept = kept.clip(_LEAST_KEPT, 1)
         with np.errstate(divide="ignore"):

@@ -78,13 +78,14 @@ def score(inputs: ScoringInput) -> Scores:
     batches = whole_reads(map(with_coverage, in_read_order), BATCH_PLACES)
     sample = next(batches)
     unlisted = UnlistedCopies.fitted(sample)
+    hidden_mixedness = sample.hidden_mixedness(unlisted.shares[1:].sum())
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float64]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
         if is_hopeful.any():
             hopeful = MultireadBatch(reads.places.view(SCORED_BYTES)[is_hopeful].view(SCORED_PLACE))
-            scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful))
+            scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden_mixedness)
         return scores
 
     done = 0
