@@ -1,7 +1,7 @@
 """Kinds of library in which rescue could make up methylation, and the measures that would show it."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from methstream import api
+from methstream.hmm.model import Floats
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.simulate import CLEAN, Design, Simulation, scoring
@@ -38,6 +39,24 @@ class CopyLevels(NamedTuple):
 
     error: tuple[float, float]
     replicate_difference: tuple[float, float]
+    noise: float  # the standard error of the change in that difference, over the copies
+
+    @staticmethod
+    def of(without: Floats, with_rescue: Floats, truth: Floats) -> "CopyLevels":
+        """From levels by [replicate, copy]."""
+        errors = scoring.rms(without - truth), scoring.rms(with_rescue - truth)
+        before, after = without[0] - without[1], with_rescue[0] - with_rescue[1]
+        differences = scoring.rms(before), scoring.rms(after)
+        noise_of_squares = np.std(after**2 - before**2, ddof=1) / np.sqrt(len(truth))
+        return CopyLevels(errors, differences, float(noise_of_squares / sum(differences)))
+
+    @staticmethod
+    def pooled(parts: Sequence["CopyLevels"]) -> "CopyLevels":
+        """Each part counts alike."""
+        errors, differences, noises = map(np.array, zip(*parts, strict=True))
+        error, difference = (tuple(map(scoring.rms, pairs.T)) for pairs in (errors, differences))
+        noise_of_squares = scoring.rms(noises * differences.sum(axis=1)) / np.sqrt(len(parts))
+        return CopyLevels(error, difference, noise_of_squares / sum(difference))
 
 
 @dataclass(frozen=True)
@@ -68,10 +87,6 @@ def run_trial(design: Design, align: Aligner, folder: Path) -> Trial:
     def compared(measure: str) -> CopyLevels:
         tables = np.array([levels[measure, is_rescued] for is_rescued in (False, True)])
         known = np.isfinite(tables).all(axis=(0, 1))
-        without, with_rescue = tables[..., known]
-        return CopyLevels(
-            (scoring.rms(without - truth[known]), scoring.rms(with_rescue - truth[known])),
-            (scoring.rms(np.subtract(*without)), scoring.rms(np.subtract(*with_rescue))),
-        )
+        return CopyLevels.of(*tables[..., known], truth[known])
 
     return Trial(scoring.Placements.join(placements), *map(compared, ("counted", "imputed", "with_multireads")))

@@ -16,10 +16,9 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pysam
 
-from bench.library_kinds import KINDS, SURE, run_trial
+from bench.library_kinds import KINDS, SURE, CopyLevels, run_trial
 from methstream.cli import bamrescue
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
@@ -108,7 +107,7 @@ def kept_alignments(keep: Path, simulation: Simulation, reference: Path) -> Path
 
 
 def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
-    """Each pair of figures is without and with rescue."""
+    """Each pair of figures is without and with rescue, and ± is the standard error of the change."""
     measures = product(("counted", "imputed", "--multireads"), ("Error of a copy", "Between replicates"))
     yield "Library", "Reads", "Placed at right", *(f"{figure}, {measure}" for measure, figure in measures)
     align = partial(kept_alignments, options.keep or work)
@@ -118,13 +117,18 @@ def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
             design = Design(options.seed, (KINDS_GENOME,), profile=profile, paired=paired, **KINDS[kind])
             trial = run_trial(design, align, new_folder(work))
             trials.append(trial.placements)
-            figures.append([*trial.counted, *trial.imputed, *trial.with_multireads])
+            figures.append([trial.counted, trial.imputed, trial.with_multireads])
             yield _kinds_row(kind, f"{profile}, {'paired' if paired else 'single'}", trial.placements, figures[-1])
-        yield _kinds_row(kind, "all four", scoring.Placements.join(trials), np.sqrt(np.square(figures).mean(axis=0)))
+        pooled = map(CopyLevels.pooled, zip(*figures, strict=True))
+        yield _kinds_row(kind, "all four", scoring.Placements.join(trials), pooled)
 
 
-def _kinds_row(kind: str, reads: str, placements: scoring.Placements, pairs: Iterable[Sequence[float]]) -> Row:
-    return kind, reads, placed_and_right(placements, SURE), *("{:.3f}, {:.3f}".format(*pair) for pair in pairs)
+def _kinds_row(kind: str, reads: str, placements: scoring.Placements, measures: Iterable[CopyLevels]) -> Row:
+    cells = [kind, reads, placed_and_right(placements, SURE)]
+    for copies in measures:
+        cells.append("{:.3f}, {:.3f}".format(*copies.error))
+        cells.append("{:.4f}, {:.4f} ± {:.4f}".format(*copies.replicate_difference, copies.noise))
+    return cells
 
 
 def aligners_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
