@@ -204,6 +204,16 @@ static int add_members(ms_fragment *fragment, const uint8_t *start, const uint8_
     return MS_GO_ON;
 }
 
+/* Whether an end that has only secondary records here has a primary one with one place elsewhere in the stream. */
+static int has_primary_elsewhere(const ms_fragment *fragment, const uint8_t *start, const uint8_t *end) {
+    for (const ms_item *item; start < end; start += item->size) {
+        item = (const ms_item *)start;
+        const ms_end *read = &fragment->ends[item->note == MS_NAME_OF_SECOND];
+        if (item->note < MS_OF_MULTIREAD && read->ambiguous && !read->primary) return 1;
+    }
+    return 0;
+}
+
 int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const uint8_t *start, const uint8_t *end) {
     clear(fragment);
     /* The sort is stable, so the stream's items come first. A realigned read that it has already is no further read. */
@@ -215,6 +225,7 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     ms_end *ends = fragment->ends;
     fragment->multireads = ends[0].ambiguous + ends[1].ambiguous;
     if (!fragment->multireads) return MS_GO_ON;
+    fragment->name_shared |= has_primary_elsewhere(fragment, start, end);
     if ((status = check_records(fragment)) != MS_GO_ON) return status;
     for (int i = 0; i < 2; i++)
         if (is_mapped(&ends[i]) && (status = ms_find_hits(fragment, &ends[i], rules)) != MS_GO_ON) return status;

@@ -8,6 +8,10 @@ static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }
 
+static inline int ms_is_second_mate(const ms_record *record) {
+    return record->flag & MS_FLAG_PAIRED && record->flag & MS_FLAG_READ2;
+}
+
 /* The strand whose methylation a record shows where it lies, or MS_NO_STRAND if it is no evidence. */
 typedef struct {
     int strand;
@@ -55,9 +59,10 @@ static inline int ms_is_recent(uint64_t *recent, uint64_t hash) {
 /* Write the calls of `count` bases of a record, from base `index` on. */
 void ms_lay_calls(const ms_record *record, int64_t index, int64_t count, uint8_t *calls);
 
-/* An item keyed by name has one of these notes. All but the first hold a record.
+/* An item keyed by name has one of these notes. The first two are for the first and second mate of
+ * a read with one place or none, and hold nothing; the others hold a record.
  * MS_OF_MULTIREAD is for secondary records too, and MS_POSSIBLE_MATE for a read with one place or none. */
-enum { MS_NAME_ONLY, MS_OF_MULTIREAD, MS_POSSIBLE_MATE, MS_REALIGNED };
+enum { MS_NAME_OF_FIRST, MS_NAME_OF_SECOND, MS_OF_MULTIREAD, MS_POSSIBLE_MATE, MS_REALIGNED };
 
 typedef struct {
     ms_item item;

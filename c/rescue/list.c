@@ -146,7 +146,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
         const uint8_t *start = ms_cursor(groups), *end = ms_group_end(groups);
         const ms_item *first = (const ms_item *)start;
         if (end - start > MS_MAX_GROUP_BYTES) {
-            tally->faulty_record = first->note != MS_NAME_ONLY ? start + sizeof(ms_record_item) : NULL;
+            tally->faulty_record = first->note >= MS_OF_MULTIREAD ? start + sizeof(ms_record_item) : NULL;
             return MS_RESCUE_TOO_MANY_PLACES;
         }
         if (end - start == ms_remaining(groups)) break;

@@ -121,11 +121,14 @@ static int is_mate_of(const ms_scanner *scanner, const ms_waiting_mate *mate, ui
 /* Take a primary record that is no multiread. After MS_BUFFER_FULL it can be taken again. */
 static int take_other_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags, ms_buffer *by_name) {
     int has_mate = ms_has_mapped_mate(record);
-    uint64_t key = has_mate || scanner->list_names ? name_key(scanner, record, tags) : 0;
+    /* Secondary records that can be placed without a primary must learn that a read has their name. */
+    int lists_name = scanner->list_names || ms_lacks_primary(tags);
+    uint32_t name_note = ms_is_second_mate(record) ? MS_NAME_OF_SECOND : MS_NAME_OF_FIRST;
+    uint64_t key = has_mate || lists_name ? name_key(scanner, record, tags) : 0;
     ms_waiting_mate *slot = &scanner->waiting[(key ^ key >> 32) % MS_WAITING_MATES];
     int meets_mate = has_mate && is_mate_of(scanner, slot, key, record);
     if (has_mate && !meets_mate && stop_waiting(scanner, slot, by_name) < 0) return MS_BUFFER_FULL;
-    if (scanner->list_names && !ms_new_item(by_name, key, sizeof(ms_item), MS_NAME_ONLY)) return MS_BUFFER_FULL;
+    if (lists_name && !ms_new_item(by_name, key, sizeof(ms_item), name_note)) return MS_BUFFER_FULL;
     if (has_mate) {
         *slot = (ms_waiting_mate){key, scanner->offset, meets_mate ? NULL : record->start};
         scanner->waiting_count += meets_mate ? -1 : 1;

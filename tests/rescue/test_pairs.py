@@ -102,6 +102,25 @@ def test_bsmap_pairs_have_no_primary(bench, runtime):
     assert outcome.tally.reads == 2
 
 
+def test_bsmap_secondaries_beside_a_unique_pair_of_their_name_are_left(bench):
+    lines = pair("ZS:Z:++", "ZS:Z:+-", mapqs=(255, 255))
+    for start in (900, 2000):
+        lines.append(f"p 355 rDNA {start} 255 10M = {start + 100} 110 {FIRST} ZS:Z:++")
+        lines.append(f"p 403 rDNA {start + 100} 255 10M = {start} -110 {SECOND} ZS:Z:+-")
+    outcome = bench.run(lines, {900: 0})
+    assert outcome.unchanged
+    assert outcome.left() == {"name_shared": 2}
+
+
+def test_a_unique_bsmap_mate_lets_the_other_be_placed(bench):
+    lines = [f"p 147 one 200 255 10M = 100 -110 {SECOND} ZS:Z:+-"]
+    lines += [f"p 355 one {start} 255 10M = 200 {210 - start} {FIRST} ZS:Z:++" for start in (100, 150)]
+    assert [(read.flag, read.reference_start + 1) for read in bench.run(lines, {150: 0}).records] == [
+        (99, 150),
+        (147, 200),
+    ]
+
+
 def test_hisat_writes_a_shared_mate_once(bench):
     lines = [*pair("NH:i:2", "NH:i:2", mapqs=(1, 1)), f"p 355 one 150 1 10M = 200 60 {FIRST} NH:i:2"]
     assert texts(bench.run(lines, {150: 0})) == [

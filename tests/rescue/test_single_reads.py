@@ -138,6 +138,10 @@ def test_the_posterior_allows_for_places_that_a_list_lacks(bench, lines, program
         (["r 0 one 100 0 10M * 0 0 * * XA:Z:one,+900,10M,0;"], {"no_bases": 1}),
         (["r 0 one 100 0 4M * 0 0 A==T IIII XA:Z:one,+900,4M,0;"], {"no_bases": 1}),
         ([f"{PRIMARY} XA:Z:one,+900,10M,0;"] * 2, {"name_shared": 1}),
+        (
+            [f"r {flag} one {at} 255 10M * 0 0 {READ} ZS:Z:++" for flag, at in ((0, 100), (256, 500), (256, 900))],
+            {"name_shared": 1},
+        ),
     ],
 )
 def test_what_cannot_be_rescued_passes_through(bench, lines, left):
