@@ -2,7 +2,23 @@
 #include "rescue/bayes/bayes.h"
 #include "rescue/bayes/half.h"
 
+/* A natural log, about that of four mismatches. */
+#define RULED_OUT 30.0
+
 static double greater(double a, double b) { return a > b ? a : b; }
+
+static double unsupported_score(const ms_bayes_scored *place) { return place->score - ms_from_half(place->support); }
+
+/* Among the places that the sequence allows. On the wrong strand a read looks unconverted, which gives it a great
+ * support that says nothing of any copy. */
+static double best_support_of(const ms_bayes_scored *places, int64_t count) {
+    double best_unsupported = -INFINITY, best = -INFINITY;
+    for (int64_t i = 0; i < count; i++) best_unsupported = greater(best_unsupported, unsupported_score(places + i));
+    for (int64_t i = 0; i < count; i++)
+        if (unsupported_score(places + i) >= best_unsupported - RULED_OUT)
+            best = greater(best, ms_from_half(places[i].support));
+    return best;
+}
 
 /* What a place gains from the chance that it is like the best supported one. Without this, the one copy that has
  * unique reads would draw the reads of all the copies that are like it. */
@@ -21,8 +37,7 @@ static double borrowed_support(const ms_bayes_scored *place, double best_support
  * difference between the copies. Returns that mean. */
 static double compare_read(const ms_bayes_comparison *rules, const ms_bayes_scored *places, int64_t count,
                            double *odds) {
-    double best_support = -INFINITY, best = -INFINITY, total = 0, near_total = 0, near_count = 0;
-    for (int64_t i = 0; i < count; i++) best_support = greater(best_support, ms_from_half(places[i].support));
+    double best_support = best_support_of(places, count), best = -INFINITY, total = 0, near_total = 0, near_count = 0;
     for (int64_t i = 0; i < count; i++) {
         odds[i] = places[i].score + borrowed_support(places + i, best_support, rules->alike_share);
         best = greater(best, odds[i]);

@@ -44,6 +44,12 @@ def test_a_copy_without_unique_reads_may_be_like_the_one_that_has_them(depth, su
     assert first - second == pytest.approx(0.85 * (np.log(odds) + 1), abs=0.01)
 
 
+def test_a_place_on_the_wrong_strand_lends_no_support_to_the_copy_with_fewer_unique_reads():
+    places = places_of(np.exp([[-3, -9, -160, -160]]), support=[1, -5, 21, 22], depth=[8, 4, 8, 4])
+    logs, _ = MultireadBatch(places).first_posteriors(0.9)
+    assert logs[0] - logs[1] == pytest.approx(0.85 * 6, abs=0.01)
+
+
 def test_first_posteriors_are_those_of_the_plain_formulas():
     generator = np.random.default_rng(1)
     places = places_of(np.exp(generator.normal(0, 2, (300, 3))), depth=generator.exponential(1, 900))
@@ -51,7 +57,9 @@ def test_first_posteriors_are_those_of_the_plain_formulas():
     logs, is_hopeful = MultireadBatch(places).first_posteriors(0.9)
     score, support, depth = (places[name].astype(float).reshape(-1, 3) for name in ("score", "support", "depth"))
     alike = 0.5 * np.exp(-2 * depth + support.clip(max=0))
-    odds = (np.exp(score) * (1 - alike + alike * np.exp(support.max(axis=1, keepdims=True) - support))) ** 0.85
+    is_allowed = score - support >= (score - support).max(axis=1, keepdims=True) - 30
+    best_support = support.max(axis=1, keepdims=True, where=is_allowed, initial=-np.inf)
+    odds = (np.exp(score) * (1 - alike + alike * np.exp(best_support - support))) ** 0.85
     near = 2 * odds >= odds.max(axis=1, keepdims=True)
     expected = np.where(near, odds.mean(axis=1, where=near, keepdims=True), odds) / odds.sum(axis=1, keepdims=True)
     assert np.exp(logs) == pytest.approx(expected.ravel(), rel=1e-3)
