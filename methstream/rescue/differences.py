@@ -21,12 +21,12 @@ _BLOCK_SHARE = 8  # of a block of records, whose differences take about a twenti
 class Differences:
     def __init__(self, scanner: Any, fetch: Fetch, runtime: Runtime) -> None:
         self._scanner, self._fetch, self._runtime = scanner, fetch, runtime
-        self._file = BlockFile(runtime, None)
+        self._file = BlockFile(runtime)
 
     def gather(self, batches: Iterable[Bytes]) -> None:
         """From all the records, in place of any gathered before."""
         self.close()
-        self._file = BlockFile(self._runtime, None)
+        self._file = BlockFile(self._runtime)
         for blocks in self._runtime.map(self._of_batch, _with_offsets(batches)):
             for block in blocks:
                 self._file.append(block)

@@ -8,6 +8,7 @@ import pytest
 from methstream.core import ffi, lib
 from methstream.rescue.differences import as_candidates
 from methstream.rescue.scorer import candidate_batches
+from methstream.runtime import Runtime
 from methstream.runtime.buffers import OutputBuffers, transform
 from tests.rescue.conftest import unpack
 
@@ -60,3 +61,26 @@ def test_the_unique_mate_of_a_multiread_is_no_evidence_for_it(bench, runtime):
     expected = [(start + offset, "+") for start in range(300, 4000, 300) for offset in (0, 50)]
     assert kept(bench, lines, runtime) == expected
     assert sorted(kept(bench, lines, runtime, sampled)) == [read for n, read in enumerate(expected) if n % 10 < 4]
+
+
+def temporary_bytes(bench, lines):
+    files = []
+
+    class Watched(Runtime):
+        def scratch_file(self):
+            files.append(super().scratch_file())
+            return files[-1]
+
+    bench.run(lines, runtime=Watched(block_bytes=1 << 14))
+    return sum(file.size for file in files)
+
+
+def test_the_gaps_of_spliced_reads_take_little_temporary_space(bench):
+    spliced = [f"u{start} 0 one {start} 60 5M2000N5M * 0 0 {READ} YD:A:f" for start in range(1, 2900)]
+    assert 0 < temporary_bytes(bench, [MULTIREAD, *spliced]) < 4 * bench.input.stat().st_size
+
+
+def test_the_candidates_of_a_very_deep_tile_take_little_temporary_space(bench):
+    places = "".join(f"one,+{start},500M,0;" for start in range(200, 4000, 200))
+    lines = [f"m{n} 0 one 1 0 500M * 0 0 {bench.genome['one'][:500]} * YD:A:f XA:Z:{places}" for n in range(300)]
+    assert 0 < temporary_bytes(bench, lines) < 4 * bench.input.stat().st_size

@@ -19,7 +19,7 @@ _RUN_READS = 1024
 class HeldOutReads:
     def __init__(self, inputs: ScoringInput) -> None:
         self._inputs = inputs
-        self._halves = BlockFile(inputs.runtime, None), BlockFile(inputs.runtime, None)
+        self._halves = BlockFile(inputs.runtime), BlockFile(inputs.runtime)
         sampler = ffi.new("ms_read_sampler *", (max(inputs.unique_count // _RUNS, _RUN_READS), _RUN_READS))
         outputs = OutputBuffers(2, inputs.runtime.block_bytes)
         for blocks in transform(partial(lib.ms_sample_reads, sampler), inputs.differences(), outputs):

@@ -11,7 +11,7 @@ from methstream.hmm.model import Floats
 from methstream.rescue.bayes.pileup import BIN_BASES, Pileup, Window
 from methstream.rescue.scorer import CandidateBatch, candidate_batches
 from methstream.runtime import Runtime
-from methstream.runtime.block_file import BlockFile
+from methstream.runtime.block_file import TIGHT, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray
 
 # Tiles are fixed, so that no score depends on how the input was cut into chunks. No window reaches beyond the next.
@@ -19,6 +19,7 @@ TILE_BASES = 3200 * BIN_BASES
 # The evidence is taken so far to each side of a tile's candidates. A shorter flank places fewer reads.
 FLANK_BASES = 2000
 _PART_BLOCKS = 2  # of a tile's candidates are held in memory, and scored as one part
+_PLAIN_BLOCKS = 8  # more wait in a file as they are; only a tile as deep as an organelle's is worth compressing
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class _Tile:
         self.shared = np.zeros(TILE_BASES // BIN_BASES)
         self.first_base, self.end_base = start + TILE_BASES, start  # of its candidates
         self._held: list[ByteArray] = []
-        self._file: BlockFile | None = None
+        self._files: list[BlockFile] = []
         held_bytes = 0
         for batch in batches:
             check(lib.ms_bayes_add_shares(Buffer(batch.data).struct, start, pointer(self.shared), len(self.shared)))
@@ -45,8 +46,7 @@ class _Tile:
             if batch.serials.max() < 0:
                 continue
             if held_bytes >= _PART_BLOCKS * runtime.block_bytes:
-                self._file = self._file or BlockFile(runtime, None)
-                self._file.append(np.concatenate(self._held))
+                self._file_for_more(runtime).append(np.concatenate(self._held))
                 self._held, held_bytes = [], 0
             self._held.append(batch.data)
             held_bytes += len(batch.data)
@@ -55,10 +55,17 @@ class _Tile:
         """They can be read once. There is at least one."""
         held, self._held = self._held, []
         yield held[0] if len(held) == 1 else np.concatenate(held or [np.empty(0, np.uint8)])
-        if self._file:
-            for part in self._file.between(0, self._file.size, release=True):
+        for file in self._files:
+            for part in file.between(0, file.size, release=True):
                 yield np.frombuffer(part, np.uint8)
-            self._file.close()
+            file.close()
+
+    def _file_for_more(self, runtime: Runtime) -> BlockFile:
+        if not self._files:
+            self._files.append(BlockFile(runtime, None))
+        elif len(self._files) == 1 and self._files[0].size >= _PLAIN_BLOCKS * runtime.block_bytes:
+            self._files.append(BlockFile(runtime, TIGHT))
+        return self._files[-1]
 
 
 def tile_parts(candidates: Iterable[ByteArray], pileup: Pileup, runtime: Runtime) -> Iterator[TilePart]:
