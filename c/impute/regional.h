@@ -67,6 +67,17 @@ typedef struct {
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
 int ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);
 
+/* Units, in arrays with room for one at each site. */
+typedef struct {
+    uint64_t *keys;
+    int64_t *positions; /* after contigs of `contig_span` bases each */
+    uint16_t *depths;   /* the reads of the deeper strand. Keys alone would hide a pile-up, as they cap reads. */
+} ms_regional_units;
+
+/* List the units that have reads, from each site's row key. Return how many there are. */
+int64_t ms_regional_covered_units(const ms_sites *sites, const uint64_t *rows, int64_t contig_span,
+                                  const ms_regional_units *units);
+
 /* Write the entry key of each gap. A negative one restarts the chain. */
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries);
 

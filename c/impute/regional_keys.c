@@ -1,4 +1,4 @@
-/* From sites to the units of the regional model. No loop has a branch on a site, so that all can be vectorised. */
+/* From sites to the units of the regional model. No loop has a branch on a site, which could not be predicted. */
 #include <string.h>
 
 #include "context.h"
@@ -114,6 +114,22 @@ static int find_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, u
 MS_DISPATCHED(int, ms_regional_keys, find_keys,
               (const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries),
               (sites, first_gap, rows, entries))
+
+int64_t ms_regional_covered_units(const ms_sites *given, const uint64_t *rows, int64_t contig_span,
+                                  const ms_regional_units *units) {
+    const ms_sites sites = *given;
+    const ms_regional_units out = *units;
+    int64_t count = 0;
+    for (int64_t site = 0; site < sites.count; site++) {
+        int64_t last = site + 1 < sites.count ? site + (rows[site + 1] == MS_REGIONAL_PARTNER) : site;
+        uint32_t depth = sites.total[site] > sites.total[last] ? sites.total[site] : sites.total[last];
+        out.keys[count] = rows[site];
+        out.positions[count] = (int64_t)((uint64_t)sites.contig[site] * contig_span + sites.position[site]);
+        out.depths[count] = depth < UINT16_MAX ? (uint16_t)depth : UINT16_MAX;
+        count += (uint32_t)rows[site] != 0; /* else the next unit takes its place */
+    }
+    return count;
+}
 
 void ms_regional_gap_bins(const int64_t *gaps, int64_t count, uint64_t *entries) {
     for (int64_t i = 0; i < count; i++) entries[i] = gap_bin(bounded_gap(gaps[i]));

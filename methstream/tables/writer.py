@@ -20,7 +20,7 @@ from methstream.tables.formats import MULTIREAD_FIELDS, OUTPUT_FORMATS, OutputFo
 from methstream.tables.tabix import TabixIndexer
 
 # Large enough that a call into C costs little beside its rows. Only what text reaches becomes resident.
-_BUFFER_BYTES = 8 << 20
+_BUFFER_BYTES = 9 << 20
 
 
 def write_table(

@@ -10,7 +10,7 @@ from methstream.hmm.chains import evenly_spread
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import Chain, Floats, Keys
 from methstream.impute.regional.unconverted import chh_calls, unconverted_share, without_unconverted
-from methstream.impute.regional.units import NO_GAP, depth_of, gap_bins, has_reads, site_keys
+from methstream.impute.regional.units import NO_GAP, covered_units, gap_bins
 from methstream.runtime import Runtime
 
 Positions = NDArray[np.int64]  # contig and position in one number
@@ -107,10 +107,6 @@ def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runt
         block = without_unconverted(whole, molecule_prior)
         if not block.sites.total.any():  # the fit needs some reads
             block = whole
-        keys = site_keys(block)[0]
-        kept = np.flatnonzero(has_reads(keys))
-        positions = block.sites.contig[kept] * np.int64(_CONTIG_SPAN) + block.sites.position[kept]
-        depths = depth_of(keys, block.sites.total)[kept]
-        return _Units(keys[kept], positions, depths, chh_calls(whole.sites, block.sites))
+        return _Units(*covered_units(block, _CONTIG_SPAN), chh_calls(whole.sites, block.sites))
 
     return list(runtime.map(read, evenly_spread(runs, len(chain))))

@@ -44,15 +44,13 @@ def gap_bins(gaps: NDArray[np.int64]) -> Keys:
     return entries
 
 
-def has_reads(row_keys: Keys) -> NDArray[np.bool_]:
-    return row_keys.astype(np.uint32) != 0
-
-
-def depth_of(row_keys: Keys, totals: NDArray[np.uint32]) -> NDArray[np.uint16]:
-    """At each unit's first site, the reads of its deeper strand. Keys alone would hide a pile-up, as they cap reads."""
-    depths = np.minimum(totals, np.iinfo(np.uint16).max).astype(np.uint16)
-    depths[:-1] = np.maximum(depths[:-1], depths[1:] * (row_keys[1:] == lib.MS_REGIONAL_PARTNER))
-    return depths
+def covered_units(block: ChainBlock, contig_span: int) -> tuple[Keys, NDArray[np.int64], NDArray[np.uint16]]:
+    """The fields of ms_regional_units, for the units that have reads."""
+    rows = site_keys(block)[0]
+    keys, positions, depths = np.empty_like(rows), np.empty(len(rows), np.int64), np.empty(len(rows), np.uint16)
+    units = [pointer(keys), pointer(positions), pointer(depths)]
+    count = lib.ms_regional_covered_units(block.sites.as_struct(), pointer(rows), contig_span, [units])
+    return keys[:count].copy(), positions[:count].copy(), depths[:count].copy()
 
 
 def _fields(row_keys: Keys) -> NDArray[np.uint8]:

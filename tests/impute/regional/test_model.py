@@ -17,7 +17,15 @@ from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.levels import LEVELS
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.switching import Switching
-from methstream.impute.regional.units import CLASS_OF, CONTEXT_NAMES, GAP_OF_BIN, RESTART_BIN, gap_bins, unpack
+from methstream.impute.regional.units import (
+    CLASS_OF,
+    CONTEXT_NAMES,
+    GAP_OF_BIN,
+    RESTART_BIN,
+    covered_units,
+    gap_bins,
+    unpack,
+)
 from methstream.impute.stored_chain import StoredChain
 from methstream.sites import Contigs, Sites
 from tests.impute.regional import oracle
@@ -107,6 +115,15 @@ def test_keys_of_a_long_block_are_the_oracles():
         contexts, methylated, total = unpack(keys[keys != lib.MS_REGIONAL_PARTNER])
         assert [CONTEXT_NAMES[context] for context in contexts] == [unit.context for unit in units]
         assert np.array_equal(np.dstack([methylated, total]), [unit.counts for unit in units])
+
+
+def test_covered_units_are_the_oracles(sites):
+    units = [unit for unit in oracle.units_of(sites) if any(total for _, total in unit.counts)]
+    keys, positions, depths = covered_units(ChainBlock(sites), 2**40)
+    firsts = [min(unit.rows.values()) for unit in units]
+    assert (keys == random_model().keys(ChainBlock(sites))[0][firsts]).all()
+    assert positions.tolist() == [int(sites.contig[row]) * 2**40 + sites.position[row] for row in firsts]
+    assert depths.tolist() == [min(sites.total[list(unit.rows.values())].max(), 65535) for unit in units]
 
 
 def test_portable_path_gives_the_same_bytes(on_both_paths):
