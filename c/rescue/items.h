@@ -8,10 +8,6 @@ static inline int ms_is_primary(const ms_record *record) {
     return !(record->flag & (MS_FLAG_SECONDARY | MS_FLAG_SUPPLEMENTARY));
 }
 
-static inline int ms_is_second_mate(const ms_record *record) {
-    return record->flag & MS_FLAG_PAIRED && record->flag & MS_FLAG_READ2;
-}
-
 /* The strand whose methylation a record shows where it lies, or MS_NO_STRAND if it is no evidence. */
 typedef struct {
     int strand;

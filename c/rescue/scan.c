@@ -123,7 +123,7 @@ static int take_other_read(ms_scanner *scanner, const ms_record *record, const m
     int has_mate = ms_has_mapped_mate(record);
     /* Secondary records that can be placed without a primary must learn that a read has their name. */
     int lists_name = scanner->list_names || ms_lacks_primary(tags);
-    uint32_t name_note = ms_is_second_mate(record) ? MS_NAME_OF_SECOND : MS_NAME_OF_FIRST;
+    uint32_t name_note = ms_is_flagged_second(record->flag) ? MS_NAME_OF_SECOND : MS_NAME_OF_FIRST;
     uint64_t key = has_mate || lists_name ? name_key(scanner, record, tags) : 0;
     ms_waiting_mate *slot = &scanner->waiting[(key ^ key >> 32) % MS_WAITING_MATES];
     int meets_mate = has_mate && is_mate_of(scanner, slot, key, record);
@@ -240,7 +240,8 @@ int64_t ms_next_wanted(ms_buffer *extents, int64_t offset) {
 int ms_pick_bytes(int64_t *offset, ms_buffer *bytes, ms_buffer *extents, ms_buffer *out) {
     for (int64_t start; ms_remaining(bytes) && (start = ms_next_wanted(extents, *offset)) >= 0;) {
         int is_wanted = start <= *offset;
-        int64_t size = ms_min64((is_wanted ? start + ms_next_item(extents)->note : start) - *offset, ms_remaining(bytes));
+        int64_t end = is_wanted ? start + ms_next_item(extents)->note : start;
+        int64_t size = ms_min64(end - *offset, ms_remaining(bytes));
         if (is_wanted && ms_append(out, ms_cursor(bytes), ms_cursor(bytes) + size) < 0) return MS_BUFFER_FULL;
         *offset += size;
         bytes->used += size;

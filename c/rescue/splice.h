@@ -9,5 +9,5 @@
  * any input is used up; or, if `records` is NULL, when `added` is used up or at that item. */
 int ms_find_edits(int64_t *offset, ms_buffer *records, ms_buffer *dropped, ms_buffer *added, ms_buffer *edits);
 
-/* Copy `bytes`, which may be cut anywhere, and make the edits. Stop at offset `settled`, where more edits may follow. */
+/* Copy `bytes`, which may be cut anywhere, and make the edits. Stop at `settled`, where more edits may follow. */
 int ms_apply_edits(int64_t *offset, int64_t settled, ms_buffer *bytes, ms_buffer *edits, ms_buffer *out);
