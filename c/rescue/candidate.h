@@ -21,7 +21,7 @@
 typedef struct {
     int32_t position, contig; /* of the first call, 0-based, numbered as in the BAM header */
     uint32_t size;            /* bytes from here to the next candidate */
-    uint32_t fragment;        /* numbers the read or pair, modulo 2^32 */
+    uint32_t fragment;        /* changes from one read or pair to the next */
     int64_t serial;           /* counts from 0 in read order, where a fragment's candidates are adjacent */
     uint16_t first_length, gap, second_length; /* the second run starts at position + first_length + gap */
     uint16_t places, missing;                  /* the fragment's candidates, and those that a cut list lacks */

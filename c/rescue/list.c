@@ -53,7 +53,7 @@ static int write_scored(const ms_fragment *fragment, const ms_placing_tally *tal
     for (int i = 0; i < fragment->place_count; i++) {
         ms_candidate *candidate = ms_write_candidate(&fragment->places[i], out);
         if (!candidate) return MS_BUFFER_FULL;
-        candidate->fragment = (uint32_t)tally->fragments;
+        candidate->fragment = (uint32_t)tally->fragments % 2;
         candidate->serial = tally->scored + i;
         describe_read(fragment, candidate);
     }

@@ -21,27 +21,27 @@ _BLOCK_SHARE = 8  # of a block of records, whose differences take about a twenti
 class Differences:
     def __init__(self, scanner: Any, fetch: Fetch, runtime: Runtime) -> None:
         self._scanner, self._fetch, self._runtime = scanner, fetch, runtime
-        self._file = BlockFile(runtime)
+        self.file = BlockFile(runtime)
 
     def gather(self, batches: Iterable[Bytes]) -> None:
         """From all the records, in place of any gathered before."""
         self.close()
-        self._file = BlockFile(self._runtime)
+        self.file = BlockFile(self._runtime)
         for blocks in self._runtime.map(self._of_batch, _with_offsets(batches)):
             for block in blocks:
-                self._file.append(block)
+                self.file.append(block)
 
     def without(self, anchors: Sorter) -> Iterator[ByteArray]:
         """The anchors are marked as left out, since they would be evidence for the candidates that they are part of."""
         extents, extent_blocks, cursor = Buffer(), chain(anchors, [LAST_ITEM]), ffi.new("ms_read_cursor *")
-        for block in self._file.between(0, self._file.size):
+        for block in self.file.between(0, self.file.size):
             reads = Buffer(bytearray(block))
             while anchors and reads and extents.refill(extent_blocks):
                 check(lib.ms_leave_out_reads(cursor, reads.struct, extents.struct))
             yield reads.whole
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
     def _of_batch(self, batch: tuple[int, Bytes]) -> list[ByteArray]:
         offset, records = batch

@@ -67,7 +67,7 @@ class Placer:
         if not self._fragment:
             raise MemoryError
         self.tally = ffi.new("ms_placing_tally *")
-        self._listed = BlockFile(runtime)
+        self._listed = BlockFile(runtime, TIGHT)
         self.anchors = Sorter(runtime, SMALL_RUN_BLOCKS)  # the extents of unique mates that are part of candidates
 
     def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:

@@ -33,6 +33,11 @@ class Replay:
         """Pass on the batches of the first reading."""
         return self._copy.appending(batches) if self._is_copied else batches
 
+    @property
+    def compressed_bytes(self) -> int:
+        """Of what the first reading has passed."""
+        return self._file.tell() if self._file else self._copy.size
+
     def batches(self) -> Iterator[Bytes]:
         return iter(self._copy) if self._is_copied else self._alignments.batches(self.blocks())
 

@@ -18,11 +18,12 @@ from methstream.rescue.library import checked_library, library_code, refuse_unco
 from methstream.rescue.replay import Replay
 from methstream.rescue.splicing import spliced
 from methstream.runtime import Runtime
-from methstream.runtime.block_file import BlockFile
+from methstream.runtime.block_file import QUICK, TIGHT, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transform
 from methstream.runtime.sorter import LAST_ITEM, Sorter
 
 SHORT_RUN_BLOCKS = 4  # for the sorts of placed reads, which are few
+_PLAIN_SHARE, _QUICK_SHARE = 0.8, 0.87
 
 
 class RecordStream:
@@ -82,6 +83,7 @@ class RecordStream:
             records.load(batch)
             for (items,) in outputs.fill(step, lambda code: self._fault(records.rest, code)):
                 by_name.add(items)
+            by_name.file.level = self.differences.file.level = self._level_for(by_name)
             recent.append((scanner.offset, batch))
             while recent[0][0] < scanner.offset - lib.MS_WAITING_BYTES:
                 recent.popleft()
@@ -89,6 +91,11 @@ class RecordStream:
         for (items,) in outputs.fill(partial(lib.ms_scan_finish, scanner)):
             by_name.add(items)
         by_name.add(*outputs.take())
+
+    def _level_for(self, by_name: Sorter) -> int | None:
+        """Compress only as hard as it takes to stay well under the size of the input."""
+        share = (by_name.size + self.differences.file.size) / max(self._replay.compressed_bytes, 1)
+        return None if share < _PLAIN_SHARE else QUICK if share < _QUICK_SHARE else TIGHT
 
     def _keyed_by_name(self, scan: Any, batches: Iterable[Bytes]) -> Iterator[ByteArray]:
         return (items for (items,) in transform(partial(scan, self.scanner), batches, self._output(), self._fault))

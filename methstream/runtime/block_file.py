@@ -35,7 +35,8 @@ class BlockFile:
     """Blocks that come back as they went in. They are compressed, unless there is no level or memory holds them."""
 
     def __init__(self, runtime: Runtime, level: int | None = QUICK) -> None:
-        self._runtime, self._file, self._level = runtime, runtime.paged_file(), level
+        self._runtime, self._file = runtime, runtime.paged_file()
+        self.level = level  # it may change from block to block
 
     @property
     def size(self) -> int:
@@ -65,7 +66,8 @@ class BlockFile:
         self._file.close()
 
     def _packed(self, *blocks: Any) -> bytes:
-        compressor = None if self._level is None or self._file.pool.has_memory else zstd.ZstdCompressor(self._level)
+        level = self.level
+        compressor = None if level is None or self._file.pool.has_memory else zstd.ZstdCompressor(level)
         parts = []
         for block in blocks:
             data = compressor.compress(block, compressor.FLUSH_FRAME) if compressor else block

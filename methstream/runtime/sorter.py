@@ -28,7 +28,7 @@ class Sorter:
         Every item starts with `head_bytes` of fixed fields.
         """
         self._runtime, self._run_bytes, self._head_bytes = runtime, run_blocks * runtime.block_bytes, head_bytes
-        self._file = BlockFile(runtime, level)
+        self.file = BlockFile(runtime, level)
         self._runs: list[tuple[int, int]] = []
         self._held, self._spare = Buffer(bytearray()), Buffer(bytearray())
         self._writing: Callable[[], tuple[int, int]] | None = None
@@ -40,6 +40,11 @@ class Sorter:
                 self._held.load(np.empty(max(self._run_bytes, len(items)), np.uint8))
         self._held.rest[: len(items)] = items
         self._held.struct.used += len(items)
+
+    @property
+    def size(self) -> int:
+        """The bytes in its file, and those that are on their way there as they are."""
+        return self.file.size + int(self._held.struct.used)
 
     def __bool__(self) -> bool:
         return bool(self._held.struct.used or self._writing or self._runs)
@@ -70,7 +75,7 @@ class Sorter:
 
     def close(self) -> None:
         self._wait()
-        self._file.close()
+        self.file.close()
 
     def _write_held(self) -> None:
         """Filling a buffer again costs less than the page faults of a new one."""
@@ -89,11 +94,11 @@ class Sorter:
 
     def _write_run(self, blocks: Iterable[ByteArray], pieces_per_block: int) -> tuple[int, int]:
         """The items of each block are sorted here, and must not precede those of the block before."""
-        start = self._file.size
+        start = self.file.size
         for items in blocks:
             for pieces in self._pieces(items, pieces_per_block):
-                self._file.append(*pieces)
-        return start, self._file.size
+                self.file.append(*pieces)
+        return start, self.file.size
 
     def _pieces(self, items: ByteArray, per_block: int) -> Iterator[list[ByteArray]]:
         """About a block of them at a time, in one buffer."""
@@ -112,7 +117,7 @@ class Sorter:
             rest, out.struct.used = rest[taken:], 0
 
     def _merged(self, runs: list[tuple[int, int]], *, release: bool) -> Iterator[ByteArray]:
-        sources = [self._file.between(start, end, release=release) for start, end in runs]
+        sources = [self.file.between(start, end, release=release) for start, end in runs]
         merge = ffi.gc(lib.ms_merge_new(len(runs), self._head_bytes), lib.ms_merge_free)
         if not merge:
             raise MemoryError

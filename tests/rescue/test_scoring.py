@@ -3,6 +3,7 @@
 import math
 import random
 from collections import defaultdict
+from itertools import groupby
 
 import pytest
 
@@ -85,9 +86,8 @@ def test_candidates_are_the_reads_laid_along_the_reference(bench, runtime):
     assert starts == sorted(starts)
     by_serial = sorted(found, key=lambda each: each["serial"])
     assert [each["serial"] for each in by_serial] == list(range(len(found)))
-    fragments = [each["fragment"] for each in by_serial]
-    assert fragments == sorted(fragments)
-    assert all(fragments.count(each["fragment"]) == each["places"] for each in found)
+    reads = [[*places] for _, places in groupby(by_serial, lambda each: each["fragment"])]
+    assert all(each["places"] == len(places) for places in reads for each in places)
 
 
 @pytest.mark.parametrize(

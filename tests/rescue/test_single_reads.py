@@ -207,7 +207,7 @@ def test_unmarked_copies_of_a_molecule_are_no_evidence_for_each_other(bench, run
         for number, (flag, start, bases) in enumerate(map(str.split, reads))
     ]
     candidates = bench.run(lines, {}, runtime=runtime).candidates
-    informing = [(each["position"] + 1, each["fragment"]) for each in candidates if not each["duplicate"]]
+    informing = [(each["position"] + 1, each["serial"] // 2) for each in candidates if not each["duplicate"]]
     assert [start for start, _ in informing] == [100, 100, 101, 200] * 2
     assert informing[:4] == informing[4:]
 

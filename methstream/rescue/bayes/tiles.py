@@ -38,7 +38,7 @@ class _Tile:
         self.shared = np.zeros(TILE_BASES // BIN_BASES)
         self.first_base, self.end_base = start + TILE_BASES, start  # of its candidates
         self._held: list[ByteArray] = []
-        self._files: list[BlockFile] = []
+        self._file: BlockFile | None = None
         held_bytes = 0
         for batch in batches:
             check(lib.ms_bayes_add_shares(Buffer(batch.data).struct, start, pointer(self.shared), len(self.shared)))
@@ -46,7 +46,9 @@ class _Tile:
             if batch.serials.max() < 0:
                 continue
             if held_bytes >= _PART_BLOCKS * runtime.block_bytes:
-                self._file_for_more(runtime).append(np.concatenate(self._held))
+                self._file = self._file or BlockFile(runtime)
+                self._file.level = TIGHT if self._file.size >= _PLAIN_BLOCKS * runtime.block_bytes else None
+                self._file.append(np.concatenate(self._held))
                 self._held, held_bytes = [], 0
             self._held.append(batch.data)
             held_bytes += len(batch.data)
@@ -55,17 +57,10 @@ class _Tile:
         """They can be read once. There is at least one."""
         held, self._held = self._held, []
         yield held[0] if len(held) == 1 else np.concatenate(held or [np.empty(0, np.uint8)])
-        for file in self._files:
-            for part in file.between(0, file.size, release=True):
+        if self._file:
+            for part in self._file.between(0, self._file.size, release=True):
                 yield np.frombuffer(part, np.uint8)
-            file.close()
-
-    def _file_for_more(self, runtime: Runtime) -> BlockFile:
-        if not self._files:
-            self._files.append(BlockFile(runtime, None))
-        elif len(self._files) == 1 and self._files[0].size >= _PLAIN_BLOCKS * runtime.block_bytes:
-            self._files.append(BlockFile(runtime, TIGHT))
-        return self._files[-1]
+            self._file.close()
 
 
 def tile_parts(candidates: Iterable[ByteArray], pileup: Pileup, runtime: Runtime) -> Iterator[TilePart]:
