@@ -7,11 +7,21 @@
 enum { MS_VECTOR_BYTES = 16 };
 
 typedef uint8_t ms_bytes __attribute__((vector_size(MS_VECTOR_BYTES)));
+typedef uint16_t ms_byte_pairs __attribute__((vector_size(MS_VECTOR_BYTES)));
+typedef uint8_t ms_half_vector __attribute__((vector_size(MS_VECTOR_BYTES / 2)));
 
 static inline ms_bytes ms_load_bytes(const uint8_t *bytes) {
     ms_bytes vector;
     memcpy(&vector, bytes, sizeof vector);
     return vector;
+}
+
+/* From half as many bytes, the high half of each first. */
+static inline ms_bytes ms_load_nibbles(const uint8_t *bytes) {
+    ms_half_vector packed;
+    memcpy(&packed, bytes, sizeof packed);
+    ms_byte_pairs pairs = __builtin_convertvector(packed, ms_byte_pairs);
+    return (ms_bytes)(pairs >> 4 | (pairs & 15) << 8);
 }
 
 static inline void ms_store_bytes(uint8_t *bytes, ms_bytes vector) { memcpy(bytes, &vector, sizeof vector); }

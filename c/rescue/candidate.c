@@ -20,12 +20,7 @@ static uint16_t merge_calls(const uint8_t *restrict of_mate, uint8_t *restrict c
 
 /* The calls of 16 bases from an even `index`. BAM's codes for A, C, G and T are 1, 2, 4 and 8. */
 static ms_bytes vector_of_calls(const ms_record *record, int64_t index) {
-    typedef uint8_t packed_bases __attribute__((vector_size(MS_VECTOR_BYTES / 2)));
-    typedef uint16_t base_pairs __attribute__((vector_size(MS_VECTOR_BYTES)));
-    packed_bases packed;
-    memcpy(&packed, record->sequence + index / 2, sizeof packed);
-    base_pairs pairs = __builtin_convertvector(packed, base_pairs);
-    ms_bytes codes = (ms_bytes)(pairs >> 4 | (pairs & 15) << 8), qualities = ms_load_bytes(record->quality + index);
+    ms_bytes codes = ms_load_nibbles(record->sequence + index / 2), qualities = ms_load_bytes(record->quality + index);
     ms_bytes is_low = (ms_bytes)(qualities < MS_LEAST_QUALITY), is_high = (ms_bytes)(qualities > MS_MOST_QUALITY);
     qualities = (qualities & ~is_low) | (is_low & MS_LEAST_QUALITY) | is_high;
     ms_bytes is_base = (ms_bytes)(((codes & (codes - 1)) == 0) & (codes != 0));
@@ -102,58 +97,58 @@ static layout layout_of(const ms_placement *place) {
 
 int64_t ms_candidate_bytes(const ms_placement *place) {
     layout laid = layout_of(place);
-    return ms_padded((int64_t)sizeof(ms_candidate) + laid.span - laid.gap);
+    return ms_candidate_size(laid.span - laid.gap, 0);
 }
 
-static ms_candidate *new_candidate(const ms_placement *place, layout laid, int64_t size, ms_buffer *out) {
-    if (size > ms_remaining(out)) return NULL;
-    ms_candidate *candidate = memset(ms_cursor(out), 0, (size_t)size);
-    out->used += size;
-    candidate->position = laid.left->position;
-    candidate->contig = laid.left->contig;
-    candidate->size = (uint32_t)size;
-    candidate->strand = (uint8_t)place->strand;
-    candidate->paired = laid.right != NULL;
-    return candidate;
+static ms_candidate head_of(const ms_placement *place, layout laid) {
+    return (ms_candidate){.position = laid.left->position,
+                          .contig = laid.left->contig,
+                          .size = sizeof(ms_candidate),
+                          .strand = (uint8_t)place->strand,
+                          .paired = laid.right != NULL};
 }
 
-ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out) {
-    layout laid = layout_of(place);
-    ms_candidate *candidate = new_candidate(place, laid, ms_candidate_bytes(place), out);
-    if (!candidate) return NULL;
-    candidate->first_length = (uint16_t)(laid.gap ? laid.left->span : laid.span);
-    candidate->gap = (uint16_t)laid.gap;
-    candidate->second_length = (uint16_t)(laid.gap ? laid.right->span : 0);
-    uint8_t *calls = (uint8_t *)(candidate + 1);
+/* The calls are followed by a vector of zeros. Returns how many they are. */
+static int64_t lay_place(layout laid, uint8_t *calls, ms_candidate *candidate) {
+    memset(calls, 0, (size_t)(laid.span - laid.gap) + MS_VECTOR_BYTES);
     lay_hit(laid.left, calls, 0, candidate);
     if (laid.right) {
         int64_t start = laid.right->position - laid.left->position - laid.gap;
         lay_hit(laid.right, calls + start, laid.left->span - start, candidate);
     }
+    return laid.span - laid.gap;
+}
+
+ms_candidate *ms_write_candidate(const ms_placement *place, int is_binned, ms_buffer *out) {
+    layout laid = layout_of(place);
+    int64_t size = ms_candidate_size(laid.span - laid.gap, is_binned);
+    if (size > ms_remaining(out)) return NULL;
+    ms_candidate *candidate = (ms_candidate *)ms_cursor(out);
+    out->used += size;
+    *candidate = head_of(place, laid);
+    candidate->size = (uint32_t)size;
+    candidate->binned = (uint8_t)is_binned;
+    candidate->first_length = (uint16_t)(laid.gap ? laid.left->span : laid.span);
+    candidate->gap = (uint16_t)laid.gap;
+    candidate->second_length = (uint16_t)(laid.gap ? laid.right->span : 0);
+    uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES];
+    int64_t count = lay_place(laid, calls, candidate);
+    if (is_binned) ms_bin_calls(calls, count, (uint8_t *)(candidate + 1));
+    else memcpy(candidate + 1, calls, (size_t)size - sizeof *candidate);
     return candidate;
 }
 
-/* Set a bit for each call that is the strand's cytosine, 64 to a word, the first call highest. Returns the words.
- * The calls are read eight at a time, which their padding allows. */
-static int find_kept(const ms_candidate *candidate, uint64_t *kept) {
-    const uint64_t ones = 0x0101010101010101u, cytosines = ones * (candidate->strand == MS_PLUS ? MS_C : MS_G);
-    const uint8_t *calls = (const uint8_t *)(candidate + 1);
-    int count = candidate->first_length + candidate->second_length, words = 0;
-    for (int first = 0; first < count; first += 64) {
-        uint64_t bits = 0, eight;
-        int length = (int)ms_min64(count - first, 64);
-        for (int i = 0; i < length; i += 8) {
-            memcpy(&eight, calls + first + i, sizeof eight);
-            eight ^= cytosines;
-            bits = bits << 8 | (~(eight | eight >> 1) & ones) * 0x8040201008040201u >> 56;
-        }
-        kept[words++] = bits >> (-length & 7);
-    }
+/* Set a bit for each call that is the strand's cytosine, a vector to a word. A vector of zeros must follow them. */
+static int find_kept(const uint8_t *calls, int64_t count, int strand, uint16_t *kept) {
+    uint8_t cytosine = strand == MS_PLUS ? MS_C : MS_G;
+    int words = 0;
+    for (int64_t first = 0; first < count; first += MS_VECTOR_BYTES)
+        kept[words++] = (uint16_t)ms_bits_of((ms_bytes)((ms_load_bytes(calls + first) & 3) == cytosine));
     return words;
 }
 
 /* PCR copies have the same ends and the same unconverted cytosines. Most of their errors lie at other bases. */
-static uint64_t molecule_hash(const ms_candidate *candidate, const uint64_t *kept, int words) {
+static uint64_t molecule_hash(const ms_candidate *candidate, const uint16_t *kept, int words) {
     uint64_t hash = ms_mix(ms_place(candidate->contig, candidate->position), 1);
     hash = ms_mix(hash, (uint64_t)ms_candidate_span(candidate) << 1 | candidate->strand);
     for (int i = 0; i < words; i++) hash = ms_mix(hash, kept[i]);
@@ -176,24 +171,34 @@ static int have_same_calls(const ms_placement *a, const ms_placement *b) {
 
 ms_candidate *ms_write_unscored(ms_fragment *fragment, const ms_placement *place, ms_buffer *out) {
     layout laid = layout_of(place);
-    ms_candidate *candidate = new_candidate(place, laid, sizeof *candidate, out);
-    if (!candidate) return NULL;
+    if (ms_remaining(out) < (int64_t)sizeof(ms_candidate)) return NULL;
+    ms_candidate *candidate = (ms_candidate *)ms_cursor(out);
+    out->used += (int64_t)sizeof *candidate;
+    *candidate = head_of(place, laid);
     ms_molecule *molecule = &fragment->molecules[place->strand];
     if (!have_same_calls(&molecule->place, place)) {
-        ms_buffer scratch = {(uint8_t *)fragment->scratch, sizeof fragment->scratch, 0};
-        find_kept(ms_write_candidate(place, &scratch), molecule->kept);
+        uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES];
+        int64_t count = lay_place(laid, calls, &(ms_candidate){0});
+        molecule->words = find_kept(calls, count, place->strand, molecule->kept);
         molecule->place = *place;
     }
     candidate->gap = (uint16_t)laid.span;
-    candidate->serial = (int64_t)molecule_hash(candidate, molecule->kept, (int)(laid.span - laid.gap + 63) / 64);
+    candidate->serial = (int64_t)molecule_hash(candidate, molecule->kept, molecule->words);
     return candidate;
 }
 
 /* Duplicates of a multiread cannot be marked before it is placed, and would vouch for each other at every place. */
 static void mark_if_copy(ms_candidate *candidate, uint64_t *recent) {
     if (candidate->duplicate) return;
-    uint64_t kept[MS_MAX_CANDIDATE_SPAN / 64], hash = (uint64_t)candidate->serial;
-    if (!ms_is_unscored(candidate)) hash = molecule_hash(candidate, kept, find_kept(candidate, kept));
+    uint64_t hash = (uint64_t)candidate->serial;
+    if (!ms_is_unscored(candidate)) {
+        uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES];
+        uint16_t kept[MS_MAX_CANDIDATE_SPAN / MS_VECTOR_BYTES];
+        int64_t count = candidate->first_length + candidate->second_length;
+        ms_load_calls(candidate, calls);
+        memset(calls + count, 0, MS_VECTOR_BYTES);
+        hash = molecule_hash(candidate, kept, find_kept(calls, count, candidate->strand, kept));
+    }
     candidate->duplicate = (uint8_t)ms_is_recent(recent, hash);
 }
 

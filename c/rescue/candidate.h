@@ -7,6 +7,8 @@
 #define MS_MAX_CANDIDATE_SPAN 32768
 /* The most places listed for one read. */
 #define MS_MAX_PLACES 10000
+/* Bases below this quality are evidence for no other read: over 3% of them are wrong. */
+#define MS_GOOD_QUALITY 15
 /* Of a set of stretches.h: enough to tell those of 4 Gb apart. */
 #define MS_STRETCH_SET_BYTES 4194304
 
@@ -30,12 +32,16 @@ typedef struct {
     uint8_t strand;                              /* MS_PLUS for top, MS_MINUS for bottom */
     uint8_t paired;                              /* then the fragment's length is the span of the calls */
     uint8_t duplicate;                           /* so no evidence for other reads */
+    uint8_t binned;                              /* then the calls take four bits each: see ms_load_calls */
 } ms_candidate; /* also an ms_item, whose key is its first two fields */
 
 typedef struct {
     int32_t contig;
     int64_t start, end;
 } ms_extent;
+
+/* Write the calls, and up to 15 bytes beyond them. If binned, their qualities are 8 (under 15), 20 or 32 (from 25). */
+void ms_load_calls(const ms_candidate *candidate, uint8_t *calls);
 
 #define MS_RECENT_MOLECULES 4096
 

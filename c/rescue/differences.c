@@ -146,7 +146,7 @@ int ms_find_differences(const ms_scanner *scanner, int64_t *offset, ms_read_curs
 }
 
 static int put_candidate(const ms_stored_read *read, const uint8_t *bases, ms_buffer *out) {
-    int64_t size = ms_padded((int64_t)sizeof(ms_candidate) + read->length);
+    int64_t size = ms_candidate_size(read->length, 0);
     if (size > ms_remaining(out)) return MS_BUFFER_FULL;
     int strand = read->flags & MS_READ_BOTTOM;
     ms_candidate *candidate = memset(ms_cursor(out), 0, (size_t)size);

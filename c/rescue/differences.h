@@ -7,8 +7,6 @@
 
 /* A unique read counts for this many bases from its start, which covers any short read. */
 #define MS_EVIDENCE_REACH 2048
-/* Bases below this quality are evidence for no other read: over 3% of them are wrong. */
-#define MS_GOOD_QUALITY 15
 /* Of bases to each side of a range, for contexts and for whole vectors. */
 #define MS_BASES_MARGIN 32
 

@@ -51,7 +51,8 @@ typedef struct {
 /* The calls of a candidate as bits, set for the cytosines that it keeps. They hold wherever the read lies alike. */
 typedef struct {
     ms_placement place; /* with no hits if the bits are not yet made */
-    uint64_t kept[MS_MAX_CANDIDATE_SPAN / 64];
+    int words;
+    uint16_t kept[MS_MAX_CANDIDATE_SPAN / 16];
 } ms_molecule;
 
 struct ms_fragment {
@@ -65,7 +66,6 @@ struct ms_fragment {
     int cigars_used;
     const uint8_t *faulty_record;
     ms_molecule molecules[2]; /* the last on each strand */
-    uint64_t scratch[(sizeof(ms_candidate) + MS_MAX_CANDIDATE_SPAN) / 8];
 };
 
 /* What waits for the scores of a fragment's candidates, under the key of its name. The extents of its records follow,
@@ -107,9 +107,9 @@ void ms_list_stretches(const ms_fragment *fragment, uint32_t *stretches); /* one
 int ms_any_crowded(const uint32_t *stretches, int count, const ms_placing_rules *rules);
 
 /* Write a place as a candidate, and return it with the fields that concern the whole fragment unset; or NULL. */
-ms_candidate *ms_write_candidate(const ms_placement *place, ms_buffer *out);
+ms_candidate *ms_write_candidate(const ms_placement *place, int is_binned, ms_buffer *out);
 ms_candidate *ms_write_unscored(ms_fragment *fragment, const ms_placement *place, ms_buffer *out);
-int64_t ms_candidate_bytes(const ms_placement *place);
+int64_t ms_candidate_bytes(const ms_placement *place); /* if it is not binned */
 
 /* Write the records of a fragment at one place. */
 int ms_write_placed(const ms_fragment *fragment, const ms_placement *place, double posterior, ms_buffer *out);

@@ -55,6 +55,9 @@ static inline int ms_is_recent(uint64_t *recent, uint64_t hash) {
 /* Write the calls of `count` bases of a record, from base `index` on. */
 void ms_lay_calls(const ms_record *record, int64_t index, int64_t count, uint8_t *calls);
 
+/* The calls must be followed by zeros up to a multiple of 16. */
+void ms_bin_calls(const uint8_t *calls, int64_t count, uint8_t *binned);
+
 /* An item keyed by name has one of these notes. The first two are for the first and second mate of
  * a read with one place or none, and hold nothing; the others hold a record.
  * MS_OF_MULTIREAD is for secondary records too, and MS_POSSIBLE_MATE for a read with one place or none. */
@@ -70,12 +73,16 @@ static inline uint8_t *ms_cursor(const ms_buffer *buffer) { return buffer->data 
 static inline const ms_item *ms_next_item(const ms_buffer *items) { return (const ms_item *)ms_cursor(items); }
 static inline int64_t ms_padded(int64_t size) { return (size + 7) & ~(int64_t)7; }
 
+static inline int64_t ms_candidate_size(int64_t calls, int is_binned) {
+    return (int64_t)sizeof(ms_candidate) + ms_padded(is_binned ? (calls + 1) / 2 : calls);
+}
+
 /* NULL if what is left of the buffer does not start with a whole one. */
 static inline ms_candidate *ms_next_candidate(const ms_buffer *candidates) {
     ms_candidate *next = (ms_candidate *)ms_cursor(candidates);
     if (ms_remaining(candidates) < (int64_t)sizeof *next || next->size > ms_remaining(candidates)) return NULL;
     int calls = next->first_length + next->second_length;
-    return calls <= MS_MAX_CANDIDATE_SPAN && next->size >= ms_padded((int64_t)sizeof *next + calls) ? next : NULL;
+    return calls <= MS_MAX_CANDIDATE_SPAN && next->size >= ms_candidate_size(calls, next->binned) ? next : NULL;
 }
 
 /* Add an item of `size` bytes whose content is the caller's to write. Returns NULL if it does not fit. */

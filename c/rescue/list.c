@@ -49,9 +49,9 @@ static void describe_read(const ms_fragment *fragment, ms_candidate *candidate) 
     candidate->duplicate = !!(ms_lead_member(multiread)->record.flag & MS_FLAG_DUPLICATE);
 }
 
-static int write_scored(const ms_fragment *fragment, const ms_placing_tally *tally, ms_buffer *out) {
+static int write_scored(const ms_fragment *fragment, int is_binned, const ms_placing_tally *tally, ms_buffer *out) {
     for (int i = 0; i < fragment->place_count; i++) {
-        ms_candidate *candidate = ms_write_candidate(&fragment->places[i], out);
+        ms_candidate *candidate = ms_write_candidate(&fragment->places[i], is_binned, out);
         if (!candidate) return MS_BUFFER_FULL;
         candidate->fragment = (uint32_t)tally->fragments % 2;
         candidate->serial = tally->scored + i;
@@ -120,7 +120,8 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     int is_scored = needs_scores(fragment, rules, tally);
     int64_t before = candidates->used;
     if (ms_remaining(anchors) < (int64_t)sizeof(ms_item) ||
-        (is_scored ? write_scored(fragment, tally, candidates) : write_unscored(fragment, candidates)) < 0 ||
+        (is_scored ? write_scored(fragment, rules->bins_qualities, tally, candidates)
+                   : write_unscored(fragment, candidates)) < 0 ||
         write_listed(fragment, rules, key, is_scored, listed) < 0) {
         candidates->used = before;
         return MS_BUFFER_FULL;

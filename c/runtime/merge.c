@@ -25,8 +25,8 @@ struct ms_merge {
 };
 
 ms_merge *ms_merge_new(int run_count, int64_t head_bytes) {
-    if (run_count < 0 || run_count > MS_MAX_MERGED_RUNS || head_bytes < (int64_t)sizeof(ms_item) || head_bytes % 8)
-        return NULL;
+    if (head_bytes < (int64_t)sizeof(ms_item) || head_bytes > MS_MAX_HEAD_BYTES || head_bytes % 8) return NULL;
+    if (run_count < 0 || run_count > MS_MAX_MERGED_RUNS) return NULL;
     ms_merge *merge = calloc(1, sizeof *merge);
     if (!merge) return NULL;
     merge->head_bytes = head_bytes;
@@ -54,29 +54,27 @@ static void sift_down(entry *heap, int count, int at) {
 
 static const ms_item *next_item(const run *source) { return (const ms_item *)source->head; }
 
-static int load_piece(run *source, const uint8_t *restrict piece, int64_t size, int64_t head_bytes) {
+static int load_piece(run *source, const uint8_t *restrict bytes, int64_t size, int64_t head_bytes) {
     enum { ROUNDING = 1024 }; /* so that pieces of about the same size take the same memory */
-    uint64_t count;
-    if (size < (int64_t)sizeof count) return MS_BAD_ARGUMENT;
-    memcpy(&count, piece, sizeof count);
-    piece += sizeof count;
-    size -= (int64_t)sizeof count;
-    if (!count || count > (uint64_t)(size / head_bytes)) return MS_BAD_ARGUMENT;
-    if (size > source->capacity || size < source->capacity / 2) {
+    ms_piece piece;
+    if (size < (int64_t)sizeof piece || size > UINT32_MAX) return MS_BAD_ARGUMENT;
+    memcpy(&piece, bytes, sizeof piece);
+    bytes += sizeof piece;
+    if (!piece.count || piece.count > (uint64_t)size || !piece.columns) return MS_BAD_ARGUMENT;
+    int64_t count = (int64_t)piece.count, heads_bytes = count * head_bytes;
+    int64_t rest_bytes = size - (int64_t)sizeof piece - count * __builtin_popcountll(piece.columns);
+    if (rest_bytes < 0 || 63 - __builtin_clzll(piece.columns) >= head_bytes) return MS_BAD_ARGUMENT;
+    int64_t needed = heads_bytes + rest_bytes;
+    if (needed > source->capacity || needed + ROUNDING < source->capacity / 2) {
         free(source->memory);
-        source->capacity = (size / ROUNDING + 1) * ROUNDING;
+        source->capacity = (needed / ROUNDING + 1) * ROUNDING;
         if (!(source->memory = malloc((size_t)source->capacity))) return MS_NO_MEMORY;
     }
-    uint8_t *restrict heads = source->memory;
-    for (int64_t word = 0; word < head_bytes; word += 8, piece += 8 * count)
-        for (uint64_t i = 0; i < count; i++) {
-            uint64_t bytes = 0;
-            for (uint64_t k = 0; k < 8; k++) bytes |= (uint64_t)piece[k * count + i] << 8 * k;
-            memcpy(heads + i * (uint64_t)head_bytes + word, &bytes, sizeof bytes);
-        }
-    uint8_t *rest = heads + count * (uint64_t)head_bytes;
-    memcpy(rest, piece, (size_t)(heads + size - rest));
-    *source = (run){heads, source->capacity, heads, rest, rest, heads + size};
+    uint8_t *restrict heads = memset(source->memory, 0, (size_t)heads_bytes), *rest = heads + heads_bytes;
+    for (uint64_t columns = piece.columns; columns; columns &= columns - 1)
+        for (int64_t at = __builtin_ctzll(columns); at < heads_bytes; at += head_bytes) heads[at] = *bytes++;
+    memcpy(rest, bytes, (size_t)rest_bytes);
+    *source = (run){heads, source->capacity, heads, rest, rest, rest + rest_bytes};
     return MS_OK;
 }
 

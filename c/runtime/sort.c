@@ -58,32 +58,42 @@ int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, in
 
 static const ms_item *item_at(const uint8_t *items, uint32_t offset) { return (const ms_item *)(items + offset); }
 
-static void write_piece(const uint8_t *items, const uint32_t *offsets, uint64_t count, int64_t head_bytes,
-                        uint8_t *restrict piece) {
-    memcpy(piece, &count, sizeof count);
-    uint8_t *heads = piece + sizeof count, *rest = heads + count * (uint64_t)head_bytes;
-    for (uint64_t i = 0; i < count; i++) {
-        const uint8_t *item = items + offsets[i];
-        size_t rest_bytes = item_at(item, 0)->size - (size_t)head_bytes;
-        memcpy(rest, item + head_bytes, rest_bytes);
-        rest += rest_bytes;
+static uint64_t word_at(const uint8_t *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Returns its size. */
+static int64_t write_piece(const uint8_t *items, const uint32_t *offsets, uint64_t count, int64_t head_bytes,
+                           uint8_t *restrict out) {
+    uint64_t used_bits[MS_MAX_HEAD_BYTES / 8] = {0};
+    for (uint64_t i = 0; i < count; i++)
+        for (int64_t word = 0; word < head_bytes / 8; word++) used_bits[word] |= word_at(items + offsets[i] + 8 * word);
+    ms_piece piece = {count, 0};
+    uint8_t *next = out + sizeof piece;
+    for (int64_t column = 0; column < head_bytes; column++) {
+        if (!(uint8_t)(used_bits[column / 8] >> 8 * (column % 8))) continue;
+        piece.columns |= (uint64_t)1 << column;
+        for (uint64_t i = 0; i < count; i++) *next++ = items[offsets[i] + column];
     }
-    for (int64_t word = 0; word < head_bytes; word += 8, heads += 8 * count)
-        for (uint64_t i = 0; i < count; i++) {
-            uint64_t bytes;
-            memcpy(&bytes, items + offsets[i] + word, sizeof bytes);
-            for (uint64_t k = 0; k < 8; k++) heads[k * count + i] = (uint8_t)(bytes >> 8 * k);
-        }
+    for (uint64_t i = 0; i < count; i++) {
+        size_t rest_bytes = item_at(items, offsets[i])->size - (size_t)head_bytes;
+        memcpy(next, items + offsets[i] + head_bytes, rest_bytes);
+        next += rest_bytes;
+    }
+    memcpy(out, &piece, sizeof piece);
+    return next - out;
 }
 
 int64_t ms_items_to_pieces(const uint8_t *items, const uint32_t *offsets, int64_t count, int64_t head_bytes,
                            int64_t piece_bytes, ms_buffer *out, uint32_t *ends, int64_t end_capacity) {
     enum { AHEAD = 8, LINE_BYTES = 64 };
-    if (head_bytes < (int64_t)sizeof(ms_item) || head_bytes % 8 || end_capacity < 1 || out->size > UINT32_MAX)
-        return MS_BAD_ARGUMENT;
+    if (head_bytes < (int64_t)sizeof(ms_item) || head_bytes > MS_MAX_HEAD_BYTES || head_bytes % 8) return MS_BAD_ARGUMENT;
+    if (end_capacity < 1 || out->size > UINT32_MAX) return MS_BAD_ARGUMENT;
     int64_t taken = 0;
     for (; taken < count && end_capacity > 1; end_capacity--) {
-        int64_t end = taken, size = sizeof(uint64_t);
+        int64_t end = taken, size = sizeof(ms_piece);
         for (; end < count && (end == taken || size < piece_bytes); end++) {
             for (int line = 0; end + AHEAD < count && line < 3; line++)
                 __builtin_prefetch(items + offsets[end + AHEAD] + line * LINE_BYTES);
@@ -91,8 +101,8 @@ int64_t ms_items_to_pieces(const uint8_t *items, const uint32_t *offsets, int64_
             size += item_at(items, offsets[end])->size;
         }
         if (size > out->size - out->used) break;
-        write_piece(items, offsets + taken, (uint64_t)(end - taken), head_bytes, out->data + out->used);
-        *ends++ = (uint32_t)(out->used += size);
+        out->used += write_piece(items, offsets + taken, (uint64_t)(end - taken), head_bytes, out->data + out->used);
+        *ends++ = (uint32_t)out->used;
         taken = end;
     }
     *ends = 0;

@@ -21,11 +21,17 @@ typedef struct {
 /* Write the offsets of the items in the stable order of their keys, and return how many there are. */
 int64_t ms_items_order(const uint8_t *items, int64_t size, uint32_t *offsets, int64_t capacity);
 
-/* A run is stored in pieces. A piece holds the number of its items as uint64_t, then the first byte of each item, the
- * second of each, and so on for `head_bytes`, and then the rest of each. Like bytes together compress better, and the
- * compressor passes quickly over the rest. */
+/* A run is stored in pieces. A piece starts with this, and then holds the first byte of each item, the second of each,
+ * and so on for `head_bytes`, and then the rest of each. Like bytes together compress better, and the compressor passes
+ * quickly over the rest. */
+typedef struct {
+    uint64_t count;
+    uint64_t columns; /* a bit for each byte of the head that is stored; the others are zero in all items */
+} ms_piece;
 
-/* Make pieces of the items at `offsets`, each ending once it has `piece_bytes`. Stop when `out` or `ends` is full, and
+#define MS_MAX_HEAD_BYTES 64
+
+/* Make pieces of the items at `offsets`, each ending once its items have `piece_bytes`. Stop when `out` or `ends` is full, and
  * return how many items were taken. `ends` gets the end of each piece in `out`, and a zero after the last. */
 int64_t ms_items_to_pieces(const uint8_t *items, const uint32_t *offsets, int64_t count, int64_t head_bytes,
                            int64_t piece_bytes, ms_buffer *out, uint32_t *ends, int64_t end_capacity);

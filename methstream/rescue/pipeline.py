@@ -136,6 +136,7 @@ def scoring_method(options: RescueOptions) -> ScoringMethod:
             always_scored=scoring.BATCH_PLACES,
             gives_posteriors=True,
             needs_differences=True,
+            bins_qualities=True,
         ),
         "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }

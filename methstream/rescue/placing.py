@@ -60,6 +60,7 @@ class Placer:
             "min_posterior": method.min_posterior,
             "min_lead": method.min_lead,
             "scores_are_posteriors": method.gives_posteriors,
+            "bins_qualities": method.bins_qualities,
             "always_scored": method.always_scored,
         }
         self._rules = ffi.new("ms_placing_rules *", rules | self._arrays)
@@ -72,12 +73,12 @@ class Placer:
 
     def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:
         """Returns them in order of position. They give up their space as they are read."""
-        # They are most of the temporary space.
-        by_position = Sorter(self._runtime, level=TIGHT, head_bytes=ffi.sizeof("ms_candidate"))
-        for candidates, listed, anchors in self._listing(by_name):
+        by_position = Sorter(self._runtime, head_bytes=ffi.sizeof("ms_candidate"))
+        for (candidates, listed, anchors), progress in self._listing(by_name):
             by_position.add(candidates)
             self._listed.append(listed)
             self.anchors.add(anchors)
+            by_position.file.level = self._stream.level_for((by_position.size + self._listed.size) / progress)
         by_position.finish()
         self.anchors.finish()
         lib.ms_trim_heap()
@@ -121,12 +122,14 @@ class Placer:
                 pending.load(np.concatenate((pending.rest, next(scores).view(np.uint8))))
         return choices, dropped
 
-    def _listing(self, by_name: Sorter) -> Iterator[list[ByteArray]]:
+    def _listing(self, by_name: Sorter) -> Iterator[tuple[list[ByteArray], float]]:
+        """The outputs, with the share of the reads that is done. That shows in their keys, which are hashes."""
         groups, outputs = Buffer(), OutputBuffers(3, self._runtime.block_bytes)
         step = partial(lib.ms_list_candidates, self._rules, self.tally, self._fragment, groups.struct)
         for _ in _whole_groups(by_name, groups, self._runtime):
-            yield from outputs.fill(step, self._fault)
-        yield outputs.take()
+            for blocks in outputs.fill(step, self._fault):
+                yield blocks, (int(groups.rest[:8].view(np.uint64)[0]) + 1) / 2**64
+        yield outputs.take(), 1
 
     def _fault(self, code: int) -> DataError:
         start = self.tally.faulty_record

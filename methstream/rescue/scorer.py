@@ -74,3 +74,4 @@ class ScoringMethod:
     always_scored: int = sys.maxsize
     gives_posteriors: bool = False  # in place of likelihoods; those of a read may add up to less than 1
     needs_differences: bool = False
+    bins_qualities: bool = False  # which halves the candidates' calls: see ms_load_calls

@@ -23,7 +23,7 @@ from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transfo
 from methstream.runtime.sorter import LAST_ITEM, Sorter
 
 SHORT_RUN_BLOCKS = 4  # for the sorts of placed reads, which are few
-_PLAIN_SHARE, _QUICK_SHARE = 0.8, 0.87
+_PLAIN_SHARE, _QUICK_SHARE = 0.85, 0.9
 
 
 class RecordStream:
@@ -71,6 +71,11 @@ class RecordStream:
         blocks = self._replay.stored_blocks() if keeps_blocks else map(Block, self._replay.blocks())
         return spliced(blocks, self._alignments.batches, dropped, added, self._runtime)
 
+    def level_for(self, other_bytes: float) -> int | None:
+        """Compress only as hard as it takes for these and the differences to stay under the size of the input."""
+        share = (other_bytes + self.differences.file.size) / max(self._replay.compressed_bytes, 1)
+        return None if share < _PLAIN_SHARE else QUICK if share < _QUICK_SHARE else TIGHT
+
     def close(self) -> None:
         self._replay.close()
         self._realigned.close()
@@ -83,7 +88,7 @@ class RecordStream:
             records.load(batch)
             for (items,) in outputs.fill(step, lambda code: self._fault(records.rest, code)):
                 by_name.add(items)
-            by_name.file.level = self.differences.file.level = self._level_for(by_name)
+            by_name.file.level = self.differences.file.level = self.level_for(by_name.size)
             recent.append((scanner.offset, batch))
             while recent[0][0] < scanner.offset - lib.MS_WAITING_BYTES:
                 recent.popleft()
@@ -91,11 +96,6 @@ class RecordStream:
         for (items,) in outputs.fill(partial(lib.ms_scan_finish, scanner)):
             by_name.add(items)
         by_name.add(*outputs.take())
-
-    def _level_for(self, by_name: Sorter) -> int | None:
-        """Compress only as hard as it takes to stay well under the size of the input."""
-        share = (by_name.size + self.differences.file.size) / max(self._replay.compressed_bytes, 1)
-        return None if share < _PLAIN_SHARE else QUICK if share < _QUICK_SHARE else TIGHT
 
     def _keyed_by_name(self, scan: Any, batches: Iterable[Bytes]) -> Iterator[ByteArray]:
         return (items for (items,) in transform(partial(scan, self.scanner), batches, self._output(), self._fault))

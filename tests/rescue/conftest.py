@@ -6,7 +6,7 @@ import numpy as np
 import pysam
 import pytest
 
-from methstream.core import ffi, pointer
+from methstream.core import ffi, lib, pointer
 from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
@@ -75,7 +75,7 @@ class Bench:
                 each["score"] = scores[each["serial"]] if best is None else best.get(each["position"] + 1, -20)
                 yield np.array([each["serial"]]), np.array([each["score"]], np.float32)
 
-        watched = replace(method, score=score)
+        watched = replace(method, score=score, bins_qualities=method.bins_qualities and best is None)
         with Reference(self.fasta, runtime) as reference, open_alignments(self.input, reference, runtime) as reads:
             batches = rescue_reads(reads, reference, options, runtime, tally, method=watched, realigned=realigned)
             write_output(self.output, chain(reads.header.pieces(), batches), runtime, bgzf_level=0)
@@ -96,7 +96,9 @@ def unpack(batch):
     for serial in batch.serials:
         struct = ffi.cast("ms_candidate *", pointer(batch.data[at:]))
         found = {name: getattr(struct, name) for name in CANDIDATE_FIELDS}
-        calls = batch.data[at + ffi.sizeof("ms_candidate") :][: struct.first_length + struct.second_length].tolist()
+        loaded = np.empty(struct.first_length + struct.second_length + 15, np.uint8)
+        lib.ms_load_calls(struct, pointer(loaded))
+        calls = loaded[:-15].tolist()
         found["calls"] = calls[: struct.first_length] + [0] * struct.gap + calls[struct.first_length :]
         assert (struct.serial, struct.contig) == (serial, batch.contig)
         assert batch.start <= struct.position <= batch.end - len(found["calls"])

@@ -55,8 +55,9 @@ def test_compressed_blocks_that_no_placed_read_touches_are_copied(tmp_path, payl
     expected, found = gzip.decompress(written(Runtime(), uncompressed=True)), written(Runtime())
     assert gzip.decompress(found) == expected != content
     assert written(Runtime(2, block_bytes=3001)) == written(Runtime(memory_bytes=1 << 30)) == found
-    unchanged = {block for block in blocks[2:] if gzip.decompress(block) in expected and len(block) < payload_bytes}
-    assert len(unchanged & {*blocks_of(found)}) >= 0.8 * len(unchanged) >= level
+    unchanged = {block for block in blocks[2:] if gzip.decompress(block) in expected}
+    copied = unchanged & {*blocks_of(found)}
+    assert len(copied) >= 0.8 * len(unchanged) > 0 if level else not copied
     assert len(found) < 0.8 * len(expected)
 
 

@@ -34,7 +34,7 @@ def test_sorts_as_the_built_in_stable_sort_does(runtime, key_bits, head_words):
 @pytest.mark.parametrize(("count", "size"), [(0, 16), (2, 16), (1, 8), (1, 24)])
 def test_a_piece_whose_items_do_not_fit_it_is_refused(count, size):
     merge, out = ffi.gc(lib.ms_merge_new(1, 16), lib.ms_merge_free), Buffer(bytearray(100))
-    piece = struct.pack("<QQII", count, 7, size, 0)
+    piece = struct.pack("<QQQII", count, 0xFFFF, 7, size, 0)
     status = lib.ms_merge_take_piece(merge, piece, len(piece)) or lib.ms_merge_items(merge, out.struct)
     assert status == lib.MS_BAD_ARGUMENT
 

@@ -40,7 +40,7 @@ static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, in
 
 int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache,
                     ms_site_run *run) {
-    const uint8_t *bases = chain->window->reference.bases, *stored = (const uint8_t *)(candidate + 1);
+    const uint8_t *bases = chain->window->reference.bases;
     int64_t at = candidate->position - chain->window->reference.start, span = ms_candidate_span(candidate);
     int strand = candidate->strand;
     if (at < 1 || span > MS_MAX_CANDIDATE_SPAN || at + span > ms_window_length(chain->window) || strand > MS_MINUS)
@@ -52,10 +52,10 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
                               .bin = (uint32_t)at / MS_BAYES_BIN_BASES};
 
     uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES], padded[sizeof calls + 1], *shown = padded + 1;
-    memcpy(calls, stored, candidate->first_length);
-    if (span > candidate->first_length) {
+    ms_load_calls(candidate, calls);
+    if (candidate->gap) {
+        memmove(calls + span - candidate->second_length, calls + candidate->first_length, candidate->second_length);
         memset(calls + candidate->first_length, 0, candidate->gap);
-        memcpy(calls + span - candidate->second_length, stored + candidate->first_length, candidate->second_length);
     }
     memset(calls + span, 0, MS_VECTOR_BYTES);
     double score = alignment_score(candidate);
