@@ -17,7 +17,7 @@ from methstream.io.alignments import Alignments
 from methstream.rescue.scorer import ScoringMethod, Span
 from methstream.rescue.stream import SHORT_RUN_BLOCKS, RecordStream
 from methstream.runtime import Runtime
-from methstream.runtime.block_file import TIGHT, BlockFile
+from methstream.runtime.block_file import QUICK, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 from methstream.runtime.sorter import LAST_ITEM, SMALL_RUN_BLOCKS, Sorter
 
@@ -68,7 +68,7 @@ class Placer:
         if not self._fragment:
             raise MemoryError
         self.tally = ffi.new("ms_placing_tally *")
-        self._listed = BlockFile(runtime, TIGHT)
+        self._listed = BlockFile(runtime)
         self.anchors = Sorter(runtime, SMALL_RUN_BLOCKS)  # the extents of unique mates that are part of candidates
 
     def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:
@@ -79,6 +79,7 @@ class Placer:
             self._listed.append(listed)
             self.anchors.add(anchors)
             by_position.file.level = self._stream.level_for((by_position.size + self._listed.size) / progress)
+            self._listed.level = by_position.file.level or QUICK
         by_position.finish()
         self.anchors.finish()
         lib.ms_trim_heap()

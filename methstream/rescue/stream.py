@@ -88,7 +88,8 @@ class RecordStream:
             records.load(batch)
             for (items,) in outputs.fill(step, lambda code: self._fault(records.rest, code)):
                 by_name.add(items)
-            by_name.file.level = self.differences.file.level = self.level_for(by_name.size)
+            by_name.file.level = self.level_for(by_name.size)
+            self.differences.file.level = by_name.file.level or QUICK  # they come too late to count in the level
             recent.append((scanner.offset, batch))
             while recent[0][0] < scanner.offset - lib.MS_WAITING_BYTES:
                 recent.popleft()

@@ -54,6 +54,12 @@ class MultireadBatch:
         self.places, self._starts = places, _read_starts(places)
         self._sizes = np.diff(self._starts, append=len(places))
 
+    def subset(self, is_kept: NDArray[np.bool_]) -> "MultireadBatch":
+        """The places of some whole reads."""
+        places = self.places.view(SCORED_BYTES)[is_kept].view(SCORED_PLACE)
+        places["read"] = np.repeat(np.arange(len(self._sizes)), self._sizes)[is_kept]  # new neighbours must differ
+        return MultireadBatch(places)
+
     def origins(self) -> Floats:
         """[read, origin]: the likelihood that it is from a listed place, then from a copy with each pattern."""
         scores = self.places["score"].astype(np.float64)

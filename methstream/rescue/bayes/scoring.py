@@ -84,7 +84,7 @@ def score(inputs: ScoringInput) -> Scores:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
         if is_hopeful.any():
-            hopeful = MultireadBatch(reads.places.view(SCORED_BYTES)[is_hopeful].view(SCORED_PLACE))
+            hopeful = reads.subset(is_hopeful)
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden_mixedness)
         return scores
 
