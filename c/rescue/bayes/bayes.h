@@ -116,7 +116,7 @@ int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *mo
                          int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
 
 typedef struct {
-    float weights[MS_BAYES_STATES][MS_BAYES_EXPLANATIONS];
+    float weights[MS_BAYES_EXPLANATIONS][MS_BAYES_STATES];
     float mixedness[MS_BAYES_STATES];
     float diverged_mismatch, diverged_base; /* what each adds to the log odds of a diverged copy */
 } ms_bayes_mixture;

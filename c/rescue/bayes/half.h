@@ -7,12 +7,14 @@
 
 enum { MS_EXPONENT_SHIFT = (127 - 15) << 10 };
 
+/* In integers, whose order is that of the sizes, so that it needs no branch. */
 static inline uint16_t ms_to_half(float value) {
-    float size = fabsf(value) < 60000 ? fabsf(value) : 60000;
+    enum { LEAST = 1 << 10, MOST = 0x7B53 };
     uint32_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits = ((bits + 0xFFF + (bits >> 13 & 1)) >> 13) - MS_EXPONENT_SHIFT;
-    return (uint16_t)((size < 0x1p-14f ? 0 : bits) | (uint32_t)(value < 0) << 15);
+    memcpy(&bits, &value, sizeof bits);
+    int32_t size = (int32_t)(((bits & 0x7FFFFFFF) + 0xFFF + (bits >> 13 & 1)) >> 13) - MS_EXPONENT_SHIFT;
+    size = size < MOST ? size : MOST;
+    return (uint16_t)((uint32_t)(size & -(size >= LEAST)) | (bits >> 16 & 0x8000));
 }
 
 static inline float ms_from_half(uint16_t half) {

@@ -6,19 +6,22 @@
 
 static float methylation_score(const ms_bayes_mixture *mixture, const ms_bayes_place *place, int is_anchored) {
     const float *logs = place->log_likelihoods;
-    float weights[MS_BAYES_EXPLANATIONS] = {0}, greatest = logs[0], sum = 0;
-    for (int type = 0; type < MS_BAYES_STATES; type++)
-        for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) weights[i] += place->types[type] * mixture->weights[type][i];
-    /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
-    weights[MS_BAYES_LIKE_GENOME] += !is_anchored;
+    float likelihoods[MS_BAYES_EXPLANATIONS], by_type[MS_BAYES_STATES] = {0}, greatest = logs[0], sum = 0;
     for (int i = 1; i < MS_BAYES_EXPLANATIONS; i++) greatest = logs[i] > greatest ? logs[i] : greatest;
+    float raised[MS_BAYES_EXPLANATIONS]; /* in a loop of its own, which has no branch */
     for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++)
-        sum += weights[i] * expf(logs[i] - greatest > NEGLIGIBLE ? logs[i] - greatest : NEGLIGIBLE);
-    return greatest + logf(is_anchored ? sum : sum / 2);
+        raised[i] = logs[i] - greatest > NEGLIGIBLE ? logs[i] - greatest : NEGLIGIBLE;
+    for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) {
+        likelihoods[i] = expf(raised[i]);
+        for (int type = 0; type < MS_BAYES_STATES; type++) by_type[type] += likelihoods[i] * mixture->weights[i][type];
+    }
+    for (int type = 0; type < MS_BAYES_STATES; type++) sum += place->types[type] * by_type[type];
+    /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
+    return greatest + logf(is_anchored ? sum : (sum + likelihoods[MS_BAYES_LIKE_GENOME]) / 2);
 }
 
 int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored,
-                   int64_t bin_count, const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored) {
+                   int64_t bin_count, const ms_bayes_place *places, int64_t count, ms_bayes_scored *restrict scored) {
     for (const ms_bayes_place *place = places; place < places + count; place++, scored++) {
         if (place->bin >= bin_count) return MS_BAD_ARGUMENT;
         float methylation = methylation_score(mixture, place, is_anchored[place->bin]), mixedness = 0;

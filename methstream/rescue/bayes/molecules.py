@@ -5,11 +5,11 @@ its sites at once, which a model of independent sites would take for proof that 
 of a read is a mixture of explanations, whose weights are fitted for each type of region.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.hmm.model import Floats
 
@@ -40,27 +40,20 @@ _MIXED_SPREADS = (0.05, 0.2)
 
 
 @dataclass(frozen=True)
-class PlaceEvidence:
-    """What the unique reads say of some places. The tables lie column by column, where numpy sums rows quickly."""
-
-    log_likelihoods: Floats  # [place, explanation]: of the read's calls there
-    types: Floats  # [place, type]: the posterior, as a mean over the place's sites
-
-
-@dataclass(frozen=True)
 class MoleculeMixture:
     weights: Floats  # [type, explanation]
 
     @classmethod
-    def fitted(cls, held_out: Sequence[PlaceEvidence], type_count: int) -> Self:
-        """To unique reads at their own places, each judged by reads other than itself."""
-        weights = np.tile(_PRIOR_WEIGHTS, (type_count, 1))
-        if not held_out:
-            return cls(weights)
-        likelihoods, _ = scaled(np.concatenate([part.log_likelihoods for part in held_out]))
-        types = np.concatenate([part.types for part in held_out])
+    def fitted(cls, log_likelihoods: NDArray[Any], types: NDArray[Any]) -> Self:
+        """To unique reads at their own places, each judged by reads other than itself.
+
+        For each read, it takes the log likelihood of each explanation, and the posterior of each type.
+        """
+        weights = np.tile(_PRIOR_WEIGHTS, (types.shape[1], 1))
+        # Column by column, numpy sums rows quickly.
+        likelihoods, types = scaled(np.asfortranarray(log_likelihoods))[0], np.asfortranarray(types)
         for _ in range(_ITERATIONS):
-            totals = np.einsum("tp,tp->p", weights @ likelihoods.T, types.T)
+            totals = np.einsum("tp,tp->p", weights.astype(types.dtype) @ likelihoods.T, types.T)
             reads = weights * (types.T / totals @ likelihoods) + _PRIOR_READS * _PRIOR_WEIGHTS
             weights = reads / reads.sum(axis=1, keepdims=True)
         return cls(weights)

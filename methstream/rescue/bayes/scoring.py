@@ -9,9 +9,9 @@ from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.coverage import Coverage, Surroundings
 from methstream.rescue.bayes.held_out import HeldOutReads
-from methstream.rescue.bayes.molecules import MoleculeMixture, PlaceEvidence
+from methstream.rescue.bayes.molecules import MoleculeMixture
 from methstream.rescue.bayes.pileup import Pileup
-from methstream.rescue.bayes.places import PlaceModel
+from methstream.rescue.bayes.places import PLACE, PlaceModel
 from methstream.rescue.bayes.reads import SCORED_BYTES, SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.rescue.bayes.site_sample import sampled_sites
@@ -32,17 +32,14 @@ class PlaceScorer:
         sites, tied = sampled_sites(inputs)
         regions = RegionTypeModel.fitted(sites, inputs.runtime)
         self._places = PlaceModel(regions, inputs.fragment_lengths, tied=tied)
-        explained, mismatches, bases = [], 0, 0
-        for places in inputs.runtime.map(self._places.explain, held_out().tile_parts()):
-            tables = (places[name].astype(np.float64, order="F") for name in ("log_likelihoods", "types"))
-            explained.append(PlaceEvidence(*tables))
-            mismatches, bases = mismatches + int(places["mismatches"].sum()), bases + int(places["bases"].sum())
-        molecules = MoleculeMixture.fitted(explained, lib.MS_BAYES_STATES)
+        parts = inputs.runtime.map(self._places.explain, held_out().tile_parts())
+        places = np.frombuffer(b"".join(part.data for part in parts), PLACE)
+        molecules = MoleculeMixture.fitted(places["log_likelihoods"], places["types"])
         self._mixture = ffi.new("ms_bayes_mixture *")
-        self._mixture.weights = molecules.weights.tolist()
+        self._mixture.weights = molecules.weights.T.tolist()
         self._mixture.mixedness = molecules.mixedness(regions.cg_levels).tolist()
         # Mismatches are Poisson, at the rate of the unique reads or at that and the divergence.
-        mismatch_rate = max(mismatches / max(bases, 1), _LEAST_MISMATCH_RATE)
+        mismatch_rate = max(places["mismatches"].sum() / max(places["bases"].sum(), 1), _LEAST_MISMATCH_RATE)
         self._mixture.diverged_mismatch = np.log1p(_DIVERGENCE / mismatch_rate)
         self._mixture.diverged_base = -_DIVERGENCE
 

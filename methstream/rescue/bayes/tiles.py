@@ -54,13 +54,13 @@ class _Tile:
             held_bytes += len(batch.data)
 
     def parts(self) -> Iterator[ByteArray]:
-        """They can be read once. There is at least one."""
-        held, self._held = self._held, []
-        yield held[0] if len(held) == 1 else np.concatenate(held or [np.empty(0, np.uint8)])
+        """In order. They can be read once, and there is at least one."""
         if self._file:
             for part in self._file.between(0, self._file.size, release=True):
                 yield np.frombuffer(part, np.uint8)
             self._file.close()
+        held, self._held = self._held, []
+        yield held[0] if len(held) == 1 else np.concatenate(held or [np.empty(0, np.uint8)])
 
 
 def tile_parts(candidates: Iterable[ByteArray], pileup: Pileup, runtime: Runtime) -> Iterator[TilePart]:

@@ -161,7 +161,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types():
         places[name] = generator.integers(100, size=200)
     places["bin"], places["share"] = np.arange(200) % 2, 0.5
     weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
-    mixture = ffi.new("ms_bayes_mixture *", (weights.tolist(), mixedness.tolist(), 2, -0.01))
+    mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), 2, -0.01))
     rows = ffi.from_buffer("ms_bayes_place[]", places), 200, ffi.from_buffer("ms_bayes_scored[]", scored)
     assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 1, *rows) == lib.MS_BAD_ARGUMENT
     assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 2, *rows) == lib.MS_OK

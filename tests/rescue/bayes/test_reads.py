@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from methstream.rescue.bayes.molecules import MoleculeMixture, PlaceEvidence
+from methstream.rescue.bayes.molecules import MoleculeMixture
 from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
 
 
@@ -114,8 +114,7 @@ def test_the_weight_of_odd_molecules_is_fitted_for_each_type():
     log_likelihoods = np.full((4000, 10), -20.0)
     is_odd = (np.arange(4000) % 2 == 1) & (np.arange(4000) < 1200)
     log_likelihoods[np.arange(4000), np.where(is_odd, 2, 0)] = 0
-    held_out = PlaceEvidence(log_likelihoods, types)
-    mixture = MoleculeMixture.fitted([held_out], 2)
+    mixture = MoleculeMixture.fitted(log_likelihoods, types)
     assert mixture.weights[:, 2] == pytest.approx([0, 0.3], abs=0.002)
     # Three molecules in ten lie 0.6 from their region's level: a spread of 0.18.
     assert mixture.mixedness(np.array([0.6, 0.606])) == pytest.approx([0, (0.18 - 0.05) / 0.15], abs=0.01)
