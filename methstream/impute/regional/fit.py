@@ -49,7 +49,7 @@ _MIXTURE_GAIN_BY_CHANCE = 3
 _LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare plain ones
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
-_TOLERANCE_FOR_A_UNIT = 1e-4  # EM creeps on from here for many steps, and gains little
+_TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
 # By default a stage of the fit visits this many units at most, or a third of the chain's sites if that is more,
 # so that the fit takes time in proportion to the calling.
 _STAGE_VISITS = 3_000_000

@@ -183,7 +183,7 @@ def test_the_default_stop_is_close_to_convergence():
     assert len(quick.history) < len(full.history)
     assert quick.history[-1].log_likelihood == pytest.approx(full.history[-1].log_likelihood, rel=0.003)
     assert quick.converged
-    assert 0 <= last_cycle_gain(quick) < 1e-4 * quick.history[-1].sites
+    assert 0 <= last_cycle_gain(quick) < 3e-5 * quick.history[-1].sites
 
 
 def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
@@ -197,7 +197,7 @@ def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
 def test_a_fit_that_used_up_its_budget_says_so_without_a_warning():
     outcome = called(simulated("plant", 1_500_000, depth=30)[0])[1]
     (fit,) = outcome.fits.values()
-    assert last_cycle_gain(fit) > 1e-4 * fit.history[-1].sites
+    assert last_cycle_gain(fit) > 3e-5 * fit.history[-1].sites
     assert (outcome.converged, outcome.warnings) == (False, [])
     assert any("short of full convergence" in line for line in outcome.summary().lines)
 
