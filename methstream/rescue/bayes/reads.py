@@ -39,11 +39,10 @@ _LEAST_KNOWN_DEPTH = 1
 # Until the sample says more, one multiread in 50 is from none of its places.
 _PRIOR_UNLISTED = 0.02
 _PRIOR_READS = 50
-# A copy's few unique reads can hide that it is mixed, or has an unlisted relative. Placing the reads that agree with
-# them repeats their noise. Between these shares of such copies, that comes to outweigh what the reads tell.
+# A copy's few unique reads can hide that it is mixed, and placing the reads that agree with them repeats their noise.
+# Between these shares of mixed copies, that comes to outweigh what the reads tell.
 _MIXED_SHARES, _MOST_HIDDEN_MIXEDNESS = (0.25, 0.4), 0.5
 _HIDDEN_HALVED_AT = 2  # unique reads at a site
-_RELATIVES = 3  # the listed copies that an unlisted one sends its reads to
 _ITERATIONS = 100  # of EM; each is two small matrix products
 
 
@@ -76,12 +75,11 @@ class MultireadBatch:
     def is_well_known(self) -> NDArray[np.bool_]:
         return np.minimum.reduceat(self.places["depth"], self._starts) >= _LEAST_KNOWN_DEPTH
 
-    def hidden_mixedness(self, unlisted_share: float) -> float:
+    def hidden_mixedness(self) -> float:
         """What this sample of multireads leads one to expect at a place that no unique read shows."""
         known = self.places["mixedness"][self.places["depth"] >= _LEAST_KNOWN_DEPTH]
         mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_READS)
-        commoner = max(mixed_share, _RELATIVES * unlisted_share)
-        return float(np.interp(commoner, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
+        return float(np.interp(mixed_share, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The logs before `log_posteriors` takes from the lead, and for each place whether its read's reach `least`."""

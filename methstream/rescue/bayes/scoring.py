@@ -75,7 +75,7 @@ def score(inputs: ScoringInput) -> Scores:
     batches = whole_reads(map(with_coverage, in_read_order), BATCH_PLACES)
     sample = next(batches)
     unlisted = UnlistedCopies.fitted(sample)
-    hidden_mixedness = sample.hidden_mixedness(unlisted.shares[1:].sum())
+    hidden_mixedness = sample.hidden_mixedness()
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float64]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.

@@ -71,13 +71,10 @@ def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
     assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("mixedness", "depth", "unlisted", "expected"),
-    [(0.2, 5, 0.08, 0), (0.6, 5, 0, 0.5), (0.6, 0.5, 0, 0), (0, 5, 0.15, 0.5), (0, 5, 0.1, 0.5 / 3)],
-)
-def test_mixed_or_unlisted_copies_in_plenty_cast_doubt_on_the_rest(mixedness, depth, unlisted, expected):
+@pytest.mark.parametrize(("mixedness", "depth", "expected"), [(0.2, 5, 0), (0.6, 5, 0.5), (0.6, 0.5, 0)])
+def test_mixed_copies_in_plenty_cast_doubt_on_the_rest(mixedness, depth, expected):
     sample = MultireadBatch(places_of(np.ones((1000, 2)), mixedness=mixedness, depth=depth))
-    assert sample.hidden_mixedness(unlisted) == pytest.approx(expected)
+    assert sample.hidden_mixedness() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("depth", "best"), [(0, 0.75), (2, 0.875), (18, 0.975)])
