@@ -1,15 +1,23 @@
 """The score of BAM-ABS (Tran et al. 2016). docs/methods/rescue-model.md gives the method."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.rescue.options import RescueOptions
-from methstream.rescue.scorer import Scores, ScoringInput, candidate_batches
+from methstream.rescue.scorer import Scores, ScoringInput, candidate_batches, in_serial_order
 from methstream.runtime.buffers import Buffer
 
 
 def score(inputs: ScoringInput, options: RescueOptions) -> Scores:
+    return in_serial_order(_by_position(inputs, options), inputs)
+
+
+def _by_position(
+    inputs: ScoringInput, options: RescueOptions
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float32]]]:
     trust = 1 - 10 ** (-np.arange(64) / 10)
     scorer = ffi.new("ms_abs_scorer *", {"priors": _priors(options).tolist(), "trust": trust.tolist()})
     reads, read_blocks = Buffer(), inputs.unique_reads()

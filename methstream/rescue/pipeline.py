@@ -13,8 +13,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from methstream.aligners.limits import read_limits
 from methstream.aligners.table import aligner_runs, governing_run, refuse_other_chemistry
 from methstream.core import Bytes, lib
@@ -24,7 +22,6 @@ from methstream.io.output import DEFAULT_LEVEL, write_output
 from methstream.io.reference import Reference
 from methstream.rescue import bam_abs
 from methstream.rescue.bayes import scoring
-from methstream.rescue.bismark.route import candidate_records
 from methstream.rescue.header import with_program
 from methstream.rescue.options import DEFAULT_MIN_POSTERIOR, RescueOptions
 from methstream.rescue.placing import Placer
@@ -32,7 +29,6 @@ from methstream.rescue.scorer import ScoringInput, ScoringMethod
 from methstream.rescue.stream import RecordStream
 from methstream.rescue.tally import REASONS, RescueTally
 from methstream.runtime import Runtime
-from methstream.runtime.index_sorter import IndexSorter
 
 
 def rescue_file(
@@ -83,6 +79,8 @@ def rescue_reads(
     runs = aligner_runs(alignments.header.programs())
     refuse_other_chemistry(runs, alignments.label)
     if realigned is None and options.bismark_genome:
+        from methstream.rescue.bismark.route import candidate_records
+
         realigned = candidate_records(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
@@ -92,7 +90,6 @@ def rescue_reads(
     candidates = placer.list_candidates(by_name)
 
     count = placer.tally.scored
-    scores = IndexSorter(count, np.float32, runtime)
     inputs = ScoringInput(
         alignments.fetch,
         runtime,
@@ -105,10 +102,7 @@ def rescue_reads(
         partial(stream.differences.without, placer.anchors),
         method.min_posterior,
     )
-    with runtime.progress("scoring", count, " places") as advance:
-        for serials, values in method.score(inputs) if count else ():
-            scores.add(serials, values)
-            advance(len(serials))
+    scores = method.score(inputs) if count else iter(())
     stream.differences.close()
     lib.ms_trim_heap()
     dropped, added = placer.place(scores)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,7 +14,7 @@ from methstream.aligners.limits import ReadLimit
 from methstream.core import ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
-from methstream.rescue.scorer import ScoringMethod, Span
+from methstream.rescue.scorer import Scores, ScoringMethod, Span
 from methstream.rescue.stream import SHORT_RUN_BLOCKS, RecordStream
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import QUICK, BlockFile
@@ -94,9 +94,9 @@ class Placer:
         chosen = np.arange(count) * len(listed) // count
         return list(zip(*(column[chosen].tolist() for column in (contigs, starts, starts + lengths)), strict=True))
 
-    def place(self, scores: Iterable[NDArray[np.float32]]) -> tuple[Sorter, Sorter]:
+    def place(self, scores: Scores) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
-        choices, dropped = self._choose(iter(scores))
+        choices, dropped = self._choose(scores)
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
         chosen, choice_blocks, groups = Buffer(), choices.between(0, choices.size), Buffer()
         step = partial(lib.ms_place_fragments, self._rules, self.tally, self._fragment, chosen.struct, groups.struct)
@@ -110,7 +110,7 @@ class Placer:
         added.add(*outputs.take())
         return dropped, added
 
-    def _choose(self, scores: Iterator[NDArray[np.float32]]) -> tuple[BlockFile, Sorter]:
+    def _choose(self, scores: Scores) -> tuple[BlockFile, Sorter]:
         choices, dropped = BlockFile(self._runtime), Sorter(self._runtime, SMALL_RUN_BLOCKS)
         listed, listed_blocks, pending = Buffer(), self._listed.between(0, self._listed.size, release=True), Buffer()
         outputs = OutputBuffers(2, self._runtime.block_bytes)

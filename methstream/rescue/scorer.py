@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.runtime import Runtime
 from methstream.runtime.buffers import Buffer, ByteArray
+from methstream.runtime.index_sorter import IndexSorter
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,19 @@ class ScoringInput:
     min_posterior: float = 0  # the scores of a read that falls short of it need only show that
 
 
-# A scorer yields the serial and the natural-log likelihood of every scored candidate once, in any order and any chunks.
+# A scorer yields the natural-log likelihood of every scored candidate, in order of serial and in any chunks.
 # Minus infinity rules a place out.
-Scores = Iterable[tuple[NDArray[np.int64], NDArray[np.floating[Any]]]]
+Scores = Iterator[NDArray[np.float32]]
+
+
+def in_serial_order(scored: Iterable[tuple[NDArray[np.int64], NDArray[Any]]], inputs: ScoringInput) -> Scores:
+    """From serials and their scores."""
+    scores = IndexSorter(inputs.candidate_count, np.float32, inputs.runtime)
+    with inputs.runtime.progress("scoring", inputs.candidate_count, " places") as advance:
+        for serials, values in scored:
+            scores.add(serials, values)
+            advance(len(serials))
+    return iter(scores)
 
 
 @dataclass(frozen=True)

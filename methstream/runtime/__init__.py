@@ -79,9 +79,12 @@ class Runtime:
         return ThreadPoolExecutor(min(self.threads, MAX_THREADS) - 1)
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = MAX_THREADS
+        self, function: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = MAX_THREADS, spare: int = 0
     ) -> Iterator[Result]:
-        """Like the built-in map, in the same order, a few items ahead on the run's threads. Maps may be chained."""
+        """Like the built-in map, in the same order, a few items ahead on the run's threads. Maps may be chained.
+
+        It is ahead by one item for each thread, and `spare` more.
+        """
         if self.threads == 1:
             yield from map(function, items)
             return
@@ -89,7 +92,7 @@ class Runtime:
         try:
             for item in items:
                 pending.append(_Task(self._pool, function, item))
-                if len(pending) > min(self.threads, most_ahead):
+                if len(pending) > min(self.threads + spare, most_ahead):
                     yield _first_result(pending)
             while pending:
                 yield _first_result(pending)

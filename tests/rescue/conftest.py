@@ -12,7 +12,7 @@ from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads, scoring_method
-from methstream.rescue.scorer import candidate_batches
+from methstream.rescue.scorer import candidate_batches, in_serial_order
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 
@@ -70,10 +70,11 @@ class Bench:
             batches = candidate_batches((block.copy() for block in job.candidates), runtime.chunk_sites)
             candidates.extend(each for batch in batches for each in unpack(batch))
             if best is None:
-                scores = {s: v for chunk in (scorer or method.score)(job) for s, v in zip(*chunk, strict=True)}
+                scores = np.concatenate([*(in_serial_order(scorer(job), job) if scorer else method.score(job))])
             for each in candidates:
                 each["score"] = scores[each["serial"]] if best is None else best.get(each["position"] + 1, -20)
-                yield np.array([each["serial"]]), np.array([each["score"]], np.float32)
+            by_serial = sorted(candidates, key=lambda each: each["serial"])
+            return (np.array([each["score"]], np.float32) for each in by_serial)
 
         watched = replace(method, score=score, bins_qualities=method.bins_qualities and best is None)
         with Reference(self.fasta, runtime) as reference, open_alignments(self.input, reference, runtime) as reads:

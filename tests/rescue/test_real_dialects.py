@@ -12,7 +12,7 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
-from methstream.rescue.scorer import ScoringMethod, candidate_batches
+from methstream.rescue.scorer import ScoringMethod, candidate_batches, in_serial_order
 from methstream.rescue.tally import RescueTally
 from methstream.runtime import Runtime
 from methstream.sites import Contigs
@@ -43,7 +43,8 @@ def rescue_to_true_places(path, folder):
 
     tally, runtime, reference = RescueTally(), Runtime(), reference_without_bases(path)
     with open_alignments(folder / "in.bam", reference, runtime) as reads:
-        batches = rescue_reads(reads, reference, RescueOptions(), runtime, tally, method=ScoringMethod(score, 0.9))
+        method = ScoringMethod(lambda job: in_serial_order(score(job), job), 0.9)
+        batches = rescue_reads(reads, reference, RescueOptions(), runtime, tally, method=method)
         write_output(folder / "out.bam", chain(reads.header.pieces(), batches), runtime, bgzf_level=0)
     return tally, list(pysam.AlignmentFile(folder / "out.bam"))
 

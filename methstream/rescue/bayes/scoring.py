@@ -20,6 +20,7 @@ from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime.index_sorter import IndexSorter
 
 BATCH_PLACES = 1 << 14  # more than any read has; the first batch is the sample of multireads
+_SPARE_TILES = 2  # they differ widely in cost, and no thread should wait behind a heavy one
 # A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
 _DIVERGENCE = 0.01
 _LEAST_MISMATCH_RATE = 0.001  # about what errors alone give, for a sample with too few unique reads to measure it
@@ -58,8 +59,8 @@ def score(inputs: ScoringInput) -> Scores:
     lib.ms_trim_heap()
     in_read_order = IndexSorter(inputs.candidate_count, SCORED_BYTES, inputs.runtime)
     parts = tile_parts(inputs.candidates, Pileup(inputs.differences(), inputs.fetch), inputs.runtime)
-    with inputs.runtime.progress("likelihoods", inputs.candidate_count, " places") as advance:
-        for serials, scored, starts in inputs.runtime.map(scorer.score, parts):
+    with inputs.runtime.progress("scoring", inputs.candidate_count, " places") as advance:
+        for serials, scored, starts in inputs.runtime.map(scorer.score, parts, spare=_SPARE_TILES):
             in_read_order.add(serials, scored)
             coverage.add(starts)
             advance(len(serials))
@@ -77,15 +78,12 @@ def score(inputs: ScoringInput) -> Scores:
     unlisted = UnlistedCopies.fitted(sample)
     hidden_mixedness = sample.hidden_mixedness()
 
-    def log_posteriors(reads: MultireadBatch) -> NDArray[np.float64]:
+    def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
         if is_hopeful.any():
             hopeful = reads.subset(is_hopeful)
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden_mixedness)
-        return scores
+        return scores.astype(np.float32)
 
-    done = 0
-    for scores in inputs.runtime.map(log_posteriors, chain([sample], batches)):
-        yield np.arange(done, done + len(scores)), scores
-        done += len(scores)
+    return inputs.runtime.map(log_posteriors, chain([sample], batches))
