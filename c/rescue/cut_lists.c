@@ -43,7 +43,7 @@ void ms_mark_crowded(const ms_fragment *fragment, const ms_placing_rules *rules)
     if (!fragment->multireads || !reaches_limit(fragment, rules)) return;
     for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++)
         for (int i = 0; end->ambiguous && i < end->hit_count; i++)
-            ms_add_stretch(rules->crowded, stretch_of(&end->hits[i]));
+            ms_add_shared_stretch(rules->crowded, stretch_of(&end->hits[i]));
 }
 
 int ms_may_be_crowded(const ms_fragment *fragment, const ms_placing_rules *rules) {

@@ -133,7 +133,8 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     }
     for (const ms_placement *place = fragment->places; place < fragment->places + fragment->place_count; place++) {
         const ms_hit *left = place->hits[ms_leftmost_end(place)];
-        rules->listed_spans[rules->first_spans[left->contig] + left->position / MS_SPAN_BASES] = 1;
+        uint8_t *span = rules->listed_spans + rules->first_spans[left->contig] + left->position / MS_SPAN_BASES;
+        if (!__atomic_load_n(span, __ATOMIC_RELAXED)) __atomic_store_n(span, 1, __ATOMIC_RELAXED);
     }
     tally->candidates += fragment->place_count;
     tally->fragments += is_scored;
@@ -150,7 +151,6 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
             tally->faulty_record = first->note >= MS_OF_MULTIREAD ? start + sizeof(ms_record_item) : NULL;
             return MS_RESCUE_TOO_MANY_PLACES;
         }
-        if (end - start == ms_remaining(groups)) break;
         int status = ms_fragment_load(fragment, rules, start, end);
         if (status == MS_GO_ON && fragment->multireads)
             status = list_fragment(fragment, rules, first->key, tally, candidates, listed, anchors);
@@ -165,5 +165,28 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
         tally->repeated_reads += fragment->repeated_reads;
         groups->used += end - start;
     }
+    return MS_OK;
+}
+
+int64_t ms_whole_groups(const ms_buffer *groups) {
+    ms_buffer rest = *groups;
+    for (int64_t end; ms_remaining(&rest); rest.used = end)
+        if ((end = ms_group_end(&rest) - rest.data) == rest.size && ms_remaining(&rest) <= MS_MAX_GROUP_BYTES) break;
+    return rest.used - groups->used;
+}
+
+int ms_join_listing(ms_placing_tally *whole, const ms_placing_tally *part, ms_buffer *candidates) {
+    for (ms_candidate *next; ms_remaining(candidates); candidates->used += next->size) {
+        if (!(next = ms_next_candidate(candidates))) return MS_BAD_ARGUMENT;
+        if (ms_is_unscored(next)) continue;
+        next->serial += whole->scored;
+        next->fragment ^= (uint32_t)whole->fragments % 2;
+    }
+    for (int i = 0; i < MS_OUTCOMES; i++) whole->outcomes[i] += part->outcomes[i];
+    whole->without_primary += part->without_primary;
+    whole->repeated_reads += part->repeated_reads;
+    whole->candidates += part->candidates;
+    whole->fragments += part->fragments;
+    whole->scored += part->scored;
     return MS_OK;
 }

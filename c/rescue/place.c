@@ -32,7 +32,6 @@ int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, m
                        ms_buffer *choices, ms_buffer *groups, ms_buffer *added) {
     while (ms_remaining(groups) && ms_remaining(choices) >= (int64_t)sizeof(ms_choice)) {
         const uint8_t *start = ms_cursor(groups), *end = ms_group_end(groups);
-        if (end - start == ms_remaining(groups)) break;
         const ms_choice *choice = (const ms_choice *)ms_cursor(choices);
         if (choice->item.key == ((const ms_item *)start)->key) {
             if (ms_fragment_load(fragment, rules, start, end) != MS_GO_ON || !fragment->place_count)

@@ -75,10 +75,17 @@ typedef struct ms_fragment ms_fragment;
 ms_fragment *ms_fragment_new(void);
 void ms_fragment_free(ms_fragment *fragment);
 
+/* The bytes of all groups but the last, which may be incomplete; or of all, if that one is too large already. */
+int64_t ms_whole_groups(const ms_buffer *groups);
+
 /* Write the candidates, and to `listed` what ms_choose_places needs of each fragment that has any. The extent of a
- * unique mate that is part of a candidate goes to `anchors`. The last group may be incomplete, and is left. */
+ * unique mate that is part of a candidate goes to `anchors`. Threads may list at once, each with its own tally and
+ * fragment. */
 int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment, ms_buffer *groups,
                        ms_buffer *candidates, ms_buffer *listed, ms_buffer *anchors);
+
+/* Add to the whole tally a part's, which started at zero, and number the part's candidates on from the whole's. */
+int ms_join_listing(ms_placing_tally *whole, const ms_placing_tally *part, ms_buffer *candidates);
 
 /* `scores` holds a float for each scored candidate of the listed fragments, and it returns when either runs out. For
  * each fragment that is placed, write a choice and the extents of its old records. A realigned one gets a choice
@@ -86,7 +93,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
 int ms_choose_places(const ms_placing_rules *rules, ms_placing_tally *tally, ms_buffer *scores, ms_buffer *listed,
                      ms_buffer *choices, ms_buffer *dropped);
 
-/* Write the new records of the groups that have a choice, as items keyed by place. It returns when the choices run
- * out, or at the last group, which may be incomplete. */
+/* Write the new records of the groups that have a choice, as items keyed by place. It returns when either input is
+ * used up. */
 int ms_place_fragments(const ms_placing_rules *rules, ms_placing_tally *tally, ms_fragment *fragment,
                        ms_buffer *choices, ms_buffer *groups, ms_buffer *added);

@@ -14,6 +14,12 @@ static inline void ms_add_stretch(uint8_t *set, uint32_t stretch) {
     set[stretch / 8 % MS_STRETCH_SET_BYTES] |= (uint8_t)(1 << stretch % 8);
 }
 
+/* The same where other threads may add too. */
+static inline void ms_add_shared_stretch(uint8_t *set, uint32_t stretch) {
+    uint8_t *byte = set + stretch / 8 % MS_STRETCH_SET_BYTES, bit = (uint8_t)(1 << stretch % 8);
+    if (!(__atomic_load_n(byte, __ATOMIC_RELAXED) & bit)) __atomic_fetch_or(byte, bit, __ATOMIC_RELAXED);
+}
+
 static inline int ms_has_stretch(const uint8_t *set, uint32_t stretch) {
     return set[stretch / 8 % MS_STRETCH_SET_BYTES] >> stretch % 8 & 1;
 }

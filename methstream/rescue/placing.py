@@ -4,14 +4,13 @@ import math
 import os
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.aligners.limits import ReadLimit
-from methstream.core import ffi, lib, pointer
+from methstream.core import check, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.rescue.scorer import Scores, ScoringMethod, Span
@@ -19,9 +18,10 @@ from methstream.rescue.stream import SHORT_RUN_BLOCKS, RecordStream
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import QUICK, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
-from methstream.runtime.sorter import LAST_ITEM, SMALL_RUN_BLOCKS, Sorter
+from methstream.runtime.sorter import SMALL_RUN_BLOCKS, Sorter
 
 _LEAST_FRAGMENT_LIMIT = 1000  # above the inserts of usual libraries, for input with few unique pairs
+_GROUP_BLOCKS = 2  # to a block, so that the candidates of one mostly fit a block
 _FAULTS = {
     lib.MS_RESCUE_BAD_LIST: "its XA tag is not a list of places as bwa-meth, BISCUIT, BSBolt or gemBS write it; "
     "align again, or remove the tag with samtools view -x XA",
@@ -64,9 +64,9 @@ class Placer:
             "always_scored": method.always_scored,
         }
         self._rules = ffi.new("ms_placing_rules *", rules | self._arrays)
-        self._fragment = ffi.gc(lib.ms_fragment_new(), lib.ms_fragment_free)
-        if not self._fragment:
-            raise MemoryError
+        self._always_scored = method.always_scored
+        self._later_rules = ffi.new("ms_placing_rules *", rules | self._arrays | {"always_scored": 0})
+        self._spare_fragments: list[Any] = []
         self.tally = ffi.new("ms_placing_tally *")
         self._listed = BlockFile(runtime)
         self.anchors = Sorter(runtime, SMALL_RUN_BLOCKS)  # the extents of unique mates that are part of candidates
@@ -80,6 +80,7 @@ class Placer:
             self.anchors.add(anchors)
             by_position.file.level = self._stream.level_for((by_position.size + self._listed.size) / progress)
             self._listed.level = by_position.file.level or QUICK
+        self._spare_fragments.clear()
         by_position.finish()
         self.anchors.finish()
         lib.ms_trim_heap()
@@ -98,14 +99,12 @@ class Placer:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         choices, dropped = self._choose(scores)
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
-        chosen, choice_blocks, groups = Buffer(), choices.between(0, choices.size), Buffer()
-        step = partial(lib.ms_place_fragments, self._rules, self.tally, self._fragment, chosen.struct, groups.struct)
-        for _ in _whole_groups(self._stream.picked(dropped), groups, self._runtime):
-            while chosen.refill(choice_blocks):
+        chosen, choice_blocks, fragment = Buffer(), choices.between(0, choices.size), _new_fragment()
+        for groups in _whole_groups(self._stream.picked(dropped), self._runtime):
+            step = partial(lib.ms_place_fragments, self._rules, self.tally, fragment, chosen.struct, groups.struct)
+            while groups and chosen.refill(choice_blocks):
                 for (records,) in outputs.fill(step):
                     added.add(records)
-                if chosen:  # the groups ran out first
-                    break
         assert not chosen.refill(choice_blocks), "the records of a placed read were not found again"
         added.add(*outputs.take())
         return dropped, added
@@ -125,24 +124,58 @@ class Placer:
 
     def _listing(self, by_name: Sorter) -> Iterator[tuple[list[ByteArray], float]]:
         """The outputs, with the share of the reads that is done. That shows in their keys, which are hashes."""
-        groups, outputs = Buffer(), OutputBuffers(3, self._runtime.block_bytes)
-        step = partial(lib.ms_list_candidates, self._rules, self.tally, self._fragment, groups.struct)
-        for _ in _whole_groups(by_name, groups, self._runtime):
-            for blocks in outputs.fill(step, self._fault):
-                yield blocks, (int(groups.rest[:8].view(np.uint64)[0]) + 1) / 2**64
-        yield outputs.take(), 1
+        blocks = _whole_groups(by_name, self._runtime)
+        # Which reads are scored depends at first on all before them.
+        while self.tally.scored < self._always_scored and (groups := next(blocks, None)):
+            while groups:
+                yield self._list_some(groups, self._rules, self.tally)
 
-    def _fault(self, code: int) -> DataError:
-        start = self.tally.faulty_record
+        def begin(groups: Buffer) -> tuple[Buffer, Any, tuple[list[ByteArray], float]]:
+            tally = ffi.new("ms_placing_tally *")
+            return groups, tally, self._list_some(groups, self._later_rules, tally)
+
+        # A task stops at a block of output, however many places its reads have.
+        for groups, tally, (outputs, progress) in self._runtime.map(begin, blocks):
+            candidates = Buffer(outputs[0])
+            check(lib.ms_join_listing(self.tally, tally, candidates.struct))
+            yield outputs, progress
+            while groups:
+                yield self._list_some(groups, self._rules, self.tally)
+
+    def _list_some(self, groups: Buffer, rules: Any, tally: Any) -> tuple[list[ByteArray], float]:
+        try:
+            fragment = self._spare_fragments.pop()
+        except IndexError:  # asking first would race with other threads
+            fragment = _new_fragment()
+        progress = (int(groups.rest[:8].view(np.uint64)[0]) + 1) / 2**64
+        outputs = OutputBuffers(3, self._runtime.block_bytes)
+        step = partial(lib.ms_list_candidates, rules, tally, fragment, groups.struct)
+        blocks = next(outputs.fill(step, partial(self._fault, tally)), None) or outputs.take()
+        self._spare_fragments.append(fragment)
+        return blocks, progress
+
+    def _fault(self, tally: Any, code: int) -> DataError:
+        start = tally.faulty_record
         record = ffi.buffer(start, 4 + int.from_bytes(ffi.buffer(start, 4), "little"))[:] if start else b""
         return self._alignments.fault(record, _FAULTS.get(code, code))
 
 
-def _whole_groups(by_name: Sorter, groups: Buffer, runtime: Runtime) -> Iterator[None]:
-    """Load each block behind what is left of the one before, since a pass leaves a group that may be incomplete."""
-    for block in chain(runtime.prefetch(by_name.drain()), [LAST_ITEM]):
-        groups.load(np.concatenate((groups.rest, block)))
-        yield
+def _new_fragment() -> Any:
+    if not (fragment := ffi.gc(lib.ms_fragment_new(), lib.ms_fragment_free)):
+        raise MemoryError
+    return fragment
+
+
+def _whole_groups(by_name: Sorter, runtime: Runtime) -> Iterator[Buffer]:
+    """Blocks that hold all the records of each of their names."""
+    rest = np.empty(0, np.uint8)
+    for block in runtime.prefetch(by_name.drain(runtime.block_bytes // _GROUP_BLOCKS + 1)):
+        groups = Buffer(np.concatenate((rest, block)))
+        whole, rest = np.split(groups.whole, [lib.ms_whole_groups(groups.struct)])
+        if len(whole):
+            yield Buffer(whole)
+    if len(rest):
+        yield Buffer(rest)
 
 
 def _c_text(text: str) -> Any:

@@ -54,11 +54,11 @@ class Sorter:
         self.finish()
         return self._merged(self._runs, release=False)
 
-    def drain(self) -> Iterator[ByteArray]:
+    def drain(self, block_bytes: int | None = None) -> Iterator[ByteArray]:
         """The same for the last time: its space is let go as it is read."""
         self.finish()
         runs, self._runs = self._runs, []
-        yield from self._merged(runs, release=True)
+        yield from self._merged(runs, block_bytes, release=True)
         self.close()
 
     def finish(self) -> None:
@@ -116,7 +116,9 @@ class Sorter:
             yield [out.whole[start:end] for start, end in pairwise([0, *takewhile(bool, ends)])]
             rest, out.struct.used = rest[taken:], 0
 
-    def _merged(self, runs: list[tuple[int, int]], *, release: bool) -> Iterator[ByteArray]:
+    def _merged(
+        self, runs: list[tuple[int, int]], block_bytes: int | None = None, *, release: bool
+    ) -> Iterator[ByteArray]:
         sources = [self.file.between(start, end, release=release) for start, end in runs]
         merge = ffi.gc(lib.ms_merge_new(len(runs), self._head_bytes), lib.ms_merge_free)
         if not merge:
@@ -128,7 +130,7 @@ class Sorter:
                 check(lib.ms_merge_take_piece(merge, piece, len(piece)))
             return min(wanted, lib.MS_OK)
 
-        outputs = OutputBuffers(1, self._runtime.block_bytes)
+        outputs = OutputBuffers(1, block_bytes or self._runtime.block_bytes)
         for (block,) in outputs.fill(step):
             yield block
         yield from filter(len, outputs.take())
