@@ -1,6 +1,7 @@
 """Run commands and measure them. Imports no numpy: a child's peak memory starts at its parent's."""
 
 import os
+import random
 import shlex
 import shutil
 import statistics
@@ -79,8 +80,12 @@ class Bench:
         return _watched([self.start(command)], began)[0]
 
     def medians(self, commands: dict[str, str]) -> dict[str, Cost]:
-        """The commands take turns, so that a slow spell of the machine falls on all of them."""
-        rounds = [{name: self.once(command) for name, command in commands.items()} for _ in range(self.repeats)]
+        """The commands take turns, so that a slow spell of the machine falls on all of them.
+
+        Their order is shuffled, since what a large output costs the system depends on the run before.
+        """
+        orders = (random.sample([*commands], len(commands)) for _ in range(self.repeats))
+        rounds = [{name: self.once(commands[name]) for name in order} for order in orders]
         return {
             name: Cost(*(statistics.median(getattr(costs[name], f.name) for costs in rounds) for f in fields(Cost)))
             for name in commands
