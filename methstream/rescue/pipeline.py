@@ -104,7 +104,6 @@ def rescue_reads(
     )
     scores = method.score(inputs) if count else iter(())
     stream.differences.close()
-    lib.ms_trim_heap()
     dropped, added = placer.place(scores)
 
     if tally is not None:

@@ -73,6 +73,8 @@ class Placer:
 
     def list_candidates(self, by_name: Sorter) -> Iterator[ByteArray]:
         """Returns them in order of position. They give up their space as they are read."""
+        by_name.finish()
+        lib.ms_trim_heap()
         by_position = Sorter(self._runtime, head_bytes=ffi.sizeof("ms_candidate"))
         for (candidates, listed, anchors), progress in self._listing(by_name):
             by_position.add(candidates)
@@ -98,6 +100,7 @@ class Placer:
     def place(self, scores: Scores) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         choices, dropped = self._choose(scores)
+        lib.ms_trim_heap()
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
         chosen, choice_blocks, fragment = Buffer(), choices.between(0, choices.size), _new_fragment()
         for groups in _whole_groups(self._stream.picked(dropped), self._runtime):
@@ -107,6 +110,8 @@ class Placer:
                     added.add(records)
         assert not chosen.refill(choice_blocks), "the records of a placed read were not found again"
         added.add(*outputs.take())
+        added.finish()
+        lib.ms_trim_heap()
         return dropped, added
 
     def _choose(self, scores: Scores) -> tuple[BlockFile, Sorter]:

@@ -22,7 +22,7 @@ from methstream.runtime.block_file import QUICK, TIGHT, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers, transform
 from methstream.runtime.sorter import LAST_ITEM, Sorter
 
-SHORT_RUN_BLOCKS = 4  # for the sorts of placed reads, which are few
+SHORT_RUN_BLOCKS = 2  # for the sorts of placed reads, which are few
 _PLAIN_SHARE, _QUICK_SHARE = 0.85, 0.9
 
 

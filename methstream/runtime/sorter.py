@@ -11,7 +11,7 @@ from methstream.runtime.block_file import QUICK, BlockFile
 from methstream.runtime.buffers import Buffer, ByteArray, OutputBuffers
 
 # A merge holds a piece of each run, so the pieces are small. Those of the first runs can be larger, and cost less time.
-_PIECES_PER_BLOCK = 40
+_PIECES_PER_BLOCK = 60
 _FIRST_RUNS, _FIRST_PIECES_PER_BLOCK = 16, 10
 # For bare keys and other small items, whose order takes more memory than they do.
 SMALL_RUN_BLOCKS = 1
