@@ -3,6 +3,7 @@
 import gc
 import gzip
 import lzma
+import struct
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from methstream import api
 from methstream.cli import hmmimpute
 from methstream.cohort.calling.stretches import stretches_of
 from methstream.contexts import CG
+from methstream.runtime import Runtime
+from methstream.runtime.site_store import SiteStore
 from methstream.simulate import Design, Simulation
 from methstream.sites import Multireads, Sites
 
@@ -69,7 +72,7 @@ def test_every_block_is_in_one_part_and_in_the_same_stretch(blocks, parts):
         (lambda saved: saved[:1000], "cut short or damaged"),
         (lambda saved: saved[:-50] + bytes([saved[-50] ^ 1]) + saved[-49:], "cut short or damaged"),
         (lambda saved: saved.replace(b'"a"', b'"c"', 1), "cut short or damaged"),
-        (lambda saved: saved.replace(b"cohort 1", b"cohort 2", 1), "another release saved"),
+        (lambda saved: saved.replace(b"cohort 2", b"cohort 1", 1), "another release saved"),
     ],
 )
 def test_a_damaged_cohort_is_refused(folder, tmp_path, capsys, damage, message):
@@ -105,9 +108,24 @@ def test_a_saved_cohort_is_not_taken_for_a_table(folder, tmp_path, capsys):
     assert "call it with --part 1/1" in capsys.readouterr().err
 
 
-def test_a_cohort_of_format_1_gives_the_calls_that_it_gave(tmp_path):
-    """Never make these files anew: a change that breaks this needs a new version of the format."""
-    (tmp_path / "saved").write_bytes(lzma.decompress((VERSION_1 / "three.cohort.xz").read_bytes()))
+def test_a_saved_cohort_holds_multireads_as_format_2_does(tmp_path):
+    """A change that breaks this needs a new version of the format."""
+    (tmp_path / "a.CX").write_text(
+        "c\t1\t+\t1\t1\tCG\tCGA\t0\t0\t0.00\nc\t5\t+\t1\t1\tCG\tCGA\t3\t1\t0.25\nc\t9\t+\t1\t1\tCG\tCGA\t1\t299\t0.50\n"
+    )
+    store = SiteStore(Runtime())
+    list(store.storing(api.read_table(tmp_path / "a.CX")))
+    marks, short, escaped = struct.pack("<Q", 0b110), bytes([4, 3, 25]), struct.pack("<BIIf", 255, 1, 300, 0.5)
+    assert store.file.read(0, store.file.size).endswith(marks + short + escaped)
+
+
+def test_a_saved_cohort_gives_the_calls_that_it_gave(tmp_path):
+    """Never make these files anew: a change that breaks this needs a new version of the format.
+
+    Format 2 differs from format 1 only in multireads, and this cohort has none.
+    """
+    saved = lzma.decompress((VERSION_1 / "three.cohort.xz").read_bytes())
+    (tmp_path / "saved").write_bytes(saved.replace(b"cohort 1", b"cohort 2", 1))
     assert run("--part", "1/1", "--out-dir", tmp_path, tmp_path / "saved") == 0
     found, expected = (Sites.join(list(api.read_table(each / "thin.tsv.gz"))) for each in (tmp_path, VERSION_1))
     assert (found.position == expected.position).all() and (found.total == expected.total).all()

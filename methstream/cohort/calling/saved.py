@@ -30,7 +30,7 @@ from methstream.runtime.scratch import SavedScratch
 from methstream.runtime.site_store import SiteStore
 from methstream.sites import Contigs, StreamInfo
 
-_FORMAT, _VERSION = b"methstream cohort ", b"1\n"
+_FORMAT, _VERSION = b"methstream cohort ", b"2\n"
 _SAMPLE_NUMBERS = ("samples", "nearest", "sharing_reads")  # the other fields of Relatives are singles
 
 
