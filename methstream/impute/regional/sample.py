@@ -49,6 +49,7 @@ def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime:
         gaps[gaps > _LONGEST_GAP] = NO_GAP
         return KeyedSteps.of(np.concatenate([keys[run] for run in runs]), gap_bins(gaps))
 
+    positions -= chain.read(0, 1).sites.position[0] - 1  # so that a shift of the whole table changes no call
     return Sample(list(runtime.map(shard, _dealt(positions))), unconverted_share(windows))
 
 
