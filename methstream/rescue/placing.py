@@ -64,7 +64,6 @@ class Placer:
             "always_scored": method.always_scored,
         }
         self._rules = ffi.new("ms_placing_rules *", rules | self._arrays)
-        self._always_scored = method.always_scored
         self._later_rules = ffi.new("ms_placing_rules *", rules | self._arrays | {"always_scored": 0})
         self._spare_fragments: list[Any] = []
         self.tally = ffi.new("ms_placing_tally *")
@@ -131,7 +130,7 @@ class Placer:
         """The outputs, with the share of the reads that is done. That shows in their keys, which are hashes."""
         blocks = _whole_groups(by_name, self._runtime)
         # Which reads are scored depends at first on all before them.
-        while self.tally.scored < self._always_scored and (groups := next(blocks, None)):
+        while self.tally.scored < self._rules.always_scored and (groups := next(blocks, None)):
             while groups:
                 yield self._list_some(groups, self._rules, self.tally)
 

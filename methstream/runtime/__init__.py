@@ -122,16 +122,6 @@ class Runtime:
             return lambda: result
         return partial(_first_result, deque([_Task(self._pool, function, *arguments)]))
 
-    def in_turn(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map` for a function with a state: it takes one item at a time, while the caller makes the next."""
-        wait = None
-        for item in items:
-            if wait:
-                yield wait()
-            wait = self.start(function, item)
-        if wait:
-            yield wait()
-
     def paged_file(self) -> PagedFile:
         """All share one pool, which lasts as long as any of them."""
         page_bytes = max(self.block_bytes // _PAGES_PER_BLOCK, _LEAST_PAGE_BYTES)
