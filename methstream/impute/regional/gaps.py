@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain, Floats
+from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
 
 Gaps = NDArray[np.void]  # of ms_gap
-_GAP = np.dtype([("first", np.int64), ("end", np.int64), ("unseen", np.float64)])
+_GAP = struct_dtype("ms_gap")
 NO_GAPS = np.zeros(0, _GAP)
 
 _FRAGMENT = 400  # in bases: long for a library, which allows for uneven coverage
