@@ -92,7 +92,6 @@ typedef struct {
     const float *unseen;         /* [context][call][state]: that likelihood at a site with no reads */
     const float *pattern;        /* [context][call][pattern]: its log, in a molecule that follows the pattern */
     int tied;
-    int portable; /* for tests: use no wider vectors than every processor has */
 } ms_bayes_model;
 
 /* The molecule is like the unique reads at the place, like those of any place, or follows one pattern throughout. */

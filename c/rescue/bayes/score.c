@@ -1,16 +1,17 @@
 /* What a window's chain says of the places in it. */
 #include <stdlib.h>
 
+#include "dispatch.h"
+
 #define LANES 4
 #define TARGET
 #include "rescue/bayes/score_loop.h"
 
+static const ms_bayes_loops portable_loops = {send_messages, score_runs};
+
 static int64_t explain_all(const ms_chain *chain, const ms_bayes_messages *messages, const double *length_scores,
                            int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity) {
-    ms_bayes_loops loops = {send_messages, score_runs};
-#ifdef __x86_64__
-    if (!messages->model.portable && __builtin_cpu_supports("avx2")) loops = ms_bayes_avx2_loops;
-#endif
+    ms_bayes_loops loops = MS_BEST(portable_loops, ms_bayes_avx2_loops);
     loops.send_messages(messages, chain->site_count + 1);
     ms_bayes_base_cache cache = {0};
     ms_site_run runs[2];

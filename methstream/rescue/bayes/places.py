@@ -19,13 +19,11 @@ _OUTLIER_RANGE = 1000
 
 
 class PlaceModel:
-    def __init__(
-        self, regions: RegionTypeModel, fragment_lengths: NDArray[np.int64], *, tied: bool, portable: bool = False
-    ) -> None:
+    def __init__(self, regions: RegionTypeModel, fragment_lengths: NDArray[np.int64], *, tied: bool) -> None:
         """With `tied`, the two strands of a CG are one site."""
         tables = regions.scoring_tables().items()
         self._tables = {name: pointer(np.ascontiguousarray(table, np.float32)) for name, table in tables}
-        self._model = ffi.new("ms_bayes_model *", self._tables | {"tied": tied, "portable": portable})
+        self._model = ffi.new("ms_bayes_model *", self._tables | {"tied": tied})
         self._length_scores = pointer(length_scores(fragment_lengths))
 
     def explain(self, part: TilePart) -> NDArray[np.void]:

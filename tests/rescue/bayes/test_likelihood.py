@@ -1,6 +1,7 @@
 """The scores of random reads, against the oracle."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -70,16 +71,16 @@ def parts_of(inputs):
 
 
 @pytest.mark.parametrize("tied", [True, False])
-def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeypatch, tied):
+def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeypatch, on_both_paths, tied):
     (lines, unique), regions, found = random_sample(bench, tied), random_regions(), {}
     if runtime.chunk_sites < 100:
         monkeypatch.setattr(tiles, "TILE_BASES", 40)
 
     def keep_likelihoods(inputs):
-        wide, portable = (PlaceModel(regions, np.zeros(1), tied=tied, portable=each) for each in (False, True))
+        model = PlaceModel(regions, np.zeros(1), tied=tied)
         for part in parts_of(inputs):
-            places = wide.explain(part)
-            assert (places == portable.explain(part)).all()
+            portable, places = on_both_paths(partial(model.explain, part))
+            assert (places == portable).all()
             for place in places:
                 found[place["serial"]] = np.hstack([place[name] for name in fields])
             yield places["serial"], places["fixed"]
