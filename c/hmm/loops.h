@@ -328,8 +328,6 @@ INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
 }
 
 static TARGET int NAME(run)(const ms_hmm_job *job) {
-    /* Single precision serves the E-step alone, so its other loops need not be compiled. */
-    ms_hmm_task task = sizeof(REAL) == sizeof(float) ? MS_HMM_EXPECT : job->task;
     int64_t table_count = job->tables.row_count + 2 * WIDTH * job->tables.entry_count;
     char *block = malloc((size_t)table_count * sizeof(message) + CACHE_LINE);
     if (!block) return MS_NO_MEMORY;
@@ -340,9 +338,9 @@ static TARGET int NAME(run)(const ms_hmm_job *job) {
     message before = NAME(normalised)(NAME(from_doubles)(job->before, job->tables.states, LEAST_EMISSION));
     message after = NAME(normalised)(NAME(from_doubles)(job->after, job->tables.states, LEAST_EMISSION));
     int status = MS_OK;
-    if (task == MS_HMM_POSTERIOR) NAME(posterior)(m, job, before, after);
-    else if (task == MS_HMM_MESSAGES) NAME(messages)(m, job, before, after);
-    else if (task == MS_HMM_EXPECT) status = NAME(expect)(m, job, before, after);
+    if (job->task == MS_HMM_POSTERIOR || job->task == MS_HMM_QUICK_POSTERIOR) NAME(posterior)(m, job, before, after);
+    else if (job->task == MS_HMM_MESSAGES) NAME(messages)(m, job, before, after);
+    else if (job->task == MS_HMM_EXPECT) status = NAME(expect)(m, job, before, after);
     else status = NAME(span)(m, job);
     free(block);
     return status;

@@ -65,11 +65,15 @@ class Tables:
         self._table_fields = (self.states, *sizes, *scaled, pointer(self._transitions))  # the fields of ms_hmm_tables
 
     def decode(
-        self, steps: Steps, before: Floats | None = None, after: Floats | None = None
+        self, steps: Steps, before: Floats | None = None, after: Floats | None = None, *, quick: bool = False
     ) -> tuple[NDArray[np.float32], float]:
-        """The posterior, [site, 8] with zeros in the unused states, and the log-likelihood."""
+        """The posterior, [site, 8] with zeros in the unused states, and the log-likelihood.
+
+        The `quick` one may be worked out in single precision.
+        """
+        task = lib.MS_HMM_QUICK_POSTERIOR if quick else lib.MS_HMM_POSTERIOR
         posterior, likelihood = np.empty((len(steps), MAX_STATES), np.float32), np.zeros(1)
-        self._run(lib.MS_HMM_POSTERIOR, steps, before, after, posterior=posterior, log_likelihood=likelihood)
+        self._run(task, steps, before, after, posterior=posterior, log_likelihood=likelihood)
         return posterior, float(likelihood[0])
 
     def messages(self, steps: Steps) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -39,12 +39,14 @@ def decode(
     finish: Callable[[Decoded], Result],
     log_likelihoods: list[float],
     ahead: KeysAhead | None = None,
+    *,
+    quick: bool = False,
 ) -> Iterator[Result]:
     """The result of `finish` for each block in turn. Log-likelihoods are listed in any order."""
 
     def work(job: _BlockWithMessages) -> Result:
         ready, before, after = job
-        posterior, log_likelihood = ready.tables.decode(ready.keyed.steps, before, after)
+        posterior, log_likelihood = ready.tables.decode(ready.keyed.steps, before, after, quick=quick)
         log_likelihoods.append(log_likelihood)
         return finish(Decoded(ready.sites, ready.keyed.row_keys, ready.keyed.steps.rows, posterior))
 

@@ -55,6 +55,9 @@ def test_equals_the_oracle(forward_backward, states, count):
     assert found_likelihood == pytest.approx(likelihood, abs=1e-6)
     np.testing.assert_allclose(found[:, :states], posterior, atol=1e-6)
     assert not found[:, states:].any()
+    quick, quick_likelihood = tables.decode(steps, quick=True)
+    np.testing.assert_allclose(quick, found, atol=2e-6)
+    assert quick_likelihood == pytest.approx(likelihood, abs=1e-3)
     joint = np.multiply(*tables.messages(steps))[:, :states]
     np.testing.assert_allclose(joint / joint.sum(axis=1, keepdims=True), posterior, atol=1e-6)
     expected = tables.expect(steps)
@@ -72,6 +75,7 @@ def test_portable_path_gives_the_same_bytes(states, on_both_paths):
         sums = tables.expect(steps)
         spans = [tables.span(steps, from_last=from_last).product for from_last in (False, True)]
         arrays = [tables.decode(steps)[0], *tables.messages(steps), sums.visits, sums.moves, *spans]
+        arrays.append(tables.decode(steps, quick=True)[0])
         return [sums.log_likelihood, *(array.tobytes() for array in arrays)]
 
     portable, best = on_both_paths(results)
@@ -97,12 +101,22 @@ def test_sums_of_a_long_chain_match_its_posterior(states):
     np.testing.assert_allclose(sums.moves.sum(axis=1), sums_by(steps.entries, posterior, 5), rtol=1e-4)
 
 
+def test_the_quick_posterior_drifts_little_over_a_long_stretch_without_reads():
+    rates = np.random.default_rng(1).uniform(0, 1e-4, (3, 8, 8))
+    transitions = rates + np.eye(8) * (1 - rates.sum(axis=2, keepdims=True))
+    log_emissions = np.vstack([np.zeros(8), np.where(np.eye(8), 0, -5)])
+    rows = np.repeat(np.uint32([1, 0, 8]), [20, 60_000, 20])
+    tables, steps = Tables(log_emissions, transitions), Steps(rows, np.arange(len(rows), dtype=np.uint32) % 3)
+    assert 0 < np.abs(tables.decode(steps, quick=True)[0] - tables.decode(steps)[0]).max() < 1e-4
+
+
 @pytest.mark.parametrize("states", STATES)
 def test_data_that_the_model_rules_out_gives_finite_results(states):
     log_emissions = np.where(np.eye(states), 0, -1e5)
     steps = Steps(np.arange(200, dtype=np.uint32) % states, np.zeros(200, np.uint32))
     tables = Tables(log_emissions, np.eye(states)[None])
-    np.testing.assert_allclose(tables.decode(steps)[0][np.arange(200), steps.rows], 1, atol=1e-6)
+    for quick in (False, True):
+        np.testing.assert_allclose(tables.decode(steps, quick=quick)[0][np.arange(200), steps.rows], 1, atol=1e-6)
     sums = tables.expect(steps)
     assert sums.moves.sum() == pytest.approx(200, rel=1e-4)
     assert np.isfinite(sums.log_likelihood)

@@ -49,7 +49,7 @@ class RegionalMethod(HmmMethod[RegionalModel]):
 
     def for_sample(self, data: FitInput, options: ImputeOptions) -> Self:
         model = self.model
-        if model.allowances == NO_ALLOWANCES:  # of format 1, whose calls must stay as they were
+        if self._is_of_format_1:
             return replace(self, has_intermediate=options.states == 3)
         if model.needs_trinucleotides and has_trinucleotides(data.chosen) is False:
             cause = "the model tells sites apart by their three bases, which the table does not give"
@@ -70,7 +70,7 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         def called(decoded: Decoded) -> Result:
             return finish(replace(decoded.sites, calls=caller.calls(decoded)))
 
-        return passes.decode(self.model, chain, runtime, called, log_likelihoods, self.keys_ahead)
+        return self._decode(called, chain, runtime, log_likelihoods)
 
     def call_regions(self, chain: Chain, runtime: Runtime, log_likelihoods: list[float]) -> Iterator[Labelled]:
         caller = self._caller(chain)
@@ -79,7 +79,18 @@ class RegionalMethod(HmmMethod[RegionalModel]):
             types = decoded.posterior.argmax(axis=1)
             return replace(decoded.sites, calls=caller.calls(decoded)), self.model.state_names, types
 
-        return passes.decode(self.model, chain, runtime, with_types, log_likelihoods, self.keys_ahead)
+        return self._decode(with_types, chain, runtime, log_likelihoods)
+
+    @property
+    def _is_of_format_1(self) -> bool:
+        """The calls of such a model must stay as they were."""
+        return self.model.allowances == NO_ALLOWANCES
+
+    def _decode(
+        self, finish: Callable[[Decoded], Result], chain: Chain, runtime: Runtime, log_likelihoods: list[float]
+    ) -> Iterator[Result]:
+        quick = not self._is_of_format_1
+        return passes.decode(self.model, chain, runtime, finish, log_likelihoods, self.keys_ahead, quick=quick)
 
     def _caller(self, chain: Chain) -> Caller:
         coverage = self.coverage_of(chain) if self.model.allowances.repeat_chance else None
