@@ -80,27 +80,40 @@ static int weigh(const ms_regional_model *model, const ms_regional_report *repor
     return status;
 }
 
-/* Both outputs' sums over the types, in the first two lanes. */
-static inline four_floats expected(const float *posterior, const means *own) {
+/* Both outputs' sums over the types, each in two halves: the rate's in the even lanes, the chance's in the odd. */
+static inline four_floats half_sums(const float *posterior, const means *own) {
     const four_floats *chances = (const four_floats *)posterior, *values = (const four_floats *)own->given;
     four_floats rate = chances[0] * values[0] + chances[1] * values[1];
     four_floats counted = chances[0] * values[2] + chances[1] * values[3];
-    four_floats halves = (four_floats){rate[0], counted[0], rate[1], counted[1]} +
-                         (four_floats){rate[2], counted[2], rate[3], counted[3]};
-    return halves + (four_floats){halves[2], halves[3], halves[2], halves[3]};
+    return (four_floats){rate[0], counted[0], rate[1], counted[1]} +
+           (four_floats){rate[2], counted[2], rate[3], counted[3]};
 }
 
 static int write_means(const means *by_row, const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
                        const float *posterior, ms_sites sites) {
-    uint32_t last_row = 0;
+    uint32_t last_row = 0, partner = 0;
     for (int64_t site = 0; site < sites.count; site++) last_row = row_of[site] > last_row ? row_of[site] : last_row;
     if (sites.count && last_row >= row_count) return MS_BAD_ARGUMENT;
-    for (int64_t site = 0; site < sites.count; site++) {
-        int64_t first = site ? site - (rows[row_of[site]] == MS_REGIONAL_PARTNER) : 0;
-        const means *own = by_row + 2 * (size_t)row_of[first] + (sites.strand[site] == MS_MINUS);
-        four_floats outputs = expected(posterior + first * TYPES, own);
-        sites.level[site] = outputs[RATE];
-        sites.posterior_meth[site] = outputs[METHYLATED];
+    while (partner < row_count && rows[partner] != MS_REGIONAL_PARTNER) partner++;
+    /* In loops of their own, most of which are vectorised. */
+    for (int64_t start = 0; start < sites.count; start += STRETCH_SITES) {
+        int64_t count = sites.count - start < STRETCH_SITES ? sites.count - start : STRETCH_SITES;
+        uint32_t own[STRETCH_SITES];
+        int32_t first[STRETCH_SITES]; /* of the site's unit, from `start` */
+        float halves[STRETCH_SITES][4];
+        first[0] = 0, own[0] = 2 * row_of[start] + (sites.strand[start] == MS_MINUS);
+        for (int64_t at = !start, site = start + at; at < count; at++, site++) {
+            uint32_t row = row_of[site], row_before = row_of[site - 1];
+            first[at] = (int32_t)at - (row == partner);
+            own[at] = 2 * (row == partner ? row_before : row) + (sites.strand[site] == MS_MINUS);
+        }
+        for (int64_t at = 0; at < count; at++) {
+            *(four_floats *)halves[at] = half_sums(posterior + (start + first[at]) * TYPES, by_row + own[at]);
+        }
+        for (int64_t at = 0; at < count; at++) {
+            sites.level[start + at] = halves[at][RATE] + halves[at][OUTPUTS + RATE];
+            sites.posterior_meth[start + at] = halves[at][METHYLATED] + halves[at][OUTPUTS + METHYLATED];
+        }
     }
     return MS_OK;
 }
