@@ -16,7 +16,7 @@ from methstream.impute.regional.allowances import Allowances
 from methstream.impute.regional.duplicates import same_molecule_chance
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
 from methstream.impute.regional.model import STATISTICS, WEIGHTS_SHAPE, RegionalModel, non_conversion_given
-from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample, pilot_share
+from methstream.impute.regional.sample import draw_sample, pilot_share, sample_size
 from methstream.impute.regional.start import (
     FEWEST_WIDE_UNITS,
     TYPICAL_LENGTH,
@@ -50,9 +50,9 @@ _LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare pl
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
 _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
-# By default a stage of the fit visits this many units at most, or a third of the chain's sites if that is more,
-# so that the fit takes time in proportion to the calling.
-_STAGE_VISITS = 3_000_000
+# By default a stage visits this many units at most, or a share of the chain's sites if that is more, so that the fit
+# takes less time than the calling. With three stages each gets half as many, since the next carries its work on.
+_STAGE_VISITS, _SITES_TO_A_VISIT = 3_000_000, 6
 
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
@@ -68,7 +68,7 @@ def fit_regional(
     tolerance: float | None,
     max_iter: int,
     runtime: Runtime,
-    sample_sites: int = SAMPLE_SITES,
+    sample_sites: int | None = None,
     control_conversion: float | None = None,
     ahead: KeysAhead | None = None,
 ) -> Fit[RegionalModel]:
@@ -76,7 +76,9 @@ def fit_regional(
     allowances = Allowances()
     first_share = pilot_share(chain, allowances.molecule_prior, runtime)
     allowances = replace(allowances, molecule_prior=max(first_share, _LEAST_MOLECULE_PRIOR))
-    shards, unconverted_share = draw_sample(chain, sample_sites, allowances.molecule_prior, runtime)
+    shards, unconverted_share = draw_sample(
+        chain, sample_sites or sample_size(chain), allowances.molecule_prior, runtime
+    )
     known = None if control_conversion is None else non_conversion_given(control_conversion, unconverted_share)
     start, max_non_conversion = start_from(shards[0], known)
     start = replace(
@@ -87,13 +89,15 @@ def fit_regional(
         needs_trinucleotides=bool(has_trinucleotides(chain)),
     )
     history: list[Iteration] = []
+    stages = _stages(len(shards))
+    visits = max(_STAGE_VISITS // (1 if len(stages) < 3 else 2), chain.site_count // _SITES_TO_A_VISIT)
 
     def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], _Stop]:
         units = sum(len(shard.steps) for shard in shards)
         least_gain, most = tolerance, max_iter
         if least_gain is None:
             least_gain = _TOLERANCE_FOR_A_UNIT * units
-            most = min(most, max(_STAGE_VISITS, chain.site_count // 3) // units)
+            most = min(most, visits // units)
 
         def record(current: Iterate[_Estimate]) -> None:
             history.append(Iteration(units, current.log_likelihood))
@@ -103,7 +107,7 @@ def fit_regional(
         return current, _Stop(converged, on_budget=not converged and most < max_iter)
 
     estimate = _Estimate(start, start.weights, max_non_conversion)
-    for count in _stages(len(shards)):
+    for count in stages:
         stage = partial(converge, estimate, shards[:count])
         current, stop = ahead.beside(stage, start, runtime) if ahead and count == 1 else stage()
         estimate = current.m_step()

@@ -16,7 +16,9 @@ from methstream.runtime import Runtime
 Positions = NDArray[np.int64]  # contig and position in one number
 Depths = NDArray[np.uint16]
 
-SAMPLE_SITES = 1 << 20  # with reads; the model has about a thousand free parameters
+# With reads. The model has about a thousand free parameters, and its levels gain little from the second half.
+_FEWEST_SAMPLE_SITES, _MOST_SAMPLE_SITES = 1 << 19, 1 << 20
+_SITES_TO_A_SAMPLED_ONE = 16
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
 _FEWEST_RUNS = 256  # so that no one part of the genome stands for all
 _PILOT_SITES, _PILOT_RUNS = 1 << 18, 16
@@ -39,6 +41,10 @@ class _Units(NamedTuple):
 class Sample(NamedTuple):
     shards: list[KeyedSteps]  # each is itself spread over the whole chain
     unconverted_share: float  # of calls, those in the molecules that were left out
+
+
+def sample_size(chain: Chain) -> int:
+    return min(max(chain.site_count // _SITES_TO_A_SAMPLED_ONE, _FEWEST_SAMPLE_SITES), _MOST_SAMPLE_SITES)
 
 
 def draw_sample(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runtime) -> Sample:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from methstream.contexts import CHH
-from methstream.impute.regional.sample import SAMPLE_SITES, draw_sample
+from methstream.impute.regional.sample import draw_sample, sample_size
 from methstream.impute.regional.units import unpack
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
@@ -22,7 +22,7 @@ def units_by_window(unread_bases, shift=0):
     """[shard, window]. A site's depth tells which window it is from."""
     total = ((1 + SITES.position // WINDOW) * (SITES.position > unread_bases)).astype(np.uint32)
     with closing(StoredChain([replace(SITES, total=total, position=SITES.position + shift)], Runtime())) as chain:
-        shards = draw_sample(chain, SAMPLE_SITES, 0, Runtime()).shards
+        shards = draw_sample(chain, sample_size(chain), 0, Runtime()).shards
     depths = [unpack(shard.row_keys)[2].sum(axis=1)[shard.steps.rows] for shard in shards]
     return np.array([np.bincount(depth - 1, minlength=101) for depth in depths])
 
