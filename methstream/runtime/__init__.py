@@ -5,16 +5,16 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from methstream.errors import UsageError
 from methstream.runtime.pages import PagedFile, PagePool
 from methstream.runtime.scratch import ScratchFile
+from methstream.runtime.tasks import Task, Workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,34 +28,6 @@ _LEAST_PAGE_BYTES = 256
 def default_threads() -> int:
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(usable, 4)  # the filters of a pipe share the machine
-
-
-class _Task(Generic[Result]):
-    """Work for the pool, which a thread that would otherwise wait can take back and do itself."""
-
-    def __init__(self, pool: ThreadPoolExecutor, function: Callable[..., Result], *arguments: object) -> None:
-        self._function, self._arguments = function, arguments
-        self.future = pool.submit(self._run)
-
-    def _run(self) -> Result:
-        # A cancelled future stays in the pool's queue, and must not keep a buffer alive there.
-        arguments, self._arguments = self._arguments, ()
-        return self._function(*arguments)
-
-    def take_back(self) -> None:
-        if not self.future.cancel():
-            return
-        self.future = Future()
-        try:
-            self.future.set_result(self._run())
-        except Exception as error:
-            self.future.set_exception(error)
-
-    def take_result(self) -> Result:
-        """Once only. Nor may the queue keep a result alive, while a busy machine gives the workers no turn."""
-        future = self.future
-        del self.future
-        return future.result()
 
 
 @dataclass
@@ -75,8 +47,8 @@ class Runtime:
             raise UsageError("--threads counts the calling thread too, so it must be 1 or more")
 
     @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(min(self.threads, MAX_THREADS) - 1)
+    def _workers(self) -> Workers:
+        return Workers(min(self.threads, MAX_THREADS) - 1)
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], most_ahead: int = MAX_THREADS, spare: int = 0
@@ -88,17 +60,17 @@ class Runtime:
         if self.threads == 1:
             yield from map(function, items)
             return
-        pending: deque[_Task[Result]] = deque()
+        pending: deque[Task[Result]] = deque()
         try:
             for item in items:
-                pending.append(_Task(self._pool, function, item))
+                pending.append(self._workers.submit(function, item))
                 if len(pending) > min(self.threads + spare, most_ahead):
                     yield _first_result(pending)
             while pending:
                 yield _first_result(pending)
         finally:
             for task in pending:
-                task.future.cancel()
+                task.cancel()
 
     def prefetch(self, items: Iterable[Item]) -> Iterator[Item]:
         """Let a serial producer work on its next item while the caller uses the last."""
@@ -110,9 +82,9 @@ class Runtime:
         def advance() -> list[Item]:
             return list(islice(iterator, 1))
 
-        pending = deque([_Task(self._pool, advance)])
+        pending = deque([self._workers.submit(advance)])
         while found := _first_result(pending):
-            pending.append(_Task(self._pool, advance))
+            pending.append(self._workers.submit(advance))
             yield found.pop()
 
     def start(self, function: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
@@ -120,7 +92,7 @@ class Runtime:
         if self.threads == 1:
             result = function(*arguments)
             return lambda: result
-        return partial(_first_result, deque([_Task(self._pool, function, *arguments)]))
+        return partial(_first_result, deque([self._workers.submit(function, *arguments)]))
 
     def paged_file(self) -> PagedFile:
         """All share one pool, which lasts as long as any of them."""
@@ -145,10 +117,10 @@ class Runtime:
             yield bar.update
 
 
-def _first_result(pending: deque[_Task[Result]]) -> Result:
+def _first_result(pending: deque[Task[Result]]) -> Result:
     """While the oldest task is not done, this thread does those that no worker has begun."""
     for task in pending:
-        if pending[0].future.done():
+        if pending[0].is_done:
             break
-        task.take_back()
+        task.run()
     return pending.popleft().take_result()

@@ -73,3 +73,25 @@ def test_results_do_not_pile_up_behind_a_worker_that_gets_no_turn():
     finally:
         is_free.set()
     wait()
+
+
+def test_the_workers_end_with_their_runtime():
+    before, runtime = set(threading.enumerate()), Runtime(3)
+    assert sum(runtime.map(abs, range(10))) == 45
+    workers = set(threading.enumerate()) - before
+    del runtime
+    for worker in workers:
+        worker.join(10)
+    assert len(workers) == 2 and not any(worker.is_alive() for worker in workers)
+
+
+def test_an_abandoned_map_begins_no_more_tasks():
+    runtime, is_free, done = Runtime(threads=2), threading.Event(), []
+    wait = runtime.start(is_free.wait)
+    with closing(runtime.map(done.append, range(20))) as results:
+        next(results)
+    is_free.set()
+    wait()
+    reached = threading.Event()
+    runtime.start(reached.set)  # the worker comes to this after the abandoned ones
+    assert reached.wait(10) and done == [0]
