@@ -53,6 +53,7 @@ def called_blocks(
         model_file = stack.enter_context(atomic_file(options.save_model)) if options.save_model else None
         outcome.method = saved.method_name if saved else options.method_to_fit
         outcome.bin_size = size = saved.bin_size if saved else options.bin_size_to_fit
+        imported = runtime.start(method_class, outcome.method)  # while the table is read
         stored = stack.enter_context(closing(StoredChain(binned(chunks, size) if size > 1 else chunks, runtime)))
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
         if not stored.covered_count:
@@ -70,7 +71,7 @@ def called_blocks(
             method = saved.method.for_sample(data, options)
             _warn_of_unfitted_contexts(saved.fitted_contexts, stored, outcome, runtime)
         else:
-            fitted, outcome.fits = method_class(outcome.method).fit(data, options, runtime)
+            fitted, outcome.fits = imported().fit(data, options, runtime)
             method = fitted
             if not all(fit.converged or fit.on_budget for fit in outcome.fits.values()):
                 outcome.warnings.append(f"the fit had not converged at --max-iter {options.max_iter}")
