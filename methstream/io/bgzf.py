@@ -57,15 +57,20 @@ class Block(NamedTuple):
 
 
 def inflate(
-    file: io.RawIOBase, label: str, runtime: Runtime, is_needed: Callable[[int, int], bool] | None = None
+    file: io.RawIOBase,
+    label: str,
+    runtime: Runtime,
+    is_needed: Callable[[int, int], bool] | None = None,
+    spare: int = 0,
 ) -> Iterator[bytes]:
     """Yield the content. A stream without its end-of-file block is an error.
 
     `is_needed` is asked in turn of each block's range of the content. One that is not needed comes out as zeros.
+    `spare` is that of Runtime.map.
     """
     groups = _groups(file, label, runtime.block_bytes)
     groups = _marked(groups, is_needed) if is_needed else groups
-    return filter(None, runtime.map(lambda group: b"".join(_contents(group, label)), groups))
+    return filter(None, runtime.map(lambda group: b"".join(_contents(group, label)), groups, spare=spare))
 
 
 def stored_blocks(file: io.RawIOBase, label: str, runtime: Runtime) -> Iterator[Block]:

@@ -15,6 +15,7 @@ from methstream.runtime.scratch import read_at
 
 # A BAM inflates to about four times its size, and should leave half of the memory to what is made from it.
 _MEMORY_FOR_A_COPY = 8
+_SPARE_BLOCKS = 2  # inflating is most of a later pass, and goes on while the caller is busy
 
 # Whether anything between two offsets of the records is wanted. The ranges ascend.
 IsNeeded = Callable[[int, int], bool]
@@ -47,7 +48,7 @@ class Replay:
             return iter(self._copy)
         header_bytes = self._alignments.header.stored_bytes
         in_file = is_needed and (lambda start, end: is_needed(start - header_bytes, end - header_bytes))
-        contents = bgzf.inflate(self._from_start(), self._alignments.label, self._runtime, in_file)
+        contents = bgzf.inflate(self._from_start(), self._alignments.label, self._runtime, in_file, _SPARE_BLOCKS)
         return (block.content for block in self._after_header(map(bgzf.Block, contents)))
 
     def stored_blocks(self) -> Iterator[bgzf.Block]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from methstream.core import lib
-from methstream.hmm.kernel import Steps, Tables
+from methstream.hmm.kernel import Steps, Tables, intern
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.molecules import PATTERNS
 from methstream.runtime import Runtime
@@ -50,10 +50,16 @@ class RegionTypeModel:
         mixtures = np.exp(-8 * np.abs(_FIRST_LEVELS[:, None] - LEVELS[:, None]))
         lengths = np.full(lib.MS_BAYES_STATES, _FIRST_LENGTH)
         model = cls(mixtures / mixtures.sum(axis=1, keepdims=True), lengths, lengths / lengths.sum())
-        pieces = [sites[first : first + _PIECE_SITES] for first in range(0, len(sites), _PIECE_SITES)]
+        # A sample has few of the possible counts, and each iteration makes tables for those alone.
+        rows, numbers = intern(sites.rows.astype(np.uint64))
+        steps = Steps(numbers, sites.entries)
+        pieces = [steps[first : first + _PIECE_SITES] for first in range(0, len(steps), _PIECE_SITES)]
         for _ in range(_ITERATIONS):
-            sums = list(runtime.map(model._tables.expect, pieces))
-            model = model._maximised(sum(one.visits for one in sums), sum(one.moves for one in sums))
+            likelihoods = model._likelihoods.reshape(-1, lib.MS_BAYES_STATES)[rows]
+            sums = list(runtime.map(Tables(np.log(_as_emissions(likelihoods)), model._transitions).expect, pieces))
+            shares = np.zeros(model._likelihoods.shape)
+            shares.reshape(-1, lib.MS_BAYES_STATES)[rows] = sum(one.visits for one in sums) / likelihoods
+            model = model._maximised(shares, sum(one.moves for one in sums))
         return model
 
     @property
@@ -68,7 +74,7 @@ class RegionTypeModel:
         if_methylated = np.column_stack([misread, np.ones_like(misread)]).ravel()
         offset, slope = if_unmethylated[:, None], (if_methylated - if_unmethylated)[:, None]
         return {
-            "emission": self._emissions,
+            "emission": _as_emissions(self._likelihoods.reshape(-1, lib.MS_BAYES_STATES)),
             "level": levels,
             "stay": self._stay,
             "leave": 1 - self._stay,
@@ -81,18 +87,9 @@ class RegionTypeModel:
         }
 
     @cached_property
-    def _tables(self) -> Tables:
-        return Tables(np.log(self._emissions), self._transitions)
-
-    @cached_property
     def _likelihoods(self) -> Floats:
         """[context, counts, type]"""
         return _BINOMIAL @ self.mixtures
-
-    @cached_property
-    def _emissions(self) -> Floats:
-        rows = self._likelihoods.reshape(-1, lib.MS_BAYES_STATES)
-        return np.maximum(rows / rows.max(axis=1, keepdims=True), _LEAST_EMISSION)
 
     @cached_property
     def _stay(self) -> Floats:
@@ -107,8 +104,8 @@ class RegionTypeModel:
     def _transitions(self) -> Floats:
         return self._jumps + self._stay[:, :, None] * np.eye(lib.MS_BAYES_STATES)
 
-    def _maximised(self, visits: Any, moves: Any) -> Self:
-        shares = visits.reshape(self._likelihoods.shape) / self._likelihoods
+    def _maximised(self, shares: Floats, moves: Any) -> Self:
+        """`shares` are the visits to each of the likelihoods, divided by it."""
         # The first row has no reads: it says nothing of levels, and would only slow the fit.
         mixtures = self.mixtures * (_BINOMIAL[1:].T @ shares[:, 1:]) + _PRIOR_SITES
         moves = moves[:-1]
@@ -117,3 +114,7 @@ class RegionTypeModel:
         lengths = (bases + _FIRST_LENGTH) / (jumps.sum(axis=(0, 2)) + 1)
         arrivals = jumps.sum(axis=(0, 1)) + 1
         return type(self)(mixtures / mixtures.sum(axis=1, keepdims=True), lengths, arrivals / arrivals.sum())
+
+
+def _as_emissions(likelihoods: Floats) -> Floats:
+    return np.maximum(likelihoods / likelihoods.max(axis=1, keepdims=True), _LEAST_EMISSION)

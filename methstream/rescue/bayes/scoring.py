@@ -21,6 +21,7 @@ from methstream.runtime.index_sorter import IndexSorter
 
 BATCH_PLACES = 1 << 14  # more than any read has; the first batch is the sample of multireads
 _SPARE_TILES = 2  # they differ widely in cost, and no thread should wait behind a heavy one
+_SPARE_BATCHES = 4  # they are sorted back several at a time
 # A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
 _DIVERGENCE = 0.01
 _LEAST_MISMATCH_RATE = 0.001  # about what errors alone give, for a sample with too few unique reads to measure it
@@ -86,4 +87,4 @@ def score(inputs: ScoringInput) -> Scores:
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden_mixedness)
         return scores.astype(np.float32)
 
-    return inputs.runtime.map(log_posteriors, chain([sample], batches))
+    return inputs.runtime.map(log_posteriors, chain([sample], batches), spare=_SPARE_BATCHES)
