@@ -35,8 +35,8 @@ static int count_bare_ties(const ms_fragment *fragment, const ms_placing_rules *
     return ties;
 }
 
-static int needs_scores(const ms_fragment *fragment, const ms_placing_rules *rules, const ms_placing_tally *tally) {
-    if (tally->scored < rules->always_scored) return 1;
+static int needs_scores(const ms_fragment *fragment, const ms_placing_rules *rules) {
+    if (!rules->skips_hopeless) return 1;
     int places = fragment->place_count;
     if ((double)places / (places + fragment->missing) < rules->min_posterior) return 0;
     return rules->min_posterior <= 0.5 || places < HOPELESS_TIES || count_bare_ties(fragment, rules) < HOPELESS_TIES;
@@ -117,7 +117,7 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     int64_t bytes = 0;
     for (int i = 0; i < fragment->place_count; i++) bytes += ms_candidate_bytes(&fragment->places[i]);
     if (bytes > MS_MAX_GROUP_BYTES) return MS_LEFT_TOO_LARGE;
-    int is_scored = needs_scores(fragment, rules, tally);
+    int is_scored = needs_scores(fragment, rules);
     int64_t before = candidates->used;
     if (ms_remaining(anchors) < (int64_t)sizeof(ms_item) ||
         (is_scored ? write_scored(fragment, rules->bins_qualities, tally, candidates)

@@ -55,7 +55,7 @@ typedef struct {
     double min_lead;       /* of the best score over the second */
     int32_t scores_are_posteriors; /* what they lack of 1 is the chance that the read is from none of its places */
     int32_t bins_qualities;
-    int64_t always_scored; /* after so many candidates, a read that cannot be placed is not scored */
+    int32_t skips_hopeless; /* a read that cannot be placed is not scored */
 } ms_placing_rules;
 
 /* Reads are counted, so a pair of multireads is two. */

@@ -126,7 +126,7 @@ def scoring_method(options: RescueOptions) -> ScoringMethod:
         "bayes": ScoringMethod(
             scoring.score,
             DEFAULT_MIN_POSTERIOR,
-            always_scored=scoring.BATCH_PLACES,
+            skips_hopeless=True,
             gives_posteriors=True,
             needs_differences=True,
             bins_qualities=True,

@@ -61,10 +61,9 @@ class Placer:
             "min_lead": method.min_lead,
             "scores_are_posteriors": method.gives_posteriors,
             "bins_qualities": method.bins_qualities,
-            "always_scored": method.always_scored,
+            "skips_hopeless": method.skips_hopeless,
         }
         self._rules = ffi.new("ms_placing_rules *", rules | self._arrays)
-        self._later_rules = ffi.new("ms_placing_rules *", rules | self._arrays | {"always_scored": 0})
         self._spare_fragments: list[Any] = []
         self.tally = ffi.new("ms_placing_tally *")
         self._listed = BlockFile(runtime)
@@ -128,32 +127,27 @@ class Placer:
 
     def _listing(self, by_name: Sorter) -> Iterator[tuple[list[ByteArray], float]]:
         """The outputs, with the share of the reads that is done. That shows in their keys, which are hashes."""
-        blocks = _whole_groups(by_name, self._runtime)
-        # Which reads are scored depends at first on all before them.
-        while self.tally.scored < self._rules.always_scored and (groups := next(blocks, None)):
-            while groups:
-                yield self._list_some(groups, self._rules, self.tally)
 
         def begin(groups: Buffer) -> tuple[Buffer, Any, tuple[list[ByteArray], float]]:
             tally = ffi.new("ms_placing_tally *")
-            return groups, tally, self._list_some(groups, self._later_rules, tally)
+            return groups, tally, self._list_some(groups, tally)
 
         # A task stops at a block of output, however many places its reads have.
-        for groups, tally, (outputs, progress) in self._runtime.map(begin, blocks):
+        for groups, tally, (outputs, progress) in self._runtime.map(begin, _whole_groups(by_name, self._runtime)):
             candidates = Buffer(outputs[0])
             check(lib.ms_join_listing(self.tally, tally, candidates.struct))
             yield outputs, progress
             while groups:
-                yield self._list_some(groups, self._rules, self.tally)
+                yield self._list_some(groups, self.tally)
 
-    def _list_some(self, groups: Buffer, rules: Any, tally: Any) -> tuple[list[ByteArray], float]:
+    def _list_some(self, groups: Buffer, tally: Any) -> tuple[list[ByteArray], float]:
         try:
             fragment = self._spare_fragments.pop()
         except IndexError:  # asking first would race with other threads
             fragment = _new_fragment()
         progress = (int(groups.rest[:8].view(np.uint64)[0]) + 1) / 2**64
         outputs = OutputBuffers(3, self._runtime.block_bytes)
-        step = partial(lib.ms_list_candidates, rules, tally, fragment, groups.struct)
+        step = partial(lib.ms_list_candidates, self._rules, tally, fragment, groups.struct)
         blocks = next(outputs.fill(step, partial(self._fault, tally)), None) or outputs.take()
         self._spare_fragments.append(fragment)
         return blocks, progress

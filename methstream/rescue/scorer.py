@@ -1,6 +1,5 @@
 """What a scorer is given, and what it gives back."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -81,8 +80,7 @@ class ScoringMethod:
     score: Callable[[ScoringInput], Scores]
     min_posterior: float
     min_lead: float = 0  # over the second best, as a natural log
-    # Beyond so many of the first candidates, it also takes those of reads that cannot be placed, which have no calls.
-    always_scored: int = sys.maxsize
+    skips_hopeless: bool = False  # it takes the candidates of a read that cannot be placed with no calls
     gives_posteriors: bool = False  # in place of likelihoods; those of a read may add up to less than 1
     needs_differences: bool = False
     bins_qualities: bool = False  # which halves the candidates' calls: see ms_load_calls

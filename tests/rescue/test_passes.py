@@ -145,7 +145,7 @@ def reads_of_an_array(bench, copies, covered, missing):
     return lines
 
 
-def passed_over(bench, min_posterior, always_scored):
+def passed_over(bench, min_posterior, skips_hopeless):
     """The output, the tally, and how many candidates the scorer had to score and was shown."""
     options, runtime, tally, counts = RescueOptions(min_posterior=min_posterior), Runtime(), RescueTally(), []
     method = scoring_method(options)
@@ -156,7 +156,7 @@ def passed_over(bench, min_posterior, always_scored):
         counts.extend((inputs.candidate_count, sum(len(batch.serials) for batch in batches)))
         return method.score(inputs)
 
-    watched = replace(method, score=score, always_scored=always_scored)
+    watched = replace(method, score=score, skips_hopeless=skips_hopeless)
     with Reference(bench.fasta, runtime) as reference, open_alignments(bench.input, reference, runtime) as reads:
         return b"".join(rescue_reads(reads, reference, options, runtime, tally, method=watched)), tally, *counts
 
@@ -175,11 +175,10 @@ def test_a_read_that_cannot_be_placed_is_not_scored_but_still_covers_its_places(
     bench, copies, covered, missing, min_posterior, is_scored
 ):
     bench.write(reads_of_an_array(bench, copies, covered, missing))
-    records, tally, scored, _ = passed_over(bench, min_posterior, always_scored=0)
+    records, tally, scored, _ = passed_over(bench, min_posterior, skips_hopeless=True)
     assert scored == 40 * 2 + 40 * copies * is_scored
-    if not covered:  # else the sample that unlisted copies are fitted to would differ
-        assert tally.placed
-        assert (records, tally) == passed_over(bench, min_posterior, always_scored=10**6)[:2]
+    assert tally.placed or covered
+    assert (records, tally) == passed_over(bench, min_posterior, skips_hopeless=False)[:2]
 
 
 def test_pairings_that_start_together_are_listed_as_one_unless_they_are_scored(bench):
@@ -190,6 +189,6 @@ def test_pairings_that_start_together_are_listed_as_one_unless_they_are_scored(b
             places = "".join(f"one,{sign}{here + 70 * copy},40M,0;" for copy in range(1, 60))
             lines.append(f"p{start} {flag} one {here} 0 40M = {there} 0 {bases} * YD:A:f XA:Z:{places}")
     bench.write(lines)
-    records, tally, _, listed = passed_over(bench, 0.51, always_scored=0)
+    records, tally, _, listed = passed_over(bench, 0.51, skips_hopeless=True)
     assert listed == 40 * 2 + 10 * 60 and tally.candidates > 10 * listed and tally.placed
-    assert (records, tally) == passed_over(bench, 0.51, always_scored=10**6)[:2]
+    assert (records, tally) == passed_over(bench, 0.51, skips_hopeless=False)[:2]

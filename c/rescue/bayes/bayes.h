@@ -105,7 +105,8 @@ typedef struct {
     float depth;
     float fixed; /* the log likelihood of its sequence, alignment and length */
     float share; /* of its read */
-    uint32_t fragment, bin;
+    uint32_t bin;
+    uint16_t fragment, missing; /* as in its candidate */
     uint16_t bases, mismatches; /* of good quality; a mismatch is one that conversion does not explain */
 } ms_bayes_place;
 
@@ -120,11 +121,11 @@ typedef struct {
     float diverged_mismatch, diverged_base; /* what each adds to the log odds of a diverged copy */
 } ms_bayes_mixture;
 
-/* SCORED_PLACE of methstream/rescue/bayes/reads.py. All between the first and the last are half-precision floats. */
+/* SCORED_PLACE of methstream/rescue/bayes/reads.py. Those of 16 bits are half-precision floats. */
 typedef struct {
     float score;
     uint16_t patterns[MS_BAYES_PATTERNS], support, mixedness, diverged, depth, starts;
-    uint16_t read;
+    uint8_t read, is_cut;
 } ms_bayes_scored;
 
 /* For each bin, `starts` holds the fragments that start around it, and `is_anchored` whether unique reads show more

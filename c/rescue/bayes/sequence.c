@@ -48,7 +48,8 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
     ms_bayes_place *place = run->place;
     *place = (ms_bayes_place){.serial = candidate->serial,
                               .share = (float)ms_share_of(candidate),
-                              .fragment = candidate->fragment,
+                              .fragment = (uint16_t)candidate->fragment,
+                              .missing = candidate->missing,
                               .bin = (uint32_t)at / MS_BAYES_BIN_BASES};
 
     uint8_t calls[MS_MAX_CANDIDATE_SPAN + MS_VECTOR_BYTES], padded[sizeof calls + 1], *shown = padded + 1;

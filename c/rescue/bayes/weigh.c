@@ -35,7 +35,8 @@ int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const 
             ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
         scored->depth = ms_to_half(place->depth);
         scored->starts = ms_to_half((float)starts[place->bin] - place->share);
-        scored->read = (uint16_t)place->fragment;
+        scored->read = (uint8_t)place->fragment;
+        scored->is_cut = place->missing > 0;
     }
     return MS_OK;
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,8 @@ SCORED_PLACE = np.dtype(
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
         ("starts", np.float16),  # of the other fragments around the place
-        ("read", np.uint16),  # changes from one read to the next
+        ("read", np.uint8),  # changes from one read to the next
+        ("is_cut", np.bool_),  # the read's list lacks some places
     ]
 )
 SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))  # numpy moves plain bytes several times faster than fields
@@ -55,8 +57,8 @@ class MultireadBatch:
 
     def subset(self, is_kept: NDArray[np.bool_]) -> "MultireadBatch":
         """The places of some whole reads."""
-        places = self.places.view(SCORED_BYTES)[is_kept].view(SCORED_PLACE)
-        places["read"] = np.repeat(np.arange(len(self._sizes)), self._sizes)[is_kept]  # new neighbours must differ
+        places, sizes = self.places.view(SCORED_BYTES)[is_kept].view(SCORED_PLACE), self._sizes[is_kept[self._starts]]
+        places["read"] = np.repeat(np.arange(len(sizes)) % 2, sizes)  # new neighbours must differ
         return MultireadBatch(places)
 
     def origins(self) -> Floats:
@@ -72,14 +74,13 @@ class MultireadBatch:
         likelihoods *= np.exp(log_scales - self._over_read(np.maximum, log_scales))[:, None]
         return np.add.reduceat(likelihoods, self._starts)
 
-    def is_well_known(self) -> NDArray[np.bool_]:
-        return np.minimum.reduceat(self.places["depth"], self._starts) >= _LEAST_KNOWN_DEPTH
+    def known_origins(self) -> Floats:
+        """Those of the reads whose lists are whole, and whose places unique reads all show."""
+        is_well_known = self._over_read(np.logical_and, self._is_known)
+        return self.subset(is_well_known).origins()
 
-    def hidden_mixedness(self) -> float:
-        """What this sample of multireads leads one to expect at a place that no unique read shows."""
-        known = self.places["mixedness"][self.places["depth"] >= _LEAST_KNOWN_DEPTH]
-        mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_READS)
-        return float(np.interp(mixed_share, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
+    def known_mixedness(self) -> NDArray[np.float16]:
+        return self.places["mixedness"][self._is_known]
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The logs before `log_posteriors` takes from the lead, and for each place whether its read's reach `least`."""
@@ -87,7 +88,7 @@ class MultireadBatch:
         with np.errstate(divide="ignore"):
             return np.log(posteriors), best >= least - _ROUNDING
 
-    def log_posteriors(self, listed: Floats, hidden_mixedness: float = 0) -> Floats:
+    def log_posteriors(self, listed: Floats, most_hidden: float = 0) -> Floats:
         """Each read's best place loses part of its lead over an even share, for two reasons.
 
         The read is from a listed place only with the chance `listed`. And where a copy's molecules are of two kinds,
@@ -98,13 +99,17 @@ class MultireadBatch:
         posteriors, best = self._pooled_posteriors()
         even, listed = np.repeat(1 / self._sizes, self._sizes), np.repeat(listed, self._sizes)
         lead = best * listed - even
-        hidden = hidden_mixedness / (1 + self.places["depth"].astype(np.float64) / _HIDDEN_HALVED_AT)
+        hidden = most_hidden / (1 + self.places["depth"].astype(np.float64) / _HIDDEN_HALVED_AT)
         mixedness = hidden + (1 - hidden) * self.places["mixedness"]
         lead *= 1 - self._over_read(np.add, posteriors * mixedness).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
         kept = kept.clip(_LEAST_KEPT, 1)
         with np.errstate(divide="ignore"):
             return np.log(np.where(even < 1, kept * posteriors + (1 - kept) * even, listed.clip(min=_LEAST_KEPT)))
+
+    @cached_property
+    def _is_known(self) -> NDArray[np.bool_]:
+        return (self.places["depth"] >= _LEAST_KNOWN_DEPTH) & ~self.places["is_cut"]
 
     def _pooled_posteriors(self) -> tuple[Floats, Floats]:
         """Each place's, and the greatest of its read's."""
@@ -124,9 +129,9 @@ class UnlistedCopies:
     shares: Floats  # [origin]
 
     @classmethod
-    def fitted(cls, sample: MultireadBatch) -> Self:
-        likelihoods = sample.origins()[sample.is_well_known()]
-        kinds = likelihoods.shape[1] - 1
+    def fitted(cls, likelihoods: Floats) -> Self:
+        """To the `known_origins` of a sample."""
+        kinds, likelihoods = likelihoods.shape[1] - 1, np.asfortranarray(likelihoods)  # which halves the time
         shares = prior = np.array([1 - _PRIOR_UNLISTED, *[_PRIOR_UNLISTED / kinds] * kinds])
         for _ in range(_ITERATIONS):
             reads = shares * (1 / (likelihoods @ shares) @ likelihoods) + _PRIOR_READS * prior
@@ -139,6 +144,12 @@ class UnlistedCopies:
         # An unlisted copy that is just like a listed one cannot be seen, so the ones that can stand in for it.
         unseen = _ALIKE_SHARE * self.shares[1:].sum() / self.shares[0]
         return listed / (listed + unlisted) / (1 + unseen)
+
+
+def hidden_mixedness(known: NDArray[np.float16]) -> float:
+    """What the `known_mixedness` of a sample leads one to expect at a place that no unique read shows."""
+    mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_READS)
+    return float(np.interp(mixed_share, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
 
 
 def whole_reads(chunks: Iterable[NDArray[np.void]], size: int) -> Iterator[MultireadBatch]:
@@ -154,4 +165,4 @@ def whole_reads(chunks: Iterable[NDArray[np.void]], size: int) -> Iterator[Multi
 
 
 def _read_starts(places: NDArray[np.void]) -> NDArray[np.intp]:
-    return np.flatnonzero(np.append(True, places["read"][1:] != places["read"][:-1]))
+    return np.flatnonzero(np.append(len(places) > 0, places["read"][1:] != places["read"][:-1]))

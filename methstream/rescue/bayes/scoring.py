@@ -1,6 +1,6 @@
 """Fit the sample, score every place along the genome, and then compare the places of each read."""
 
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,24 @@ from methstream.rescue.bayes.held_out import HeldOutReads
 from methstream.rescue.bayes.molecules import MoleculeMixture
 from methstream.rescue.bayes.pileup import Pileup
 from methstream.rescue.bayes.places import PLACE, PlaceModel
-from methstream.rescue.bayes.reads import SCORED_BYTES, SCORED_PLACE, MultireadBatch, UnlistedCopies, whole_reads
+from methstream.rescue.bayes.reads import (
+    SCORED_BYTES,
+    SCORED_PLACE,
+    MultireadBatch,
+    UnlistedCopies,
+    hidden_mixedness,
+    whole_reads,
+)
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.rescue.bayes.site_sample import sampled_sites
 from methstream.rescue.bayes.tiles import TilePart, tile_parts
 from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime.index_sorter import IndexSorter
 
-BATCH_PLACES = 1 << 14  # more than any read has; the first batch is the sample of multireads
+_BATCH_PLACES = 1 << 14  # more than any read has
+# Few multireads have only known places. From one batch, the share of unlisted copies varies so much between replicates
+# that one may place half as many reads again as the other.
+_SAMPLE_BATCHES = 16
 _SPARE_TILES = 2  # they differ widely in cost, and no thread should wait behind a heavy one
 _SPARE_BATCHES = 4  # they are sorted back several at a time
 # A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
@@ -73,18 +83,19 @@ def score(inputs: ScoringInput) -> Scores:
         places["score"] += coverage_scores[places["starts"].view(np.uint16)]
         return places
 
-    # Reads are in the order of a hash of their names, so the first batch is a random sample.
-    batches = whole_reads(map(with_coverage, in_read_order), BATCH_PLACES)
-    sample = next(batches)
-    unlisted = UnlistedCopies.fitted(sample)
-    hidden_mixedness = sample.hidden_mixedness()
+    # Reads are in the order of a hash of their names, so the first batches are a random sample.
+    batches = whole_reads(map(with_coverage, in_read_order), _BATCH_PLACES)
+    sample = list(islice(batches, _SAMPLE_BATCHES))
+    known = inputs.runtime.map(lambda reads: (reads.known_origins(), reads.known_mixedness()), sample)
+    origins, mixedness = map(np.concatenate, zip(*known, strict=True))
+    unlisted, hidden = UnlistedCopies.fitted(origins), hidden_mixedness(mixedness)
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
         if is_hopeful.any():
             hopeful = reads.subset(is_hopeful)
-            scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden_mixedness)
+            scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden)
         return scores.astype(np.float32)
 
-    return inputs.runtime.map(log_posteriors, chain([sample], batches), spare=_SPARE_BATCHES)
+    return inputs.runtime.map(log_posteriors, chain(iter(sample), batches), spare=_SPARE_BATCHES)

@@ -158,7 +158,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types():
     generator, places, scored = np.random.default_rng(1), np.zeros(200, PLACE), np.zeros(200, SCORED_PLACE)
     places["log_likelihoods"] = logs = -generator.exponential(30, (200, 10))
     places["types"] = types = generator.dirichlet(np.full(8, 0.3), 200)
-    for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
+    for name in ("fixed", "depth", "bases", "mismatches", "fragment", "missing"):
         places[name] = generator.integers(100, size=200)
     places["bin"], places["share"] = np.arange(200) % 2, 0.5
     weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
@@ -178,6 +178,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types():
         "depth": places["depth"],
         "starts": np.tile([6.5, 60_000], 100),
         "read": places["fragment"],
+        "is_cut": np.sign(places["missing"]),
     }
     assert SCORED_PLACE.names == tuple(expected) == struct_dtype("ms_bayes_scored").names
     for name, values in expected.items():
