@@ -39,24 +39,27 @@ class CopyLevels(NamedTuple):
 
     error: tuple[float, float]
     replicate_difference: tuple[float, float]
-    noise: float  # the standard error of the change in that difference, over the copies
+    noise: float  # the standard error of the change in that difference
 
     @staticmethod
     def of(without: Floats, with_rescue: Floats, truth: Floats) -> "CopyLevels":
         """From levels by [replicate, copy]."""
         errors = scoring.rms(without - truth), scoring.rms(with_rescue - truth)
         before, after = without[0] - without[1], with_rescue[0] - with_rescue[1]
-        differences = scoring.rms(before), scoring.rms(after)
-        noise_of_squares = np.std(after**2 - before**2, ddof=1) / np.sqrt(len(truth))
-        return CopyLevels(errors, differences, float(noise_of_squares / sum(differences)))
+        return CopyLevels(errors, (scoring.rms(before), scoring.rms(after)), _noise_of_change(before, after))
 
     @staticmethod
     def pooled(parts: Sequence["CopyLevels"]) -> "CopyLevels":
-        """Each part counts alike."""
-        errors, differences, noises = map(np.array, zip(*parts, strict=True))
+        """Each part counts alike. The standard error is over the parts, since the copies of one share its fits."""
+        errors, differences, _ = map(np.array, zip(*parts, strict=True))
         error, difference = (tuple(map(scoring.rms, pairs.T)) for pairs in (errors, differences))
-        noise_of_squares = scoring.rms(noises * differences.sum(axis=1)) / np.sqrt(len(parts))
-        return CopyLevels(error, difference, noise_of_squares / sum(difference))
+        return CopyLevels(error, difference, _noise_of_change(*differences.T))
+
+
+def _noise_of_change(before: Floats, after: Floats) -> float:
+    """The standard error of the change in their root mean square."""
+    noise_of_squares = np.std(after**2 - before**2, ddof=1) / np.sqrt(len(before))
+    return float(noise_of_squares / (scoring.rms(before) + scoring.rms(after)))
 
 
 @dataclass(frozen=True)

@@ -113,27 +113,29 @@ def kinds_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     align = partial(kept_alignments, options.keep or work)
     for kind in options.kind or KINDS:
         trials, figures = [], []
-        for profile, paired in product(("plant", "mammal"), (False, True)):
-            design = Design(options.seed, (KINDS_GENOME,), profile=profile, paired=paired, **KINDS[kind])
-            trial = run_trial(design, align, new_folder(work))
+        for seed, profile, paired in product(options.seeds, ("plant", "mammal"), (False, True)):
+            design = Design(seed, (KINDS_GENOME,), profile=profile, paired=paired, **KINDS[kind])
+            with tempfile.TemporaryDirectory(dir=work) as folder:
+                trial = run_trial(design, align, Path(folder))
             trials.append(trial.placements)
             figures.append([trial.counted, trial.imputed, trial.with_multireads])
-            yield _kinds_row(kind, f"{profile}, {'paired' if paired else 'single'}", trial.placements, figures[-1])
+            reads = f"{profile}, {'paired' if paired else 'single'}, genome {seed}"
+            yield _kinds_row(kind, reads, trial.placements, figures[-1])
         pooled = map(CopyLevels.pooled, zip(*figures, strict=True))
-        yield _kinds_row(kind, "all four", scoring.Placements.join(trials), pooled)
+        yield _kinds_row(kind, "all", scoring.Placements.join(trials), pooled)
 
 
 def _kinds_row(kind: str, reads: str, placements: scoring.Placements, measures: Iterable[CopyLevels]) -> Row:
     cells = [kind, reads, placed_and_right(placements, SURE)]
     for copies in measures:
-        cells.append("{:.3f}, {:.3f}".format(*copies.error))
+        cells.append("{:.4f}, {:.4f}".format(*copies.error))
         cells.append("{:.4f}, {:.4f} ± {:.4f}".format(*copies.replicate_difference, copies.noise))
     return cells
 
 
 def aligners_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield "Aligner", "Reads", "Multireads", "Yield at 90%", "Placed at right", "Calibration error"
-    single = Design(options.seed, (200_000, 100_000), repeat_share=0.5, depth=15, read_length=76)
+    single = Design(options.seeds[0], (200_000, 100_000), repeat_share=0.5, depth=15, read_length=76)
     paired = replace(single, paired=True)
     runs = [(aligner, design) for aligner in ("bwa-meth", "Bismark") for design in (single, paired)]
     runs += [("bwa-meth", replace(design, profile="mammal")) for design in (single, paired)]
@@ -173,7 +175,7 @@ def reveal_most_multireads(bam: Path) -> None:
 
 def paper_table(options: argparse.Namespace, work: Path) -> Iterator[Row]:
     yield "Change", *(f"{hits}: {name}" for hits in ("Tied", "Near") for name in METHODS)
-    base = Design(options.seed, (200_000, 100_000), repeat_share=0.5, profile="tran", depth=30, read_length=76)
+    base = Design(options.seeds[0], (200_000, 100_000), repeat_share=0.5, profile="tran", depth=30, read_length=76)
     base = replace(base, non_conversion=0, over_conversion=0, **CLEAN)  # as in the paper
     changes = {"none": {}}
     changes |= {"51 bases": {"read_length": 51}, "5x": {"depth": 5}, "errors 1%": {"error_rate": 0.01}}
@@ -235,7 +237,8 @@ def print_markdown(rows: Iterable[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.rescue_accuracy", description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)} [all]")
-    parser.add_argument("--seed", type=int, default=1, help="of the simulated genomes [1]")
+    seeds = "of the simulated genomes; the kinds table pools them, and the others take the first [1]"
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1], metavar="N", help=seeds)
     parser.add_argument("--real", nargs=2, metavar=("FASTA", "BAM"), help="real directional pairs, aligned by bwa-meth")
     parser.add_argument("--kind", action="append", choices=KINDS, help="only this library in the kinds table")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the alignments of the kinds table for reuse")
