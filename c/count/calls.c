@@ -1,5 +1,6 @@
 /* The bases that a read shows at the reference's cytosines. */
 #include "count/private.h"
+#include "runtime/processor.h"
 
 enum { BITS_PER_LOAD = 56 }; /* of the 64 loaded, up to 7 lie before the first one wanted */
 
@@ -99,8 +100,7 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
 
     ms_block_gatherer *gather = gather_block;
 #ifdef __x86_64__
-    int has_vectors = !counter->layout.portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-    if (has_vectors && record->length >= MS_VECTOR_BASES) gather = ms_gather_block_avx2;
+    if (record->length >= MS_VECTOR_BASES && ms_uses_avx2()) gather = ms_gather_block_avx2;
 #endif
     list->count = list->converted = list->mismatches = list->low_quality = list->retained_chh = 0;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);

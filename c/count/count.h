@@ -70,7 +70,6 @@ typedef struct {
     const int64_t *starts, *lengths;
     const int32_t *labels; /* what a row gives as its contig */
     int64_t window, reach;
-    int32_t portable; /* use no AVX2, which gives the same bytes */
 } ms_count_layout;
 
 typedef struct {

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from methstream.aligners.libraries import LIBRARIES
+from methstream.aligners.libraries import LIBRARY_CODES
 from methstream.aligners.table import BISMARK, AlignerRun, aligner_runs, governing_run, refuse_other_chemistry
 from methstream.contexts import CLASS_NAMES
 from methstream.core import check, ffi, lib, pointer
@@ -22,7 +22,6 @@ from methstream.runtime.buffers import Buffer
 from methstream.sites import Sites, StreamInfo
 from methstream.summary import sample_name
 
-_LIBRARY_CODES = (None, *LIBRARIES)  # in the order of c/aligners/library.h
 _FAULTS = {
     lib.MS_COUNT_WRONG_REFERENCE: f"the reads up to here do not match the reference; {GIVE_REFERENCE}",
     lib.MS_COUNT_AMBIG_BAM: (
@@ -61,7 +60,6 @@ def count_cytosines(
     *,
     window: int = lib.MS_COUNT_WINDOW,
     reach: int = lib.MS_COUNT_REACH,
-    portable: bool = False,
     use_index: bool = True,
 ) -> Iterator[Sites]:
     """The cytosines of the reference with their counts: the header's contigs in its order, then the FASTA's others."""
@@ -79,7 +77,7 @@ def count_cytosines(
             if use_index:
                 batches = stack.enter_context(batches_for_regions(alignments, regions, layout, options, runtime, tally))
         rules = _counting_rules(alignments, options, tally.wants_mbias)
-        counter = _new_counter(rules, layout, tally, window=window, reach=reach, portable=portable)
+        counter = _new_counter(rules, layout, tally, window=window, reach=reach)
         records, start, has_records = Buffer(), 0, True
         while start < max(layout.size, 1):
             bases = layout.bases(start - lib.MS_COUNT_FLANK, start + lib.ms_counter_span(counter) + lib.MS_COUNT_FLANK)
@@ -156,7 +154,7 @@ def _counting_rules(alignments: Alignments, options: CountOptions, wants_mbias: 
         "given_min_mapq": options.min_mapq or 0,
         "doubts_mapq": options.min_mapq is None,
         "min_base_quality": options.min_base_quality,
-        "library": _LIBRARY_CODES.index(options.library or _stated_library(runs)),
+        "library": LIBRARY_CODES.index(options.library or _stated_library(runs)),
         "has_bismark": any(run.aligner is BISMARK for run in runs),
         "trim_5prime": [options.trim_r1_5prime, options.trim_r2_5prime],
         "trim_3prime": [options.trim_r1_3prime, options.trim_r2_3prime],
@@ -180,9 +178,7 @@ def _stated_library(runs: list[AlignerRun]) -> str | None:
     return "non-directional" if "non-directional" in libraries else None
 
 
-def _new_counter(
-    rules: Any, layout: ContigLayout, tally: CountTally, *, window: int, reach: int, portable: bool
-) -> Any:
+def _new_counter(rules: Any, layout: ContigLayout, tally: CountTally, *, window: int, reach: int) -> Any:
     fields = {
         "contig_count": len(layout.order),
         "starts": pointer(layout.starts),
@@ -190,7 +186,6 @@ def _new_counter(
         "labels": pointer(layout.order),
         "window": window,
         "reach": reach,
-        "portable": portable,
     }
     counter = lib.ms_counter_new(rules, ffi.new("ms_count_layout *", fields), tally.counts)
     if not counter:

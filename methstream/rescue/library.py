@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from methstream.aligners.libraries import LIBRARIES
+from methstream.aligners.libraries import LIBRARY_CODES
 from methstream.core import lib
 from methstream.errors import DataError
 
-_LIBRARY_CODES = (None, *LIBRARIES)  # in the order of c/aligners/library.h
 _MAX_OPPOSING_SHARE = 0.05  # as in cgcount: even a sound library has a few reads of the wrong kind
 _MIN_OPPOSING_READS = 3
 # Outside CG, the rarer of C and G in a read is 0.7 or more of the commoner in unconverted DNA. After conversion it is
@@ -25,7 +24,7 @@ def refuse_unconverted(scanner: Any, label: str) -> None:
 
 
 def library_code(given: str | None) -> int:
-    return _LIBRARY_CODES.index(given or "directional")
+    return LIBRARY_CODES.index(given or "directional")
 
 
 def checked_library(scanner: Any, given: str | None, label: str) -> int:

@@ -58,7 +58,7 @@ def count_files(request):
 @pytest.fixture
 def count(tmp_path, count_files):
     def run(genome, reads, options=None, aligner="bwa-meth", runtime=None, **header):
-        sizes = {name: header.pop(name) for name in ("window", "reach", "portable") if name in header}
+        sizes = {name: header.pop(name) for name in ("window", "reach") if name in header}
         genome = {"chr1": genome} if isinstance(genome, str) else genome
         return count_files(*write_inputs(tmp_path, genome, reads, aligner, **header), options, runtime, **sizes)
 

@@ -93,9 +93,9 @@ def test_dense_chh_methylation_stays_up_to_its_edges(count, depth):
 
 
 @pytest.mark.parametrize("length", [32, 57, 151])
-def test_portable_path_gives_the_same_counts(count, length):
+def test_portable_path_gives_the_same_counts(count, on_both_paths, length):
     reads = library(3, mammal, length=length) + library(0.2, unconverted, name="u", length=length)
-    portable, usual = (count(SEQUENCE, reads, portable=choice) for choice in (True, False))
+    portable, usual = on_both_paths(lambda: count(SEQUENCE, reads))
     assert portable.dropped["unconverted"] > 0
     assert (portable.rows, portable.mbias, portable.dropped) == (usual.rows, usual.mbias, usual.dropped)
 
