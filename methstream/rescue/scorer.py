@@ -80,7 +80,7 @@ class ScoringMethod:
     score: Callable[[ScoringInput], Scores]
     min_posterior: float
     min_lead: float = 0  # over the second best, as a natural log
-    skips_hopeless: bool = False  # it takes the candidates of a read that cannot be placed with no calls
+    skips_hopeless: bool = False  # a read that cannot be placed is not scored, and its candidates have no calls
     gives_posteriors: bool = False  # in place of likelihoods; those of a read may add up to less than 1
     needs_differences: bool = False
     bins_qualities: bool = False  # which halves the candidates' calls: see ms_load_calls

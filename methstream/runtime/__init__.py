@@ -39,10 +39,9 @@ class Runtime:
     chunk_sites: int = 1 << 16
     block_bytes: int = 1 << 20
     memory_bytes: int = 0  # of paged files, to keep in memory
-    _pages: Callable[[], PagePool | None] = field(init=False, repr=False, compare=False)
+    _pages: weakref.ref[PagePool] | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        self._pages = lambda: None
         if self.threads < 1:
             raise UsageError("--threads counts the calling thread too, so it must be 1 or more")
 
@@ -97,7 +96,7 @@ class Runtime:
     def paged_file(self) -> PagedFile:
         """All share one pool, which lasts as long as any of them."""
         page_bytes = max(self.block_bytes // _PAGES_PER_BLOCK, _LEAST_PAGE_BYTES)
-        pool = self._pages() or PagePool(self.scratch_file(), page_bytes, self.memory_bytes)
+        pool = (self._pages and self._pages()) or PagePool(self.scratch_file(), page_bytes, self.memory_bytes)
         self._pages = weakref.ref(pool)
         return PagedFile(pool)
 

@@ -1,3 +1,4 @@
+import pickle
 import threading
 import weakref
 from contextlib import closing
@@ -57,6 +58,10 @@ def test_a_read_past_the_end_of_a_scratch_file_is_an_error():
         scratch.append(b"abc")
         with pytest.raises(DataError, match="shorter"):
             scratch.read_into(1, bytearray(3))
+
+
+def test_a_new_runtime_can_be_sent_to_another_process():
+    assert pickle.loads(pickle.dumps(Runtime(2, "scratch"))) == Runtime(2, "scratch")
 
 
 def test_no_threads_are_refused():
