@@ -12,33 +12,35 @@ typedef quad by_pair[QUADS];
 
 /* The chance that a move draws a relation, if it may. */
 typedef struct {
-    float among_all[RELATIONS], in_family[RELATIONS];
+    float among_all[RELATIONS], in_family[RELATIONS], in_copy[RELATIONS];
 } draws;
 
 static draws draws_of(const float *chances) {
     draws found;
-    float any = 0, of_family[FAMILIES] = {0};
+    float any = 0, of_family[FAMILIES] = {0}, of_copy[2] = {0};
     for (int r = 0; r < RELATIONS; r++) {
         any += chances[r];
         of_family[family_of(r)] += chances[r];
+        of_copy[is_high(r)] += chances[r];
     }
     for (int r = 0; r < RELATIONS; r++) {
         found.among_all[r] = chances[r] / any;
         found.in_family[r] = chances[r] / of_family[family_of(r)];
+        found.in_copy[r] = chances[r] / of_copy[is_high(r)];
     }
     return found;
 }
 
 /* The chances on the way into a window. */
 typedef struct {
-    float keep_relation, keep_nothing, keep_family, keep_pair;
+    float keep_relation, keep_nothing, keep_family, keep_copy, keep_pair;
     const draws *draw;
     const quad *pairs;
 } step;
 
 static inline step step_into(const ms_family_chain *chain, const draws *by_size, int64_t w) {
     const float *moves = chain->moves + w * MOVES;
-    return (step){moves[MS_KEEP_RELATION], moves[MS_KEEP_NOTHING],    moves[MS_KEEP_FAMILY],
+    return (step){moves[MS_KEEP_RELATION], moves[MS_KEEP_NOTHING], moves[MS_KEEP_FAMILY], moves[MS_KEEP_COPY],
                   chain->pair_lasts[w],    &by_size[chain->sizes[w]], (const quad *)chain->pairs};
 }
 
@@ -46,16 +48,18 @@ static inline float sum_over_pairs(const quad *values) { return sum_of(values[0]
 
 static inline void step_forward(step s, const by_pair *restrict before, const by_pair *restrict emissions,
                                 by_pair *restrict after) {
-    by_pair of_pair = {0}, in_family[RELATIONS];
+    by_pair of_pair = {0}, moved[RELATIONS];
     EACH_RELATION EACH_QUAD of_pair[i] += before[r][i];
     /* Each message is scaled by the sum of the one before, which spares a pass. */
     float scale = 1 / sum_over_pairs(of_pair), stays = s.keep_relation * scale;
-    if (s.keep_family > 0) { /* only in tandem arrays */
-        by_pair sums[FAMILIES] = {0};
-        EACH_RELATION EACH_QUAD sums[family_of(r)][i] += before[r][i];
-        EACH_RELATION EACH_QUAD in_family[r][i] =
-            stays * before[r][i] + s.keep_family * scale * s.draw->in_family[r] * sums[family_of(r)][i];
-        before = (const by_pair *)in_family;
+    if (s.keep_family + s.keep_copy > 0) { /* only in tandem arrays and at edges */
+        by_pair of_family[FAMILIES] = {0}, of_copy[2] = {0};
+        EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += before[r][i];
+        EACH_RELATION EACH_QUAD of_copy[is_high(r)][i] += before[r][i];
+        EACH_RELATION EACH_QUAD moved[r][i] =
+            stays * before[r][i] + s.keep_family * scale * s.draw->in_family[r] * of_family[family_of(r)][i] +
+            s.keep_copy * scale * s.draw->in_copy[r] * of_copy[is_high(r)][i];
+        before = (const by_pair *)moved;
         stays = 1;
     }
     by_pair drawn, new_pair;
@@ -88,11 +92,12 @@ static inline float move_backward(step s, by_pair *message) {
     by_pair drawn = {0}, sums = {0};
     EACH_RELATION EACH_QUAD drawn[i] += s.draw->among_all[r] * message[r][i];
     EACH_QUAD drawn[i] *= s.keep_nothing;
-    if (s.keep_family > 0) {
-        by_pair of_family[FAMILIES] = {0};
+    if (s.keep_family + s.keep_copy > 0) {
+        by_pair of_family[FAMILIES] = {0}, of_copy[2] = {0};
         EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += s.keep_family * s.draw->in_family[r] * message[r][i];
+        EACH_RELATION EACH_QUAD of_copy[is_high(r)][i] += s.keep_copy * s.draw->in_copy[r] * message[r][i];
         EACH_RELATION EACH_QUAD sums[i] += message[r][i] =
-            s.keep_relation * message[r][i] + drawn[i] + of_family[family_of(r)][i];
+            s.keep_relation * message[r][i] + drawn[i] + of_family[family_of(r)][i] + of_copy[is_high(r)][i];
     } else {
         EACH_RELATION EACH_QUAD sums[i] += message[r][i] = s.keep_relation * message[r][i] + drawn[i];
     }
@@ -109,10 +114,11 @@ static inline void multiply(by_pair *restrict message, const by_pair *restrict f
 
 /* The posterior of each move, from the messages on either side of it. */
 static void weigh_moves(step s, const by_pair *forward, const by_pair *backward, float *moved) {
-    step only[MOVES] = {s, s, s};
-    only[MS_KEEP_RELATION].keep_nothing = only[MS_KEEP_RELATION].keep_family = 0;
-    only[MS_KEEP_NOTHING].keep_relation = only[MS_KEEP_NOTHING].keep_family = 0;
-    only[MS_KEEP_FAMILY].keep_relation = only[MS_KEEP_FAMILY].keep_nothing = 0;
+    step none = {.draw = s.draw}, only[MOVES] = {none, none, none, none};
+    only[MS_KEEP_RELATION].keep_relation = s.keep_relation;
+    only[MS_KEEP_NOTHING].keep_nothing = s.keep_nothing;
+    only[MS_KEEP_FAMILY].keep_family = s.keep_family;
+    only[MS_KEEP_COPY].keep_copy = s.keep_copy;
     double through[MOVES] = {0}, any = 0;
     for (int move = 0; move < MOVES; move++) {
         by_pair message[RELATIONS], sums = {0};

@@ -18,7 +18,7 @@ STEP, FLANK, COPY, EDGE, DEPTH = 5, 200, 160, 16, 10  # the mean bases between c
 FAMILIES = 24
 
 
-def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH):
+def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=EDGE):
     """Copies between flanks. `own` and `family` say, for each copy, how methylated it is and its multireads are.
 
     With `unit`, the cytosines' spacing comes again after so many of them, as in a tandem array.
@@ -28,7 +28,7 @@ def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH):
     count = FAMILIES * (FLANK + COPY)
     number, offset = np.divmod(np.arange(count), FLANK + COPY)
     depth_in_copy = np.minimum(offset - FLANK, FLANK + COPY - 1 - offset)
-    unique_share = np.where(depth_in_copy < 0, 1, edges * np.clip(1 - depth_in_copy / EDGE, 0, 1))
+    unique_share = np.where(depth_in_copy < 0, 1, edges * np.clip(1 - depth_in_copy / reach, 0, 1))
     classes = rng.choice(3, count, p=[0.25, 0.25, 0.5])
     full = np.array([0.9, 0.6, 0.08])[classes]
 
@@ -46,7 +46,9 @@ def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH):
         spacings = np.resize(spacings[:unit], count)
     place = np.zeros(count, np.int32), np.cumsum(spacings), np.zeros(count, np.uint8), context
     multireads = Multireads(*multi, (chance * (multi[1] > 0)).astype(np.float32))
-    return Sites(Contigs(["c"]), *place, *unique, multireads=multireads), np.where(depth_in_copy > 2 * EDGE, number, -1)
+    return Sites(Contigs(["c"]), *place, *unique, multireads=multireads), np.where(
+        depth_in_copy > reach + EDGE, number, -1
+    )
 
 
 def impute(chunks, runtime=None, **options):
@@ -85,6 +87,15 @@ def test_unique_reads_at_the_edges_tell_which_copy_is_methylated():
     called = impute([sites])[0]
     assert inner_cg(called, copy, 0).level.mean() > 0.75
     assert inner_cg(called, copy, 1).level.mean() < 0.12
+
+
+def test_reads_that_rescue_took_from_the_edges_leave_the_other_copies_unmethylated():
+    """One copy in four is methylated. Its reads were placed where unique reads reach, and stay ambiguous further in."""
+    sites, copy = library([1, 0, 0, 0, 1, 1, 0, 0], [0.2] * 4 + [1, 1, 0, 0], chance=0.25, depth=7, reach=50)
+    in_mixed_family = np.arange(len(sites)) // (FLANK + COPY) % 8 < 4
+    sites.multireads.methylated[in_mixed_family & (np.convolve(sites.total, np.ones(9), "same") > 0)] = 0
+    calls = impute([sites])[0][in_mixed_family & (copy >= 0) & (copy % 4 > 0) & (sites.context_class == CG)].calls
+    assert calls.level.mean() < 0.03
 
 
 def test_the_outer_units_of_an_array_do_not_speak_for_the_inner_ones():

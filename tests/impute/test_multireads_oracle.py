@@ -134,16 +134,17 @@ def test_the_chain():
         rng.integers(SIZES, size=count, dtype=np.uint8),
     )
     pairs, lasts = rng.dirichlet(np.ones(PAIRS)), rng.random(count)
-    relations, moves = rng.dirichlet(np.ones(RELATIONS), SIZES), rng.dirichlet(np.ones(3), count)
-    moves[::2] = rng.dirichlet(np.ones(2), count // 2) @ np.eye(2, 3)  # outside tandem arrays
+    relations, moves = rng.dirichlet(np.ones(RELATIONS), SIZES), rng.dirichlet(np.ones(4), count)
+    moves[::2] = rng.dirichlet(np.ones(2), count // 2) @ np.eye(2, 4)  # outside tandem arrays, and away from edges
+    moves[1::4] = rng.dirichlet(np.ones(3), count // 4) @ np.eye(4)[[0, 1, 3]]  # at an edge alone
     chain = [count, pointer(sizes), *(pointer(singles(v)) for v in (emissions, pairs, lasts, relations, moves))]
-    posterior, moved = np.empty_like(emissions), np.empty((count, 3), np.float32)
+    posterior, moved = np.empty_like(emissions), np.empty((count, 4), np.float32)
     assert lib.ms_family_decode([chain], pointer(posterior), pointer(moved)) == 0
 
-    steps = np.empty((count, 3, RELATIONS * PAIRS, RELATIONS * PAIRS))
+    steps = np.empty((count, 4, RELATIONS * PAIRS, RELATIONS * PAIRS))
     for window in range(count):
         of_pair = lasts[window] * np.eye(PAIRS) + (1 - lasts[window]) * pairs
-        for move, kept in enumerate((np.arange(RELATIONS), np.zeros(RELATIONS), FAMILY)):
+        for move, kept in enumerate((np.arange(RELATIONS), np.zeros(RELATIONS), FAMILY, np.arange(RELATIONS) // 6)):
             draws = (kept[:, None] == kept) * relations[sizes[window]]
             draws /= draws.sum(axis=1, keepdims=True)
             steps[window, move] = moves[window, move] * np.kron(draws, of_pair) * emissions[window]

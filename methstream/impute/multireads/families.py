@@ -16,6 +16,9 @@ from methstream.impute.multireads.windows import WINDOW_BASES, Windows
 
 _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
+# The chance that a step at an edge draws the family's share anew. bamrescue takes the reads of some copies out of the
+# multireads there, so those left are unlike the ones further in. A fit would put that down to the copy's own type.
+_SHARE_CHANGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,9 @@ class Families:
         bases = np.where(np.isinf(windows.steps), 0, windows.steps) * WINDOW_BASES
         same_copy = np.exp(-bases / (_UNITS_OF_A_COPY * windows.unit_lengths))
         moves = np.empty((len(windows), lib.MS_FAMILY_MOVES))
-        moves[:, lib.MS_KEEP_RELATION] = same_family * same_copy
+        same_share = (1 - _SHARE_CHANGE * windows.is_edge) ** windows.steps
+        moves[:, lib.MS_KEEP_RELATION] = same_family * same_copy * same_share
+        moves[:, lib.MS_KEEP_COPY] = same_family * same_copy * (1 - same_share)
         moves[:, lib.MS_KEEP_FAMILY] = same_family * (1 - same_copy)
         moves[:, lib.MS_KEEP_NOTHING] = 1 - same_family
         return moves
