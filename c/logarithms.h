@@ -1,5 +1,5 @@
-/* log and exp without calls or branches, so that a loop over them is vectorised. Both are within 1e-15 of the truth,
- * relatively, and unlike the library's they round alike on every system. */
+/* log and exp without calls or branches, so that a loop over them is vectorised. In double precision both are within
+ * 1e-15 of the truth, relatively. Unlike the library's, they round alike on every system. */
 #pragma once
 
 #include <stdint.h>
@@ -45,4 +45,17 @@ static inline double ms_exp(double x) {
     double third = (1. / 3628800 + r * (1. / 39916800)) + r2 * (1. / 479001600);
     double series = 1 + (r + r2 * (first + r4 * (second + r4 * third)));
     return ms_double_of(ms_bits_of(series) + (ms_bits_of(rounded) << 52));
+}
+
+/* The same in single precision, for x from -80 to 0, within a few millionths. */
+static inline float ms_single_exp(float x) {
+    const float rounder = 0x1.8p23f; /* a sum with this holds the nearest integer in its last bits */
+    float rounded = x * 1.44269504f + rounder, r = x - (rounded - rounder) * 0.693147181f, r2 = r * r;
+    float series = (1 + r) + r2 * ((1.f / 2 + r * (1.f / 6)) + r2 * ((1.f / 24 + r * (1.f / 120)) + r2 * (1.f / 720)));
+    uint32_t bits, exponent;
+    memcpy(&bits, &series, sizeof bits);
+    memcpy(&exponent, &rounded, sizeof exponent);
+    bits += exponent << 23;
+    memcpy(&series, &bits, sizeof series);
+    return series;
 }

@@ -56,7 +56,13 @@ static inline int ms_has_qualities(const ms_record *record) { return record->qua
 /* samtools calmd -e writes "=" for a base that matches, which holds at that place alone. */
 static inline int ms_spells_out_bases(const ms_record *record) {
     int spelt = record->length > 0;
-    for (int32_t i = 0; i < record->length / 2; i++) spelt &= record->sequence[i] > 15 && record->sequence[i] & 15;
+    const uint64_t ones = 0x1111111111111111u;
+    int32_t i = 0;
+    for (uint64_t word; i + 8 <= record->length / 2; i += 8) {
+        memcpy(&word, record->sequence + i, sizeof word);
+        spelt &= !((word - ones) & ~word & 8 * ones); /* only a nibble of 0 borrows into a top bit that was clear */
+    }
+    for (; i < record->length / 2; i++) spelt &= record->sequence[i] > 15 && record->sequence[i] & 15;
     return spelt && ms_record_nibble(record, record->length - 1);
 }
 

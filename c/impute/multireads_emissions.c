@@ -3,23 +3,11 @@
 
 #include "dispatch.h"
 #include "impute/multireads_units.h"
+#include "logarithms.h"
 
 #define LEAST_LOG_EMISSION -25.0f /* keeps products of messages clear of denormal numbers, which are slow */
 
 enum { OWN_LOGS = 2 * PAIRS, FAMILY_LOGS = FAMILIES * PAIRS, LANES = 24 };
-
-/* For x from LEAST_LOG_EMISSION to 0, within a few millionths. It is split into k log 2 + r, with r near 0. */
-static inline float single_exp(float x) {
-    const float rounder = 0x1.8p23f; /* a sum with this holds the nearest integer in its last bits */
-    float rounded = x * 1.44269504f + rounder, r = x - (rounded - rounder) * 0.693147181f, r2 = r * r;
-    float series = (1 + r) + r2 * ((1.f / 2 + r * (1.f / 6)) + r2 * ((1.f / 24 + r * (1.f / 120)) + r2 * (1.f / 720)));
-    uint32_t bits, exponent;
-    memcpy(&bits, &series, sizeof bits);
-    memcpy(&exponent, &rounded, sizeof exponent);
-    bits += exponent << 23;
-    memcpy(&series, &bits, sizeof series);
-    return series;
-}
 
 static inline float greatest(const float *logs) {
     float lanes[LANES];
@@ -35,7 +23,7 @@ static inline float greatest(const float *logs) {
 static inline void to_chances(float *logs) {
     float top = greatest(logs);
     for (int state = 0; state < STATES; state++) logs[state] = most(logs[state] - top, LEAST_LOG_EMISSION);
-    for (int state = 0; state < STATES; state++) logs[state] = single_exp(logs[state]);
+    for (int state = 0; state < STATES; state++) logs[state] = ms_single_exp(logs[state]);
 }
 
 static int write_emissions(const ms_family_windows *windows, const ms_family_reading *reading, const float *own,

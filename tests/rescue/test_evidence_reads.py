@@ -48,3 +48,11 @@ def test_bismarks_read_of_low_mapq_stays_unique_in_a_merge(bench, program, evide
     lines = [MULTIREAD, f"b 0 one 900 1 10M * 0 0 {READ} XM:Z:.Z....Z... XR:Z:CT XG:Z:CT"]
     outcome = bench.run(lines, {900: 0}, program)
     assert (outcome.evidence, outcome.tally.unique_reads, outcome.tally.placed) == (evidence, len(evidence), 1)
+
+
+def test_an_equals_sign_is_found_at_any_base_of_a_long_read(bench):
+    bases = bench.genome["one"][199:236].replace("C", "T")
+    lines = [f"at{at} 0 one 200 60 37M * 0 0 {bases[:at]}={bases[at + 1 :]} * YD:A:f" for at in range(37)]
+    lines.append(f"spelt 0 one 200 60 37M * 0 0 {bases} * YD:A:f")
+    lines.append(f"m 0 one 900 0 37M * 0 0 {bases} * YD:A:f XA:Z:one2,+900,37M,0;")
+    assert bench.run(lines, {}).evidence == ["spelt"]

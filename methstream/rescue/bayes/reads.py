@@ -63,16 +63,16 @@ class MultireadBatch:
 
     def origins(self) -> Floats:
         """[read, origin]: the likelihood that it is from a listed place, then from a copy with each pattern."""
-        scores = self.places["score"].astype(np.float64)
+        scores = self.places["score"]
         log_odds = scores - self._over_read(np.maximum, scores)  # against the read's best place
-        same = log_odds + self.places["patterns"].T.astype(np.float64, order="C")
-        logs = np.vstack([log_odds, same, same + self.places["diverged"].astype(np.float64)]).T
+        same = log_odds + self.places["patterns"].T.astype(np.float32, order="C")
+        logs = np.vstack([log_odds, same, same + self.places["diverged"].astype(np.float32)]).T
         likelihoods, log_scales = scaled(logs)
         # A place that no unique read shows may have any pattern. A site's depth counts one strand in two.
-        unseen = np.exp(-2 * self.places["depth"].astype(np.float64))
+        unseen = np.exp(-2 * self.places["depth"].astype(np.float32))
         likelihoods[:, 0] += unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
         likelihoods *= np.exp(log_scales - self._over_read(np.maximum, log_scales))[:, None]
-        return np.add.reduceat(likelihoods, self._starts)
+        return np.add.reduceat(likelihoods, self._starts).astype(np.float64)
 
     def known_origins(self) -> Floats:
         """Those of the reads whose lists are whole, and whose places unique reads all show."""

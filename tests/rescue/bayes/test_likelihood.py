@@ -154,7 +154,7 @@ def test_rows_match_their_structs():
         }
 
 
-def test_a_place_is_scored_by_the_mixture_of_its_types():
+def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     generator, places, scored = np.random.default_rng(1), np.zeros(200, PLACE), np.zeros(200, SCORED_PLACE)
     places["log_likelihoods"] = logs = -generator.exponential(30, (200, 10))
     places["types"] = types = generator.dirichlet(np.full(8, 0.3), 200)
@@ -165,7 +165,8 @@ def test_a_place_is_scored_by_the_mixture_of_its_types():
     mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), 2, -0.01))
     rows = ffi.from_buffer("ms_bayes_place[]", places), 200, ffi.from_buffer("ms_bayes_scored[]", scored)
     assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 1, *rows) == lib.MS_BAD_ARGUMENT
-    assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 2, *rows) == lib.MS_OK
+    portable, best = on_both_paths(lambda: (lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 2, *rows), scored.tobytes()))
+    assert portable == best and best[0] == lib.MS_OK
 
     likelihoods = (types @ weights * np.exp(logs)).sum(axis=1)
     likelihoods[1::2] = (likelihoods + np.exp(logs[:, 1]))[1::2] / 2  # at the bin that is not anchored
