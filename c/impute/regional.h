@@ -94,6 +94,6 @@ typedef struct {
 /* Add the expected counts of these rows. */
 int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int64_t row_count, ms_regional_sums *sums);
 
-/* Fill in the calls of `sites`, given each site's index into `rows` and its posterior[site][type]. */
+/* Fill in the calls of `sites`, given each site's index into the distinct `rows` and its posterior[site][type]. */
 int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report, const uint64_t *rows,
                       int64_t row_count, const uint32_t *row_of, const float *posterior, const ms_sites *sites);

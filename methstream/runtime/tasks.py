@@ -20,7 +20,7 @@ class Task(Generic[Result]):
     def __init__(self, work: Callable[[], Result]) -> None:
         self._unclaimed = [work]  # only one thread can pop it
         self._outcome: list[Result] = []
-        self._errors: list[Exception] = []
+        self._errors: list[BaseException] = []
         self._unfinished = threading.Lock()
         self._unfinished.acquire()
 
@@ -32,7 +32,7 @@ class Task(Generic[Result]):
             return
         try:
             self._outcome.append(work())
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # a user's generator may exit; a signal must not wait
             self._errors.append(error)
         finally:
             self._unfinished.release()

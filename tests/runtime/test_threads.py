@@ -1,4 +1,5 @@
 import pickle
+import sys
 import threading
 import weakref
 from contextlib import closing
@@ -35,6 +36,14 @@ def test_the_first_failure_in_input_order_is_raised(runtime):
 
     with pytest.raises(DataError, match=r"^3$"):
         list(runtime.map(fail_from_three, range(50)))
+
+
+def test_an_exit_on_a_worker_reaches_the_caller():
+    runtime, has_begun = Runtime(2), threading.Event()
+    wait = runtime.start(lambda: (has_begun.set(), sys.exit(3)))
+    assert has_begun.wait(10)
+    with pytest.raises(SystemExit, match="3"):
+        wait()
 
 
 def test_prefetch_passes_falsy_items(runtime):
