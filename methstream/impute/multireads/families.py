@@ -18,7 +18,8 @@ _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
 # The chance that a step at an edge draws the family's share anew. bamrescue takes the reads of some copies out of the
 # multireads there, so those left are unlike the ones further in. A fit would put that down to the copy's own type.
-_SHARE_CHANGE = 0.5
+# With much more than this, the edges would no longer show that a family's copies are alike.
+_SHARE_CHANGE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
