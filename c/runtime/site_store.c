@@ -49,27 +49,17 @@ static void choose_widths(const ms_sites *sites, header *h) {
     h->count_bits = cheapest_width(totals, 2);
 }
 
-static int are_valid(const ms_sites *sites) {
-    uint8_t has_odd_code = 0;
-    uint32_t is_over = 0;
-    for (int64_t row = 0; row < sites->count; row++) {
-        has_odd_code |= (sites->strand[row] > MS_NO_STRAND) | (sites->context[row] >= MS_CONTEXT_CODES);
-    }
-    for (int64_t row = 0; row < sites->count; row++) is_over |= sites->methylated[row] > sites->total[row];
-    return !has_odd_code && !is_over;
-}
-
-static inline uint8_t kind_of(const ms_sites *sites, int64_t row) {
-    return (uint8_t)(sites->strand[row] * MS_CONTEXT_CODES + sites->context[row]);
-}
-
-static void list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
+static int list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
     uint8_t present[KINDS] = {0};
-    for (int64_t row = 0; row < sites->count; row++) present[kind_of(sites, row)] = 1;
+    for (int64_t row = 0; row < sites->count; row++) {
+        if (sites->strand[row] > MS_NO_STRAND || sites->context[row] >= MS_CONTEXT_CODES) return MS_BAD_ARGUMENT;
+        present[sites->strand[row] * MS_CONTEXT_CODES + sites->context[row]] = 1;
+    }
     for (uint8_t kind = 0; kind < KINDS; kind++) {
         if (present[kind]) h->kind[index_of[kind] = h->kind_count++] = kind;
     }
     h->kind_bits = (uint8_t)bit_length(h->kind_count ? h->kind_count - 1u : 0);
+    return MS_OK;
 }
 
 static uint8_t *put_varint(uint8_t *out, uint64_t value) {
@@ -87,75 +77,48 @@ static const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t
     return NULL;
 }
 
-enum { BATCH = 256 };
-
-/* The records of some sites, as if none needed an escape. Returns whether any does, and marks those. */
-static int join_fields(const ms_sites *sites, const header *h, int64_t first, int64_t count, uint64_t *restrict words,
-                       uint8_t *restrict is_escaped) {
-    const int gap_shift = h->kind_bits, counts_shift = gap_shift + h->gap_bits, count_bits = h->count_bits;
-    const uint64_t escaped = ones(h->gap_bits);
-    const uint32_t most_reads = (uint32_t)ones(count_bits);
-    uint8_t any = is_escaped[0] = !first;
-    words[0] = 0;
-    for (int64_t at = !first, row = first + at; at < count; at++, row++) {
-        uint64_t gap = (uint64_t)sites->position[row] - (uint64_t)sites->position[row - 1];
-        uint32_t counts = sites->methylated[row] | sites->total[row] << count_bits;
-        words[at] = gap << gap_shift | (uint64_t)counts << counts_shift;
-        any |= is_escaped[at] =
-            (gap >= escaped) | (sites->total[row] > most_reads) | (sites->contig[row] != sites->contig[row - 1]);
-    }
-    return any;
-}
-
-static uint8_t *put_escape(uint8_t *out, const ms_sites *sites, int64_t row) {
-    uint32_t contig_step = (uint32_t)sites->contig[row] - (row ? (uint32_t)sites->contig[row - 1] : 0);
-    uint64_t from = row && !contig_step ? (uint64_t)sites->position[row - 1] : 0;
-    out = put_varint(put_varint(out, contig_step), (uint64_t)sites->position[row] - from);
-    return put_varint(put_varint(out, sites->methylated[row]), sites->total[row]);
-}
-
-static int64_t pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
+int64_t ms_sites_pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
     const ms_sites sites = *given;
     if (sites.count < 0) return MS_BAD_ARGUMENT;
     if (capacity < MS_PACKED_HEADER_BYTES + sites.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
     header h = {.count = sites.count};
     uint8_t index_of[KINDS];
-    if (!are_valid(&sites)) return MS_BAD_ARGUMENT;
-    list_kinds(&sites, &h, index_of);
+    if (list_kinds(&sites, &h, index_of)) return MS_BAD_ARGUMENT;
     choose_widths(&sites, &h);
     memcpy(out, &h, sizeof h);
 
+    const int gap_shift = h.kind_bits, counts_shift = gap_shift + h.gap_bits, count_bits = h.count_bits;
     const int width = record_bits(&h);
+    const uint64_t escaped = ones(h.gap_bits), most_reads = ones(count_bits);
     uint8_t *records = out + sizeof h, *escapes = out + escapes_offset(&h);
     memset(escapes - 8, 0, 8);
-    uint64_t pending = 0;
-    for (int64_t first = 0, pending_bits = 0; first < sites.count; first += BATCH) {
-        int64_t count = sites.count - first < BATCH ? sites.count - first : BATCH;
-        uint64_t words[BATCH];
-        uint8_t is_escaped[BATCH], kinds[BATCH];
-        if (join_fields(&sites, &h, first, count, words, is_escaped)) {
-            for (uint8_t *mark = is_escaped; (mark = memchr(mark, 1, (size_t)(is_escaped + count - mark))); mark++) {
-                escapes = put_escape(escapes, &sites, first + (mark - is_escaped));
-                words[mark - is_escaped] = ones(h.gap_bits) << h.kind_bits;
-            }
+    uint64_t pending = 0, position = 0;
+    uint32_t contig = 0;
+    for (int64_t row = 0, pending_bits = 0; row < sites.count; row++) {
+        uint64_t methylated = sites.methylated[row], total = sites.total[row];
+        uint64_t gap = (uint64_t)sites.position[row] - position;
+        uint32_t contig_step = (uint32_t)sites.contig[row] - contig;
+        if (methylated > total) return MS_BAD_ARGUMENT;
+        position += gap;
+        if (__builtin_expect(gap >= escaped || total > most_reads || contig_step, 0)) {
+            escapes = put_varint(put_varint(escapes, contig_step), contig_step ? position : gap);
+            escapes = put_varint(put_varint(escapes, methylated), total);
+            contig += contig_step;
+            gap = escaped, methylated = total = 0;
         }
-        for (int64_t at = 0; at < count; at++) kinds[at] = kind_of(&sites, first + at);
-        for (int64_t at = 0; at < count; at++) {
-            pending |= (words[at] | index_of[kinds[at]]) << pending_bits;
-            memcpy(records, &pending, 8);
-            pending_bits += width;
-            records += pending_bits >> 3;
-            pending >>= pending_bits & 56;
-            pending_bits &= 7;
-        }
+        uint64_t kind = index_of[sites.strand[row] * MS_CONTEXT_CODES + sites.context[row]];
+        pending |= (kind | gap << gap_shift | (methylated | total << count_bits) << counts_shift) << pending_bits;
+        memcpy(records, &pending, 8);
+        pending_bits += width;
+        records += pending_bits >> 3;
+        pending >>= pending_bits & 56;
+        pending_bits &= 7;
     }
     return escapes - out;
 }
 
-MS_DISPATCHED(int64_t, ms_sites_pack, pack, (const ms_sites *sites, uint8_t *out, int64_t capacity),
-              (sites, out, capacity))
-
 /* The fields of some records, but for the counts. They are split in loops of their own, most of which vectorise. */
+enum { BATCH = 256 };
 typedef struct {
     uint32_t kind[BATCH], gap[BATCH];
 } batch;
