@@ -10,6 +10,10 @@ enum { QUADS = PAIRS / 4, MOVES = MS_FAMILY_MOVES };
 
 typedef quad by_pair[QUADS];
 
+enum { KINDS_OF_COPY = 4 };
+
+static inline int copy_of(int relation) { return is_high(relation) + 2 * (family_of(relation) >= SHARES); }
+
 /* The chance that a move draws a relation, if it may. */
 typedef struct {
     float among_all[RELATIONS], in_family[RELATIONS], in_copy[RELATIONS];
@@ -17,16 +21,16 @@ typedef struct {
 
 static draws draws_of(const float *chances) {
     draws found;
-    float any = 0, of_family[FAMILIES] = {0}, of_copy[2] = {0};
+    float any = 0, of_family[FAMILIES] = {0}, of_copy[KINDS_OF_COPY] = {0};
     for (int r = 0; r < RELATIONS; r++) {
         any += chances[r];
         of_family[family_of(r)] += chances[r];
-        of_copy[is_high(r)] += chances[r];
+        of_copy[copy_of(r)] += chances[r];
     }
     for (int r = 0; r < RELATIONS; r++) {
         found.among_all[r] = chances[r] / any;
         found.in_family[r] = chances[r] / of_family[family_of(r)];
-        found.in_copy[r] = chances[r] / of_copy[is_high(r)];
+        found.in_copy[r] = chances[r] / of_copy[copy_of(r)];
     }
     return found;
 }
@@ -53,12 +57,12 @@ static inline void step_forward(step s, const by_pair *restrict before, const by
     /* Each message is scaled by the sum of the one before, which spares a pass. */
     float scale = 1 / sum_over_pairs(of_pair), stays = s.keep_relation * scale;
     if (s.keep_family + s.keep_copy > 0) { /* only in tandem arrays and at edges */
-        by_pair of_family[FAMILIES] = {0}, of_copy[2] = {0};
+        by_pair of_family[FAMILIES] = {0}, of_copy[KINDS_OF_COPY] = {0};
         EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += before[r][i];
-        EACH_RELATION EACH_QUAD of_copy[is_high(r)][i] += before[r][i];
+        EACH_RELATION EACH_QUAD of_copy[copy_of(r)][i] += before[r][i];
         EACH_RELATION EACH_QUAD moved[r][i] =
             stays * before[r][i] + s.keep_family * scale * s.draw->in_family[r] * of_family[family_of(r)][i] +
-            s.keep_copy * scale * s.draw->in_copy[r] * of_copy[is_high(r)][i];
+            s.keep_copy * scale * s.draw->in_copy[r] * of_copy[copy_of(r)][i];
         before = (const by_pair *)moved;
         stays = 1;
     }
@@ -93,11 +97,11 @@ static inline float move_backward(step s, by_pair *message) {
     EACH_RELATION EACH_QUAD drawn[i] += s.draw->among_all[r] * message[r][i];
     EACH_QUAD drawn[i] *= s.keep_nothing;
     if (s.keep_family + s.keep_copy > 0) {
-        by_pair of_family[FAMILIES] = {0}, of_copy[2] = {0};
+        by_pair of_family[FAMILIES] = {0}, of_copy[KINDS_OF_COPY] = {0};
         EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += s.keep_family * s.draw->in_family[r] * message[r][i];
-        EACH_RELATION EACH_QUAD of_copy[is_high(r)][i] += s.keep_copy * s.draw->in_copy[r] * message[r][i];
+        EACH_RELATION EACH_QUAD of_copy[copy_of(r)][i] += s.keep_copy * s.draw->in_copy[r] * message[r][i];
         EACH_RELATION EACH_QUAD sums[i] += message[r][i] =
-            s.keep_relation * message[r][i] + drawn[i] + of_family[family_of(r)][i] + of_copy[is_high(r)][i];
+            s.keep_relation * message[r][i] + drawn[i] + of_family[family_of(r)][i] + of_copy[copy_of(r)][i];
     } else {
         EACH_RELATION EACH_QUAD sums[i] += message[r][i] = s.keep_relation * message[r][i] + drawn[i];
     }

@@ -18,10 +18,11 @@ STEP, FLANK, COPY, EDGE, DEPTH = 5, 200, 160, 16, 10  # the mean bases between c
 FAMILIES = 24
 
 
-def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=EDGE):
+def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=EDGE, spread=0):
     """Copies between flanks. `own` and `family` say, for each copy, how methylated it is and its multireads are.
 
-    With `unit`, the cytosines' spacing comes again after so many of them, as in a tandem array.
+    With `unit`, the cytosines' spacing comes again after so many of them, as in a tandem array. Without `spread`, the
+    methylated sites of a context all have one level.
     Returns the sites, and for each its copy's number if it lies beyond the reach of unique reads, or else -1.
     """
     rng = np.random.default_rng(3)
@@ -30,7 +31,7 @@ def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=E
     depth_in_copy = np.minimum(offset - FLANK, FLANK + COPY - 1 - offset)
     unique_share = np.where(depth_in_copy < 0, 1, edges * np.clip(1 - depth_in_copy / reach, 0, 1))
     classes = rng.choice(3, count, p=[0.25, 0.25, 0.5])
-    full = np.array([0.9, 0.6, 0.08])[classes]
+    full = np.array([0.9, 0.6, 0.08])[classes] ** np.random.default_rng(5).lognormal(0, spread, count)
 
     def reads(share, methylation):
         total = rng.poisson(depth * share)
@@ -89,13 +90,21 @@ def test_unique_reads_at_the_edges_tell_which_copy_is_methylated():
     assert inner_cg(called, copy, 1).level.mean() < 0.12
 
 
-def test_reads_that_rescue_took_from_the_edges_leave_the_other_copies_unmethylated():
-    """One copy in four is methylated. Its reads were placed where unique reads reach, and stay ambiguous further in."""
-    sites, copy = library([1, 0, 0, 0, 1, 1, 0, 0], [0.2] * 4 + [1, 1, 0, 0], chance=0.25, depth=7, reach=50)
+@pytest.mark.parametrize(("beyond", "most"), [(4, 0.02), (15, 0.02), (25, 0.05)])
+def test_reads_that_rescue_took_from_the_edges_leave_the_other_copies_unmethylated(beyond, most):
+    """One copy in four is methylated. Its reads were placed up to some cytosines `beyond` the unique reads."""
+    sites, copy = library([1, 0, 0, 0, 1, 1, 0, 0], [0.2] * 4 + [1, 1, 0, 0], chance=0.25, depth=7, reach=25)
     in_mixed_family = np.arange(len(sites)) // (FLANK + COPY) % 8 < 4
-    sites.multireads.methylated[in_mixed_family & (np.convolve(sites.total, np.ones(9), "same") > 0)] = 0
+    is_reached = np.convolve(sites.total, np.ones(2 * beyond + 1), "same") > 0
+    sites.multireads.methylated[in_mixed_family & is_reached] = 0
     calls = impute([sites])[0][in_mixed_family & (copy >= 0) & (copy % 4 > 0) & (sites.context_class == CG)].calls
-    assert calls.level.mean() < 0.03
+    assert calls.level.mean() < most
+
+
+def test_sites_that_all_have_one_level_do_not_take_on_the_noise_of_their_multireads():
+    sites, copy = library([1], [1], depth=20)
+    levels = impute([sites])[0].calls.level[(copy >= 0) & (sites.context_class == CHG)]
+    assert np.sqrt(np.square(levels - 0.6).mean()) < 0.02
 
 
 def test_the_outer_units_of_an_array_do_not_speak_for_the_inner_ones():
@@ -144,7 +153,7 @@ def test_a_stray_multiread_brings_no_methylation_that_the_sample_lacks():
 def test_a_sites_multireads_count_for_more_the_likelier_they_are_from_here():
     slopes = []
     for chance in (0.1, 0.5):
-        sites, copy = library([1, 0], [0.5], chance)
+        sites, copy = library([1, 0], [0.5], chance, spread=1)
         rows = (copy >= 0) & (copy % 2 == 0) & (sites.context_class == CHG) & (sites.multireads.total > 0)
         shown = sites.multireads.methylated[rows] / sites.multireads.total[rows]
         slopes.append(np.polyfit(shown, impute([sites])[0].calls.level[rows], 1)[0])

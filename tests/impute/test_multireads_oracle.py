@@ -10,6 +10,7 @@ from methstream.sites import Calls, Contigs, Multireads, Sites
 SIZES, CONTEXTS, COUNTS, RELATIONS, PAIRS, MEANS, LEVELS = 4, 5, 528, 12, 12, 16, 12
 IS_HIGH = np.repeat([0, 1], 6)
 FAMILY = np.array([0, 1, 2, 3, 4, 5, 0, 1, 2, 3, 4, 6])
+COPY = np.array([0, 0, 0, 0, 0, 1, 2, 2, 2, 2, 2, 3])
 ROWS, CG = 120, TRINUCLEOTIDES.index("CGA")
 
 
@@ -144,7 +145,7 @@ def test_the_chain():
     steps = np.empty((count, 4, RELATIONS * PAIRS, RELATIONS * PAIRS))
     for window in range(count):
         of_pair = lasts[window] * np.eye(PAIRS) + (1 - lasts[window]) * pairs
-        for move, kept in enumerate((np.arange(RELATIONS), np.zeros(RELATIONS), FAMILY, np.arange(RELATIONS) // 6)):
+        for move, kept in enumerate((np.arange(RELATIONS), np.zeros(RELATIONS), FAMILY, COPY)):
             draws = (kept[:, None] == kept) * relations[sizes[window]]
             draws /= draws.sum(axis=1, keepdims=True)
             steps[window, move] = moves[window, move] * np.kron(draws, of_pair) * emissions[window]

@@ -106,6 +106,18 @@ def test_windows(seed, bin_size):
     assert np.isfinite(found.unit_lengths).any() == (bin_size == 1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_windows_near_an_edge(seed):
+    sites = random_sites(seed)
+    sites.total[np.arange(ROWS) % 400 > 20] = 0
+    sites.multireads.chance[:] = 0.5
+    found = RepeatFinder(1, LONGEST_GAP).windows(sites)
+    edges = np.flatnonzero(found.is_edge)
+    steps = [[found.steps[min(w, edge) + 1 : max(w, edge) + 1].sum() for edge in edges] for w in range(len(found))]
+    assert found.is_near_edge.tolist() == [min(each) <= 8 for each in steps]
+    assert found.is_edge.sum() < found.is_near_edge.sum() < len(found)
+
+
 def test_too_little_room_for_the_windows_is_refused():
     room = ffi.new("ms_repeat_window[]", 2)
     assert lib.ms_find_repeats(random_sites(0).as_struct(), 1, LONGEST_GAP, room, 2) == lib.MS_BAD_ARGUMENT

@@ -16,10 +16,9 @@ from methstream.impute.multireads.windows import WINDOW_BASES, Windows
 
 _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
-# The chance that a step at an edge draws the family's share anew. bamrescue takes the reads of some copies out of the
+# The chance that a step near an edge draws the family's share anew. bamrescue takes the reads of some copies out of the
 # multireads there, so those left are unlike the ones further in. A fit would put that down to the copy's own type.
-# With much more than this, the edges would no longer show that a family's copies are alike.
-_SHARE_CHANGE = 0.2
+_SHARE_CHANGE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ class Families:
         bases = np.where(np.isinf(windows.steps), 0, windows.steps) * WINDOW_BASES
         same_copy = np.exp(-bases / (_UNITS_OF_A_COPY * windows.unit_lengths))
         moves = np.empty((len(windows), lib.MS_FAMILY_MOVES))
-        same_share = (1 - _SHARE_CHANGE * windows.is_edge) ** windows.steps
+        same_share = (1 - _SHARE_CHANGE * windows.is_near_edge) ** windows.steps
         moves[:, lib.MS_KEEP_RELATION] = same_family * same_copy * same_share
         moves[:, lib.MS_KEEP_COPY] = same_family * same_copy * (1 - same_share)
         moves[:, lib.MS_KEEP_FAMILY] = same_family * (1 - same_copy)

@@ -9,6 +9,7 @@ from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Reads, Singles, SiteModel
 from methstream.impute.multireads.relations import ALIKE_AND_LOW, LOW_TYPES, RELATIONS, RELATIONS_BY_KIND
 from methstream.impute.multireads.repeats import RepeatFinder
+from methstream.impute.multireads.unique_levels import UniqueLevels
 from methstream.impute.multireads.windows import COPIES, Windows
 from methstream.impute.regional.levels import IS_METHYLATED
 from methstream.impute.regional.model import RegionalModel
@@ -33,6 +34,7 @@ _START_TYPES = (
 # Copies that are all half methylated should be taken for high, unless the sample has higher ones too.
 _START_TYPE_ODDS = np.array([1, 1, 0.1, 1, 1, 1, 1])
 _START_SPREAD = 1.1  # of the logits of methylated sites
+_USUAL_LEVELS_WEIGHT = 0.1  # of these levels in the start, against 1 for the sample's own
 # The start holds in full for a class if unique reads show this share of its sites methylated.
 _SURELY_PRESENT, _LEAST_PRESENCE = 0.02, 0.02
 _START_KINDS = np.array([0.04, 0.1, 0.2, 0.1, 0.06, 0.19, 0.29, 0.02])
@@ -58,11 +60,12 @@ def _start(regional: RegionalModel) -> Families:
     in_genome = regional.class_weights @ regional.switching.shares @ IS_METHYLATED
     by_class = np.clip(in_genome / _SURELY_PRESENT, _LEAST_PRESENCE, 1)
     presence = by_class[list(regional.classes)].max(initial=_LEAST_PRESENCE)
-    sites = SiteModel(Reads(regional), _start_weights(np.minimum(by_class / presence, 1)))
-    types, kinds = presence * _START_TYPE_ODDS, presence * _START_KINDS
-    types[0] = 1
+    odds, kinds = presence * _START_TYPE_ODDS, presence * _START_KINDS
+    odds[0] = 1
     kinds[ALIKE_AND_LOW] += 1 - presence
-    return Families(sites, _among_low_and_high(types), kinds, _START_CHANGES)
+    types = _among_low_and_high(odds)
+    weights = _like_unique_sites(_start_weights(np.minimum(by_class / presence, 1)), types, regional)
+    return Families(SiteModel(Reads(regional), weights), types, kinds, _START_CHANGES)
 
 
 def _start_weights(presence: Floats) -> Floats:
@@ -72,6 +75,13 @@ def _start_weights(presence: Floats) -> Floats:
     logits = _logit(LEVELS[1:])
     bell = np.exp(-0.5 * ((logits - _logit(medians)) / _START_SPREAD) ** 2) * np.gradient(logits)
     return np.concatenate([1 - methylated, methylated * _normalised(bell)], axis=-1)
+
+
+def _like_unique_sites(weights: Floats, types: Floats, regional: RegionalModel) -> Floats:
+    """Lean the types' methylated sites to the levels that unique reads show. EM alone is slow to narrow them."""
+    zero, methylated = np.split(weights, [1], axis=-1)
+    factors = UniqueLevels.of(regional).shares / _normalised(types @ methylated) + _USUAL_LEVELS_WEIGHT
+    return np.concatenate([zero, (1 - zero) * _normalised(methylated * factors[:, None])], axis=-1)
 
 
 def _seen_levels(sites: SiteModel, windows: Windows, posterior: Singles) -> Floats:

@@ -20,7 +20,7 @@ Singles = NDArray[np.float32]
 LEVELS = np.array([0, 0.03, 0.07, 0.14, 0.25, 0.38, 0.52, 0.66, 0.78, 0.87, 0.94, 0.985])
 _MEANS = np.array([0, 0.01, 0.03, 0.07, 0.12, 0.18, 0.25, 0.33, 0.42, 0.52, 0.61, 0.7, 0.79, 0.87, 0.94, 0.985])
 # The contexts are the three classes, less these two that are often methylated unlike their class.
-_CCG, _CWA = 3, 4
+OWN_CONTEXTS = {"CCG": 3, "CAA": 4, "CTA": 4}
 CLASS_OF = np.array([CG, CHG, CHH, CHG, CHH])
 
 _SAME_LEVEL = 0.9  # the chance that a site has one level in copies that are alike
@@ -41,19 +41,21 @@ class Reads:
     """How a sample's reads show levels."""
 
     def __init__(self, model: RegionalModel) -> None:
-        converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
-        self.rates = 1 - converted * (1 - LEVELS)
-        same_molecule = model.allowances.same_molecule
-        self.own = _likelihoods(self.rates, same_molecule)
-        self.family = _likelihoods(1 - converted * (1 - _MEANS), same_molecule)
+        self._converted = (1 - model.non_conversion) * (1 - model.unconverted_share)
+        self.own = _likelihoods(self.rates(LEVELS), model.allowances.same_molecule)
+        self.family = _likelihoods(self.rates(_MEANS), model.allowances.same_molecule)
 
         contexts, partner_gaps = np.full(256, CHH, np.uint8), np.zeros(256, np.uint8)
         contexts[: len(TRINUCLEOTIDES)] = np.minimum(CLASS_OF_CONTEXT, CHH)
-        for name, context in (("CCG", _CCG), ("CAA", _CWA), ("CTA", _CWA)):
+        for name, context in OWN_CONTEXTS.items():
             contexts[TRINUCLEOTIDES.index(name)] = context
         for context, gap, tie in zip((CG, CHG), (1, 2), model.ties, strict=True):
             partner_gaps[contexts == context] = gap if tie > 0.5 else 0
         self.reading = [pointer(contexts), pointer(partner_gaps)]  # the fields of ms_family_reading
+
+    def rates(self, levels: Floats) -> Floats:
+        """The chance that a read shows C."""
+        return 1 - self._converted * (1 - levels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib
-from methstream.hmm.model import Chain
-from methstream.impute.multireads.windows import Windows
+from methstream.hmm.model import Chain, Floats
+from methstream.impute.multireads.windows import WINDOW_BASES, Windows
 from methstream.impute.regional.gaps import Coverage
 from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
@@ -19,6 +20,7 @@ _LONGEST_GAP = 1000  # bases; a longer one may well hold unique sequence
 
 _CHANCE_BOUNDS = (0.18, 0.29, 0.42)  # between the classes of COPIES, in a multiread's chance to be from here
 _EDGE_READS = 0.1  # unique reads for each multiread, from which a window is at an edge
+_FRAGMENT_BASES = 256  # of a usual library
 
 
 @dataclass(frozen=True)
@@ -46,4 +48,12 @@ class RepeatFinder:
         is_edge = has_unique | np.roll(has_unique, 1) | (sizes != np.roll(sizes, 1))
         repeats = np.cumsum(np.isinf(steps)) - 1
         calls = (np.bincount(repeats, column)[repeats].astype(float) for column in (multi, unique))
-        return Windows(sites, starts, ends, sizes, is_edge, steps, units, *calls)
+        return Windows(sites, starts, ends, sizes, is_edge, _near(is_edge, steps), steps, units, *calls)
+
+
+def _near(is_edge: NDArray[np.bool_], steps: Floats) -> NDArray[np.bool_]:
+    """The windows within a fragment's length of an edge of their own repeat."""
+    reach = _FRAGMENT_BASES / WINDOW_BASES
+    places = np.cumsum(np.minimum(steps, 2 * reach))
+    edges = places[is_edge]
+    return np.asarray(edges.searchsorted(places - reach) < edges.searchsorted(places + reach, "right"))

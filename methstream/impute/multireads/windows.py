@@ -22,6 +22,7 @@ class Windows:
     ends: NDArray[np.int64]
     sizes: NDArray[np.uint8]  # of the family, as an index of COPIES
     is_edge: NDArray[np.bool_]  # where unique reads start or stop, so do the copies that the multireads come from
+    is_near_edge: NDArray[np.bool_]  # a fragment from here may reach it, and so be placed
     steps: Floats  # in windows, from the one before; infinite at the start of a repeat
     unit_lengths: Floats  # in bases; infinite outside tandem arrays
     multiread_calls: Floats  # in the window's whole repeat
