@@ -53,8 +53,8 @@ typedef struct {
     const float *moves;      /* [window][move]: their chances */
 } ms_family_chain;
 
-/* Write posterior[window][relation][pair], and the posterior of the moves to moved[window][move], which may be NULL. */
-int ms_family_decode(const ms_family_chain *chain, float *posterior, float *moved);
+/* Write posterior[window][relation][pair], and that of MS_KEEP_NOTHING to changed[window], which may be NULL. */
+int ms_family_decode(const ms_family_chain *chain, float *posterior, float *changed);
 
 typedef struct {
     const float *joint;  /* [size][context][relation][pair][mean][level]: the chances for a site */

@@ -116,25 +116,21 @@ static inline void multiply(by_pair *restrict message, const by_pair *restrict f
     EACH_RELATION EACH_QUAD message[r][i] *= scale;
 }
 
-/* The posterior of each move, from the messages on either side of it. */
-static void weigh_moves(step s, const by_pair *forward, const by_pair *backward, float *moved) {
-    step none = {.draw = s.draw}, only[MOVES] = {none, none, none, none};
-    only[MS_KEEP_RELATION].keep_relation = s.keep_relation;
-    only[MS_KEEP_NOTHING].keep_nothing = s.keep_nothing;
-    only[MS_KEEP_FAMILY].keep_family = s.keep_family;
-    only[MS_KEEP_COPY].keep_copy = s.keep_copy;
-    double through[MOVES] = {0}, any = 0;
-    for (int move = 0; move < MOVES; move++) {
-        by_pair message[RELATIONS], sums = {0};
-        memcpy(message, backward, sizeof message);
-        move_backward(only[move], message);
-        EACH_RELATION EACH_QUAD sums[i] += forward[r][i] * message[r][i];
-        any += through[move] = sum_over_pairs(sums);
-    }
-    for (int move = 0; move < MOVES; move++) moved[move] = (float)(through[move] / any);
+/* The chance of the reads with these moves, from the messages on either side of them. */
+static float chance_through(step s, const by_pair *forward, const by_pair *backward) {
+    by_pair message[RELATIONS], sums = {0};
+    memcpy(message, backward, sizeof message);
+    move_backward(s, message);
+    EACH_RELATION EACH_QUAD sums[i] += forward[r][i] * message[r][i];
+    return sum_over_pairs(sums);
 }
 
-static int decode(const ms_family_chain *chain, float *posterior, float *moved) {
+static float chance_of_change(step s, const by_pair *forward, const by_pair *backward) {
+    step change = {.keep_nothing = s.keep_nothing, .draw = s.draw};
+    return chance_through(change, forward, backward) / chance_through(s, forward, backward);
+}
+
+static int decode(const ms_family_chain *chain, float *posterior, float *changed) {
     if (!are_sizes(chain->sizes, chain->count)) return MS_BAD_ARGUMENT;
     draws by_size[MS_FAMILY_SIZES];
     for (int size = 0; size < MS_FAMILY_SIZES; size++) by_size[size] = draws_of(chain->relations + size * RELATIONS);
@@ -152,11 +148,11 @@ static int decode(const ms_family_chain *chain, float *posterior, float *moved) 
         step s = step_into(chain, by_size, w);
         multiply((by_pair *)(posterior + w * STATES), (const by_pair *)backward);
         pair_backward(s, (const by_pair *)(chain->emissions + w * STATES), 1 / sum, backward);
-        if (moved) weigh_moves(s, (const by_pair *)before, (const by_pair *)backward, moved + w * MOVES);
+        if (changed) changed[w] = chance_of_change(s, (const by_pair *)before, (const by_pair *)backward);
         sum = move_backward(s, backward);
     }
     return MS_OK;
 }
 
-MS_DISPATCHED(int, ms_family_decode, decode, (const ms_family_chain *chain, float *posterior, float *moved),
-              (chain, posterior, moved))
+MS_DISPATCHED(int, ms_family_decode, decode, (const ms_family_chain *chain, float *posterior, float *changed),
+              (chain, posterior, changed))

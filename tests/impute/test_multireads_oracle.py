@@ -139,8 +139,8 @@ def test_the_chain():
     moves[::2] = rng.dirichlet(np.ones(2), count // 2) @ np.eye(2, 4)  # outside tandem arrays, and away from edges
     moves[1::4] = rng.dirichlet(np.ones(3), count // 4) @ np.eye(4)[[0, 1, 3]]  # at an edge alone
     chain = [count, pointer(sizes), *(pointer(singles(v)) for v in (emissions, pairs, lasts, relations, moves))]
-    posterior, moved = np.empty_like(emissions), np.empty((count, 4), np.float32)
-    assert lib.ms_family_decode([chain], pointer(posterior), pointer(moved)) == 0
+    posterior, changed = np.empty_like(emissions), np.empty(count, np.float32)
+    assert lib.ms_family_decode([chain], pointer(posterior), pointer(changed)) == 0
 
     steps = np.empty((count, 4, RELATIONS * PAIRS, RELATIONS * PAIRS))
     for window in range(count):
@@ -155,4 +155,5 @@ def test_the_chain():
         backward.insert(0, from_end @ backward[0])
     likelihood = forward[-1].sum()
     assert posterior == pytest.approx(np.array(forward[1:]) * backward[1:] / likelihood, rel=1e-3, abs=1e-9)
-    assert moved == pytest.approx(np.einsum("wa,wmab,wb->wm", forward[:-1], steps, backward[1:]) / likelihood, rel=1e-3)
+    through_change = np.einsum("wa,wab,wb->w", forward[:-1], steps[:, lib.MS_KEEP_NOTHING], backward[1:])
+    assert changed == pytest.approx(through_change / likelihood, rel=1e-3)

@@ -33,8 +33,8 @@ class Families:
         """[size, relation]: their chances."""
         return self.kinds @ RELATIONS_BY_KIND
 
-    def decode(self, windows: Windows, moved: Singles | None = None) -> Singles:
-        """The posterior [window, low or high, share, pair]. That of the moves goes to `moved`, [window, move]."""
+    def decode(self, windows: Windows, changed: Singles | None = None) -> Singles:
+        """The posterior [window, low or high, share, pair]. That of a new relation in each window goes to `changed`."""
         emissions = np.empty((len(windows), *RELATIONS, lib.MS_FAMILY_PAIRS), np.float32)
         tables = map(pointer, self.sites.log_tables)
         reading = self.sites.reads.reading
@@ -44,7 +44,7 @@ class Families:
         chances = map(singles, (emissions, pairs, pair_lasts, self.relations, self._moves(windows)))
         chain = [len(windows), pointer(windows.sizes), *map(pointer, chances)]
         posterior = np.empty_like(emissions)
-        check(lib.ms_family_decode([chain], pointer(posterior), ffi.NULL if moved is None else pointer(moved)))
+        check(lib.ms_family_decode([chain], pointer(posterior), ffi.NULL if changed is None else pointer(changed)))
         return posterior
 
     def _moves(self, windows: Windows) -> Floats:

@@ -44,14 +44,14 @@ _START_CHANGES = np.array([0.003, 0.03])
 def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, runtime: Runtime) -> Families:
     families = start = _start(regional)
     windows = _sample(chain, finder, runtime)
-    moved = np.empty((len(windows), lib.MS_FAMILY_MOVES), np.float32)
+    changed = np.empty(len(windows), np.float32)
     for _ in range(_ROUNDS if len(windows) else 0):
-        posterior = families.decode(windows, moved)
+        posterior = families.decode(windows, changed)
         weights = _normalised(_seen_levels(families.sites, windows, posterior) + _PRIOR_SITES * start.sites.weights)
         by_size = np.array([posterior[windows.sizes == size].sum(axis=0) for size in range(len(COPIES))])
         types = _among_low_and_high(by_type(by_size).sum(axis=0) + _PRIOR_TYPE_WINDOWS * start.types)
         kinds = _normalised(_seen_kinds(families, by_size) + _PRIOR_KIND_WINDOWS * start.kinds)
-        families = Families(SiteModel(start.sites.reads, weights), types, kinds, _changes(windows, moved))
+        families = Families(SiteModel(start.sites.reads, weights), types, kinds, _changes(windows, changed))
     return families
 
 
@@ -98,10 +98,9 @@ def _seen_kinds(families: Families, by_size: Singles) -> Floats:
     return seen
 
 
-def _changes(windows: Windows, moved: Singles) -> Floats:
+def _changes(windows: Windows, changed: Singles) -> Floats:
     goes_on = np.isfinite(windows.steps)
-    is_edge, changed = windows.is_edge[goes_on], moved[goes_on, lib.MS_KEEP_NOTHING]
-    seen, steps = (np.bincount(is_edge, values, 2) for values in (changed, windows.steps[goes_on]))
+    seen, steps = (np.bincount(windows.is_edge[goes_on], values[goes_on], 2) for values in (changed, windows.steps))
     changes: Floats = (seen + _PRIOR_STEPS * _START_CHANGES) / (steps + _PRIOR_STEPS)
     return changes
 
