@@ -18,7 +18,7 @@ STEP, FLANK, COPY, EDGE, DEPTH = 5, 200, 160, 16, 10  # the mean bases between c
 FAMILIES = 24
 
 
-def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=EDGE, spread=0):
+def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=EDGE, spread=0, length=COPY):
     """Copies between flanks. `own` and `family` say, for each copy, how methylated it is and its multireads are.
 
     With `unit`, the cytosines' spacing comes again after so many of them, as in a tandem array. Without `spread`, the
@@ -26,9 +26,9 @@ def library(own, family, chance=0.5, edges=True, unit=None, depth=DEPTH, reach=E
     Returns the sites, and for each its copy's number if it lies beyond the reach of unique reads, or else -1.
     """
     rng = np.random.default_rng(3)
-    count = FAMILIES * (FLANK + COPY)
-    number, offset = np.divmod(np.arange(count), FLANK + COPY)
-    depth_in_copy = np.minimum(offset - FLANK, FLANK + COPY - 1 - offset)
+    count = FAMILIES * (FLANK + length)
+    number, offset = np.divmod(np.arange(count), FLANK + length)
+    depth_in_copy = np.minimum(offset - FLANK, FLANK + length - 1 - offset)
     unique_share = np.where(depth_in_copy < 0, 1, edges * np.clip(1 - depth_in_copy / reach, 0, 1))
     classes = rng.choice(3, count, p=[0.25, 0.25, 0.5])
     full = np.array([0.9, 0.6, 0.08])[classes] ** np.random.default_rng(5).lognormal(0, spread, count)
@@ -76,10 +76,11 @@ def test_copies_that_are_alike_take_their_familys_level():
     assert f"multireads informed {outcome.multiread_sites:,} of them" in outcome.summary().lines
 
 
-def test_a_half_methylated_family_gives_no_confident_call_of_a_copy():
-    sites, copy = library([1, 0], [0.5], edges=False)
+@pytest.mark.parametrize(("chance", "depth", "most"), [(0.5, DEPTH, 0.01), (0.25, DEPTH, 0.01), (0.5, 4, 0.03)])
+def test_a_half_methylated_family_gives_no_confident_call_of_a_copy(chance, depth, most):
+    sites, copy = library([1, 0], [0.5], chance, edges=False, depth=depth)
     calls = inner_cg(impute([sites])[0], copy)
-    assert (calls.posterior_max >= 0.9).mean() < 0.01  # by chance, all of a site's reads may agree
+    assert (calls.posterior_max >= 0.9).mean() < most  # by chance, all of a site's reads may agree
     assert calls.level.mean() == pytest.approx(0.45, abs=0.1)
 
 
@@ -129,6 +130,12 @@ def test_copies_that_are_all_half_methylated_are_called_methylated():
     calls = inner_cg(impute([sites])[0], copy)
     assert (calls.status == METHYLATED).mean() > 0.95
     assert calls.level.mean() == pytest.approx(0.45, abs=0.07)
+
+
+@pytest.mark.parametrize("level", [0.25, 0.35, 0.5])
+def test_long_copies_at_a_middle_level_are_not_taken_for_a_mixture(level):
+    sites, copy = library([1, level], [1, level], chance=0.33, reach=8, length=5 * COPY)
+    assert inner_cg(impute([sites])[0], copy, 1).level.mean() == pytest.approx(0.9 * level, abs=0.04)
 
 
 def test_three_statuses_tell_half_methylated_copies_from_the_others():

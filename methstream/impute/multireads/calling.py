@@ -15,7 +15,7 @@ from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.fit import fit_families
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Singles, singles
 from methstream.impute.multireads.repeats import RepeatFinder
-from methstream.impute.multireads.unique_levels import UniqueLevels
+from methstream.impute.multireads.reported_levels import reported_levels
 from methstream.impute.multireads.windows import Windows
 from methstream.impute.outcome import Outcome
 from methstream.impute.regional import levels as regional_levels
@@ -88,10 +88,8 @@ class WithMultireads:
         if self.regional.has_intermediate:
             bounds = intermediate_bounds(self.regional.model)
         lower, upper = bounds[:, CLASS_OF, None]
-        # Sites that all have one level between two of the grid would otherwise scatter between those.
-        levels = np.pad(UniqueLevels.of(self.regional.model).means, ((0, 0), (1, 0)))
-        columns = self.families.sites.reads.rates(levels), upper <= LEVELS, lower > LEVELS
-        return singles(np.stack(columns, axis=1))
+        rates = self.families.sites.reads.rates(reported_levels(self.regional.model))
+        return singles(np.stack([rates, upper <= LEVELS, lower > LEVELS], axis=1))
 
     @cached_property
     def _nearest_regional_types(self) -> NDArray[np.intp]:

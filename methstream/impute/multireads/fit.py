@@ -1,6 +1,7 @@
 """Learn from the sample what the copies of its repeats are like, and how alike they are."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import check, lib, pointer
 from methstream.hmm.chains import evenly_spread
@@ -9,7 +10,6 @@ from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Reads, Singles, SiteModel
 from methstream.impute.multireads.relations import ALIKE_AND_LOW, LOW_TYPES, RELATIONS, RELATIONS_BY_KIND
 from methstream.impute.multireads.repeats import RepeatFinder
-from methstream.impute.multireads.unique_levels import UniqueLevels
 from methstream.impute.multireads.windows import COPIES, Windows
 from methstream.impute.regional.levels import IS_METHYLATED
 from methstream.impute.regional.model import RegionalModel
@@ -17,10 +17,11 @@ from methstream.runtime import Runtime
 
 _SAMPLE_BLOCKS, _SAMPLE_WINDOWS = 64, 8192
 _LEAST_MULTIREADS = 0.25  # for each unique read of a repeat; with fewer, they are stray reads in unique sequence
-_ROUNDS = 8
+_ROUNDS = 12
+_DOUBLED_ROUNDS = range(2, _ROUNDS - 1)  # EM is slow to narrow a type's levels, so these step twice as far
 
 # The start is also a prior, which is worth so many sites, windows or steps.
-_PRIOR_SITES, _PRIOR_TYPE_WINDOWS, _PRIOR_KIND_WINDOWS, _PRIOR_STEPS = 20, 20, 120, 100
+_PRIOR_SITES, _PRIOR_TYPE_WINDOWS, _PRIOR_KIND_WINDOWS, _PRIOR_STEPS = 10, 20, 40, 100
 # For CG, CHG and CHH: the share of sites that are methylated at all, and their median level.
 _START_TYPES = (
     ((0.02, 0.6), (0.01, 0.2), (0.01, 0.08)),  # low: unmethylated
@@ -34,7 +35,6 @@ _START_TYPES = (
 # Copies that are all half methylated should be taken for high, unless the sample has higher ones too.
 _START_TYPE_ODDS = np.array([1, 1, 0.1, 1, 1, 1, 1])
 _START_SPREAD = 1.1  # of the logits of methylated sites
-_USUAL_LEVELS_WEIGHT = 0.1  # of these levels in the start, against 1 for the sample's own
 # The start holds in full for a class if unique reads show this share of its sites methylated.
 _SURELY_PRESENT, _LEAST_PRESENCE = 0.02, 0.02
 _START_KINDS = np.array([0.04, 0.1, 0.2, 0.1, 0.06, 0.19, 0.29, 0.02])
@@ -45,10 +45,14 @@ def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, ru
     families = start = _start(regional)
     windows = _sample(chain, finder, runtime)
     changed = np.empty(len(windows), np.float32)
-    for _ in range(_ROUNDS if len(windows) else 0):
+    for number in range(_ROUNDS if len(windows) else 0):
         posterior = families.decode(windows, changed)
         weights = _normalised(_seen_levels(families.sites, windows, posterior) + _PRIOR_SITES * start.sites.weights)
-        by_size = np.array([posterior[windows.sizes == size].sum(axis=0) for size in range(len(COPIES))])
+        if number in _DOUBLED_ROUNDS:
+            weights = _normalised(weights**2 / families.sites.weights)
+        # Further in, half-methylated copies look like a mixture of low and high ones. Those many windows would only
+        # count the fit's own guess again.
+        by_size = np.array([posterior[windows.is_edge & (windows.sizes == n)].sum(axis=0) for n in range(len(COPIES))])
         types = _among_low_and_high(by_type(by_size).sum(axis=0) + _PRIOR_TYPE_WINDOWS * start.types)
         kinds = _normalised(_seen_kinds(families, by_size) + _PRIOR_KIND_WINDOWS * start.kinds)
         families = Families(SiteModel(start.sites.reads, weights), types, kinds, _changes(windows, changed))
@@ -60,12 +64,11 @@ def _start(regional: RegionalModel) -> Families:
     in_genome = regional.class_weights @ regional.switching.shares @ IS_METHYLATED
     by_class = np.clip(in_genome / _SURELY_PRESENT, _LEAST_PRESENCE, 1)
     presence = by_class[list(regional.classes)].max(initial=_LEAST_PRESENCE)
-    odds, kinds = presence * _START_TYPE_ODDS, presence * _START_KINDS
-    odds[0] = 1
+    sites = SiteModel(Reads(regional), _start_weights(np.minimum(by_class / presence, 1)))
+    types, kinds = presence * _START_TYPE_ODDS, presence * _START_KINDS
+    types[0] = 1
     kinds[ALIKE_AND_LOW] += 1 - presence
-    types = _among_low_and_high(odds)
-    weights = _like_unique_sites(_start_weights(np.minimum(by_class / presence, 1)), types, regional)
-    return Families(SiteModel(Reads(regional), weights), types, kinds, _START_CHANGES)
+    return Families(sites, _among_low_and_high(types), kinds, _START_CHANGES)
 
 
 def _start_weights(presence: Floats) -> Floats:
@@ -75,13 +78,6 @@ def _start_weights(presence: Floats) -> Floats:
     logits = _logit(LEVELS[1:])
     bell = np.exp(-0.5 * ((logits - _logit(medians)) / _START_SPREAD) ** 2) * np.gradient(logits)
     return np.concatenate([1 - methylated, methylated * _normalised(bell)], axis=-1)
-
-
-def _like_unique_sites(weights: Floats, types: Floats, regional: RegionalModel) -> Floats:
-    """Lean the types' methylated sites to the levels that unique reads show. EM alone is slow to narrow them."""
-    zero, methylated = np.split(weights, [1], axis=-1)
-    factors = UniqueLevels.of(regional).shares / _normalised(types @ methylated) + _USUAL_LEVELS_WEIGHT
-    return np.concatenate([zero, (1 - zero) * _normalised(methylated * factors[:, None])], axis=-1)
 
 
 def _seen_levels(sites: SiteModel, windows: Windows, posterior: Singles) -> Floats:
@@ -119,12 +115,21 @@ def _among_low_and_high(counts: Floats) -> Floats:
 
 
 def _sample(chain: Chain, finder: RepeatFinder, runtime: Runtime) -> Windows:
-    """The first windows of repeats, in evenly spread blocks."""
+    """The first windows of repeats, in evenly spread blocks. Only those that unique reads enter can test a fit."""
     blocks = evenly_spread(min(_SAMPLE_BLOCKS, len(chain)), len(chain))
 
     def first_windows(index: int) -> Windows:
         windows = finder.windows(chain.read(index).sites)
-        in_families = np.flatnonzero(windows.multiread_calls >= _LEAST_MULTIREADS * windows.unique_calls)
-        return windows.only(in_families[: _SAMPLE_WINDOWS // len(blocks)])
+        in_family = windows.multiread_calls >= _LEAST_MULTIREADS * windows.unique_calls
+        return windows.only(np.flatnonzero(in_family & _is_entered(windows))[: _SAMPLE_WINDOWS // len(blocks)])
 
     return Windows.join(list(runtime.map(first_windows, blocks)))
+
+
+def _is_entered(windows: Windows) -> NDArray[np.bool_]:
+    """Whether some site of the window's repeat has both unique reads and multireads."""
+    sites = windows.sites
+    assert sites.multireads
+    with_both = np.flatnonzero((sites.total > 0) & (sites.multireads.total > 0))
+    repeats = np.cumsum(np.isinf(windows.steps))
+    return np.isin(repeats, repeats[windows.starts.searchsorted(with_both, "right") - 1])
