@@ -40,7 +40,7 @@ int ms_family_emissions(const ms_family_windows *windows, const ms_family_readin
                         const float *family, float *emissions);
 
 /* On the way into a window the relation makes one move, which draws it anew among those that keep something.
- * What is kept of a copy is whether it is high, and whether its family's copies are alike. */
+ * What is kept of a copy is whether it is high, and whether its family is mostly low, mostly high, half or alike. */
 enum { MS_KEEP_RELATION, MS_KEEP_NOTHING, MS_KEEP_FAMILY, MS_KEEP_COPY, MS_FAMILY_MOVES };
 
 typedef struct {

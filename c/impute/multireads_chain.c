@@ -10,9 +10,12 @@ enum { QUADS = PAIRS / 4, MOVES = MS_FAMILY_MOVES };
 
 typedef quad by_pair[QUADS];
 
-enum { KINDS_OF_COPY = 4 };
+enum { MOSTLY_LOW, HALF_HIGH, MOSTLY_HIGH, ALIKE, MAJORITIES, KINDS_OF_COPY = 2 * MAJORITIES };
 
-static inline int copy_of(int relation) { return is_high(relation) + 2 * (family_of(relation) >= SHARES); }
+static inline int copy_of(int relation) {
+    static const int majorities[SHARES + 1] = {MOSTLY_LOW, MOSTLY_LOW, HALF_HIGH, MOSTLY_HIGH, MOSTLY_HIGH, ALIKE};
+    return MAJORITIES * is_high(relation) + majorities[relation % (SHARES + 1)];
+}
 
 /* The chance that a move draws a relation, if it may. */
 typedef struct {

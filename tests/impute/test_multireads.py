@@ -138,6 +138,19 @@ def test_long_copies_at_a_middle_level_are_not_taken_for_a_mixture(level):
     assert inner_cg(impute([sites])[0], copy, 1).level.mean() == pytest.approx(0.9 * level, abs=0.04)
 
 
+@pytest.mark.parametrize(("at_ends", "inside"), [(0, 1), (0.8, 0.15)])
+def test_copies_whose_ends_are_all_unlike_their_middles_follow_their_multireads(at_ends, inside):
+    length = 4 * COPY
+    ends, _ = library([at_ends], [at_ends], chance=0.33, spread=0.5, length=length)
+    sites, copy = library([inside], [inside], chance=0.33, spread=0.5, length=length)
+    offset = np.arange(len(sites)) % (FLANK + length) - FLANK
+    is_end = np.minimum(offset, length - offset) < 3 * EDGE
+    for name, column in sites.columns().items():
+        column[is_end] = ends.columns()[name][is_end]
+    calls = inner_cg(impute([sites])[0], np.where(is_end, -1, copy))
+    assert calls.level.mean() == pytest.approx(0.9 * inside, abs=0.1)
+
+
 def test_three_statuses_tell_half_methylated_copies_from_the_others():
     sites, copy = library([1, 0.5], [1, 0.5])
     called = impute([sites], states=3)[0]
@@ -211,6 +224,13 @@ def test_bins_use_them():
     sites, _ = library([1], [1], edges=False)
     called = impute([sites], bin_size=50)[0]
     assert called.calls.level[(called.total == 0) & (called.context_class == CG)].mean() > 0.75
+
+
+def test_bins_pass_over_a_stray_multiread():
+    sites = without_multireads_in(library([1], [1])[0], slice(None))
+    sites.multireads.total[30], sites.multireads.chance[30] = 1, 0.5
+    plain = impute([replace(sites, multireads=None)], bin_size=100)[0]
+    assert as_bytes(impute([sites], bin_size=100)[0]) == as_bytes(plain)
 
 
 def without_multireads_in(sites, rows):

@@ -10,7 +10,7 @@ from methstream.sites import Calls, Contigs, Multireads, Sites
 SIZES, CONTEXTS, COUNTS, RELATIONS, PAIRS, MEANS, LEVELS = 4, 5, 528, 12, 12, 16, 12
 IS_HIGH = np.repeat([0, 1], 6)
 FAMILY = np.array([0, 1, 2, 3, 4, 5, 0, 1, 2, 3, 4, 6])
-COPY = np.array([0, 0, 0, 0, 0, 1, 2, 2, 2, 2, 2, 3])
+COPY = np.array([0, 0, 1, 2, 2, 3, 4, 4, 5, 6, 6, 7])
 ROWS, CG = 120, TRINUCLEOTIDES.index("CGA")
 
 

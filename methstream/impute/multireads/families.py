@@ -16,8 +16,9 @@ from methstream.impute.multireads.windows import WINDOW_BASES, Windows
 
 _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
-# The chance that a step near an edge draws the family's share anew. bamrescue takes the reads of some copies out of the
-# multireads there, so those left are unlike the ones further in. A fit would put that down to the copy's own type.
+# The chance that a step near an edge draws the family's share anew. bamrescue takes the reads of a family's odd copy
+# out of the multireads there, so those left are more alike than the ones further in. A fit would put that down to the
+# copy's own type.
 _SHARE_CHANGE = 0.1
 
 

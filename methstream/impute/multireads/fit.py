@@ -19,6 +19,7 @@ _SAMPLE_BLOCKS, _SAMPLE_WINDOWS = 64, 8192
 _LEAST_MULTIREADS = 0.25  # for each unique read of a repeat; with fewer, they are stray reads in unique sequence
 _ROUNDS = 12
 _DOUBLED_ROUNDS = range(2, _ROUNDS - 1)  # EM is slow to narrow a type's levels, so these step twice as far
+_INNER_TYPES = 0.2  # the part of the types' chances that is fitted to all windows, since edges may lack some types
 
 # The start is also a prior, which is worth so many sites, windows or steps.
 _PRIOR_SITES, _PRIOR_TYPE_WINDOWS, _PRIOR_KIND_WINDOWS, _PRIOR_STEPS = 10, 20, 40, 100
@@ -33,7 +34,7 @@ _START_TYPES = (
     ((0.99, 0.93), (0.97, 0.75), (0.85, 0.25)),
 )
 # Copies that are all half methylated should be taken for high, unless the sample has higher ones too.
-_START_TYPE_ODDS = np.array([1, 1, 0.1, 1, 1, 1, 1])
+_START_TYPE_ODDS = np.array([1, 1, 0.3, 1, 1, 1, 1])
 _START_SPREAD = 1.1  # of the logits of methylated sites
 # The start holds in full for a class if unique reads show this share of its sites methylated.
 _SURELY_PRESENT, _LEAST_PRESENCE = 0.02, 0.02
@@ -53,7 +54,8 @@ def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, ru
         # Further in, half-methylated copies look like a mixture of low and high ones. Those many windows would only
         # count the fit's own guess again.
         by_size = np.array([posterior[windows.is_edge & (windows.sizes == n)].sum(axis=0) for n in range(len(COPIES))])
-        types = _among_low_and_high(by_type(by_size).sum(axis=0) + _PRIOR_TYPE_WINDOWS * start.types)
+        at_edges, anywhere = (_fitted_types(seen.sum(axis=0), start) for seen in (by_size, posterior))
+        types = (1 - _INNER_TYPES) * at_edges + _INNER_TYPES * anywhere
         kinds = _normalised(_seen_kinds(families, by_size) + _PRIOR_KIND_WINDOWS * start.kinds)
         families = Families(SiteModel(start.sites.reads, weights), types, kinds, _changes(windows, changed))
     return families
@@ -86,6 +88,10 @@ def _seen_levels(sites: SiteModel, windows: Windows, posterior: Singles) -> Floa
     model = [sites.reads.reading], [sites.fields]
     check(lib.ms_family_count([windows.as_fields()], *model, pointer(posterior), pointer(seen)))
     return np.moveaxis(by_type(np.moveaxis(seen, -1, 0)), 0, -1)
+
+
+def _fitted_types(states: Singles, start: Families) -> Floats:
+    return _among_low_and_high(by_type(states) + _PRIOR_TYPE_WINDOWS * start.types)
 
 
 def _seen_kinds(families: Families, by_size: Singles) -> Floats:
@@ -131,5 +137,6 @@ def _is_entered(windows: Windows) -> NDArray[np.bool_]:
     sites = windows.sites
     assert sites.multireads
     with_both = np.flatnonzero((sites.total > 0) & (sites.multireads.total > 0))
+    has_such_site = with_both.searchsorted(windows.starts) < with_both.searchsorted(windows.ends)
     repeats = np.cumsum(np.isinf(windows.steps))
-    return np.isin(repeats, repeats[windows.starts.searchsorted(with_both, "right") - 1])
+    return np.isin(repeats, repeats[has_such_site])

@@ -25,6 +25,8 @@ MEMBERS = (
 
 _HIGH_CHANCES = (0.03, 0.25, 0.5, 0.75, 0.97)
 _ANY_SHARE = 0.02  # the chance that a family's share is not one that its size gives
+# The chance of each share if only copies that the reference lacks are high. The listed ones have multireads too.
+_UNLISTED_SHARES = np.array([0, 3, 2, 1, 0]) / 6
 _ALL_PLACED = 0.01  # the chance that a copy is unlike all of its multireads
 
 
@@ -47,7 +49,7 @@ def _independent(size: int, high_chance: float) -> Floats:
 def _relations_by_kind(size: int) -> Floats:
     alike_low, alike_high, unlisted = np.zeros((3, *RELATIONS))
     alike_low[0, ALIKE] = alike_high[1, ALIKE] = 1
-    unlisted[0, 1:SHARES] = 1 / (SHARES - 1)
+    unlisted[0, :SHARES] = _UNLISTED_SHARES
     kinds = *(_independent(size, chance) for chance in _HIGH_CHANCES), alike_low, alike_high, unlisted
     return np.reshape(kinds, (len(kinds), -1))
 
