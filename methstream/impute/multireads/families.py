@@ -11,8 +11,8 @@ import numpy as np
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.impute.multireads.levels import Singles, SiteModel, singles
-from methstream.impute.multireads.relations import RELATIONS, RELATIONS_BY_KIND, TYPE_OF
-from methstream.impute.multireads.windows import WINDOW_BASES, Windows
+from methstream.impute.multireads.relations import RELATIONS, RELATIONS_BY_KIND, SHARES, TYPE_OF
+from methstream.impute.multireads.windows import COPIES, WINDOW_BASES, Windows
 
 _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
@@ -20,6 +20,9 @@ _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a 
 # out of the multireads there, so those left are more alike than the ones further in. A fit would put that down to the
 # copy's own type.
 _SHARE_CHANGE = 0.1
+# Further in, a copy's own reads are a fair part of a small family's multireads. So each window there counts against a
+# low copy where all of them are high, and the reverse.
+_UNLIKE_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,9 @@ class Families:
         tables = map(pointer, self.sites.log_tables)
         reading = self.sites.reads.reading
         check(lib.ms_family_emissions([windows.as_fields()], [reading], *tables, pointer(emissions)))
+        own_reads_show = np.flatnonzero(~windows.is_near_edge & (windows.sizes != COPIES.index(max(COPIES))))
+        emissions[own_reads_show, 0, SHARES - 1] *= _UNLIKE_ALL
+        emissions[own_reads_show, 1, 0] *= _UNLIKE_ALL
 
         pairs, pair_lasts = self.types[TYPE_OF].prod(axis=0), np.exp(-windows.steps * WINDOW_BASES / _TYPE_BASES)
         chances = map(singles, (emissions, pairs, pair_lasts, self.relations, self._moves(windows)))
