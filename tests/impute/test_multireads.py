@@ -138,19 +138,22 @@ def test_long_copies_at_a_middle_level_are_not_taken_for_a_mixture(level):
     assert inner_cg(impute([sites])[0], copy, 1).level.mean() == pytest.approx(0.9 * level, abs=0.04)
 
 
-@pytest.mark.parametrize(("at_ends", "inside"), [([0], 1), ([0, 1, 1, 1], 1), ([0.8], 0.15)])
-def test_copies_whose_ends_are_unlike_their_middles_follow_their_multireads(at_ends, inside):
+@pytest.mark.parametrize(("at_ends", "inside"), [(0, 1), (0.8, 0.15)])
+def test_copies_whose_ends_are_all_unlike_their_middles_follow_their_multireads(at_ends, inside):
     length = 4 * COPY
-    ends, _ = library(at_ends, at_ends, chance=0.33, spread=0.5, length=length)
+    ends, _ = library([at_ends], [at_ends], chance=0.33, spread=0.5, length=length)
     sites, copy = library([inside], [inside], chance=0.33, spread=0.5, length=length)
     offset = np.arange(len(sites)) % (FLANK + length) - FLANK
-    from_end = np.minimum(offset, length - offset)
-    # The change is gradual.
-    is_end = from_end < np.random.default_rng(6).integers(5 * EDGE, size=len(sites))
+    is_end = np.minimum(offset, length - offset) < 3 * EDGE
     for name, column in sites.columns().items():
         column[is_end] = ends.columns()[name][is_end]
-    calls = inner_cg(impute([sites])[0], np.where((from_end > 5 * EDGE) & (copy % 4 == 0), copy, -1))
+    calls = inner_cg(impute([sites])[0], np.where(is_end, -1, copy))
     assert calls.level.mean() == pytest.approx(0.9 * inside, abs=0.1)
+
+
+def test_low_edges_do_not_speak_for_a_long_copy_whose_multireads_are_all_high():
+    sites, copy = library([0, 1, 1, 1, 1, 1], [1], spread=0.5, reach=8, length=4 * COPY)
+    assert inner_cg(impute([sites])[0], np.where(copy % 6 == 0, copy, -1)).level.mean() > 0.75
 
 
 def test_three_statuses_tell_half_methylated_copies_from_the_others():
