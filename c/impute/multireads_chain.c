@@ -59,7 +59,7 @@ static inline void step_forward(step s, const by_pair *restrict before, const by
     EACH_RELATION EACH_QUAD of_pair[i] += before[r][i];
     /* Each message is scaled by the sum of the one before, which spares a pass. */
     float scale = 1 / sum_over_pairs(of_pair), stays = s.keep_relation * scale;
-    if (s.keep_family + s.keep_copy > 0) { /* only in tandem arrays and at edges */
+    if (s.keep_family + s.keep_copy > 0) { /* only in tandem arrays and near edges */
         by_pair of_family[FAMILIES] = {0}, of_copy[KINDS_OF_COPY] = {0};
         EACH_RELATION EACH_QUAD of_family[family_of(r)][i] += before[r][i];
         EACH_RELATION EACH_QUAD of_copy[copy_of(r)][i] += before[r][i];

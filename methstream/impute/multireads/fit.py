@@ -10,7 +10,7 @@ from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Reads, Singles, SiteModel
 from methstream.impute.multireads.relations import ALIKE_AND_LOW, LOW_TYPES, RELATIONS, RELATIONS_BY_KIND
 from methstream.impute.multireads.repeats import RepeatFinder
-from methstream.impute.multireads.windows import COPIES, Windows
+from methstream.impute.multireads.windows import COPIES, Windows, sum_over_repeat
 from methstream.impute.regional.levels import IS_METHYLATED
 from methstream.impute.regional.model import RegionalModel
 from methstream.runtime import Runtime
@@ -137,6 +137,5 @@ def _is_entered(windows: Windows) -> NDArray[np.bool_]:
     sites = windows.sites
     assert sites.multireads
     with_both = np.flatnonzero((sites.total > 0) & (sites.multireads.total > 0))
-    has_such_site = with_both.searchsorted(windows.starts) < with_both.searchsorted(windows.ends)
-    repeats = np.cumsum(np.isinf(windows.steps))
-    return np.isin(repeats, repeats[has_such_site])
+    in_window = with_both.searchsorted(windows.ends) - with_both.searchsorted(windows.starts)
+    return sum_over_repeat(in_window, windows.steps) > 0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib
 from methstream.hmm.model import Chain, Floats
-from methstream.impute.multireads.windows import WINDOW_BASES, Windows
+from methstream.impute.multireads.windows import WINDOW_BASES, Windows, sum_over_repeat
 from methstream.impute.regional.gaps import Coverage
 from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
@@ -46,8 +46,7 @@ class RepeatFinder:
         sizes = np.digitize(found["from_here"] / multi, _CHANCE_BOUNDS).astype(np.uint8)
         has_unique = unique > _EDGE_READS * multi
         is_edge = has_unique | np.roll(has_unique, 1) | (sizes != np.roll(sizes, 1))
-        repeats = np.cumsum(np.isinf(steps)) - 1
-        calls = (np.bincount(repeats, column)[repeats].astype(float) for column in (multi, unique))
+        calls = sum_over_repeat(multi, steps), sum_over_repeat(unique, steps)
         return Windows(sites, starts, ends, sizes, is_edge, _near(is_edge, steps), steps, units, *calls)
 
 

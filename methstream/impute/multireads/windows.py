@@ -59,3 +59,9 @@ class Windows:
 
 
 _COLUMNS = [field.name for field in fields(Windows) if field.name != "sites"]
+
+
+def sum_over_repeat(values: NDArray[Any], steps: Floats) -> Floats:
+    """For each window, the sum over all the windows of its repeat."""
+    repeats = np.cumsum(np.isinf(steps))
+    return np.bincount(repeats, values)[repeats].astype(float)
