@@ -91,10 +91,10 @@ def test_unique_reads_at_the_edges_tell_which_copy_is_methylated():
     assert inner_cg(called, copy, 1).level.mean() < 0.12
 
 
-@pytest.mark.parametrize(("beyond", "most"), [(4, 0.02), (15, 0.02), (25, 0.05)])
-def test_reads_that_rescue_took_from_the_edges_leave_the_other_copies_unmethylated(beyond, most):
+@pytest.mark.parametrize(("reach", "beyond", "most"), [(50, 4, 0.03), (25, 4, 0.02), (25, 15, 0.02), (25, 25, 0.05)])
+def test_reads_that_rescue_took_from_the_edges_leave_the_other_copies_unmethylated(reach, beyond, most):
     """One copy in four is methylated. Its reads were placed up to some cytosines `beyond` the unique reads."""
-    sites, copy = library([1, 0, 0, 0, 1, 1, 0, 0], [0.2] * 4 + [1, 1, 0, 0], chance=0.25, depth=7, reach=25)
+    sites, copy = library([1, 0, 0, 0, 1, 1, 0, 0], [0.2] * 4 + [1, 1, 0, 0], chance=0.25, depth=7, reach=reach)
     in_mixed_family = np.arange(len(sites)) // (FLANK + COPY) % 8 < 4
     is_reached = np.convolve(sites.total, np.ones(2 * beyond + 1), "same") > 0
     sites.multireads.methylated[in_mixed_family & is_reached] = 0
