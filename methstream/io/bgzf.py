@@ -1,13 +1,15 @@
-"""BGZF, the blocked gzip of BAM and bgzip (SAM specification, section 4.1), on libdeflate and the run's threads."""
+"""BGZF, the blocked gzip of BAM and bgzip (SAM specification, section 4.1), on the run's threads."""
 
 import io
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, groupby, pairwise, starmap
 from typing import NamedTuple
 
 import deflate
 import numpy as np
+from isal import igzip, isal_zlib
 
 from methstream.core import Bytes
 from methstream.errors import DataError
@@ -21,7 +23,6 @@ _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
-_ZEROS = memoryview(bytes(_MAX_BLOCK_BYTES))
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
 
 
@@ -44,9 +45,19 @@ class _Group(NamedTuple):
     """Blocks that lie end to end."""
 
     offset: int  # in the file
-    blocks: list[memoryview]
-    content_bytes: list[int]
-    unneeded: set[int]  # by their number
+    data: memoryview
+    edges: list[int]  # where each block starts in `data`, and where the last one ends
+    content_edges: list[int]  # the same in their content
+
+    @property
+    def block_count(self) -> int:
+        return len(self.edges) - 1
+
+    def stored(self, first: int, end: int) -> memoryview:
+        return self.data[self.edges[first] : self.edges[end]]
+
+    def content_bytes(self, first: int, end: int) -> int:
+        return self.content_edges[end] - self.content_edges[first]
 
 
 class Block(NamedTuple):
@@ -68,91 +79,101 @@ def inflate(
     `is_needed` is asked in turn of each block's range of the content. One that is not needed comes out as zeros.
     `spare` is that of Runtime.map.
     """
-    groups = _groups(file, label, runtime.block_bytes)
-    groups = _marked(groups, is_needed) if is_needed else groups
-    return filter(None, runtime.map(lambda group: b"".join(_contents(group, label)), groups, spare=spare))
+
+    def with_needs() -> Iterator[tuple[_Group, list[bool]]]:
+        passed = 0
+        for group in _groups(file, label, runtime.block_bytes):
+            ranges = pairwise(passed + edge for edge in group.content_edges)
+            yield group, list(starmap(is_needed, ranges)) if is_needed else [True] * group.block_count
+            passed += group.content_edges[-1]
+
+    def content_of(job: tuple[_Group, list[bool]]) -> bytes:
+        (group, needs), parts, end = job, [], 0
+        for needed, run in groupby(needs):
+            first, end = end, end + len(list(run))
+            parts.append(_content(group, first, end, label) if needed else bytes(group.content_bytes(first, end)))
+        return b"".join(parts)
+
+    return filter(None, runtime.map(content_of, with_needs(), spare=spare))
 
 
 def stored_blocks(file: io.RawIOBase, label: str, runtime: Runtime) -> Iterator[Block]:
     """The content block by block. One that is compressed, and has the header that htslib asks for, keeps that form."""
 
     def blocks_of(group: _Group) -> list[Block]:
-        return [
-            Block(content, stored if len(stored) < len(content) and stored[:16] == _HEADER_START else None)
-            for content, stored in zip(_contents(group, label), group.blocks, strict=True)
-        ]
+        whole, blocks = memoryview(_content(group, 0, group.block_count, label)), []
+        for number, (start, end) in enumerate(pairwise(group.content_edges)):
+            stored = group.stored(number, number + 1)
+            is_kept = len(stored) < end - start and stored[:16] == _HEADER_START
+            blocks.append(Block(whole[start:end], stored if is_kept else None))
+        return blocks
 
     return chain.from_iterable(runtime.map(blocks_of, _groups(file, label, runtime.block_bytes)))
 
 
-def _contents(group: _Group, label: str) -> list[Bytes]:
-    parts: list[Bytes] = []
-    try:
-        for number, block in enumerate(group.blocks):
-            is_skipped = number in group.unneeded
-            parts.append(_ZEROS[: group.content_bytes[number]] if is_skipped else deflate.gzip_decompress(block))
-    except (deflate.DeflateError, ValueError):
-        raise _corrupt(label, group.offset + sum(map(len, group.blocks[: len(parts)]))) from None
-    return parts
-
-
-def _marked(groups: Iterable[_Group], is_needed: Callable[[int, int], bool]) -> Iterator[_Group]:
-    end = 0
-    for group in groups:
-        for number, size in enumerate(group.content_bytes):
-            start, end = end, end + size
-            if not is_needed(start, end):
-                group.unneeded.add(number)
-        yield group
+def _content(group: _Group, first: int, end: int, label: str) -> bytes:
+    """ISA-L takes many blocks in one call. With a call for each, threads would wait on each other for the GIL."""
+    with suppress(OSError, EOFError, isal_zlib.error):
+        content = igzip.decompress(group.stored(first, end))
+        if len(content) == group.content_bytes(first, end):
+            return content
+    if end - first == 1:
+        raise _corrupt(label, group.offset + group.edges[first])
+    return b"".join(_content(group, number, number + 1, label) for number in range(first, end))
 
 
 def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group]:
     """They are grouped by inflated size, which is what memory depends on."""
-    group, rest = _Group(0, [], [], set()), memoryview(b"")
-    offset = inflated = 0
-    ended = False
-    while longer := _read_after(rest, file, max(group_bytes // 2, 1)):
-        rest = longer
-        while len(rest) >= _HEADER_BYTES:
-            header_bytes, size = _sizes(rest)
-            if header_bytes > len(rest):
-                break
-            if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
-                raise _corrupt(label, offset)
-            if size > len(rest):
-                break
-            block, rest = rest[:size], rest[size:]
-            _, content = _FOOTER.unpack_from(block, size - _FOOTER.size)
-            if content > _MAX_BLOCK_BYTES:
-                raise _corrupt(label, offset)
-            ended = not content and block[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
-            if ended:
-                group.unneeded.add(len(group.blocks))
-            group.blocks.append(block)
-            group.content_bytes.append(content)
-            offset += size
-            inflated += max(content, size)
-            if inflated >= group_bytes:
-                yield group
-                group, inflated = _Group(offset, [], [], set()), 0
+    offset, rest, ended = 0, memoryview(b""), False
+    while True:
+        group, is_full = _first_group(offset, rest, group_bytes, label)
+        if not is_full and (longer := _read_after(rest, file, max(group_bytes // 2, 1))):
+            rest = longer
+            continue
+        offset, rest = offset + group.edges[-1], rest[group.edges[-1] :]
+        if group.block_count:
+            last = group.stored(group.block_count - 1, group.block_count)
+            ended = last[FIXED_BYTES + extra_bytes(last) :] == END_OF_FILE[_HEADER_BYTES:]
+        if not is_full:
+            break
+        yield group
     if rest or not ended:
         where = "inside a block" if rest else "with no end-of-file block"
         raise DataError(f"{label}: cut short at byte {offset + len(rest)}, {where}; did the step that wrote it finish?")
-    yield group
+    if group.block_count:
+        yield group
 
 
-def _sizes(data: memoryview) -> tuple[int, int]:
-    """Of a block's header, and of all of it. Nearly every writer starts its blocks as we do."""
-    start, last = _HEADER.unpack_from(data)
-    return (_HEADER_BYTES, last + 1) if start == _HEADER_START else (FIXED_BYTES + extra_bytes(data), block_size(data))
+def _first_group(offset: int, data: memoryview, most_bytes: int, label: str) -> tuple[_Group, bool]:
+    """Of whole blocks, and whether it is large enough."""
+    edges, content_edges, at, content, size = [0], [0], 0, 0, len(data)
+    while size - at >= _HEADER_BYTES and content < most_bytes:
+        start, last = _HEADER.unpack_from(data, at)
+        header_bytes, block_bytes = _HEADER_BYTES, last + 1
+        if start != _HEADER_START:  # nearly every writer starts its blocks as we do
+            header_bytes, block_bytes = FIXED_BYTES + extra_bytes(data[at:]), block_size(data[at:])
+        if header_bytes > size - at:
+            break
+        if block_bytes < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
+            raise _corrupt(label, offset + at)
+        if block_bytes > size - at:
+            break
+        _, content_bytes = _FOOTER.unpack_from(data, at + block_bytes - _FOOTER.size)
+        if content_bytes > _MAX_BLOCK_BYTES:
+            raise _corrupt(label, offset + at)
+        edges.append(at := at + block_bytes)
+        content_edges.append(content := content + content_bytes)
+    return _Group(offset, data, edges, content_edges), max(content, 2 * at) >= most_bytes
 
 
 def _read_after(rest: memoryview, file: io.RawIOBase, size: int) -> memoryview | None:
     """`rest` and up to `size` more bytes, or None at the end. The buffer is new, since threads hold earlier ones."""
     buffer = np.empty(len(rest) + size, np.uint8).data
     buffer[: len(rest)] = rest
-    count = file.readinto(buffer[len(rest) :])
-    return buffer[: len(rest) + count] if count else None
+    filled = len(rest)
+    while filled < len(buffer) and (count := file.readinto(buffer[filled:])):
+        filled += count
+    return buffer[:filled] if filled > len(rest) else None
 
 
 def _corrupt(label: str, offset: int) -> DataError:
