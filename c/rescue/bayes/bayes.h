@@ -141,3 +141,10 @@ typedef struct {
 /* Write each place's posterior among those of its read, and the greatest of them. */
 void ms_bayes_compare_places(const ms_bayes_comparison *rules, const ms_bayes_scored *places, int64_t count,
                              double *posteriors, double *greatest);
+
+/* A read is from a listed place; or from a copy that the reference lacks, which follows a pattern and has the
+ * sequence of a listed place; or from such a copy that has diverged. */
+#define MS_BAYES_ORIGINS 17
+
+/* Write each read's likelihood of every origin, at a scale of its own. */
+int ms_bayes_origins(const ms_bayes_scored *places, int64_t count, double *origins, int64_t read_capacity);

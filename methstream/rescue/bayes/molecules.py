@@ -51,7 +51,8 @@ class MoleculeMixture:
         """
         weights = np.tile(_PRIOR_WEIGHTS, (types.shape[1], 1))
         # Column by column, numpy sums rows quickly.
-        likelihoods, types = scaled(np.asfortranarray(log_likelihoods))[0], np.asfortranarray(types)
+        logs, types = np.asfortranarray(log_likelihoods), np.asfortranarray(types)
+        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
         for _ in range(_ITERATIONS):
             totals = np.einsum("tp,tp->p", weights.astype(types.dtype) @ likelihoods.T, types.T)
             reads = weights * (types.T / totals @ likelihoods) + _PRIOR_READS * _PRIOR_WEIGHTS
@@ -62,9 +63,3 @@ class MoleculeMixture:
         """For each type of these mean levels: 0 if its molecules are alike, up to 1 if they are of two kinds."""
         spreads = (self.weights[:, LIKE_PATTERNS] * np.abs(PATTERNS[:, 0] - cg_levels[:, None])).sum(axis=1)
         return np.interp(spreads, _MIXED_SPREADS, (0, 1))
-
-
-def scaled(log_likelihoods: Floats) -> tuple[Floats, Floats]:
-    """Each row as likelihoods whose greatest is 1, and the log of what it was divided by."""
-    greatest = log_likelihoods.max(axis=1)
-    return np.exp(log_likelihoods - greatest[:, None]), greatest

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import ffi, lib, pointer
+from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
-from methstream.rescue.bayes.molecules import PATTERNS, scaled
+from methstream.rescue.bayes.molecules import PATTERNS
 
 SCORED_PLACE = np.dtype(
     [
@@ -63,16 +63,10 @@ class MultireadBatch:
 
     def origins(self) -> Floats:
         """[read, origin]: the likelihood that it is from a listed place, then from a copy with each pattern."""
-        scores = self.places["score"]
-        log_odds = scores - self._over_read(np.maximum, scores)  # against the read's best place
-        same = log_odds + self.places["patterns"].T.astype(np.float32, order="C")
-        logs = np.vstack([log_odds, same, same + self.places["diverged"].astype(np.float32)]).T
-        likelihoods, log_scales = scaled(logs)
-        # A place that no unique read shows may have any pattern. A site's depth counts one strand in two.
-        unseen = np.exp(-2 * self.places["depth"].astype(np.float32))
-        likelihoods[:, 0] += unseen * likelihoods[:, 1 : 1 + len(PATTERNS)].mean(axis=1)
-        likelihoods *= np.exp(log_scales - self._over_read(np.maximum, log_scales))[:, None]
-        return np.add.reduceat(likelihoods, self._starts).astype(np.float64)
+        origins = np.empty((len(self._starts), lib.MS_BAYES_ORIGINS))
+        places = ffi.from_buffer("ms_bayes_scored[]", self.places)
+        check(lib.ms_bayes_origins(places, len(places), pointer(origins), len(origins)))
+        return origins
 
     def known_origins(self) -> Floats:
         """Those of the reads whose lists are whole, and whose places unique reads all show."""
@@ -131,10 +125,10 @@ class UnlistedCopies:
     @classmethod
     def fitted(cls, likelihoods: Floats) -> Self:
         """To the `known_origins` of a sample."""
-        kinds, likelihoods = likelihoods.shape[1] - 1, np.asfortranarray(likelihoods)  # which halves the time
+        kinds, likelihoods = likelihoods.shape[1] - 1, np.asfortranarray(likelihoods, np.float32)  # for speed
         shares = prior = np.array([1 - _PRIOR_UNLISTED, *[_PRIOR_UNLISTED / kinds] * kinds])
         for _ in range(_ITERATIONS):
-            reads = shares * (1 / (likelihoods @ shares) @ likelihoods) + _PRIOR_READS * prior
+            reads = shares * (1 / (likelihoods @ shares.astype(np.float32)) @ likelihoods) + _PRIOR_READS * prior
             shares = reads / reads.sum()
         return cls(shares)
 

@@ -66,6 +66,22 @@ def test_first_posteriors_are_those_of_the_plain_formulas():
     assert is_hopeful.tolist() == (expected.max(axis=1) >= 0.9).repeat(3).tolist()
 
 
+def test_origins_are_those_of_the_plain_formulas(on_both_paths):
+    generator = np.random.default_rng(2)
+    places = places_of(np.exp(generator.normal(-300, 5, (300, 3))), depth=generator.exponential(1, 900))
+    places["patterns"], places["diverged"] = generator.normal(0, 9, (900, 8)), generator.normal(0, 3, 900)
+    origins, with_vectors = on_both_paths(MultireadBatch(places).origins)
+    assert np.array_equal(origins, with_vectors)
+    score, patterns, diverged, depth = (
+        places[name].astype(float) for name in ("score", "patterns", "diverged", "depth")
+    )
+    same = np.exp(score[:, None] + patterns)
+    listed = np.exp(score) + np.exp(-2 * depth) * same.mean(axis=1)
+    expected = np.column_stack([listed, same, same * np.exp(diverged)[:, None]]).reshape(300, 3, -1).sum(axis=1)
+    shares, expected_shares = (each / each.sum(axis=1, keepdims=True) for each in (origins, expected))
+    assert shares == pytest.approx(expected_shares, rel=1e-3, abs=1e-20)
+
+
 def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
     assert posteriors([1e9, 1], mixedness=[0.5, 0]) == pytest.approx([0.75, 0.25])
     assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
