@@ -14,13 +14,12 @@ static uint8_t *put_number(uint8_t *at, int64_t number) {
 
 static int put_read(const ms_stored_read *read, ms_read_cursor *written, ms_buffer *out) {
     if (MOST_HEAD_BYTES + read->difference_count > ms_remaining(out)) return MS_BUFFER_FULL;
-    ms_read_cursor last = out->used ? *written : (ms_read_cursor){0};
-    int is_new_contig = read->place.contig != last.contig;
-    if (is_new_contig) last.position = 0;
+    int restarts = !out->used || read->place.contig != written->contig;
+    ms_read_cursor last = restarts ? (ms_read_cursor){0} : *written;
     if (read->place.position < last.position || read->place.offset < last.offset) return MS_BAD_ARGUMENT;
     uint8_t *at = ms_cursor(out);
-    *at++ = (uint8_t)((read->flags & ~MS_READ_NEW_CONTIG) | (is_new_contig ? MS_READ_NEW_CONTIG : 0));
-    if (is_new_contig) at = put_number(at, read->place.contig);
+    *at++ = (uint8_t)((read->flags & ~MS_READ_RESTARTS) | (restarts ? MS_READ_RESTARTS : 0));
+    if (restarts) at = put_number(at, read->place.contig);
     at = put_number(at, read->place.position - last.position);
     at = put_number(at, read->place.offset - last.offset);
     at = put_number(at, read->length);

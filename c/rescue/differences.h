@@ -1,6 +1,6 @@
 /* The unique reads as evidence, in about 15 bytes each: where each lies, and how it differs from a reference whose
  * cytosines on its strand are all converted. They are gathered while the input is first read.
- * Each block of them can be read by itself, with a cursor that is zero at its start. */
+ * Each block of them can be read by itself, and blocks can be joined. */
 #pragma once
 
 #include "rescue/scan.h"

@@ -11,7 +11,7 @@ enum {
     MS_READ_UNCONVERTED = 4,
     MS_READ_ODD_HALF = 8, /* by the place of its fragment, so that mates and PCR copies stay together */
     MS_READ_LEFT_OUT = 16,
-    MS_READ_NEW_CONTIG = 32 /* its number comes first, and the position counts from 0 */
+    MS_READ_RESTARTS = 32 /* its contig comes first, and its position and offset count from 0 */
 };
 
 /* A difference is (bases from the last one, or from the read's start) << MS_KIND_BITS | its kind.
@@ -48,12 +48,9 @@ static inline int ms_take_number(const uint8_t **at, const uint8_t *end, int64_t
 static inline int ms_peek_read(const ms_read_cursor *cursor, const ms_buffer *reads, ms_stored_read *read) {
     const uint8_t *at = ms_cursor(reads), *end = reads->data + reads->size;
     int64_t position_step, offset_step;
-    read->place = reads->used ? *cursor : (ms_read_cursor){0};
     read->flags = *at++;
-    if (read->flags & MS_READ_NEW_CONTIG) {
-        if (!ms_take_number(&at, end, &read->place.contig)) return MS_BAD_ARGUMENT;
-        read->place.position = 0;
-    }
+    read->place = read->flags & MS_READ_RESTARTS ? (ms_read_cursor){0} : *cursor;
+    if (read->flags & MS_READ_RESTARTS && !ms_take_number(&at, end, &read->place.contig)) return MS_BAD_ARGUMENT;
     if (!ms_take_number(&at, end, &position_step) || !ms_take_number(&at, end, &offset_step) ||
         !ms_take_number(&at, end, &read->length) || !ms_take_number(&at, end, &read->difference_count))
         return MS_BAD_ARGUMENT;

@@ -27,9 +27,7 @@ class Differences:
         """From all the records, in place of any gathered before."""
         self.close()
         self.file = BlockFile(self._runtime)
-        for blocks in self._runtime.map(self._of_batch, _with_offsets(batches)):
-            for block in blocks:
-                self.file.append(block)
+        self.file.extend_joined(chain.from_iterable(self._runtime.map(self._of_batch, _with_offsets(batches))))
 
     def without(self, anchors: Sorter) -> Iterator[ByteArray]:
         """The anchors are marked as left out, since they would be evidence for the candidates that they are part of."""

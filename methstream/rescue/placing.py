@@ -74,12 +74,16 @@ class Placer:
         by_name.finish()
         lib.ms_trim_heap()
         by_position = Sorter(self._runtime, head_bytes=ffi.sizeof("ms_candidate"))
-        for (candidates, listed, anchors), progress in self._listing(by_name):
-            by_position.add(candidates)
-            self._listed.append(listed)
-            self.anchors.add(anchors)
-            by_position.file.level = self._stream.level_for((by_position.size + self._listed.size) / progress)
-            self._listed.level = by_position.file.level or QUICK
+
+        def listed_blocks() -> Iterator[ByteArray]:
+            for (candidates, listed, anchors), progress in self._listing(by_name):
+                by_position.add(candidates)
+                self.anchors.add(anchors)
+                by_position.file.level = self._stream.level_for((by_position.size + self._listed.size) / progress)
+                self._listed.level = by_position.file.level or QUICK
+                yield listed
+
+        self._listed.extend_joined(listed_blocks())
         self._spare_fragments.clear()
         by_position.finish()
         self.anchors.finish()
@@ -98,10 +102,11 @@ class Placer:
     def place(self, scores: Scores) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         choices, dropped = self._choose(scores)
-        lib.ms_trim_heap()
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
         chosen, choice_blocks, fragment = Buffer(), choices.between(0, choices.size), _new_fragment()
-        for groups in _whole_groups(self._stream.picked(dropped), self._runtime):
+        picked = self._stream.picked(dropped)
+        added.file.level = self._stream.level_for(2 * picked.size)
+        for groups in _whole_groups(picked, self._runtime):
             step = partial(lib.ms_place_fragments, self._rules, self.tally, fragment, chosen.struct, groups.struct)
             while groups and chosen.refill(choice_blocks):
                 for (records,) in outputs.fill(step):
@@ -166,14 +171,19 @@ def _new_fragment() -> Any:
 
 def _whole_groups(by_name: Sorter, runtime: Runtime) -> Iterator[Buffer]:
     """Blocks that hold all the records of each of their names."""
-    rest = np.empty(0, np.uint8)
-    for block in runtime.prefetch(by_name.drain(runtime.block_bytes // _GROUP_BLOCKS + 1)):
-        groups = Buffer(np.concatenate((rest, block)))
-        whole, rest = np.split(groups.whole, [lib.ms_whole_groups(groups.struct)])
-        if len(whole):
-            yield Buffer(whole)
-    if len(rest):
-        yield Buffer(rest)
+
+    def blocks() -> Iterator[Buffer]:
+        rest = np.empty(0, np.uint8)
+        for block in by_name.drain(runtime.block_bytes // _GROUP_BLOCKS + 1):
+            groups = Buffer(np.concatenate((rest, block)))
+            end = lib.ms_whole_groups(groups.struct)
+            rest = groups.whole[end:]
+            if end:
+                yield Buffer(groups.whole[:end])
+        if len(rest):
+            yield Buffer(rest)
+
+    return runtime.prefetch(blocks())
 
 
 def _c_text(text: str) -> Any:

@@ -59,6 +59,7 @@ class RecordStream:
         if wanted:
             for items in self._keyed_by_name(lib.ms_scan_picked, self._alignments.batches(self._picked_bytes(wanted))):
                 by_name.add(items)
+                by_name.file.level = self.level_for(2 * by_name.size)  # as much again is made from them
         return self._with_realigned(by_name)
 
     def unique_reads(self, anchors: Sorter) -> Iterator[ByteArray]:

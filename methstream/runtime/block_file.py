@@ -19,6 +19,7 @@ else:
 
 # Levels of zstd. The quick one leaves reads at three quarters, and the tight one at half in three times as long.
 QUICK, TIGHT = -5, 1
+_JOINED_PER_BLOCK = 4
 _HEAD = struct.Struct("<I?")  # the bytes that follow, and whether they are compressed
 Block = TypeVar("Block", bound=Bytes | ByteArray)
 
@@ -48,6 +49,10 @@ class BlockFile:
     def extend(self, blocks: Iterable[Bytes | ByteArray]) -> None:
         """The blocks are compressed on other threads, so their buffers must not be reused."""
         deque(self.appending(blocks), maxlen=0)
+
+    def extend_joined(self, blocks: Iterable[ByteArray]) -> None:
+        """Like `extend`, but small blocks are put together, since each costs Python as much as a large one."""
+        self.extend(_joined(blocks, self._runtime.block_bytes // _JOINED_PER_BLOCK))
 
     def appending(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Like `extend`, and each block is passed on."""
@@ -88,3 +93,13 @@ class BlockFile:
             del data
             while blocks:
                 yield blocks.pop()
+
+
+def _joined(blocks: Iterable[ByteArray], least_bytes: int) -> Iterator[bytearray]:
+    held = bytearray()
+    for block in blocks:
+        held += block.data
+        if len(held) >= least_bytes:
+            yield held
+            held = bytearray()
+    yield held

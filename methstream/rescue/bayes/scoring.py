@@ -75,7 +75,6 @@ def score(inputs: ScoringInput) -> Scores:
             in_read_order.add(serials, scored)
             coverage.add(starts)
             advance(len(serials))
-    lib.ms_trim_heap()
     coverage_scores = coverage.fitted_scores()
 
     def with_coverage(chunk: NDArray[np.void]) -> NDArray[np.void]:
@@ -84,11 +83,12 @@ def score(inputs: ScoringInput) -> Scores:
         return places
 
     # Reads are in the order of a hash of their names, so the first batches are a random sample.
-    batches = whole_reads(map(with_coverage, in_read_order), _BATCH_PLACES)
-    sample = list(islice(batches, _SAMPLE_BATCHES))
-    known = inputs.runtime.map(lambda reads: (reads.known_origins(), reads.known_mixedness()), sample)
-    origins, mixedness = map(np.concatenate, zip(*known, strict=True))
-    unlisted, hidden = UnlistedCopies.fitted(origins), hidden_mixedness(mixedness)
+    batches = whole_reads(map(with_coverage, inputs.runtime.prefetch(in_read_order)), _BATCH_PLACES)
+    sample, origins, mixedness = zip(
+        *((reads, reads.known_origins(), reads.known_mixedness()) for reads in islice(batches, _SAMPLE_BATCHES)),
+        strict=True,
+    )
+    unlisted, hidden = UnlistedCopies.fitted(np.concatenate(origins)), hidden_mixedness(np.concatenate(mixedness))
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.

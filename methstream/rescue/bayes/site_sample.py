@@ -1,10 +1,13 @@
 """The sites that the region types are fitted to."""
 
+from itertools import starmap
+
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.kernel import Steps
-from methstream.rescue.bayes.pileup import Pileup
+from methstream.rescue.bayes.pileup import Pileup, Window
 from methstream.rescue.scorer import ScoringInput
 
 _SAMPLE_BASES = 1_280_000  # about half a million sites, as in hmmimpute's first fit
@@ -21,12 +24,13 @@ def sampled_sites(inputs: ScoringInput) -> tuple[Steps, bool]:
 
 
 def _listed(inputs: ScoringInput, *, tied: bool) -> tuple[Steps, bool]:
-    pileup, strands = Pileup(inputs.differences(), inputs.fetch), ffi.new("ms_bayes_strands *")
-    parts = [np.array([[0], [lib.MS_BAYES_RESTART]], np.uint32)]  # a site with no reads, for spans with no cytosine
-    for span in inputs.sample_spans(_SAMPLE_BASES):
-        window = pileup.window(*span)
-        columns = np.empty((2, window.end - window.start), np.uint32)
+    def sites_in(window: Window) -> tuple[NDArray[np.uint32], int, float]:
+        columns, strands = np.empty((2, window.end - window.start), np.uint32), ffi.new("ms_bayes_strands *")
         count = check(lib.ms_bayes_list_sites(window.struct, tied, *map(pointer, columns), strands))
-        parts.append(columns[:, :count].copy())
-    strands_differ = strands.discordance > _MOST_DISCORDANCE * (strands.compared + _PRIOR_CONCORDANT_SITES)
-    return Steps(*np.concatenate(parts, axis=1)), strands_differ
+        return columns[:, :count].copy(), strands.compared, strands.discordance
+
+    windows = starmap(Pileup(inputs.differences(), inputs.fetch).window, inputs.sample_spans(_SAMPLE_BASES))
+    parts, compared, discordances = zip(*inputs.runtime.map(sites_in, windows), strict=True)
+    strands_differ = sum(discordances) > _MOST_DISCORDANCE * (sum(compared) + _PRIOR_CONCORDANT_SITES)
+    no_reads = np.array([[0], [lib.MS_BAYES_RESTART]], np.uint32)  # a site, for spans with no cytosine
+    return Steps(*np.concatenate([no_reads, *parts], axis=1)), strands_differ
