@@ -55,7 +55,7 @@ int64_t ms_hmm_intern(const uint64_t *keys, int64_t count, uint32_t *numbers, ui
     uint32_t found = 0;
     int64_t site = intern_small(keys, count, numbers, distinct, &found);
     /* The table starts small enough for the cache, and is kept at most a quarter full, so that probes are short. */
-    for (int bits = 14; site < count; bits += 2) {
+    for (int bits = 15; site < count; bits += 2) {
         uint32_t *slots = calloc((size_t)1 << bits, sizeof *slots);
         if (!slots) return MS_NO_MEMORY;
         for (uint32_t known = 0; known < found; known++) *slot_of(distinct[known], slots, bits, distinct) = known + 1;

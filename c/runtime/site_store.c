@@ -9,6 +9,7 @@
 #include "dispatch.h"
 
 enum { KINDS = (MS_NO_STRAND + 1) * MS_CONTEXT_CODES, WIDEST = 16, ESCAPE_BITS = 56, SURVEY_STEP = 7 };
+enum { BATCH = 256 }; /* of sites, whose fields are worked out in loops of their own, most of which vectorise */
 
 typedef struct {
     int64_t count;
@@ -49,11 +50,27 @@ static void choose_widths(const ms_sites *sites, header *h) {
     h->count_bits = cheapest_width(totals, 2);
 }
 
+static int64_t batch_size(const ms_sites *sites, int64_t first) {
+    return sites->count - first < BATCH ? sites->count - first : BATCH;
+}
+
+/* Returns whether all their codes are valid. */
+static int find_kinds(const ms_sites *sites, int64_t first, int64_t count, uint8_t *restrict kinds) {
+    const uint8_t *strand = sites->strand + first, *context = sites->context + first;
+    uint8_t is_odd = 0;
+    for (int64_t at = 0; at < count; at++) {
+        is_odd |= (strand[at] > MS_NO_STRAND) | (context[at] >= MS_CONTEXT_CODES);
+        kinds[at] = (uint8_t)(strand[at] * MS_CONTEXT_CODES + context[at]);
+    }
+    return !is_odd;
+}
+
 static int list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
-    uint8_t present[KINDS] = {0};
-    for (int64_t row = 0; row < sites->count; row++) {
-        if (sites->strand[row] > MS_NO_STRAND || sites->context[row] >= MS_CONTEXT_CODES) return MS_BAD_ARGUMENT;
-        present[sites->strand[row] * MS_CONTEXT_CODES + sites->context[row]] = 1;
+    uint8_t present[KINDS] = {0}, kinds[BATCH];
+    for (int64_t first = 0; first < sites->count; first += BATCH) {
+        int64_t count = batch_size(sites, first);
+        if (!find_kinds(sites, first, count, kinds)) return MS_BAD_ARGUMENT;
+        for (int64_t at = 0; at < count; at++) present[kinds[at]] = 1;
     }
     for (uint8_t kind = 0; kind < KINDS; kind++) {
         if (present[kind]) h->kind[index_of[kind] = h->kind_count++] = kind;
@@ -77,7 +94,40 @@ static const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t
     return NULL;
 }
 
-int64_t ms_sites_pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
+/* Write some sites' records, short of their kinds, and mark those that need an escape. Returns whether the counts
+ * are valid. The block's first site follows position 0 of contig 0. */
+static int make_records(const header *h, const ms_sites *sites, int64_t first, int64_t count,
+                        uint64_t *restrict records, uint8_t *restrict is_escaped) {
+    const int64_t *position = sites->position + first;
+    const int32_t *contig = sites->contig + first;
+    const uint32_t *methylated = sites->methylated + first, *total = sites->total + first;
+    const uint32_t escaped = (uint32_t)ones(h->gap_bits), most_reads = (uint32_t)ones(h->count_bits);
+    uint32_t gaps[BATCH], is_over = 0;
+    gaps[0] = !contig[0] && (uint64_t)position[0] < escaped ? (uint32_t)position[0] : escaped;
+    for (int64_t at = !first; at < count; at++) {
+        uint64_t gap = (uint64_t)position[at] - (uint64_t)position[at - 1];
+        gaps[at] = (uint32_t)(gap >> 32) | (uint32_t)(contig[at] ^ contig[at - 1]) ? escaped : (uint32_t)gap;
+    }
+    const int gap_shift = h->kind_bits, counts_shift = gap_shift + h->gap_bits, count_bits = h->count_bits;
+    for (int64_t at = 0; at < count; at++) {
+        uint32_t fits = -(uint32_t)((gaps[at] < escaped) & (total[at] <= most_reads));
+        uint32_t gap = (gaps[at] & fits) | (escaped & ~fits);
+        uint32_t counts = (methylated[at] | total[at] << count_bits) & fits;
+        is_over |= methylated[at] > total[at];
+        is_escaped[at] = !fits;
+        records[at] = gap << gap_shift | (uint64_t)counts << counts_shift;
+    }
+    return !is_over;
+}
+
+static uint8_t *put_escape(uint8_t *out, const ms_sites *sites, int64_t row) {
+    uint32_t contig_step = (uint32_t)sites->contig[row] - (row ? (uint32_t)sites->contig[row - 1] : 0);
+    uint64_t step = (uint64_t)sites->position[row] - (row && !contig_step ? (uint64_t)sites->position[row - 1] : 0);
+    out = put_varint(put_varint(out, contig_step), step);
+    return put_varint(put_varint(out, sites->methylated[row]), sites->total[row]);
+}
+
+static int64_t pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
     const ms_sites sites = *given;
     if (sites.count < 0) return MS_BAD_ARGUMENT;
     if (capacity < MS_PACKED_HEADER_BYTES + sites.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
@@ -87,38 +137,34 @@ int64_t ms_sites_pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
     choose_widths(&sites, &h);
     memcpy(out, &h, sizeof h);
 
-    const int gap_shift = h.kind_bits, counts_shift = gap_shift + h.gap_bits, count_bits = h.count_bits;
-    const int width = record_bits(&h);
-    const uint64_t escaped = ones(h.gap_bits), most_reads = ones(count_bits);
-    uint8_t *records = out + sizeof h, *escapes = out + escapes_offset(&h);
+    const uint64_t width = (uint64_t)record_bits(&h);
+    uint8_t *next = out + sizeof h, *escapes = out + escapes_offset(&h);
     memset(escapes - 8, 0, 8);
-    uint64_t pending = 0, position = 0;
-    uint32_t contig = 0;
-    for (int64_t row = 0, pending_bits = 0; row < sites.count; row++) {
-        uint64_t methylated = sites.methylated[row], total = sites.total[row];
-        uint64_t gap = (uint64_t)sites.position[row] - position;
-        uint32_t contig_step = (uint32_t)sites.contig[row] - contig;
-        if (methylated > total) return MS_BAD_ARGUMENT;
-        position += gap;
-        if (__builtin_expect(gap >= escaped || total > most_reads || contig_step, 0)) {
-            escapes = put_varint(put_varint(escapes, contig_step), contig_step ? position : gap);
-            escapes = put_varint(put_varint(escapes, methylated), total);
-            contig += contig_step;
-            gap = escaped, methylated = total = 0;
+    uint64_t pending = 0, pending_bits = 0;
+    for (int64_t first = 0; first < sites.count; first += BATCH) {
+        int64_t count = batch_size(&sites, first);
+        uint64_t records[BATCH];
+        uint8_t kinds[BATCH], is_escaped[BATCH];
+        find_kinds(&sites, first, count, kinds);
+        if (!make_records(&h, &sites, first, count, records, is_escaped)) return MS_BAD_ARGUMENT;
+        for (int64_t at = 0; at < count; at++) {
+            pending |= (records[at] | index_of[kinds[at]]) << pending_bits;
+            memcpy(next, &pending, 8);
+            pending_bits += width;
+            next += pending_bits >> 3;
+            pending >>= pending_bits & 56;
+            pending_bits &= 7;
         }
-        uint64_t kind = index_of[sites.strand[row] * MS_CONTEXT_CODES + sites.context[row]];
-        pending |= (kind | gap << gap_shift | (methylated | total << count_bits) << counts_shift) << pending_bits;
-        memcpy(records, &pending, 8);
-        pending_bits += width;
-        records += pending_bits >> 3;
-        pending >>= pending_bits & 56;
-        pending_bits &= 7;
+        for (const uint8_t *mark = is_escaped; (mark = memchr(mark, 1, (size_t)(is_escaped + count - mark))); mark++)
+            escapes = put_escape(escapes, &sites, first + (mark - is_escaped));
     }
     return escapes - out;
 }
 
-/* The fields of some records, but for the counts. They are split in loops of their own, most of which vectorise. */
-enum { BATCH = 256 };
+MS_DISPATCHED(int64_t, ms_sites_pack, pack, (const ms_sites *sites, uint8_t *out, int64_t capacity),
+              (sites, out, capacity))
+
+/* The fields of some records, but for the counts. */
 typedef struct {
     uint32_t kind[BATCH], gap[BATCH];
 } batch;
@@ -161,7 +207,7 @@ static int unpack(const uint8_t *block, int64_t size, ms_sites *given) {
     uint64_t position = 0;
     uint32_t contig = 0;
     for (int64_t first = 0; first < sites.count; first += BATCH) {
-        int64_t count = sites.count - first < BATCH ? sites.count - first : BATCH;
+        int64_t count = batch_size(&sites, first);
         batch fields;
         uint16_t codes[BATCH];
         split_records(&h, block + sizeof h, first, count, &fields, sites.methylated + first, sites.total + first);
