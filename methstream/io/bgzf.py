@@ -145,9 +145,9 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group
 
 
 def _first_group(offset: int, data: memoryview, most_bytes: int, label: str) -> tuple[_Group, bool]:
-    """Of whole blocks, and whether it is large enough."""
+    """Of whole blocks, and whether it is full. ISA-L reserves four times its stored bytes, so those are limited too."""
     edges, content_edges, at, content, size = [0], [0], 0, 0, len(data)
-    while size - at >= _HEADER_BYTES and content < most_bytes:
+    while not (is_full := max(content, 2 * at) >= most_bytes) and size - at >= _HEADER_BYTES:
         start, last = _HEADER.unpack_from(data, at)
         header_bytes, block_bytes = _HEADER_BYTES, last + 1
         if start != _HEADER_START:  # nearly every writer starts its blocks as we do
@@ -163,7 +163,7 @@ def _first_group(offset: int, data: memoryview, most_bytes: int, label: str) -> 
             raise _corrupt(label, offset + at)
         edges.append(at := at + block_bytes)
         content_edges.append(content := content + content_bytes)
-    return _Group(offset, data, edges, content_edges), max(content, 2 * at) >= most_bytes
+    return _Group(offset, data, edges, content_edges), is_full
 
 
 def _read_after(rest: memoryview, file: io.RawIOBase, size: int) -> memoryview | None:

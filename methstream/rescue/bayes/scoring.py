@@ -75,6 +75,7 @@ def score(inputs: ScoringInput) -> Scores:
             in_read_order.add(serials, scored)
             coverage.add(starts)
             advance(len(serials))
+    lib.ms_trim_heap()
     coverage_scores = coverage.fitted_scores()
 
     def with_coverage(chunk: NDArray[np.void]) -> NDArray[np.void]:
