@@ -21,7 +21,8 @@ def block_of(content, level=6, subfield=b""):
 @pytest.fixture(scope="module")
 def contents():
     generator = random.Random(1)
-    return [bytes(generator.choices(b"ACGT", k=generator.choice([1, 300, 5000, 65_280]))) for _ in range(40)]
+    alphabets, sizes = [b"A", b"ACGT", range(256)], [1, 300, 5000, 65_280]
+    return [bytes(generator.choices(generator.choice(alphabets), k=generator.choice(sizes))) for _ in range(40)]
 
 
 def file_of(blocks):
