@@ -57,12 +57,12 @@ static int64_t batch_size(const ms_sites *sites, int64_t first) {
 /* Returns whether all their codes are valid. */
 static int find_kinds(const ms_sites *sites, int64_t first, int64_t count, uint8_t *restrict kinds) {
     const uint8_t *strand = sites->strand + first, *context = sites->context + first;
-    uint8_t is_odd = 0;
+    uint8_t is_invalid = 0;
     for (int64_t at = 0; at < count; at++) {
-        is_odd |= (strand[at] > MS_NO_STRAND) | (context[at] >= MS_CONTEXT_CODES);
+        is_invalid |= (strand[at] > MS_NO_STRAND) | (context[at] >= MS_CONTEXT_CODES);
         kinds[at] = (uint8_t)(strand[at] * MS_CONTEXT_CODES + context[at]);
     }
-    return !is_odd;
+    return !is_invalid;
 }
 
 static int list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
@@ -94,7 +94,7 @@ static const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t
     return NULL;
 }
 
-/* Write some sites' records, short of their kinds, and mark those that need an escape. Returns whether the counts
+/* Write some sites' records, without their kinds, and mark those that need an escape. Returns whether the counts
  * are valid. The block's first site follows position 0 of contig 0. */
 static int make_records(const header *h, const ms_sites *sites, int64_t first, int64_t count,
                         uint64_t *restrict records, uint8_t *restrict is_escaped) {

@@ -119,11 +119,12 @@ def _content(group: _Group, first: int, end: int, label: str) -> bytes:
             return content
     if end - first == 1:
         raise _corrupt(label, group.offset + group.edges[first])
+    # One at a time, to find the corrupt one.
     return b"".join(_content(group, number, number + 1, label) for number in range(first, end))
 
 
 def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group]:
-    """They are grouped by inflated size, which is what memory depends on."""
+    """A group is full at `group_bytes` of content, or half as many stored bytes: ISA-L reserves four times those."""
     offset, rest, ended = 0, memoryview(b""), False
     while True:
         group, is_full = _first_group(offset, rest, group_bytes, label)
@@ -145,7 +146,7 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group
 
 
 def _first_group(offset: int, data: memoryview, most_bytes: int, label: str) -> tuple[_Group, bool]:
-    """Of whole blocks, and whether it is full. ISA-L reserves four times its stored bytes, so those are limited too."""
+    """The whole blocks that `data` starts with, up to a full group, and whether it is full."""
     edges, content_edges, at, content, size = [0], [0], 0, 0, len(data)
     while not (is_full := max(content, 2 * at) >= most_bytes) and size - at >= _HEADER_BYTES:
         start, last = _HEADER.unpack_from(data, at)

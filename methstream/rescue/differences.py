@@ -25,8 +25,7 @@ class Differences:
 
     def gather(self, batches: Iterable[Bytes]) -> None:
         """From all the records, in place of any gathered before."""
-        self.close()
-        self.file = BlockFile(self._runtime)
+        self.clear()
         self.file.extend_joined(chain.from_iterable(self._runtime.map(self._of_batch, _with_offsets(batches))))
 
     def without(self, anchors: Sorter) -> Iterator[ByteArray]:
@@ -38,8 +37,9 @@ class Differences:
                 check(lib.ms_leave_out_reads(cursor, reads.struct, extents.struct))
             yield reads.whole
 
-    def close(self) -> None:
+    def clear(self) -> None:
         self.file.close()
+        self.file = BlockFile(self._runtime)
 
     def _of_batch(self, batch: tuple[int, Bytes]) -> list[ByteArray]:
         offset, records = batch

@@ -103,7 +103,7 @@ def rescue_reads(
         method.min_posterior,
     )
     scores = method.score(inputs) if count else iter(())
-    stream.differences.close()
+    stream.differences.clear()
     dropped, added = placer.place(scores)
 
     if tally is not None:

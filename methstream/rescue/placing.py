@@ -84,6 +84,7 @@ class Placer:
                 yield listed
 
         self._listed.extend_joined(listed_blocks())
+        by_position.file.level = self._stream.level_for(by_position.size + self._listed.size)  # for its last run
         self._spare_fragments.clear()
         by_position.finish()
         self.anchors.finish()
@@ -105,7 +106,7 @@ class Placer:
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
         chosen, choice_blocks, fragment = Buffer(), choices.between(0, choices.size), _new_fragment()
         picked = self._stream.picked(dropped)
-        added.file.level = self._stream.level_for(2 * picked.size)
+        added.file.level = picked.file.level  # they take about as much space
         for groups in _whole_groups(picked, self._runtime):
             step = partial(lib.ms_place_fragments, self._rules, self.tally, fragment, chosen.struct, groups.struct)
             while groups and chosen.refill(choice_blocks):

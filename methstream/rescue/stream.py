@@ -45,6 +45,7 @@ class RecordStream:
         if with_differences:
             self.differences.gather(batches)
         deque(batches, maxlen=0)
+        by_name.file.level = self.level_for(by_name.size)  # for its last run, now that all differences are written
         refuse_unconverted(scanner, self._alignments.label)
         scanner.library = checked_library(scanner, library, self._alignments.label)
         tagged_reads = scanner.tags_against_flags.agreeing + scanner.tags_against_flags.opposing
@@ -59,7 +60,7 @@ class RecordStream:
         if wanted:
             for items in self._keyed_by_name(lib.ms_scan_picked, self._alignments.batches(self._picked_bytes(wanted))):
                 by_name.add(items)
-                by_name.file.level = self.level_for(2 * by_name.size)  # as much again is made from them
+                by_name.file.level = self.level_for(2 * by_name.size)  # half is left for the placed records
         return self._with_realigned(by_name)
 
     def unique_reads(self, anchors: Sorter) -> Iterator[ByteArray]:

@@ -19,7 +19,7 @@ else:
 
 # Levels of zstd. The quick one leaves reads at three quarters, and the tight one at half in three times as long.
 QUICK, TIGHT = -5, 1
-_JOINED_PER_BLOCK = 4
+_JOINED_SHARE = 0.25  # of Runtime.block_bytes, at which a joined block is large enough
 _HEAD = struct.Struct("<I?")  # the bytes that follow, and whether they are compressed
 Block = TypeVar("Block", bound=Bytes | ByteArray)
 
@@ -52,7 +52,7 @@ class BlockFile:
 
     def extend_joined(self, blocks: Iterable[ByteArray]) -> None:
         """Like `extend`, but small blocks are put together, since each costs Python as much as a large one."""
-        self.extend(_joined(blocks, self._runtime.block_bytes // _JOINED_PER_BLOCK))
+        self.extend(_joined(blocks, _JOINED_SHARE * self._runtime.block_bytes))
 
     def appending(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Like `extend`, and each block is passed on."""
@@ -95,7 +95,7 @@ class BlockFile:
                 yield blocks.pop()
 
 
-def _joined(blocks: Iterable[ByteArray], least_bytes: int) -> Iterator[bytearray]:
+def _joined(blocks: Iterable[ByteArray], least_bytes: float) -> Iterator[bytearray]:
     held = bytearray()
     for block in blocks:
         held += block.data

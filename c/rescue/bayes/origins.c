@@ -30,7 +30,7 @@ static void sum_over_places(const ms_bayes_scored *places, int64_t count, double
         float listed = place->score - greatest, unlisted[UNLISTED], of_patterns = 0;
         list_gains(place, logs);
         for (int i = 0; i < UNLISTED; i++) logs[i] = listed + logs[i] > NEGLIGIBLE ? listed + logs[i] : NEGLIGIBLE;
-#pragma GCC unroll 1
+#pragma GCC unroll 1 /* or it is unrolled in place of being vectorised */
         for (int i = 0; i < UNLISTED; i++) unlisted[i] = ms_single_exp(logs[i]);
         for (int i = 0; i < UNLISTED; i++) origins[1 + i] += unlisted[i];
         for (int i = 0; i < MS_BAYES_PATTERNS; i++) of_patterns += unlisted[i] / MS_BAYES_PATTERNS;
