@@ -88,7 +88,6 @@ class Placer:
         self._spare_fragments.clear()
         by_position.finish()
         self.anchors.finish()
-        lib.ms_trim_heap()
         return self._runtime.prefetch(by_position.drain())
 
     def sample_spans(self, bases: int) -> list[Span]:
@@ -103,6 +102,7 @@ class Placer:
     def place(self, scores: Scores) -> tuple[Sorter, Sorter]:
         """Take the candidates' scores in order of serial. Returns the records to drop, and those to add."""
         choices, dropped = self._choose(scores)
+        lib.ms_trim_heap()
         added, outputs = Sorter(self._runtime, SHORT_RUN_BLOCKS), OutputBuffers(1, self._runtime.block_bytes)
         chosen, choice_blocks, fragment = Buffer(), choices.between(0, choices.size), _new_fragment()
         picked = self._stream.picked(dropped)
