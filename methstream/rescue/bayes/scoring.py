@@ -85,11 +85,9 @@ def score(inputs: ScoringInput) -> Scores:
 
     # Reads are in the order of a hash of their names, so the first batches are a random sample.
     batches = whole_reads(map(with_coverage, inputs.runtime.prefetch(in_read_order)), _BATCH_PLACES)
-    sample, origins, mixedness = zip(
-        *((reads, reads.known_origins(), reads.known_mixedness()) for reads in islice(batches, _SAMPLE_BATCHES)),
-        strict=True,
-    )
-    unlisted, hidden = UnlistedCopies.fitted(np.concatenate(origins)), hidden_mixedness(np.concatenate(mixedness))
+    sample = list(islice(batches, _SAMPLE_BATCHES))
+    unlisted = UnlistedCopies.fitted(np.concatenate([reads.known_origins() for reads in sample]))
+    hidden = hidden_mixedness(np.concatenate([reads.known_mixedness() for reads in sample]))
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
