@@ -5,6 +5,7 @@ from methstream.hmm.chains import sample, sub_chain
 from methstream.hmm.model import NO_LOCUS, Locus
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
+from methstream.runtime.site_store import SiteStore
 from methstream.sites import Contigs, Sites
 
 
@@ -53,6 +54,19 @@ def test_gives_back_what_it_was_given(runtime, block_sites, gap, depth):
 )
 def test_takes_at_most_four_bytes_a_site(shape):
     assert StoredChain([random_sites(100_000, **shape)], Runtime()).size <= 400_000
+
+
+def test_sites_are_packed_alike_on_every_processor(on_both_paths):
+    sites = random_sites(3000, contigs=9)
+    sites.total[::97] += 1000
+
+    def stored_bytes():
+        store = SiteStore(Runtime())
+        list(store.storing([sites]))
+        return store.file.read(0, store.file.size)
+
+    portable, with_vectors = on_both_paths(stored_bytes)
+    assert portable == with_vectors
 
 
 def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
