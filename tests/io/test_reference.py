@@ -214,7 +214,7 @@ def test_a_bad_letter_in_an_indexed_fasta_is_named(tmp_path):
         (b">a\nACGT\nAC7T\n", "line 3: '7' is not a base"),
         (b">a\nAC\n\n>a two\nAC\n", "line 4: a second sequence is named a"),
         (b">\nAC\n", "line 1: a sequence has no name"),
-        (gzip.compress(fasta(genome()))[:-9], "cut short"),
+        (gzip.compress(fasta(genome()), mtime=0)[:-9], "cut short"),
     ],
 )
 def test_a_bad_fasta_names_its_fault(tmp_path, runtime, content, message):

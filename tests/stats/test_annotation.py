@@ -24,7 +24,7 @@ def features(bench, text, *options):
     [
         BED,
         BED.rstrip(),
-        gzip.compress(BED.encode()),
+        gzip.compress(BED.encode(), mtime=0),
         "\ufeff" + BED.replace("\n", "\r\n"),
         BED.replace("\n", "\r"),
         'track name="my genes"\nbrowser position chr1:1-9\n# note\n\n' + BED + "\t\t\t\n",
