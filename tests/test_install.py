@@ -14,7 +14,6 @@ from methstream.simulate.command import main as simulate
 
 ROOT = Path(__file__).resolve().parents[1]
 RECIPE = ROOT / "conda" / "methstream" / "meta.yaml"
-CONDA_NAMES = {"isal": "python-isal"}
 
 
 def test_the_conda_recipe_has_this_version_with_its_dependencies_and_commands():
@@ -23,7 +22,7 @@ def test_the_conda_recipe_has_this_version_with_its_dependencies_and_commands():
     needed = {f'version: "{__version__}"', *(f"{name} = {script}" for name, script in project["scripts"].items())}
     for dependency in project["dependencies"]:
         name, bound = re.match(r"([\w.-]+)([^;]*)", dependency).groups()
-        needed.add(f"{CONDA_NAMES.get(name, name)} {bound}")
+        needed.add(f"{name} {bound}")
     assert needed <= lines
 
 

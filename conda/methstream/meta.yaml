@@ -33,7 +33,6 @@ requirements:
     - numpy >=2.0
     - pysam >=0.24
     - python
-    - python-isal >=1.6.1
     - scipy >=1.13
     - tqdm >=4.66
     - xopen >=2.1

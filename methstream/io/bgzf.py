@@ -2,14 +2,13 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, groupby, pairwise, starmap
+from itertools import chain
 from typing import NamedTuple
 
 import deflate
 import numpy as np
-from isal import igzip, isal_zlib
 
 from methstream.core import Bytes
 from methstream.errors import DataError
@@ -22,7 +21,9 @@ _HEADER = struct.Struct("<16sH")
 _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS  # how zlib is told to expect gzip
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
+_ZEROS = memoryview(bytes(_MAX_BLOCK_BYTES))
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
 
 
@@ -41,23 +42,23 @@ def block_size(data: Bytes) -> int:
     return 0
 
 
-class _Group(NamedTuple):
-    """Blocks that lie end to end."""
+def block_content(block: Bytes) -> Bytes:
+    """Raises ValueError if the block is corrupt."""
+    _, size = _FOOTER.unpack_from(block, len(block) - _FOOTER.size)
+    try:
+        # The binding of libdeflate believes a size of 0 without reading the block.
+        content = deflate.gzip_decompress(block) if size else zlib.decompress(block, _GZIP_WINDOW)
+    except (deflate.DeflateError, zlib.error) as error:
+        raise ValueError(error) from None
+    if len(content) != size:
+        raise ValueError("the content is not of the size that the block states")
+    return content
 
+
+class _Stored(NamedTuple):
     offset: int  # in the file
     data: memoryview
-    edges: list[int]  # where each block starts in `data`, and where the last one ends
-    content_edges: list[int]  # the same in their content
-
-    @property
-    def block_count(self) -> int:
-        return len(self.edges) - 1
-
-    def stored(self, first: int, end: int) -> memoryview:
-        return self.data[self.edges[first] : self.edges[end]]
-
-    def content_bytes(self, first: int, end: int) -> int:
-        return self.content_edges[end] - self.content_edges[first]
+    content_bytes: int
 
 
 class Block(NamedTuple):
@@ -80,19 +81,17 @@ def inflate(
     `spare` is that of Runtime.map.
     """
 
-    def with_needs() -> Iterator[tuple[_Group, list[bool]]]:
-        passed = 0
+    def with_needs() -> Iterator[list[tuple[_Stored, bool]]]:
+        end = 0
         for group in _groups(file, label, runtime.block_bytes):
-            ranges = pairwise(passed + edge for edge in group.content_edges)
-            yield group, list(starmap(is_needed, ranges)) if is_needed else [True] * group.block_count
-            passed += group.content_edges[-1]
+            job = []
+            for block in group:
+                start, end = end, end + block.content_bytes
+                job.append((block, not is_needed or is_needed(start, end)))
+            yield job
 
-    def content_of(job: tuple[_Group, list[bool]]) -> bytes:
-        (group, needs), parts, end = job, [], 0
-        for needed, run in groupby(needs):
-            first, end = end, end + len(list(run))
-            parts.append(_content(group, first, end, label) if needed else bytes(group.content_bytes(first, end)))
-        return b"".join(parts)
+    def content_of(job: list[tuple[_Stored, bool]]) -> bytes:
+        return b"".join([_content(block, label) if needed else _ZEROS[: block.content_bytes] for block, needed in job])
 
     return filter(None, runtime.map(content_of, with_needs(), spare=spare))
 
@@ -100,71 +99,60 @@ def inflate(
 def stored_blocks(file: io.RawIOBase, label: str, runtime: Runtime) -> Iterator[Block]:
     """The content block by block. One that is compressed, and has the header that htslib asks for, keeps that form."""
 
-    def blocks_of(group: _Group) -> list[Block]:
-        whole, blocks = memoryview(_content(group, 0, group.block_count, label)), []
-        for number, (start, end) in enumerate(pairwise(group.content_edges)):
-            stored = group.stored(number, number + 1)
-            is_kept = len(stored) < end - start and stored[:16] == _HEADER_START
-            blocks.append(Block(whole[start:end], stored if is_kept else None))
-        return blocks
+    def inflated(block: _Stored) -> Block:
+        is_kept = len(block.data) < block.content_bytes and block.data[:16] == _HEADER_START
+        return Block(_content(block, label), block.data if is_kept else None)
 
-    return chain.from_iterable(runtime.map(blocks_of, _groups(file, label, runtime.block_bytes)))
+    groups = _groups(file, label, runtime.block_bytes)
+    return chain.from_iterable(runtime.map(lambda group: list(map(inflated, group)), groups))
 
 
-def _content(group: _Group, first: int, end: int, label: str) -> bytes:
-    """ISA-L takes many blocks in one call. With a call for each, threads would wait on each other for the GIL."""
-    with suppress(OSError, EOFError, isal_zlib.error):
-        content = igzip.decompress(group.stored(first, end))
-        if len(content) == group.content_bytes(first, end):
-            return content
-    if end - first == 1:
-        raise _corrupt(label, group.offset + group.edges[first])
-    # One at a time, to find the corrupt one.
-    return b"".join(_content(group, number, number + 1, label) for number in range(first, end))
+def _content(block: _Stored, label: str) -> Bytes:
+    try:
+        return block_content(block.data)
+    except ValueError:
+        raise _corrupt(label, block.offset) from None
 
 
-def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[_Group]:
-    """A group is full at `group_bytes` of content, or half as many stored bytes: ISA-L reserves four times those."""
-    offset, rest, ended = 0, memoryview(b""), False
-    while True:
-        group, is_full = _first_group(offset, rest, group_bytes, label)
-        if not is_full and (longer := _read_after(rest, file, max(group_bytes // 2, 1))):
-            rest = longer
-            continue
-        offset, rest = offset + group.edges[-1], rest[group.edges[-1] :]
-        if group.block_count:
-            last = group.stored(group.block_count - 1, group.block_count)
-            ended = last[FIXED_BYTES + extra_bytes(last) :] == END_OF_FILE[_HEADER_BYTES:]
-        if not is_full:
-            break
+def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[_Stored]]:
+    """A group is full at `group_bytes`, stored or inflated, which is what memory depends on."""
+    group: list[_Stored] = []
+    held = 0
+    for block in _blocks(file, label, max(group_bytes // 2, 1)):
+        group.append(block)
+        held += max(block.content_bytes, len(block.data))
+        if held >= group_bytes:
+            yield group
+            group, held = [], 0
+    if group:
         yield group
+
+
+def _blocks(file: io.RawIOBase, label: str, read_bytes: int) -> Iterator[_Stored]:
+    offset, rest, ended = 0, memoryview(b""), False
+    while longer := _read_after(rest, file, read_bytes):
+        rest = longer
+        while len(rest) >= _HEADER_BYTES:
+            start, last = _HEADER.unpack_from(rest)
+            header_bytes, size = _HEADER_BYTES, last + 1
+            if start != _HEADER_START:  # nearly every writer starts its blocks as we do
+                header_bytes, size = FIXED_BYTES + extra_bytes(rest), block_size(rest)
+            if header_bytes > len(rest):
+                break
+            if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
+                raise _corrupt(label, offset)
+            if size > len(rest):
+                break
+            data, rest = rest[:size], rest[size:]
+            _, content_bytes = _FOOTER.unpack_from(data, size - _FOOTER.size)
+            if content_bytes > _MAX_BLOCK_BYTES:
+                raise _corrupt(label, offset)
+            ended = not content_bytes and data[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
+            yield _Stored(offset, data, content_bytes)
+            offset += size
     if rest or not ended:
         where = "inside a block" if rest else "with no end-of-file block"
         raise DataError(f"{label}: cut short at byte {offset + len(rest)}, {where}; did the step that wrote it finish?")
-    if group.block_count:
-        yield group
-
-
-def _first_group(offset: int, data: memoryview, most_bytes: int, label: str) -> tuple[_Group, bool]:
-    """The whole blocks that `data` starts with, up to a full group, and whether it is full."""
-    edges, content_edges, at, content, size = [0], [0], 0, 0, len(data)
-    while not (is_full := max(content, 2 * at) >= most_bytes) and size - at >= _HEADER_BYTES:
-        start, last = _HEADER.unpack_from(data, at)
-        header_bytes, block_bytes = _HEADER_BYTES, last + 1
-        if start != _HEADER_START:  # nearly every writer starts its blocks as we do
-            header_bytes, block_bytes = FIXED_BYTES + extra_bytes(data[at:]), block_size(data[at:])
-        if header_bytes > size - at:
-            break
-        if block_bytes < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
-            raise _corrupt(label, offset + at)
-        if block_bytes > size - at:
-            break
-        _, content_bytes = _FOOTER.unpack_from(data, at + block_bytes - _FOOTER.size)
-        if content_bytes > _MAX_BLOCK_BYTES:
-            raise _corrupt(label, offset + at)
-        edges.append(at := at + block_bytes)
-        content_edges.append(content := content + content_bytes)
-    return _Group(offset, data, edges, content_edges), is_full
 
 
 def _read_after(rest: memoryview, file: io.RawIOBase, size: int) -> memoryview | None:

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice, starmap
 
-import deflate
 import numpy as np
 
+from methstream.core import Bytes
 from methstream.errors import DataError
 from methstream.io import bgzf
 from methstream.runtime import Runtime
@@ -59,15 +59,15 @@ class BgzfFile:
         while offset << CONTENT_BITS < end:
             data = os.pread(self._descriptor, _BLOCK_BYTES, offset)
             size = bgzf.block_size(data)
-            if not 0 < size <= len(data) or int.from_bytes(data[size - 4 : size], "little") > _BLOCK_BYTES:
+            if not len(bgzf.END_OF_FILE) <= size <= len(data) or int.from_bytes(data[size - 4 : size], "little") > _BLOCK_BYTES:
                 raise self._corrupt(offset)
             yield offset, data[:size], slice(skipped, end - (offset << CONTENT_BITS))
             offset, skipped = offset + size, 0
 
-    def _inflate(self, offset: int, block: bytes, wanted: slice) -> bytes | bytearray:
+    def _inflate(self, offset: int, block: bytes, wanted: slice) -> Bytes:
         try:
-            return deflate.gzip_decompress(block)[wanted] if block != bgzf.END_OF_FILE else b""
-        except (deflate.DeflateError, ValueError):
+            return bgzf.block_content(block)[wanted]
+        except ValueError:
             raise self._corrupt(offset) from None
 
     def _corrupt(self, offset: int) -> DataError:

@@ -1,4 +1,4 @@
-"""Many blocks are inflated in one call, and each still answers for itself."""
+"""Blocks are inflated in groups, and each still answers for itself."""
 
 import io
 import random
@@ -55,6 +55,13 @@ def test_a_corrupt_block_is_named_by_its_offset(contents, runtime, number, at):
     blocks[number][at] ^= 6
     with pytest.raises(DataError, match=f"block at byte {sum(map(len, blocks[:number]))} is corrupt"):
         list(bgzf.inflate(file_of(blocks), "in", runtime))
+
+
+@pytest.mark.parametrize("zeroed", [4, 8], ids=["size", "checksum and size"])
+def test_a_block_whose_end_was_zeroed_is_not_taken_for_an_empty_one(zeroed):
+    block = block_of(b"content")[:-zeroed] + bytes(zeroed)
+    with pytest.raises(DataError, match="block at byte 0 is corrupt"):
+        list(bgzf.inflate(file_of([block]), "in", Runtime()))
 
 
 def test_a_block_that_hides_a_second_one_is_corrupt():
