@@ -115,6 +115,9 @@ typedef struct {
 int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *model, const double *length_scores,
                          int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
 
+/* A log likelihood against the best one, at any fitted weight. Far smaller ones would be subnormal, and slow. */
+#define MS_BAYES_NEGLIGIBLE -40
+
 typedef struct {
     float weights[MS_BAYES_EXPLANATIONS][MS_BAYES_STATES];
     float mixedness[MS_BAYES_STATES];

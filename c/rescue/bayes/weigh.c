@@ -4,43 +4,74 @@
 #include "rescue/bayes/bayes.h"
 #include "rescue/bayes/half.h"
 
-#define NEGLIGIBLE (-40.0f) /* a log likelihood against the best one, at any fitted weight */
-enum { ROOM = 16 };         /* for the explanations, in whole vectors */
+enum { BATCH = 32 };
+#define EACH_PLACE for (int p = 0; p < BATCH; p++)
 
-static float methylation_score(const ms_bayes_mixture *mixture, const ms_bayes_place *place, int is_anchored) {
-    const float *logs = place->log_likelihoods;
-    float likelihoods[ROOM] = {0}, by_type[MS_BAYES_STATES] = {0}, greatest = logs[0], sum = 0;
-    for (int i = 1; i < MS_BAYES_EXPLANATIONS; i++) greatest = logs[i] > greatest ? logs[i] : greatest;
-    for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++)
-        likelihoods[i] = logs[i] - greatest > NEGLIGIBLE ? logs[i] - greatest : NEGLIGIBLE;
-#pragma GCC unroll 1
-    for (int i = 0; i < ROOM; i++) likelihoods[i] = ms_single_exp(likelihoods[i]);
+/* Places side by side, so that each step is a loop over all of them, which is vectorised. */
+typedef struct {
+    float logs[MS_BAYES_EXPLANATIONS][BATCH], types[MS_BAYES_STATES][BATCH];
+    float greatest[BATCH];                  /* of the logs */
+    float like_genome[BATCH], mixed[BATCH]; /* likelihoods against that */
+    float mixedness[BATCH];
+} batch;
+
+static void mix(const ms_bayes_mixture *mixture, batch *restrict some) {
+    float likelihoods[MS_BAYES_EXPLANATIONS][BATCH];
+    EACH_PLACE some->greatest[p] = some->logs[0][p];
+    for (int i = 1; i < MS_BAYES_EXPLANATIONS; i++)
+        EACH_PLACE some->greatest[p] = some->logs[i][p] > some->greatest[p] ? some->logs[i][p] : some->greatest[p];
     for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) {
-#pragma GCC unroll 1
-        for (int type = 0; type < MS_BAYES_STATES; type++) by_type[type] += likelihoods[i] * mixture->weights[i][type];
+        EACH_PLACE {
+            float relative = some->logs[i][p] - some->greatest[p];
+            likelihoods[i][p] = relative > MS_BAYES_NEGLIGIBLE ? relative : MS_BAYES_NEGLIGIBLE;
+        }
     }
-    for (int type = 0; type < MS_BAYES_STATES; type++) sum += place->types[type] * by_type[type];
-    /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
-    return greatest + logf(is_anchored ? sum : (sum + likelihoods[MS_BAYES_LIKE_GENOME]) / 2);
+    for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) EACH_PLACE likelihoods[i][p] = ms_single_exp(likelihoods[i][p]);
+    EACH_PLACE some->like_genome[p] = likelihoods[MS_BAYES_LIKE_GENOME][p];
+    EACH_PLACE some->mixed[p] = some->mixedness[p] = 0;
+    for (int type = 0; type < MS_BAYES_STATES; type++) {
+        EACH_PLACE {
+            float given_type = 0;
+            for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) given_type += likelihoods[i][p] * mixture->weights[i][type];
+            some->mixed[p] += some->types[type][p] * given_type;
+            some->mixedness[p] += some->types[type][p] * mixture->mixedness[type];
+        }
+    }
+}
+
+static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *place, float methylation,
+                         float mixedness, double starts, ms_bayes_scored *restrict scored) {
+    scored->score = place->fixed + methylation;
+    for (int i = 0; i < MS_BAYES_PATTERNS; i++)
+        scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
+    scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
+    scored->mixedness = ms_to_half(mixedness);
+    scored->diverged =
+        ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
+    scored->depth = ms_to_half(place->depth);
+    scored->starts = ms_to_half((float)starts - place->share);
+    scored->read = (uint8_t)place->fragment;
+    scored->is_cut = place->missing > 0;
 }
 
 static int weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored, int64_t bin_count,
                  const ms_bayes_place *places, int64_t count, ms_bayes_scored *restrict scored) {
-    for (const ms_bayes_place *place = places; place < places + count; place++, scored++) {
-        if (place->bin >= bin_count) return MS_BAD_ARGUMENT;
-        float methylation = methylation_score(mixture, place, is_anchored[place->bin]), mixedness = 0;
-        for (int type = 0; type < MS_BAYES_STATES; type++) mixedness += place->types[type] * mixture->mixedness[type];
-        scored->score = place->fixed + methylation;
-        for (int i = 0; i < MS_BAYES_PATTERNS; i++)
-            scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
-        scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
-        scored->mixedness = ms_to_half(mixedness);
-        scored->diverged =
-            ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
-        scored->depth = ms_to_half(place->depth);
-        scored->starts = ms_to_half((float)starts[place->bin] - place->share);
-        scored->read = (uint8_t)place->fragment;
-        scored->is_cut = place->missing > 0;
+    batch some = {0};
+    for (int64_t first = 0; first < count; first += BATCH) {
+        int size = count - first < BATCH ? (int)(count - first) : BATCH;
+        for (int p = 0; p < size; p++) {
+            for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) some.logs[i][p] = places[first + p].log_likelihoods[i];
+            for (int type = 0; type < MS_BAYES_STATES; type++) some.types[type][p] = places[first + p].types[type];
+        }
+        mix(mixture, &some);
+        for (int p = 0; p < size; p++) {
+            const ms_bayes_place *place = &places[first + p];
+            if (place->bin >= bin_count) return MS_BAD_ARGUMENT;
+            /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
+            float likelihood = is_anchored[place->bin] ? some.mixed[p] : (some.mixed[p] + some.like_genome[p]) / 2;
+            float methylation = some.greatest[p] + logf(likelihood);
+            write_scored(mixture, place, methylation, some.mixedness[p], starts[place->bin], &scored[first + p]);
+        }
     }
     return MS_OK;
 }

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import lib
 from methstream.hmm.model import Floats
 
 # A molecule's level in CG, CWG, CCG, CWA and other CHH. They span what plants and animals show, and need not be exact.
@@ -52,7 +53,7 @@ class MoleculeMixture:
         weights = np.tile(_PRIOR_WEIGHTS, (types.shape[1], 1))
         # Column by column, numpy sums rows quickly.
         logs, types = np.asfortranarray(log_likelihoods), np.asfortranarray(types)
-        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+        likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), lib.MS_BAYES_NEGLIGIBLE))
         for _ in range(_ITERATIONS):
             totals = np.einsum("tp,tp->p", weights.astype(types.dtype) @ likelihoods.T, types.T)
             reads = weights * (types.T / totals @ likelihoods) + _PRIOR_READS * _PRIOR_WEIGHTS
