@@ -73,24 +73,44 @@ static void add_counts(chh_counts *sum, chh_counts more) {
     sum->converted += more.converted;
 }
 
-static void add_neighbour(const ms_counter *counter, const ms_count_read *read, retained_part part,
-                          const ms_held_read *other, int64_t stands_for, neighbourhood *seen) {
+/* Without a branch, since no call can be predicted. */
+static chh_counts count_within(const ms_counter *counter, const ms_call_list *list, retained_part part) {
+    int from = (int)ms_call_offset(*part.first), to = (int)ms_call_offset(*part.last), before = 0, through = 0;
+    for (int i = 0; i < list->count; i++) {
+        before += (int)ms_call_offset(list->calls[i]) < from;
+        through += (int)ms_call_offset(list->calls[i]) <= to;
+    }
     chh_counts counts = {0};
-    int differences = 0;
+    for (const ms_call *call = list->calls + before; call < list->calls + through; call++) {
+        int is_chh = ms_count_is_chh(counter, ms_call_offset(*call));
+        counts.retained += is_chh & (ms_call_shows(*call) == MS_SHOWS_RETAINED);
+        counts.converted += is_chh & (ms_call_shows(*call) == MS_SHOWS_CONVERTED);
+    }
+    return counts;
+}
+
+/* The CHH within the part that both reads show, and show differently. */
+static int64_t count_differences(const ms_counter *counter, const ms_call_list *list, retained_part part) {
+    int64_t differences = 0;
     const ms_call *own = part.first;
-    for (const ms_call *call = other->list.calls; call < other->list.calls + other->list.count; call++) {
+    for (const ms_call *call = list->calls; call < list->calls + list->count; call++) {
         int64_t offset = ms_call_offset(*call);
-        if (offset < ms_call_offset(*part.first)) continue;
         if (offset > ms_call_offset(*part.last)) break;
         if (!is_chh_call(counter, *call)) continue;
         while (ms_call_offset(*own) < offset) own++;
         differences += ms_call_offset(*own) == offset && ms_call_shows(*own) != ms_call_shows(*call);
-        count_call(&counts, *call);
     }
-    int is_copy = differences * CALLS_PER_ERROR <= counts.retained + counts.converted;
-    is_copy = is_copy && has_same_ends(read, &other->read);
+    return differences;
+}
+
+static void add_neighbour(const ms_counter *counter, const ms_count_read *read, retained_part part,
+                          const ms_held_read *other, int64_t stands_for, neighbourhood *seen) {
+    chh_counts counts = count_within(counter, &other->list, part);
+    int64_t calls = counts.retained + counts.converted;
+    int is_copy =
+        has_same_ends(read, &other->read) && count_differences(counter, &other->list, part) * CALLS_PER_ERROR <= calls;
     add_counts(is_copy ? &seen->of_copies : &seen->by_strand[other->read.strand], counts);
-    if (is_copy && counts.retained + counts.converted) seen->copies += stands_for;
+    if (is_copy && calls) seen->copies += stands_for;
 }
 
 static void add_neighbours(const ms_counter *counter, const ms_count_read *read, retained_part part,
