@@ -9,15 +9,14 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from methstream.errors import UsageError
 
 SAMPLE_OPERANDS = "[FILE ...]"  # one table, or samples that are each read as if alone
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     help: str  # the default follows in brackets, unless the text ends in brackets of its own
     metavar: str | None = None
     group: str | None = None  # the heading in --help
@@ -79,8 +78,7 @@ class Options:
                     raise UsageError(f"{flag(self, member.name)} must be {wanted}, not {value}")
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     """A subcommand of mstats. Its function is named, not imported, so that --help stays instant."""
 
     function: str  # as module:name

@@ -278,7 +278,8 @@ static TARGET int NAME(has_rank_one)(const message *product, int states) {
     return 1;
 }
 
-/* Send a message from each state alone. Going back, the product is held transposed. */
+/* Send a message from each state alone. Going back, the product is held transposed.
+ * It mostly ends within a few sites, so it fills only the emissions that it meets. */
 INLINE int NAME(span)(model m, const ms_hmm_job *job) {
     int states = job->tables.states, back = job->task == MS_HMM_TAIL, forgets = 0;
     message product[WIDTH];
@@ -287,6 +288,8 @@ INLINE int NAME(span)(model m, const ms_hmm_job *job) {
     for (int64_t taken = 0; taken < m.count && !forgets; taken++) {
         int64_t site = back ? m.count - 1 - taken : taken;
         if (m.row[site] >= job->tables.row_count || m.entry[site] >= job->tables.entry_count) return MS_BAD_ARGUMENT;
+        const double *emission = job->tables.emission + (int64_t)m.row[site] * states;
+        m.emission[m.row[site]] = NAME(from_doubles)(emission, states, LEAST_EMISSION);
         for (int i = 0; i < states; i++) {
             product[i] = back ? NAME(step_back)(m, site, product[i]) : NAME(step_forward)(m, site, product[i]);
         }
@@ -301,7 +304,7 @@ INLINE int NAME(span)(model m, const ms_hmm_job *job) {
     return forgets;
 }
 
-INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
+INLINE void NAME(fill_emissions)(model m, ms_hmm_tables tables) {
     int states = tables.states;
     REAL *emission = (REAL *)m.emission;
     if (states == WIDTH) { /* with no unused states, one flat loop does, which is vectorised */
@@ -314,6 +317,10 @@ INLINE void NAME(fill_model)(model m, ms_hmm_tables tables) {
             m.emission[row] = NAME(from_doubles)(tables.emission + row * states, states, LEAST_EMISSION);
         }
     }
+}
+
+INLINE void NAME(fill_transitions)(model m, ms_hmm_tables tables) {
+    int states = tables.states;
     for (int64_t entry = 0; entry < tables.entry_count; entry++) {
         REAL forward[WIDTH][WIDTH] = {{0}}, backward[WIDTH][WIDTH] = {{0}};
         const double *given = tables.transition + entry * states * states;
@@ -334,7 +341,8 @@ static TARGET int NAME(run)(const ms_hmm_job *job) {
     message *tables = first_aligned(block);
     matrix *forward = (matrix *)(tables + job->tables.row_count);
     model m = {tables, forward, forward + job->tables.entry_count, job->count, job->row, job->entry};
-    NAME(fill_model)(m, job->tables);
+    NAME(fill_transitions)(m, job->tables);
+    if (job->task != MS_HMM_HEAD && job->task != MS_HMM_TAIL) NAME(fill_emissions)(m, job->tables);
     message before = NAME(normalised)(NAME(from_doubles)(job->before, job->tables.states, LEAST_EMISSION));
     message after = NAME(normalised)(NAME(from_doubles)(job->after, job->tables.states, LEAST_EMISSION));
     int status = MS_OK;

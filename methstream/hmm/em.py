@@ -6,7 +6,6 @@ Its fixed point is that of EM on the whole chain, which takes over if a correcti
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -42,8 +41,7 @@ class Iteration(NamedTuple):
     log_likelihood: float
 
 
-@dataclass(frozen=True)
-class Fit(Generic[Fitted]):
+class Fit(NamedTuple, Generic[Fitted]):
     model: Fitted
     history: Sequence[Iteration]
     converged: bool

@@ -4,13 +4,13 @@ import os
 from argparse import ArgumentTypeError
 from dataclasses import dataclass, fields
 from functools import partial
+from typing import NamedTuple
 
 from methstream.errors import UsageError
 from methstream.options import Options, flag, name_list, option
 
 
-@dataclass(frozen=True)
-class MethodEntry:
+class MethodEntry(NamedTuple):
     class_path: str  # of its Method, within methstream.impute
     description: str  # for --help
     own_options: tuple[str, ...] = ()  # the fields of ImputeOptions that only some methods take

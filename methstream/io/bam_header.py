@@ -5,7 +5,7 @@ import re
 import struct
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +17,19 @@ from methstream.sites import Contigs
 MAGIC = b"BAM\1"
 
 
-@dataclass(frozen=True)
-class BamHeader:
+class BamHeader(NamedTuple):
     text: bytes  # the SAM header lines
     contigs: Contigs  # with lengths
     stored_bytes: int = 0  # that it took in the inflated stream that it was read from
 
     def programs(self) -> list[dict[str, str]]:
         """The fields of each @PG line, in order."""
-        return self._fields(b"@PG\t")
+        return self._lines(b"@PG\t")
 
     def read_groups(self) -> list[dict[str, str]]:
-        return self._fields(b"@RG\t")
+        return self._lines(b"@RG\t")
 
-    def _fields(self, start: bytes) -> list[dict[str, str]]:
+    def _lines(self, start: bytes) -> list[dict[str, str]]:
         lines = (os.fsdecode(found[1]) for found in re.finditer(rb"%b(?<![^\n]%b)(.*)" % (start, start), self.text))
         return [{field[:2]: field[3:] for field in line.split("\t")} for line in lines]
 

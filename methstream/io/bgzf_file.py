@@ -59,7 +59,8 @@ class BgzfFile:
         while offset << CONTENT_BITS < end:
             data = os.pread(self._descriptor, _BLOCK_BYTES, offset)
             size = bgzf.block_size(data)
-            if not len(bgzf.END_OF_FILE) <= size <= len(data) or int.from_bytes(data[size - 4 : size], "little") > _BLOCK_BYTES:
+            is_whole = len(bgzf.END_OF_FILE) <= size <= len(data)
+            if not is_whole or int.from_bytes(data[size - 4 : size], "little") > _BLOCK_BYTES:
                 raise self._corrupt(offset)
             yield offset, data[:size], slice(skipped, end - (offset << CONTENT_BITS))
             offset, skipped = offset + size, 0

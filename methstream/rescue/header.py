@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 
 from methstream import __version__
@@ -27,4 +26,4 @@ def with_program(header: BamHeader, command_line: Sequence[str]) -> BamHeader:
     fields |= {"VN": __version__, "CL": one_line(shlex.join(command_line))}
     line = "@PG" + "".join(f"\t{key}:{value}" for key, value in fields.items()) + "\n"
     ending = b"\n" if header.text and not header.text.endswith(b"\n") else b""
-    return replace(header, text=header.text + ending + os.fsencode(line))
+    return header._replace(text=header.text + ending + os.fsencode(line))

@@ -10,7 +10,6 @@ import math
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 from methstream.aligners.limits import read_limits
@@ -134,4 +133,4 @@ def scoring_method(options: RescueOptions) -> ScoringMethod:
         "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }
     method = methods[options.method]
-    return method if options.min_posterior is None else replace(method, min_posterior=options.min_posterior)
+    return method if options.min_posterior is None else method._replace(min_posterior=options.min_posterior)

@@ -1,8 +1,7 @@
 """What a scorer is given, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,7 @@ from methstream.runtime.buffers import Buffer, ByteArray
 from methstream.runtime.index_sorter import IndexSorter
 
 
-@dataclass(frozen=True)
-class CandidateBatch:
+class CandidateBatch(NamedTuple):
     """Places that start in one tile of a contig, in order of position."""
 
     data: NDArray[np.uint8]  # ms_candidate structs, each followed by its calls
@@ -42,8 +40,7 @@ def candidate_batches(blocks: Iterable[ByteArray], tile_bases: int) -> Batches:
             serials = serials[count:]
 
 
-@dataclass(frozen=True)
-class ScoringInput:
+class ScoringInput(NamedTuple):
     fetch: Fetch
     runtime: Runtime
     candidate_count: int  # of those to be scored
@@ -73,8 +70,7 @@ def in_serial_order(scored: Iterable[tuple[NDArray[np.int64], NDArray[Any]]], in
     return iter(scores)
 
 
-@dataclass(frozen=True)
-class ScoringMethod:
+class ScoringMethod(NamedTuple):
     """A scorer, and what a read's best place needs to be chosen."""
 
     score: Callable[[ScoringInput], Scores]

@@ -5,6 +5,7 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ def _formatted(chunks: Iterable[Sites], name: str, runtime: Runtime) -> Iterator
     def format_rows(job: tuple[Sites, mmap.mmap]) -> tuple[mmap.mmap, int]:
         sites, buffer = job
         names = _run_names(sites)
-        text, ends = pointer(b"".join(names)), pointer(np.cumsum([len(name) for name in names], dtype=np.int64))
+        text, ends = pointer(b"".join(names)), list(accumulate(map(len, names)))
         row_ends = sites.ends() if output.holds == "track" else sites.position
         rows = sites.as_struct(), pointer(row_ends)
         out = ffi.from_buffer("uint8_t[]", buffer)

@@ -169,7 +169,7 @@ def test_no_evidence_for_a_site_rests_on_its_own_reads(plants, hidden):
     outcome, runtime = api.Outcome(), api.Runtime()
     list(api.impute([plants[0]], QUICK, outcome=outcome))
     model = outcome.fits["all"].model
-    model = replace(model, allowances=replace(model.allowances, molecule_prior=0))
+    model = replace(model, allowances=model.allowances._replace(molecule_prior=0))
 
     def pool_with(own):
         panel, _ = store_panel([[own], [plants[1]], [plants[2]]], runtime)

@@ -77,7 +77,7 @@ class Bench:
             return (np.array([each["score"]], np.float32) for each in by_serial)
 
         is_binned = method.bins_qualities and best is None
-        watched = replace(method, score=score, bins_qualities=is_binned, skips_hopeless=False)
+        watched = method._replace(score=score, bins_qualities=is_binned, skips_hopeless=False)
         with Reference(self.fasta, runtime) as reference, open_alignments(self.input, reference, runtime) as reads:
             batches = rescue_reads(reads, reference, options, runtime, tally, method=watched, realigned=realigned)
             write_output(self.output, chain(reads.header.pieces(), batches), runtime, bgzf_level=0)

@@ -5,7 +5,6 @@ import os
 import random
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -151,12 +150,12 @@ def passed_over(bench, min_posterior, skips_hopeless):
     method = scoring_method(options)
 
     def score(inputs):
-        inputs = replace(inputs, candidates=list(inputs.candidates))
+        inputs = inputs._replace(candidates=list(inputs.candidates))
         batches = candidate_batches((block.copy() for block in inputs.candidates), 1000)
         counts.extend((inputs.candidate_count, sum(len(batch.serials) for batch in batches)))
         return method.score(inputs)
 
-    watched = replace(method, score=score, skips_hopeless=skips_hopeless)
+    watched = method._replace(score=score, skips_hopeless=skips_hopeless)
     with Reference(bench.fasta, runtime) as reference, open_alignments(bench.input, reference, runtime) as reads:
         return b"".join(rescue_reads(reads, reference, options, runtime, tally, method=watched)), tally, *counts
 

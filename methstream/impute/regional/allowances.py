@@ -1,13 +1,11 @@
 """How the calls allow for what real libraries have and the fitted chain lacks."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 MOST_SAME_MOLECULE = 0.5
 
 
-@dataclass(frozen=True)
-class Allowances:
+class Allowances(NamedTuple):
     """Each is a share from 0 to 1, and has no effect at 0."""
 
     # Of molecules, those expected to be unconverted. The fit starts from this, and measures it.
@@ -28,11 +26,11 @@ class Allowances:
     same_molecule: float = 0
 
     def as_json(self) -> dict[str, float]:
-        return asdict(self)
+        return self._asdict()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        values = {name: float(saved[name]) for name in asdict(cls())}
+        values = {name: float(saved[name]) for name in cls._fields}
         if not all(0 <= value <= 1 for value in values.values()) or values["same_molecule"] > MOST_SAME_MOLECULE:
             raise ValueError("its allowances cannot be right")
         return cls(**values)

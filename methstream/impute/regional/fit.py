@@ -75,7 +75,7 @@ def fit_regional(
     """Fit on a chain in which some site has reads."""
     allowances = Allowances()
     first_share = pilot_share(chain, allowances.molecule_prior, runtime)
-    allowances = replace(allowances, molecule_prior=max(first_share, _LEAST_MOLECULE_PRIOR))
+    allowances = allowances._replace(molecule_prior=max(first_share, _LEAST_MOLECULE_PRIOR))
     shards, unconverted_share = draw_sample(
         chain, sample_sites or sample_size(chain), allowances.molecule_prior, runtime
     )
@@ -130,7 +130,7 @@ def fit_regional(
     )
     if model.sees_non_conversion and CHH in model.classes:
         same_molecule = same_molecule_chance(model, _usual_depth(shards[0]))
-        model = replace(model, allowances=replace(allowances, same_molecule=same_molecule))
+        model = replace(model, allowances=allowances._replace(same_molecule=same_molecule))
     return Fit(_with_strays(model), history, stop.converged, stop.on_budget)
 
 
@@ -139,8 +139,8 @@ def _costs_little(
 ) -> bool:
     """Whether the simpler model loses no more than chance would gain. One shard settles a plain case."""
     if len(shards) > _GROWTH:
-        full, simple = (_evaluated(shards[:1], runtime, model).log_likelihood for model in (current.model, simpler))
-        if full - simple > _PLAIN_GAIN:
+        full, simple = runtime.map(partial(_evaluated, shards[:1], runtime), (current.model, simpler))
+        if full.log_likelihood - simple.log_likelihood > _PLAIN_GAIN:
             return False
     return current.log_likelihood - _evaluated(shards, runtime, simpler).log_likelihood < _GAIN_BY_CHANCE
 

@@ -1,8 +1,7 @@
 """Stretches without reads that are too long to be chance. They are repeats or deletions, unlike the rest."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +24,7 @@ _SAMPLED_BLOCKS, _SAMPLED_SITES = 16, 8192
 _THINNING = 0.5 ** np.arange(lib.MS_DEEP_EDGE + 1)  # [reads]: how often an edge is this deep where reads thin out
 
 
-@dataclass(frozen=True, eq=False)
-class Coverage:
+class Coverage(NamedTuple):
     """What a sample's reads are like where nothing is amiss."""
 
     longest_chance_gap: float  # in bases

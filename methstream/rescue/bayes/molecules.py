@@ -5,8 +5,7 @@ its sites at once, which a model of independent sites would take for proof that 
 of a read is a mixture of explanations, whose weights are fitted for each type of region.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,8 +39,7 @@ _ITERATIONS = 50  # of EM; what is left after these lies among explanations that
 _MIXED_SPREADS = (0.05, 0.2)
 
 
-@dataclass(frozen=True)
-class MoleculeMixture:
+class MoleculeMixture(NamedTuple):
     weights: Floats  # [type, explanation]
 
     @classmethod

@@ -1,9 +1,8 @@
 """From the scores of a read's places to their posteriors, allowing that it may be from none of them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,8 +115,7 @@ class MultireadBatch:
         return np.repeat(operation.reduceat(values, self._starts), self._sizes)
 
 
-@dataclass(frozen=True)
-class UnlistedCopies:
+class UnlistedCopies(NamedTuple):
     """The share of multireads that are from a listed place, and from unlisted copies of each kind."""
 
     shares: Floats  # [origin]

@@ -1,8 +1,8 @@
 """The candidates of each tile of the genome, with all that lies around them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ _PART_BLOCKS = 2  # of a tile's candidates are held in memory, and scored as one
 _PLAIN_BLOCKS = 8  # more wait in a file as they are; only a tile as deep as an organelle's is worth compressing
 
 
-@dataclass(frozen=True, slots=True)
-class TilePart:
+class TilePart(NamedTuple):
     """Some or all of the candidates that start in one tile."""
 
     candidates: ByteArray

@@ -44,7 +44,7 @@ def random_model(patches="none", **allowed):
     switching = Switching(random.dirichlet(np.full(8, 5)), borders + borders.T)
     weights /= weights.sum(axis=1, keepdims=True)
     model = RegionalModel(weights, np.array([0.9, 0.6]), 0.007, switching, patches != "none", (0, 1, 2))
-    return replace(model, allowances=replace(NO_ALLOWANCES, **allowed))
+    return replace(model, allowances=NO_ALLOWANCES._replace(**allowed))
 
 
 @pytest.fixture(scope="module")
