@@ -82,15 +82,29 @@ double ms_bayes_misread(int quality);
 /* Patterns are as many as states, so that they take the same two vectors. */
 #define MS_BAYES_PATTERNS 8
 
+/* What a step looks up by one index lies together, since a table for each would leave the loop short of registers. */
 typedef struct {
-    const float *emission;       /* [row][state], from 1e-4 to 1 */
-    const float *level;          /* [row][state]: the chance that one more read is methylated */
-    const float *stay, *leave;   /* [gap][state]: the chance that the state is not drawn anew, and that it is */
-    const float *jump;           /* [state]: what it is drawn from */
-    const float *shares;         /* [state]: of the genome */
-    const float *offset, *slope; /* [call]: its likelihood is the first plus the second times the site's level */
-    const float *unseen;         /* [context][call][state]: that likelihood at a site with no reads */
-    const float *pattern;        /* [context][call][pattern]: its log, in a molecule that follows the pattern */
+    float emission[MS_BAYES_STATES]; /* from 1e-4 to 1 */
+    float level[MS_BAYES_STATES];    /* the chance that one more read is methylated */
+} ms_bayes_by_row;
+
+typedef struct {
+    float stay[MS_BAYES_STATES];  /* the chance that the state is not drawn anew */
+    float leave[MS_BAYES_STATES]; /* and that it is */
+} ms_bayes_by_gap;
+
+typedef struct {
+    float offset[MS_BAYES_STATES], slope[MS_BAYES_STATES]; /* its likelihood is offset + slope * the site's level */
+    float unseen[MS_BAYES_STATES];                         /* that likelihood at a site with no reads */
+    float pattern[MS_BAYES_PATTERNS];                      /* its log, in a molecule that follows each pattern */
+} ms_bayes_by_call;
+
+typedef struct {
+    const ms_bayes_by_row *by_row;
+    const ms_bayes_by_gap *by_gap;
+    const ms_bayes_by_call *by_call; /* [context][call] */
+    float jump[MS_BAYES_STATES];     /* what a state is drawn from */
+    float shares[MS_BAYES_STATES];   /* of the genome */
     int tied;
 } ms_bayes_model;
 

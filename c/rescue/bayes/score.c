@@ -41,10 +41,9 @@ int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *mo
     float *block = malloc(room * (2 * sizeof(states) + sizeof(int32_t)));
     status = MS_NO_MEMORY;
     if (block) {
-        float *forward = block + -(uintptr_t)block % sizeof(states) / sizeof *block;
-        float *backward = forward + (room - 1) * MS_BAYES_STATES;
+        float(*forward)[MS_BAYES_STATES] = (void *)(block + -(uintptr_t)block % sizeof(states) / sizeof *block);
         int32_t *rescalings = (int32_t *)(block + 2 * room * MS_BAYES_STATES);
-        ms_bayes_messages messages = {*model, chain.sites, forward, backward, rescalings};
+        ms_bayes_messages messages = {*model, chain.sites, forward, forward + room - 1, rescalings};
         status = explain_all(&chain, &messages, length_scores, length_count, candidates, places, capacity);
     }
     free(block);

@@ -6,9 +6,9 @@
 typedef struct {
     ms_bayes_model model;
     const ms_site *sites;
-    /* [site][state]. The forward message into a site lacks its emission, and has been rescaled so many times.
+    /* By site. The forward message into a site lacks its emission, and has been rescaled so many times.
      * The backward message is scaled so that its product with the next forward one is the site's posterior. */
-    float *forward, *backward;
+    float (*forward)[MS_BAYES_STATES], (*backward)[MS_BAYES_STATES];
     int32_t *rescalings;
 } ms_bayes_messages;
 

@@ -19,15 +19,13 @@ typedef struct {
     lanes part[PARTS];
 } states;
 
-INLINE states load(const float *table, int64_t row) {
+INLINE states load(const float *values) {
     states a;
-    EACH_PART memcpy(&a.part[p], table + MS_BAYES_STATES * row + LANES * p, sizeof(lanes));
+    EACH_PART memcpy(&a.part[p], values + LANES * p, sizeof(lanes));
     return a;
 }
 
-INLINE void store(float *table, int64_t row, states a) {
-    EACH_PART memcpy(table + MS_BAYES_STATES * row + LANES * p, &a.part[p], sizeof(lanes));
-}
+INLINE void store(float *values, states a) { EACH_PART memcpy(values + LANES * p, &a.part[p], sizeof(lanes)); }
 
 INLINE states times(states a, states b) {
     EACH_PART a.part[p] *= b.part[p];
@@ -68,39 +66,41 @@ INLINE void rescale(states *a, lanes *sum, int32_t *rescalings) {
 }
 
 /* One site on. The weights go in first, so that little waits for the sum. */
-INLINE states advanced(const ms_bayes_model *model, states a, int gap, states weights, int32_t *rescalings) {
-    lanes leaving = total(times(a, load(model->leave, gap)));
+INLINE states advanced(const ms_bayes_model *model, states a, const ms_bayes_by_gap *gap, states weights,
+                       int32_t *rescalings) {
+    lanes leaving = total(times(a, load(gap->leave)));
     rescale(&a, &leaving, rescalings);
-    states drawn_anew = scaled(times(load(model->jump, 0), weights), leaving);
-    return plus(times(a, times(load(model->stay, gap), weights)), drawn_anew);
+    states drawn_anew = scaled(times(load(model->jump), weights), leaving);
+    return plus(times(a, times(load(gap->stay), weights)), drawn_anew);
 }
 
 /* From behind a site to behind the one before. */
 INLINE states retreated(const ms_bayes_model *model, states b, ms_site site) {
-    states emission = load(model->emission, site.row);
-    lanes arriving = total(times(b, times(load(model->jump, 0), emission)));
+    const ms_bayes_by_gap *gap = &model->by_gap[site.gap];
+    states emission = load(model->by_row[site.row].emission);
+    lanes arriving = total(times(b, times(load(model->jump), emission)));
     rescale(&b, &arriving, &(int32_t){0});
-    return plus(times(b, times(load(model->stay, site.gap), emission)), scaled(load(model->leave, site.gap), arriving));
+    return plus(times(b, times(load(gap->stay), emission)), scaled(load(gap->leave), arriving));
 }
 
 /* The two directions run in one loop, since each alone would wait on its own last step. */
 static TARGET void send_messages(const ms_bayes_messages *given, int32_t site_count) {
     const ms_bayes_messages m = *given;
-    states a = load(m.model.jump, 0), b;
+    states a = load(m.model.jump), b;
     EACH_PART b.part[p] = (lanes){0} + 1;
     int32_t rescalings = m.rescalings[0] = 0;
-    store(m.forward, 0, a);
+    store(m.forward[0], a);
     for (int32_t ahead = 0, back = site_count - 1; back >= 0; ahead++, back--) {
         ms_site site = m.sites[ahead];
-        a = advanced(&m.model, a, site.gap, load(m.model.emission, site.row), &rescalings);
-        store(m.forward, ahead + 1, a);
+        a = advanced(&m.model, a, &m.model.by_gap[site.gap], load(m.model.by_row[site.row].emission), &rescalings);
+        store(m.forward[ahead + 1], a);
         m.rescalings[ahead + 1] = rescalings;
-        store(m.backward, back, b);
+        store(m.backward[back], b);
         b = retreated(&m.model, b, m.sites[back]);
     }
     for (int32_t site = 0; site < site_count; site++) {
-        b = load(m.backward, site);
-        store(m.backward, site, scaled(b, 1 / total(times(load(m.forward, site + 1), b))));
+        b = load(m.backward[site]);
+        store(m.backward[site], scaled(b, 1 / total(times(load(m.forward[site + 1]), b))));
     }
 }
 
@@ -111,26 +111,25 @@ typedef struct {
 } progress;
 
 INLINE progress started(const ms_bayes_messages *m, const ms_site_run *run) {
-    states anywhere = scaled(load(m->model.shares, 0), (lanes){0} + RESCALE);
-    states here = load(m->forward, run->first_site), none = {{{0}}};
+    states anywhere = scaled(load(m->model.shares), (lanes){0} + RESCALE);
+    states here = load(m->forward[run->first_site]), none = {{{0}}};
     return (progress){here, anywhere, none, none, m->rescalings[run->first_site], 1};
 }
 
-INLINE states posterior(const ms_bayes_messages *m, int32_t site) {
-    return times(load(m->forward, site + 1), load(m->backward, site));
+INLINE states posterior(const ms_bayes_messages *m, int64_t site) {
+    return times(load(m->forward[site + 1]), load(m->backward[site]));
 }
 
-INLINE void take_call(const ms_bayes_messages *m, const ms_site_run *run, int32_t k, progress *so_far) {
+INLINE void take_call(const ms_bayes_messages *m, const ms_site_run *run, int64_t k, progress *so_far) {
     const ms_bayes_model *model = &m->model;
     ms_site site = m->sites[run->first_site + k];
-    int call = run->calls[k], in_context = site.context * MS_BAYES_CALLS + call;
-    states weights = load(model->level, site.row);
-    EACH_PART weights.part[p] = weights.part[p] * model->slope[call] + model->offset[call];
-    weights = times(weights, load(model->emission, site.row));
-    so_far->here = advanced(model, so_far->here, site.gap, weights, &so_far->rescalings_here);
-    weights = load(model->unseen, in_context);
-    so_far->anywhere = advanced(model, so_far->anywhere, site.gap, weights, &so_far->rescalings_anywhere);
-    so_far->patterns = plus(so_far->patterns, load(model->pattern, in_context));
+    const ms_bayes_by_row *row = &model->by_row[site.row];
+    const ms_bayes_by_gap *gap = &model->by_gap[site.gap];
+    const ms_bayes_by_call *call = &model->by_call[site.context * MS_BAYES_CALLS + run->calls[k]];
+    states weights = times(plus(times(load(row->level), load(call->slope)), load(call->offset)), load(row->emission));
+    so_far->here = advanced(model, so_far->here, gap, weights, &so_far->rescalings_here);
+    so_far->anywhere = advanced(model, so_far->anywhere, gap, load(call->unseen), &so_far->rescalings_anywhere);
+    so_far->patterns = plus(so_far->patterns, load(call->pattern));
     so_far->types = plus(so_far->types, posterior(m, run->first_site + k));
 }
 
@@ -140,22 +139,22 @@ INLINE void finish(const ms_bayes_messages *m, const ms_site_run *run, int32_t t
     int32_t end = run->first_site + run->site_count;
     if (run->site_count) {
         lanes sum = total(so_far.here);
-        double ratio = (double)sum[0] * total(times(scaled(so_far.here, 1 / sum), load(m->backward, end - 1)))[0];
+        double ratio = (double)sum[0] * total(times(scaled(so_far.here, 1 / sum), load(m->backward[end - 1])))[0];
         int32_t rescalings = so_far.rescalings_here - m->rescalings[end];
         logs[MS_BAYES_LIKE_PLACE] = (float)(log(ratio) - LOG_OF_RESCALE * rescalings);
-        store(run->place->types, 0, scaled(so_far.types, (lanes){0} + 1 / (float)run->site_count));
+        store(run->place->types, scaled(so_far.types, (lanes){0} + 1 / (float)run->site_count));
     } else {
-        store(run->place->types, 0, posterior(m, end));
+        store(run->place->types, posterior(m, end));
     }
     logs[MS_BAYES_LIKE_GENOME] = (float)(log(total(so_far.anywhere)[0]) - LOG_OF_RESCALE * so_far.rescalings_anywhere);
-    store(logs + MS_BAYES_LIKE_PATTERNS, 0, so_far.patterns);
+    store(logs + MS_BAYES_LIKE_PATTERNS, so_far.patterns);
 }
 
 static TARGET void score_runs(const ms_bayes_messages *given, const ms_site_run *one, const ms_site_run *other) {
     const ms_bayes_messages m = *given;
     progress of_one = started(&m, one), of_other = started(&m, other);
     int32_t both = (int32_t)ms_min64(one->site_count, other->site_count);
-    for (int32_t k = 0; k < both; k++) {
+    for (int64_t k = 0; k < both; k++) {
         take_call(&m, one, k, &of_one);
         take_call(&m, other, k, &of_other);
     }

@@ -34,6 +34,7 @@ LIKE_PATTERNS = slice(2, None)
 _PRIOR_WEIGHTS = np.array([0.8, 0.1, *[0.1 / len(PATTERNS)] * len(PATTERNS)])
 _PRIOR_READS = 5
 _ITERATIONS = 50  # of EM; what is left after these lies among explanations that agree
+_PIECE_READS = 8192  # whose tables stay in the cache
 # The mean distance of a molecule's CG level from its region's. Methylated regions of real Arabidopsis reach the first
 # figure, and a region that is unmethylated in one cell of four about reaches the second.
 _MIXED_SPREADS = (0.05, 0.2)
@@ -49,12 +50,11 @@ class MoleculeMixture(NamedTuple):
         For each read, it takes the log likelihood of each explanation, and the posterior of each type.
         """
         weights = np.tile(_PRIOR_WEIGHTS, (types.shape[1], 1))
-        # Column by column, numpy sums rows quickly.
-        logs, types = np.asfortranarray(log_likelihoods), np.asfortranarray(types)
-        likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), lib.MS_BAYES_NEGLIGIBLE))
+        cuts = range(_PIECE_READS, len(types), _PIECE_READS)
+        pieces = list(map(_by_column, np.split(log_likelihoods, cuts), np.split(types, cuts)))
         for _ in range(_ITERATIONS):
-            totals = np.einsum("tp,tp->p", weights.astype(types.dtype) @ likelihoods.T, types.T)
-            reads = weights * (types.T / totals @ likelihoods) + _PRIOR_READS * _PRIOR_WEIGHTS
+            shares = sum(_shares(weights.astype(types.dtype), *piece) for piece in pieces)
+            reads = weights * shares + _PRIOR_READS * _PRIOR_WEIGHTS
             weights = reads / reads.sum(axis=1, keepdims=True)
         return cls(weights)
 
@@ -62,3 +62,14 @@ class MoleculeMixture(NamedTuple):
         """For each type of these mean levels: 0 if its molecules are alike, up to 1 if they are of two kinds."""
         spreads = (self.weights[:, LIKE_PATTERNS] * np.abs(PATTERNS[:, 0] - cg_levels[:, None])).sum(axis=1)
         return np.interp(spreads, _MIXED_SPREADS, (0, 1))
+
+
+def _by_column(log_likelihoods: NDArray[Any], types: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The likelihoods and the types with a column for each read, which numpy sums quickly."""
+    logs = log_likelihoods.T.copy()
+    return np.exp(np.maximum(logs - logs.max(axis=0), lib.MS_BAYES_NEGLIGIBLE)), types.T.copy()
+
+
+def _shares(weights: NDArray[Any], likelihoods: NDArray[Any], types: NDArray[Any]) -> NDArray[Any]:
+    """[type, explanation]: the reads that each explains, divided by its weight."""
+    return types / np.einsum("tp,tp->p", weights @ likelihoods, types) @ likelihoods.T

@@ -1,9 +1,12 @@
 """The likelihoods of each candidate, under every explanation of its calls."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
+from methstream.hmm.model import Floats
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.rescue.bayes.tiles import TilePart
 from methstream.runtime.buffers import Buffer, struct_dtype
@@ -21,9 +24,10 @@ _OUTLIER_RANGE = 1000
 class PlaceModel:
     def __init__(self, regions: RegionTypeModel, fragment_lengths: NDArray[np.int64], *, tied: bool) -> None:
         """With `tied`, the two strands of a CG are one site."""
-        tables = regions.scoring_tables().items()
-        self._tables = {name: pointer(np.ascontiguousarray(table, np.float32)) for name, table in tables}
-        self._model = ffi.new("ms_bayes_model *", self._tables | {"tied": tied})
+        tables = regions.scoring_tables()
+        self._records = {name: _as_records(name, tables) for name in ("by_row", "by_gap", "by_call")}
+        by_state = {name: tables[name].tolist() for name in ("jump", "shares")}
+        self._model = ffi.new("ms_bayes_model *", self._records | by_state | {"tied": tied})
         self._length_scores = pointer(length_scores(fragment_lengths))
 
     def explain(self, part: TilePart) -> NDArray[np.void]:
@@ -34,6 +38,12 @@ class PlaceModel:
         given = part.window.struct, self._model, self._length_scores, len(self._length_scores)
         out = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         return places[: check(lib.ms_bayes_explain(*given, Buffer(part.candidates).struct, *out))]
+
+
+def _as_records(name: str, tables: dict[str, Floats]) -> Any:
+    """An array of the struct, each of whose fields comes from the table of the same name."""
+    columns = np.broadcast_arrays(*(tables[field] for field, _ in ffi.typeof(f"ms_bayes_{name}").fields))
+    return ffi.from_buffer(f"ms_bayes_{name}[]", np.stack(columns, axis=-2, dtype=np.float32).ravel())
 
 
 def length_scores(histogram: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -67,7 +67,7 @@ class RegionTypeModel:
         return LEVELS @ self.mixtures[lib.MS_BAYES_CG]
 
     def scoring_tables(self) -> dict[str, Floats]:
-        """Those of ms_bayes_model."""
+        """The fields of ms_bayes_model and of its records."""
         levels = (_BINOMIAL * LEVELS) @ self.mixtures / self._likelihoods
         misread = np.array([lib.ms_bayes_misread(quality) for quality in range(lib.MS_BAYES_CALLS // 2)])
         if_unmethylated = np.column_stack([np.ones_like(misread), misread]).ravel()
@@ -75,7 +75,7 @@ class RegionTypeModel:
         offset, slope = if_unmethylated[:, None], (if_methylated - if_unmethylated)[:, None]
         return {
             "emission": _as_emissions(self._likelihoods.reshape(-1, lib.MS_BAYES_STATES)),
-            "level": levels,
+            "level": levels.reshape(-1, lib.MS_BAYES_STATES),
             "stay": self._stay,
             "leave": 1 - self._stay,
             "jump": self.jump,
