@@ -66,7 +66,7 @@ class Bench:
 
         def score(job):
             evidence.extend(name for block in job.unique_reads() for name in names_in(block))
-            job = replace(job, candidates=list(job.candidates))
+            job = job._replace(candidates=list(job.candidates))
             batches = candidate_batches((block.copy() for block in job.candidates), runtime.chunk_sites)
             candidates.extend(each for batch in batches for each in unpack(batch))
             if best is None:
