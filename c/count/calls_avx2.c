@@ -28,27 +28,43 @@ TARGET static __m256i load_nibbles(const uint8_t *sequence, int64_t index) {
                            _mm256_and_si256(second, _mm256_set1_epi16(0x0F00)));
 }
 
-/* Write the calls at eight places among sixteen bases, of which the first is at `offset`. */
-TARGET static inline void put_calls(ms_call *out, uint64_t places, __m256i offset, __m128i qualities,
-                                    __m128i shows) {
+/* The low two bytes of the calls at sixteen bases, whose offsets count from the start of their vector. */
+typedef struct {
+    __m128i low, high;
+} call_bytes;
+
+/* Write the calls at eight places among them. */
+TARGET static inline void put_calls(ms_call *out, uint64_t places, __m256i start, call_bytes bytes) {
     __m128i chosen = _mm_cvtsi64_si128((long long)places);
-    __m256i calls = _mm256_slli_epi32(_mm256_add_epi32(_mm256_cvtepu8_epi32(chosen), offset), 10);
-    calls = _mm256_or_si256(calls, _mm256_slli_epi32(_mm256_cvtepu8_epi32(_mm_shuffle_epi8(qualities, chosen)), 2));
-    _mm256_storeu_si256((__m256i *)out, _mm256_or_si256(calls, _mm256_cvtepu8_epi32(_mm_shuffle_epi8(shows, chosen))));
+    __m128i calls = _mm_unpacklo_epi8(_mm_shuffle_epi8(bytes.low, chosen), _mm_shuffle_epi8(bytes.high, chosen));
+    _mm256_storeu_si256((__m256i *)out, _mm256_add_epi32(_mm256_cvtepu16_epi32(calls), start));
 }
 
 /* Append the calls of those among sixteen bases whose bits are set. A list has room for the surplus that is written. */
-TARGET static inline ms_call *append(const ms_counter *counter, ms_call *next, uint32_t bits, __m256i offset,
-                                     __m128i qualities, __m128i shows) {
+TARGET static inline ms_call *append(const ms_counter *counter, ms_call *next, uint32_t bits, __m256i start,
+                                     call_bytes bytes) {
     uint64_t low = counter->set_bits[bits & 255], high = counter->set_bits[bits >> 8] + 0x0808080808080808u;
     int in_low = __builtin_popcount(bits & 255), count = __builtin_popcount(bits);
     if (__builtin_expect(count < 8, 1)) {
-        put_calls(next, low | high << 8 * in_low, offset, qualities, shows);
+        put_calls(next, low | high << 8 * in_low, start, bytes);
     } else {
-        put_calls(next, low, offset, qualities, shows);
-        put_calls(next + in_low, high, offset, qualities, shows);
+        put_calls(next, low, start, bytes);
+        put_calls(next + in_low, high, start, bytes);
     }
     return next + count;
+}
+
+/* The same for 32 bases, of which the first is at `offset`. */
+TARGET static inline ms_call *append_all(const ms_counter *counter, ms_call *next, uint32_t bits, int64_t offset,
+                                         __m256i qualities, __m256i shows) {
+    typedef uint8_t bytes __attribute__((vector_size(32)));
+    const bytes index = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                         16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+    __m256i low = (__m256i)((bytes)qualities << 2 | (bytes)shows), high = (__m256i)(index << 2 | (bytes)qualities >> 6);
+    __m256i start = _mm256_set1_epi32((int)((uint32_t)offset << 10));
+    call_bytes first = {_mm256_castsi256_si128(low), _mm256_castsi256_si128(high)};
+    call_bytes second = {_mm256_extracti128_si256(low, 1), _mm256_extracti128_si256(high, 1)};
+    return append(counter, append(counter, next, bits & 0xFFFF, start, first), bits >> 16, start, second);
 }
 
 TARGET void ms_gather_block_avx2(const ms_counter *counter, const ms_record *record, int strand, int64_t from,
@@ -76,11 +92,7 @@ TARGET void ms_gather_block_avx2(const ms_counter *counter, const ms_record *rec
         retained += __builtin_popcount(retained_bits);
         uint32_t chh = (uint32_t)(bits_from(counter->chh, from) << (from - offset));
         retained_chh += __builtin_popcount(retained_bits & chh);
-        __m256i offsets = _mm256_set1_epi32((int)offset);
-        next = append(counter, next, bits & 0xFFFF, offsets, _mm256_castsi256_si128(qualities),
-                      _mm256_castsi256_si128(shows));
-        next = append(counter, next, bits >> 16, _mm256_add_epi32(offsets, _mm256_set1_epi32(16)),
-                      _mm256_extracti128_si256(qualities, 1), _mm256_extracti128_si256(shows, 1));
+        next = append_all(counter, next, bits, offset, qualities, shows);
     }
     int added = (int)(next - list->calls) - list->count;
     list->count += added;
