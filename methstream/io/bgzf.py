@@ -21,7 +21,7 @@ _HEADER = struct.Struct("<16sH")
 _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
 _MAX_BLOCK_BYTES = 1 << 16
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS  # how zlib is told to expect gzip
+_LEAST_HELD_BYTES = 512  # that Python's objects for a block take
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
 _ZEROS = memoryview(bytes(_MAX_BLOCK_BYTES))
 _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it to a thread
@@ -44,15 +44,24 @@ def block_size(data: Bytes) -> int:
 
 def block_content(block: Bytes) -> Bytes:
     """Raises ValueError if the block is corrupt."""
-    _, size = _FOOTER.unpack_from(block, len(block) - _FOOTER.size)
+    # As gzip, a block whose stated size reaches over the next would pass on its first footer, and hide the next.
+    crc, size = _FOOTER.unpack_from(block, len(block) - _FOOTER.size)
+    body = block[FIXED_BYTES + extra_bytes(block) : -_FOOTER.size]
     try:
-        # The binding of libdeflate believes a size of 0 without reading the block.
-        content = deflate.gzip_decompress(block) if size else zlib.decompress(block, _GZIP_WINDOW)
+        content = deflate.deflate_decompress(body, size) if size else _no_content(body)
     except (deflate.DeflateError, zlib.error) as error:
         raise ValueError(error) from None
-    if len(content) != size:
-        raise ValueError("the content is not of the size that the block states")
+    if len(content) != size or deflate.crc32(content) != crc:
+        raise ValueError("the content is not what the footer states")
     return content
+
+
+def _no_content(body: Bytes) -> bytes:
+    """The binding of libdeflate believes a size of 0 without reading the body."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    if inflater.decompress(body, 1) or not inflater.eof or inflater.unused_data:
+        raise ValueError("the block is not empty")
+    return b""
 
 
 class _Stored(NamedTuple):
@@ -120,7 +129,7 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[_
     held = 0
     for block in _blocks(file, label, max(group_bytes // 2, 1)):
         group.append(block)
-        held += max(block.content_bytes, len(block.data))
+        held += max(block.content_bytes, len(block.data), _LEAST_HELD_BYTES)
         if held >= group_bytes:
             yield group
             group, held = [], 0

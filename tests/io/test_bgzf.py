@@ -64,8 +64,9 @@ def test_a_block_whose_end_was_zeroed_is_not_taken_for_an_empty_one(zeroed):
         list(bgzf.inflate(file_of([block]), "in", Runtime()))
 
 
-def test_a_block_that_hides_a_second_one_is_corrupt():
-    both = bytearray(block_of(b"first") + block_of(b"second"))
-    both[16:18] = struct.pack("<H", len(both) - 1)
+@pytest.mark.parametrize("first, last", [(b"first", b"second"), (b"first", b"other"), (b"", b"")])
+def test_a_block_that_hides_others_is_corrupt(first, last):
+    whole = bytearray(block_of(first) + block_of(b"middle") + block_of(last))
+    whole[16:18] = struct.pack("<H", len(whole) - 1)
     with pytest.raises(DataError, match="block at byte 0 is corrupt"):
-        list(bgzf.inflate(file_of([both]), "in", Runtime()))
+        list(bgzf.inflate(file_of([whole]), "in", Runtime()))
