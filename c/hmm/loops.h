@@ -342,7 +342,7 @@ static TARGET int NAME(run)(const ms_hmm_job *job) {
     matrix *forward = (matrix *)(tables + job->tables.row_count);
     model m = {tables, forward, forward + job->tables.entry_count, job->count, job->row, job->entry};
     NAME(fill_transitions)(m, job->tables);
-    if (job->task != MS_HMM_HEAD && job->task != MS_HMM_TAIL) NAME(fill_emissions)(m, job->tables);
+    if (!is_span(job)) NAME(fill_emissions)(m, job->tables);
     message before = NAME(normalised)(NAME(from_doubles)(job->before, job->tables.states, LEAST_EMISSION));
     message after = NAME(normalised)(NAME(from_doubles)(job->after, job->tables.states, LEAST_EMISSION));
     int status = MS_OK;

@@ -41,6 +41,8 @@ INLINE bool all_zero(const void *mask, size_t size) {
  * before, so with it the heap grows at each E-step. */
 static void *first_aligned(char *block) { return block + -(uintptr_t)block % CACHE_LINE; }
 
+static bool is_span(const ms_hmm_job *job) { return job->task == MS_HMM_HEAD || job->task == MS_HMM_TAIL; }
+
 /* From the total of the last forward message, and the number of times that it was rescaled. */
 static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescalings) {
     const uint32_t *row = job->row;
@@ -85,7 +87,7 @@ INLINE int all_below(const uint32_t *indexes, int64_t count, int64_t limit) {
 
 static TARGET int run(const ms_hmm_job *job) {
     /* A span takes few of the steps, and checks them as it goes. */
-    if (job->task != MS_HMM_HEAD && job->task != MS_HMM_TAIL) {
+    if (!is_span(job)) {
         if (!all_below(job->row, job->count, job->tables.row_count)) return MS_BAD_ARGUMENT;
         if (!all_below(job->entry, job->count, job->tables.entry_count)) return MS_BAD_ARGUMENT;
     }

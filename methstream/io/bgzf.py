@@ -44,7 +44,7 @@ def block_size(data: Bytes) -> int:
 
 def block_content(block: Bytes) -> Bytes:
     """Raises ValueError if the block is corrupt."""
-    # As gzip, a block whose stated size reaches over the next would pass on its first footer, and hide the next.
+    # A gzip reader checks the first footer that it meets, so a corrupt block size could hide the next block.
     crc, size = _FOOTER.unpack_from(block, len(block) - _FOOTER.size)
     body = block[FIXED_BYTES + extra_bytes(block) : -_FOOTER.size]
     try:
