@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -161,15 +162,15 @@ class Sites:
     @staticmethod
     def join(chunks: Sequence["Sites"]) -> "Sites":
         """One chunk from one or more of the same stream."""
-        parts = [chunk.columns() for chunk in chunks]
-        return chunks[0]._with_columns({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+        parts = zip(*(chunk._arrays() for chunk in chunks), strict=True)
+        return chunks[0]._with_arrays(list(map(np.concatenate, parts)))
 
     def __len__(self) -> int:
         return len(self.position)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Sites":
         # A slice with a step gives views that C cannot read.
-        return self._with_columns({name: np.ascontiguousarray(column[rows]) for name, column in self.columns().items()})
+        return self._with_arrays([np.ascontiguousarray(column[rows]) for column in self._arrays()])
 
     @property
     def context_class(self) -> NDArray[np.uint8]:
@@ -207,16 +208,26 @@ class Sites:
 
     def as_struct(self) -> Any:
         """An `ms_sites *` over these arrays, valid while this chunk lives."""
-        columns = self.columns()
-        if len(set(map(len, columns.values()))) > 1:
+        columns = self._arrays()
+        if len(set(map(len, columns))) > 1:
             raise ValueError("the columns of a chunk differ in length")
-        return ffi.new("ms_sites *", {"count": len(self)} | {n: pointer(c) for n, c in columns.items()})
+        fields = [len(self.position), *map(pointer, columns)]
+        if self.multireads and not self.calls:
+            fields[-len(MULTIREAD_COLUMNS) : -len(MULTIREAD_COLUMNS)] = [ffi.NULL] * len(_CALL_COLUMNS)
+        return ffi.new("ms_sites *", fields)
 
-    def _with_columns(self, columns: dict[str, NDArray[Any]]) -> "Sites":
-        calls = Calls(**{name: columns[name] for name in _CALL_COLUMNS}) if self.calls else None
-        multireads = Multireads(*(columns[name] for name in MULTIREAD_COLUMNS)) if self.multireads else None
-        counts = {name: columns[name] for name in _COUNT_COLUMNS}
-        return Sites(self.contigs, **counts, calls=calls, info=self.info, multireads=multireads)
+    def _arrays(self) -> tuple[NDArray[Any], ...]:
+        """The columns in the order of ms_sites."""
+        arrays: tuple[NDArray[Any], ...] = _count_arrays(self)
+        if self.calls:
+            arrays += _call_arrays(self.calls)
+        return arrays + _multiread_arrays(self.multireads) if self.multireads else arrays
+
+    def _with_arrays(self, arrays: list[NDArray[Any]]) -> "Sites":
+        contig, position, strand, context, methylated, total, *rest = arrays
+        calls = Calls(*rest[: len(_CALL_COLUMNS)]) if self.calls else None
+        multireads = Multireads(*rest[-len(MULTIREAD_COLUMNS) :]) if self.multireads else None
+        return Sites(self.contigs, contig, position, strand, context, methylated, total, calls, self.info, multireads)
 
 
 def run_edges(values: NDArray[Any]) -> NDArray[np.int64]:
@@ -258,3 +269,5 @@ _CALL_COLUMNS = {
     "status": np.uint8,
     "level": np.float32,
 }
+_count_arrays, _call_arrays = attrgetter(*_COUNT_COLUMNS), attrgetter(*_CALL_COLUMNS)
+_multiread_arrays = attrgetter("methylated", "total", "chance")

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from methstream.hmm.model import Chain
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
@@ -14,6 +12,7 @@ from methstream.sites import Sites
 BLOCK_SITES = 1 << 16  # its posterior takes 2 MB
 _CUT_SEARCH_SITES = 1024  # real sequence has a gap of over 2 bases well within this
 _DEEP = 12  # reads a site, from which a block is halved: its counts seldom repeat, so its tables are large
+_DEPTH_STEP = 15  # between the sites that show a block's depth
 
 
 class StoredChain(Chain):
@@ -37,7 +36,7 @@ def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:
             last = waiting.pop()
             needed = len(last) - (held - most - 1)
             sites = Sites.join([*waiting, last[:needed]])
-            is_deep = sites.total[:most].sum() > _DEEP * most
+            is_deep = sites.total[:most:_DEPTH_STEP].sum() * _DEPTH_STEP > _DEEP * most
             cut = _cut(sites, (most + 1) // 2 if is_deep else most)
             yield sites[:cut]
             waiting, held = [sites[cut:], last[needed:]], held - cut
@@ -47,7 +46,7 @@ def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Sites]:
 
 def _cut(sites: Sites, most: int) -> int:
     """The last row up to `most` that is too far from the row before it to be its partner on the other strand."""
-    first = max(most - _CUT_SEARCH_SITES, 0)
-    near = slice(first, most + 1)
-    apart = np.flatnonzero((np.diff(sites.position[near]) > 2) | (np.diff(sites.contig[near]) != 0))
-    return first + 1 + int(apart[-1]) if len(apart) else most
+    for row in range(most, max(most - _CUT_SEARCH_SITES, 0), -1):
+        if sites.position[row] - sites.position[row - 1] > 2 or sites.contig[row] != sites.contig[row - 1]:
+            return row
+    return most

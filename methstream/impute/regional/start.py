@@ -38,6 +38,7 @@ _MAX_MEAN_IF_UNCONVERTED = 0.5
 FEWEST_WIDE_UNITS = 2000  # a table with fewer may be a few amplicons, and have no unmethylated site
 _WINDOW_READS = 200  # enough to tell a rate of 0.25 from one of 0.4
 _QUIET_SHARE = 0.01  # of the windows of any genome, at least this many are unmethylated
+_IS_ALLOWED = 1.0 - (CLASS_OF == CG)[:, None, None] * np.outer(IS_FAINT, np.arange(TYPES) == UNMETHYLATED_TYPE)
 
 
 def start_from(shard: KeyedSteps, known_non_conversion: float | None) -> tuple[RegionalModel, float]:
@@ -89,8 +90,7 @@ def _from_cg_alone(methylated: NDArray[np.int64], total: NDArray[np.int64], mean
 
 def as_weights(counts: Floats) -> Floats:
     """From amounts by [context, level, type] to valid weights."""
-    allowed = counts.copy()
-    allowed[np.ix_(CLASS_OF == CG, IS_FAINT, [UNMETHYLATED_TYPE])] = 0
+    allowed = counts * _IS_ALLOWED
     return np.maximum(allowed / allowed.sum(axis=1, keepdims=True), LEAST_WEIGHT)
 
 
