@@ -240,9 +240,10 @@ int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_tabl
         memcpy(ending->text + ending->length, w.trinucleotide[context].text, w.trinucleotide[context].length);
         ending->length += w.trinucleotide[context].length;
         for (int strand = MS_PLUS; strand <= MS_NO_STRAND; strand++) {
-            ms_table_word *both = &w.strand_and_class[strand * MS_CONTEXT_CODES + context];
-            *both = (ms_table_word){{format->strands[strand], '\t'}, (uint8_t)(2 + w.class_name[context].length)};
-            memcpy(both->text + 2, w.class_name[context].text, w.class_name[context].length);
+            uint8_t text[8] = {'\t', (uint8_t)format->strands[strand], '\t'}, length = w.class_name[context].length;
+            memcpy(text + 3, w.class_name[context].text, length);
+            text[7] = 3 + length;
+            memcpy(&w.strand_and_class[strand * MS_CONTEXT_CODES + context], text, sizeof text);
         }
     }
     uint8_t *end = out;

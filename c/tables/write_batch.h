@@ -57,11 +57,15 @@ INLINE uint8_t *put_prefix(uint8_t *out, const row_prefix *prefix) {
     return out + prefix->length;
 }
 
-/* Two counts, in one store if they are small. */
-INLINE uint8_t *put_counts(uint8_t *out, const writer *w, uint32_t first, uint32_t second) {
-    if (__builtin_expect(larger(first, second) >= SMALL_COUNTS, 0))
-        return put_count(put_count(out, w, first), w, second);
-    int first_length = 2 + (first > 9);
-    uint64_t text = w->small_count[first] | (uint64_t)w->small_count[second] << 8 * first_length;
-    return ms_put_word(out, text, first_length + 2 + (second > 9));
+/* A count under SMALL_COUNTS with its tab, the first letter in the lowest byte and the length in the highest. */
+INLINE uint32_t spell_count(uint32_t count) {
+    uint32_t tens = count * 103 >> 10, ones = count - 10 * tens; /* 103 / 1024 divides by 10 exactly below 100 */
+    return tens ? 0x03093030u + tens + (ones << 8) : 0x02000930u + ones;
+}
+
+INLINE uint8_t *put_four(uint8_t *out, uint32_t text) { return ms_put_bytes(out, &text, sizeof text); }
+
+INLINE uint8_t *put_spelled(uint8_t *out, uint32_t text) {
+    put_four(out, text);
+    return out + (text >> 24);
 }

@@ -8,11 +8,11 @@
 
 enum { POSTERIORS = 3 };
 
-/* Indexes into the tables of words. */
+/* Indexes into the tables of words, but for the counts, which are spelled. */
 typedef struct {
-    uint32_t last_digits[BATCH_ROWS];
+    uint32_t last_digits[BATCH_ROWS], methylated[BATCH_ROWS], total[BATCH_ROWS];
     uint8_t kind[BATCH_ROWS], status[BATCH_ROWS];
-    int32_t posterior[POSTERIORS][BATCH_ROWS], level[BATCH_ROWS];
+    uint32_t posterior[POSTERIORS][BATCH_ROWS], level[BATCH_ROWS], level_ending[BATCH_ROWS];
 } batch;
 
 /* The text of 0.0000 to 1.0000 with its tab, the first letter in the lowest byte. */
@@ -25,8 +25,30 @@ INLINE bool has_ordinary_calls(const ms_sites *sites, int64_t first, int64_t cou
            are_probabilities(sites->posterior_unmeth + first, count) && are_probabilities(sites->level + first, count);
 }
 
-INLINE void round_to_units(const float *values, int64_t count, double scale, int32_t *restrict units) {
-    for (int64_t row = 0; row < count; row++) units[row] = (int32_t)((double)values[row] * scale + 0.5);
+INLINE void round_to_units(const float *values, int64_t count, double scale, uint32_t *restrict units) {
+    for (int64_t row = 0; row < count; row++) units[row] = (uint32_t)(int32_t)((double)values[row] * scale + 0.5);
+}
+
+INLINE uint8_t *put_rows(uint8_t *restrict out, const writer *restrict w, const batch *restrict b,
+                         const row_prefix *restrict prefix, int64_t first, int64_t count, bool is_small) {
+    for (int64_t at = 0; at < count; at++) {
+        /* What decides where the fields lie is loaded first, or it might wait for the stores. */
+        uint64_t kind = w->strand_and_class[b->kind[at]];
+        uint32_t methylated = b->methylated[at], total = b->total[at];
+        ms_table_word status = STATUSES[b->status[at]];
+        size_t status_length = STATUSES[b->status[at]].length;
+        out = put_four(put_prefix(out, prefix), ms_four_digits(b->last_digits[at]) | 0x30303030u);
+        out = ms_put_word(out, kind, (int)(kind >> 56));
+        if (is_small) out = put_spelled(put_spelled(out, methylated), total);
+        else out = put_count(put_count(out, w, w->sites.methylated[first + at]), w, w->sites.total[first + at]);
+        for (int column = 0; column < POSTERIORS; column++) {
+            out = ms_put_word(out, FRACTIONS[b->posterior[column][at]], 7);
+        }
+        memcpy(out, &status, sizeof status);
+        out = ms_put_word(out + status_length, FRACTIONS[b->level[at]], 6);
+        out = put_four(out, b->level_ending[at]) - 1;
+    }
+    return out;
 }
 
 static uint8_t *put_batch(uint8_t *restrict out, const writer *restrict w, int64_t first, int64_t count) {
@@ -38,30 +60,23 @@ static uint8_t *put_batch(uint8_t *restrict out, const writer *restrict w, int64
         b.kind[at] = (uint8_t)(sites.strand[row] * MS_CONTEXT_CODES + sites.context[row]);
         b.status[at] = sites.status[row] & 3;
     }
+    uint32_t deepest = 0;
+    for (int64_t at = 0, row = first; at < count; at++, row++) {
+        b.methylated[at] = spell_count(sites.methylated[row]);
+        b.total[at] = spell_count(sites.total[row]);
+        deepest = larger(deepest, sites.total[row]);
+    }
     round_to_units(sites.posterior_max + first, count, 1e4, b.posterior[0]);
     round_to_units(sites.posterior_meth + first, count, 1e4, b.posterior[1]);
     round_to_units(sites.posterior_unmeth + first, count, 1e4, b.posterior[2]);
     round_to_units(sites.level + first, count, 1e6, b.level);
-
     for (int64_t at = 0; at < count; at++) {
-        /* What decides where the fields lie is loaded first, or it might wait for the stores. */
-        const ms_table_word *kind = &w->strand_and_class[b.kind[at]], *status = &STATUSES[b.status[at]];
-        size_t kind_length = kind->length, status_length = status->length;
-        uint32_t methylated = sites.methylated[first + at], total = sites.total[first + at];
-        out = ms_put_word(put_prefix(out, &prefix), ms_four_digits(b.last_digits[at]) | 0x0930303030u, 5);
-        memcpy(out, kind->text, 8);
-        out = put_counts(out + kind_length, w, methylated, total);
-        for (int column = 0; column < POSTERIORS; column++) {
-            out = ms_put_word(out, FRACTIONS[b.posterior[column][at]], 7);
-        }
-        memcpy(out, status, sizeof *status);
-        uint32_t level = (uint32_t)b.level[at];
-        out = ms_put_word(out + status_length, FRACTIONS[level / 100], 6);
-        uint32_t ending = ms_four_digits(level % 100) >> 16 | 0x0A3030u; /* two more digits, and the line end */
-        memcpy(out, &ending, sizeof ending);
-        out += 3;
+        uint32_t last_two = b.level[at] % 100, tens = last_two * 103 >> 10;
+        b.level_ending[at] = 0x0A3030u + tens + ((last_two - 10 * tens) << 8); /* with the line end */
+        b.level[at] /= 100;
     }
-    return out;
+    if (deepest < SMALL_COUNTS) return put_rows(out, w, &b, &prefix, first, count, true);
+    return put_rows(out, w, &b, &prefix, first, count, false);
 }
 
 MS_DISPATCHED(uint8_t *, ms_put_methylome_batch, put_batch,

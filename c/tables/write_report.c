@@ -4,21 +4,27 @@
 #include "dispatch.h"
 #include "tables/write_batch.h"
 
-/* The text of each row's fields, the first letter in the lowest byte. Only shallow rows have that of their counts. */
+/* The text of each row's fields, the first letter in the lowest byte. */
 typedef struct {
     uint32_t last_digits[BATCH_ROWS], strand[BATCH_ROWS];
-    uint32_t counts[BATCH_ROWS], multi_counts[BATCH_ROWS], chance[BATCH_ROWS];
+    uint32_t counts[2][BATCH_ROWS], multi_counts[2][BATCH_ROWS], chance[BATCH_ROWS];
 } batch;
 
-/* Returns whether every count has one digit. */
-INLINE bool spell_counts(const uint32_t *methylated, const uint32_t *total, int64_t count, uint32_t *restrict text) {
-    uint32_t is_deep = 0;
+/* Returns whether every count is small enough for that. */
+INLINE bool spell_counts(const uint32_t *methylated, const uint32_t *total, int64_t count,
+                         uint32_t (*restrict text)[BATCH_ROWS]) {
+    uint32_t deepest = 0;
     for (int64_t at = 0; at < count; at++) {
         uint32_t unmethylated = total[at] - methylated[at];
-        is_deep |= (methylated[at] > 9) | (unmethylated > 9);
-        text[at] = 0x09300930u + methylated[at] + (unmethylated << 16); /* over "0\t0\t" */
+        text[0][at] = spell_count(methylated[at]);
+        text[1][at] = spell_count(unmethylated);
+        deepest = larger(deepest, larger(methylated[at], unmethylated));
     }
-    return !is_deep;
+    return deepest < SMALL_COUNTS;
+}
+
+INLINE uint8_t *put_counts(uint8_t *out, const writer *w, uint32_t methylated, uint32_t total) {
+    return put_count(put_count(out, w, methylated), w, total - methylated);
 }
 
 INLINE void spell_chances(const float *chances, int64_t count, uint32_t *restrict text) {
@@ -29,8 +35,6 @@ INLINE void spell_chances(const float *chances, int64_t count, uint32_t *restric
     }
 }
 
-INLINE uint8_t *put_four(uint8_t *out, uint32_t text) { return ms_put_bytes(out, &text, sizeof text); }
-
 INLINE uint8_t *put_rows(uint8_t *restrict out, const writer *restrict w, const batch *restrict b,
                          const row_prefix *restrict prefix, int64_t first, int64_t count, bool has_multireads,
                          bool is_shallow) {
@@ -40,14 +44,13 @@ INLINE uint8_t *put_rows(uint8_t *restrict out, const writer *restrict w, const 
         size_t context_length = context->length;
         out = put_four(put_prefix(out, prefix), ms_four_digits(b->last_digits[at]) | 0x30303030u);
         out = put_four(out, b->strand[at]) - 1;
-        if (is_shallow) out = put_four(out, b->counts[at]);
-        else out = put_counts(out, w, sites.methylated[row], sites.total[row] - sites.methylated[row]);
+        if (is_shallow) out = put_spelled(put_spelled(out, b->counts[0][at]), b->counts[1][at]);
+        else out = put_counts(out, w, sites.methylated[row], sites.total[row]);
         memcpy(out, context->text, 8);
         out += context_length;
         if (has_multireads) {
-            uint32_t methylated = sites.multi_methylated[row];
-            if (is_shallow) out = put_four(out, b->multi_counts[at]);
-            else out = put_counts(out, w, methylated, sites.multi_total[row] - methylated);
+            if (is_shallow) out = put_spelled(put_spelled(out, b->multi_counts[0][at]), b->multi_counts[1][at]);
+            else out = put_counts(out, w, sites.multi_methylated[row], sites.multi_total[row]);
             out = put_four(out, b->chance[at]) + 1;
         }
         out[-1] = '\n';
