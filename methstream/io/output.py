@@ -19,6 +19,7 @@ _XOPEN_SUFFIXES = (".xz", ".zst", ".bz2")
 COMPRESSION_SUFFIXES = BGZF_SUFFIXES + _XOPEN_SUFFIXES
 _INDEX_SUFFIXES = (".tbi", ".csi", ".bai")
 DEFAULT_LEVEL = 6  # that of gzip and samtools
+_WRITE_BYTES = 1 << 19  # a kernel may clear a write's new pages before it fills them, and this many stay in the cache
 
 # Called with the paths of the finished data and of the index to write.
 Indexer = Callable[[str, str], None]
@@ -36,7 +37,7 @@ class OutputFile(io.FileIO):
         rest = view = memoryview(data)
         try:
             while rest:
-                rest = rest[os.write(self.fileno(), rest) :]
+                rest = rest[os.write(self.fileno(), rest[:_WRITE_BYTES]) :]
         except BrokenPipeError:
             raise
         except OSError as error:
