@@ -22,7 +22,7 @@ typedef struct {
     uint8_t padded_name[MS_TABLE_FIELD_BYTES]; /* a copy of fixed size costs one instruction */
     ms_table_word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
     ms_table_word class_and_bases[MS_CONTEXT_CODES];
-    uint64_t strand_and_class[(MS_NO_STRAND + 1) * MS_CONTEXT_CODES]; /* between tabs, with the length in the top byte */
+    uint64_t strand_and_class[(MS_NO_STRAND + 1) * MS_CONTEXT_CODES]; /* between tabs; the top byte is the length */
     uint32_t small_count[SMALL_COUNTS]; /* the digits and the tab */
 } writer;
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from methstream.contexts import STATUS_NAMES
+from methstream.core import lib
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.formats import LAYOUTS
@@ -79,6 +80,29 @@ def test_quick_paths_take_a_spoiled_line_as_the_tolerant_one_does(dialect):
             assert (quick.fault, quick.contig_names()) == (slow.fault, slow.contig_names()), spoiled
             for name, column in quick.sites.columns().items():
                 assert name == "contig" or column.tobytes() == slow.sites.columns()[name].tobytes(), spoiled
+
+
+@pytest.mark.parametrize("has_multireads", [False, True])
+@pytest.mark.parametrize("start", [0, 9_000, 10**9 - 500])
+def test_batches_of_a_report_are_read_as_each_line_alone_is(start, has_multireads, on_both_paths):
+    layout = next(layout for layout in LAYOUTS if (layout.name, layout.has_multireads) == ("cx", has_multireads))
+    parser, rng, lines = TableParser(layout, "\t", len(layout.fields)), random.Random(start), []
+    for position in range(start + 1, start + 2500, 2):
+        counts = [str(rng.randrange(10 ** rng.choice([1] * 40 + [2] * 10 + [3, 3, 4, 5]))) for _ in range(4)]
+        bases = "".join(rng.choices("ACGTHN", [20, 20, 20, 20, 3, 1], k=2))
+        context = "CG" if bases[0] == "G" else "CHG" if bases[1] == "G" else "CHH"
+        multireads = rng.choice([["0", "0", "0.00"], [*counts[2:], f"{rng.random():.2f}"]]) * has_multireads
+        line = "\t".join(["c", str(position), rng.choice("+-"), *counts[:2], context, f"C{bases}", *multireads])
+        lines.append(rng.choice([line] * 300 + [line.lower(), f"{line}\r", f"\n\n\n\n{line}"]).encode() + b"\n")
+
+    def columns(sites):
+        return {name: column.tolist() for name, column in sites.columns().items() if name != "contig"}
+
+    alone = columns(Sites.join([parser.parse(line).sites for line in lines]))
+    assert on_both_paths(lambda: columns(parser.parse(b"".join(lines)).sites)) == (alone, alone)
+    for repeated in rng.sample(range(len(lines)), 60):
+        parsed = parser.parse(b"".join(lines[: repeated + 1] + lines[repeated:]))
+        assert (parsed.fault, len(parsed.sites)) == (lib.MS_TABLE_UNSORTED, repeated + 1)
 
 
 def test_chunks_span_many_scaffolds(save):
