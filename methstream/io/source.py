@@ -13,6 +13,7 @@ from methstream.io import bgzf
 from methstream.runtime import Runtime
 
 _COMPRESSED_MAGIC = (b"\x1f\x8b", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"BZh")
+_USUAL_LINE_BYTES = 256
 
 
 class Source(io.RawIOBase):
@@ -34,13 +35,10 @@ class Source(io.RawIOBase):
         view = memoryview(buffer)
         filled = min(len(self._ahead), len(view))
         view[:filled], self._ahead = self._ahead[:filled], self._ahead[filled:]
-        try:
+        with self._naming_failures():
             while filled < len(view) and (count := self._file.readinto(view[filled:])):
                 filled += count
-                self._bytes_read += count
-                self._advance(count)
-        except OSError as error:
-            raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
+                self._count(count)
         return filled
 
     def blocks(self, runtime: Runtime) -> Iterator[bytes | bytearray]:
@@ -54,7 +52,8 @@ class Source(io.RawIOBase):
             return bgzf.inflate(self, self.label, runtime)
         if self._is_compressed:
             return runtime.prefetch(self._decompressed(runtime.block_bytes))
-        return self._plain(runtime.block_bytes)
+        # A block that ends with a line spares its reader a copy.
+        return (self._from_file if self._file.seekable() else self._from_pipe)(runtime.block_bytes)
 
     @property
     def is_plain_pipe(self) -> bool:
@@ -71,12 +70,33 @@ class Source(io.RawIOBase):
     def follow_child(self) -> None:
         """Move the progress bar to where the child has read: it shares the file's offset."""
         if self._file.seekable() and (gain := self._file.tell() - self._bytes_read) > 0:
-            self._bytes_read += gain
-            self._advance(gain)
+            self._count(gain)
 
-    def _plain(self, size: int) -> Iterator[bytearray]:
+    def _count(self, size: int) -> None:
+        self._bytes_read += size
+        self._advance(size)
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
+
+    def _from_file(self, size: int) -> Iterator[bytes]:
+        """It looks ahead for a line's end, since a bytearray that could be cut there must first be cleared."""
+        while True:
+            with self._naming_failures():
+                beyond = os.pread(self._file.fileno(), _USUAL_LINE_BYTES, self._file.tell() + size)
+                block = self._file.read(size + beyond.find(b"\n") + 1)
+            self._count(len(block))
+            block, self._ahead = self._ahead + block, b""
+            if not block:
+                return
+            yield block
+
+    def _from_pipe(self, size: int) -> Iterator[bytearray]:
         while count := self.readinto(block := bytearray(size)):
-            # A block that ends with a line spares its reader a copy.
             cut = block.rfind(b"\n", 0, count) + 1 or count
             self._ahead = bytes(block[cut:count]) + self._ahead
             del block[cut:]
