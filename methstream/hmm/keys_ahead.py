@@ -13,7 +13,7 @@ from methstream.runtime import Runtime
 
 Result = TypeVar("Result")
 
-_MOST_BYTES = 16 << 20  # of some five million sites, whose keys take about as long as the stage
+_MOST_BYTES = 12 << 20  # of nearly four million sites, whose keys take about as long as the stage
 
 
 class KeysAhead:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from methstream.contexts import CG, CHG, CHH, NO_STRAND
-from methstream.hmm.em import Fit, Iterate, Iteration, run_em
+from methstream.hmm.em import Fit, Iterate, Iteration
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.keys_ahead import KeysAhead
 from methstream.hmm.model import Chain, Floats
+from methstream.hmm.momentum import run_em_with_momentum
 from methstream.impute.regional.allowances import Allowances
 from methstream.impute.regional.duplicates import same_molecule_chance
 from methstream.impute.regional.levels import MINUS_PATCH, TYPES, UNMETHYLATED_TYPE, mirror
@@ -50,9 +51,9 @@ _LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare pl
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
 _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
-# By default a stage visits this many units at most, or a share of the chain's sites if that is more, so that the fit
-# takes less time than the calling. With three stages each gets half as many, since the next carries its work on.
-_STAGE_VISITS, _SITES_TO_A_VISIT = 3_000_000, 6
+# By default the stages share this many visits of a unit, or more for a long chain, so that the fit takes less time
+# than the calling.
+_VISITS, _SITES_TO_A_VISIT = 3_000_000, 3
 
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
@@ -90,20 +91,20 @@ def fit_regional(
     )
     history: list[Iteration] = []
     stages = _stages(len(shards))
-    visits = max(_STAGE_VISITS // (1 if len(stages) < 3 else 2), chain.site_count // _SITES_TO_A_VISIT)
+    visits = max(_VISITS, chain.site_count // _SITES_TO_A_VISIT) // len(stages)
 
     def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], _Stop]:
         units = sum(len(shard.steps) for shard in shards)
         least_gain, most = tolerance, max_iter
         if least_gain is None:
             least_gain = _TOLERANCE_FOR_A_UNIT * units
-            most = min(most, visits // units)
+            most = min(most, round(visits / units) - 1)
 
         def record(current: Iterate[_Estimate]) -> None:
             history.append(Iteration(units, current.log_likelihood))
 
         evaluate = partial(_evaluated, shards, runtime)
-        current, converged = run_em(evaluate(estimate), evaluate, least_gain, most, record)
+        current, converged = run_em_with_momentum(evaluate(estimate), evaluate, least_gain, most, record)
         return current, _Stop(converged, on_budget=not converged and most < max_iter)
 
     estimate = _Estimate(start, start.weights, max_non_conversion)
@@ -120,7 +121,7 @@ def fit_regional(
             zero = _evaluated(shards, runtime, zero).m_step()
             if current.log_likelihood - _evaluated(shards, runtime, zero).log_likelihood < _MIXTURE_GAIN_BY_CHANCE:
                 current, stop = converge(zero, shards)
-    model = current.model.model
+    model = current.m_step().model
     # Without strands, as in bins, unconverted molecules cannot be found.
     has_strands = bool((chain.read(0).sites.strand != NO_STRAND).any())
     model = replace(

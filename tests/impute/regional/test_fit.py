@@ -173,7 +173,7 @@ def test_the_fit_on_a_sample_is_the_same_for_any_threads():
     assert one.model.conversion == pytest.approx(0.99, abs=0.002)
 
 
-def last_cycle_gain(fit):
+def gain_of_three_steps(fit):
     return fit.history[-1].log_likelihood - fit.history[-4].log_likelihood
 
 
@@ -183,21 +183,22 @@ def test_the_default_stop_is_close_to_convergence():
     assert len(quick.history) < len(full.history)
     assert quick.history[-1].log_likelihood == pytest.approx(full.history[-1].log_likelihood, rel=0.003)
     assert quick.converged
-    assert 0 <= last_cycle_gain(quick) < 3e-5 * quick.history[-1].sites
+    assert 0 <= gain_of_three_steps(quick) < 3e-5 * quick.history[-1].sites
 
 
 def test_a_fit_has_converged_only_if_it_met_the_given_tolerance():
     sites = simulated("plant", 50_000, depth=5)[0]
     met, cut = fitted(sites, tolerance=5), fitted(sites, tolerance=1e-3, max_iter=6)
     assert (met.converged, cut.converged) == (True, False)
-    assert last_cycle_gain(met) < 5 < last_cycle_gain(cut)
+    assert gain_of_three_steps(met) < 5 < gain_of_three_steps(cut)
     assert not fitted(sites, max_iter=2).converged
 
 
 def test_a_fit_that_used_up_its_budget_says_so_without_a_warning():
     outcome = called(simulated("plant", 1_500_000, depth=30)[0])[1]
     (fit,) = outcome.fits.values()
-    assert last_cycle_gain(fit) > 3e-5 * fit.history[-1].sites
+    before, last = fit.history[-2:]
+    assert before.sites == last.sites and last.log_likelihood - before.log_likelihood > 3e-5 * last.sites
     assert (outcome.converged, outcome.warnings) == (False, [])
     assert any("short of full convergence" in line for line in outcome.summary().lines)
 
