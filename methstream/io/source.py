@@ -52,8 +52,9 @@ class Source(io.RawIOBase):
             return bgzf.inflate(self, self.label, runtime)
         if self._is_compressed:
             return runtime.prefetch(self._decompressed(runtime.block_bytes))
-        # A block that ends with a line spares its reader a copy.
-        return (self._from_file if self._file.seekable() else self._from_pipe)(runtime.block_bytes)
+        if self._file.seekable():
+            return self._from_file(runtime.block_bytes * 3 // 2)  # the rows of a report then nearly fill a chunk
+        return self._from_pipe(runtime.block_bytes)
 
     @property
     def is_plain_pipe(self) -> bool:
@@ -84,7 +85,7 @@ class Source(io.RawIOBase):
             raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
 
     def _from_file(self, size: int) -> Iterator[bytes]:
-        """It looks ahead for a line's end, since a bytearray that could be cut there must first be cleared."""
+        """Blocks that end with a line, as from a pipe. Looking ahead for that spares the clearing of a bytearray."""
         while True:
             with self._naming_failures():
                 beyond = os.pread(self._file.fileno(), _USUAL_LINE_BYTES, self._file.tell() + size)
@@ -97,6 +98,7 @@ class Source(io.RawIOBase):
 
     def _from_pipe(self, size: int) -> Iterator[bytearray]:
         while count := self.readinto(block := bytearray(size)):
+            # A block that ends with a line spares its reader a copy.
             cut = block.rfind(b"\n", 0, count) + 1 or count
             self._ahead = bytes(block[cut:count]) + self._ahead
             del block[cut:]
