@@ -211,13 +211,13 @@ class Sites:
         columns = self._arrays()
         if len(set(map(len, columns))) > 1:
             raise ValueError("the columns of a chunk differ in length")
-        fields = [len(self.position), *map(pointer, columns)]
-        if self.multireads and not self.calls:
-            fields[-len(MULTIREAD_COLUMNS) : -len(MULTIREAD_COLUMNS)] = [ffi.NULL] * len(_CALL_COLUMNS)
-        return ffi.new("ms_sites *", fields)
+        pointers = list(map(pointer, columns))
+        no_calls = [] if self.calls else [ffi.NULL] * len(_CALL_COLUMNS)
+        counts, rest = pointers[: len(_COUNT_COLUMNS)], pointers[len(_COUNT_COLUMNS) :]
+        return ffi.new("ms_sites *", [len(self), *counts, *no_calls, *rest])
 
     def _arrays(self) -> tuple[NDArray[Any], ...]:
-        """The columns in the order of ms_sites."""
+        """The columns, which must keep the order of the fields of ms_sites."""
         arrays: tuple[NDArray[Any], ...] = _count_arrays(self)
         if self.calls:
             arrays += _call_arrays(self.calls)

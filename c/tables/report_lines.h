@@ -16,7 +16,9 @@ INLINE TARGET uint64_t find_line_feeds(const uint8_t *text) {
     uint64_t found = 0;
     for (int i = 0; i < SCAN_BYTES; i += VECTOR_BYTES) {
 #if VECTOR_BYTES == 32
-        found |= (uint64_t)(uint32_t)_mm256_movemask_epi8((__m256i)((letters)AS_WORDS(text + i) == '\n')) << i;
+        letters bytes;
+        memcpy(&bytes, text + i, sizeof bytes);
+        found |= (uint64_t)(uint32_t)_mm256_movemask_epi8((__m256i)(bytes == '\n')) << i;
 #else
         found |= find(text + i, '\n') << i;
 #endif

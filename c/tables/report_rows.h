@@ -69,14 +69,14 @@ INLINE TARGET void read_rows(const row_text *rows, uint32_t digits, row_values *
     AS_WORDS(values->last_digits + first) = read_digits(AS_WORDS(rows->position), (words){0} + digits, &faults);
     AS_WORDS(values->codes + first) = sign >> 9 | read_contexts(class, AS_WORDS(rows->bases), &is_cg, &faults) << 8;
 
-    /* A comparison that holds is -1. */
-    words text = AS_WORDS(rows->methylated), tabs = (words)((letters)text == '\t') >> 8;
-    words length = 1 - (words)((tabs & 0xFF) == 0) - (words)((tabs & 0xFFFF) == 0);
-    words methylated = read_digits(text << (32 - 8 * length), length, &faults);
-    length = AS_WORDS(rows->length) - length - (uint32_t)strlen("\t+\t\t\tCHG\tCAG") - is_cg;
-    faults |= (words)(tabs == 0) | (length - 1) >> 2;
-    text = choose(is_cg, AS_WORDS(rows->unmethylated) >> 8 | class << 24, AS_WORDS(rows->unmethylated));
+    /* The two counts. */
+    words one = AS_WORDS(rows->methylated), tabs = (words)((letters)one == '\t') >> 8;
+    words one_length = 1 + ((words)((tabs & 0xFF) == 0) & 1) + ((words)((tabs & 0xFFFF) == 0) & 1);
+    words methylated = read_digits(one << (32 - 8 * one_length), one_length, &faults);
+    words other = choose(is_cg, AS_WORDS(rows->unmethylated) >> 8 | class << 24, AS_WORDS(rows->unmethylated));
+    words other_length = AS_WORDS(rows->length) - one_length - (uint32_t)strlen("\t+\t\t\tCHG\tCAG") + (is_cg & 1);
+    faults |= (words)(tabs == 0) | (other_length - 1) >> 2;
     AS_WORDS(values->methylated + first) = methylated;
-    AS_WORDS(values->total + first) = methylated + read_digits(text, length, &faults);
+    AS_WORDS(values->total + first) = methylated + read_digits(other, other_length, &faults);
     AS_WORDS(values->faults + first) = faults;
 }

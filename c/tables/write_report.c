@@ -10,7 +10,7 @@ typedef struct {
     uint32_t counts[2][BATCH_ROWS], multi_counts[2][BATCH_ROWS], chance[BATCH_ROWS];
 } batch;
 
-/* Returns whether every count is small enough for that. */
+/* Returns whether every count is under SMALL_COUNTS, and so was spelled. */
 INLINE bool spell_counts(const uint32_t *methylated, const uint32_t *total, int64_t count,
                          uint32_t (*restrict text)[BATCH_ROWS]) {
     uint32_t deepest = 0;

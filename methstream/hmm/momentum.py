@@ -1,4 +1,4 @@
-"""EM with Nesterov's momentum. For a model of a thousand parameters it needs a third fewer steps than SQUAREM."""
+"""EM with Nesterov's momentum, which gains from its second step on. SQUAREM takes cycles to lengthen its steps."""
 
 from collections.abc import Callable
 

@@ -85,7 +85,7 @@ class Source(io.RawIOBase):
             raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
 
     def _from_file(self, size: int) -> Iterator[bytes]:
-        """Blocks that end with a line, as from a pipe. Looking ahead for that spares the clearing of a bytearray."""
+        """Blocks that usually end with a line. Looking ahead for that spares the clearing of a bytearray."""
         while True:
             with self._naming_failures():
                 beyond = os.pread(self._file.fileno(), _USUAL_LINE_BYTES, self._file.tell() + size)

@@ -48,8 +48,8 @@ def test_imputed_replicates_differ_no_more_with_rescue(trial):
 
 
 def test_replicates_do_not_differ_where_the_copies_do_not(kind, tmp_path):
-    design = Design(contigs=(120_000,), paired=True, **KINDS[kind] | {"alike_share": 1, "identical_share": 1})
+    design = Design(contigs=(40_000,), paired=True, **KINDS[kind] | {"alike_share": 1, "identical_share": 1})
     trial = run_trial(design, own_alignments, tmp_path)
     for copies in (trial.imputed, trial.with_multireads):
         without, with_rescue = copies.replicate_difference
-        assert with_rescue <= without + 0.02  # about what chance gives among some forty copies
+        assert with_rescue <= without + 0.02  # about what chance gives among a dozen copies

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from methstream.contexts import CG, CHG, CHH, NO_STRAND
-from methstream.hmm.em import Fit, Iterate, Iteration
+from methstream.hmm.em import Fit, Iterate, Iteration, run_em
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.keys_ahead import KeysAhead
 from methstream.hmm.model import Chain, Floats
@@ -51,9 +51,12 @@ _LEAST_MOLECULE_PRIOR = 0.002  # so that a clean library still loses its rare pl
 
 _GROWTH = 4  # of the sample from stage to stage, so that the earlier ones hold a third as much as the last
 _TOLERANCE_FOR_A_UNIT = 3e-5  # EM creeps on from here for many steps, and gains little
-# By default the stages share this many visits of a unit, or more for a long chain, so that the fit takes less time
-# than the calling.
-_VISITS, _SITES_TO_A_VISIT = 3_000_000, 3
+# By default a stage visits this many units at most, or a share of the chain's sites if that is more, so that the fit
+# takes less time than the calling. Three stages share them, since each carries on the work of the one before.
+_STAGE_VISITS, _SITES_TO_A_VISIT = 3_000_000, 9
+# In fewer steps than this, momentum gets further than SQUAREM. In more it would go on for long, and trade failed
+# conversion for faint levels where shallow reads hardly tell them apart.
+_FEW_STEPS = 20
 
 _SAME_CLASS = (CLASS_OF[:, None] == CLASS_OF).astype(float)
 _BETWEEN_TYPES = ~np.eye(TYPES, dtype=bool)
@@ -91,20 +94,21 @@ def fit_regional(
     )
     history: list[Iteration] = []
     stages = _stages(len(shards))
-    visits = max(_VISITS, chain.site_count // _SITES_TO_A_VISIT) // len(stages)
+    visits = max(_STAGE_VISITS // (1 if len(stages) < 3 else 3), chain.site_count // _SITES_TO_A_VISIT)
 
     def converge(estimate: _Estimate, shards: Sequence[KeyedSteps]) -> tuple[Iterate[_Estimate], _Stop]:
         units = sum(len(shard.steps) for shard in shards)
         least_gain, most = tolerance, max_iter
         if least_gain is None:
             least_gain = _TOLERANCE_FOR_A_UNIT * units
-            most = min(most, round(visits / units) - 1)
+            most = min(most, round(visits / units) - 1)  # the start takes one visit
 
         def record(current: Iterate[_Estimate]) -> None:
             history.append(Iteration(units, current.log_likelihood))
 
         evaluate = partial(_evaluated, shards, runtime)
-        current, converged = run_em_with_momentum(evaluate(estimate), evaluate, least_gain, most, record)
+        run = run_em_with_momentum if most < _FEW_STEPS else run_em
+        current, converged = run(evaluate(estimate), evaluate, least_gain, most, record)
         return current, _Stop(converged, on_budget=not converged and most < max_iter)
 
     estimate = _Estimate(start, start.weights, max_non_conversion)

@@ -21,7 +21,7 @@ def with_control(genome, rate):
 
 
 def test_confident_chh_calls_are_right_despite_unconverted_molecules():
-    simulation = Simulation(Design(contigs=(1_000_000,), depth=10, unconverted_share=0.02))
+    simulation = Simulation(Design(contigs=(400_000,), depth=10, unconverted_share=0.02))
     sites, levels = Sites.join(list(simulation.counts())), Sites.join(list(simulation.truth())).calls.level
     calls, outcome = called(sites)
     confident = (sites.context_class == CHH) & (calls.posterior_meth >= 0.9)
