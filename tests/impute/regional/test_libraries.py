@@ -40,6 +40,11 @@ def test_unconverted_molecules_count_as_failures_and_set_no_level(depth):
     assert outcome.conversion_rate == pytest.approx(0.966, abs=0.003)
 
 
+def test_a_shallow_library_that_converts_poorly_keeps_its_failures_from_faint_levels():
+    simulation = Simulation(Design(2, (200_000,), profile="mammal", depth=2, non_conversion=0.25))
+    assert called(Sites.join(list(simulation.counts())))[1].conversion_rate == pytest.approx(0.74, abs=0.04)
+
+
 def test_a_single_molecule_gives_no_confident_call():
     simulation = Simulation(Design(contigs=(1_000_000,), profile="mammal", depth=0.5))
     sites = Sites.join(list(simulation.counts()))
