@@ -35,10 +35,12 @@ class Source(io.RawIOBase):
         view = memoryview(buffer)
         filled = min(len(self._ahead), len(view))
         view[:filled], self._ahead = self._ahead[:filled], self._ahead[filled:]
-        with self._naming_failures():
+        try:
             while filled < len(view) and (count := self._file.readinto(view[filled:])):
                 filled += count
                 self._count(count)
+        except OSError as error:
+            raise self._cannot_read(error) from error
         return filled
 
     def blocks(self, runtime: Runtime) -> Iterator[bytes | bytearray]:
@@ -77,19 +79,17 @@ class Source(io.RawIOBase):
         self._bytes_read += size
         self._advance(size)
 
-    @contextmanager
-    def _naming_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise DataError(f"{self.label}: cannot read: {error.strerror}") from error
+    def _cannot_read(self, error: OSError) -> DataError:
+        return DataError(f"{self.label}: cannot read: {error.strerror}")
 
     def _from_file(self, size: int) -> Iterator[bytes]:
         """Blocks that usually end with a line. Looking ahead for that spares the clearing of a bytearray."""
         while True:
-            with self._naming_failures():
+            try:
                 beyond = os.pread(self._file.fileno(), _USUAL_LINE_BYTES, self._file.tell() + size)
                 block = self._file.read(size + beyond.find(b"\n") + 1)
+            except OSError as error:
+                raise self._cannot_read(error) from error
             self._count(len(block))
             block, self._ahead = self._ahead + block, b""
             if not block:
