@@ -56,10 +56,13 @@ static inline uint8_t *ms_put_number(uint8_t *out, uint64_t value) {
     return ms_put_padded(out, (uint32_t)(value % eight), 8);
 }
 
-/* The same for a read count, which nearly always has one digit or two. A branch on which would mispredict. */
+/* value / 10, exact up to 100. */
+static inline uint32_t ms_tens(uint32_t value) { return value * 103 >> 10; }
+
+/* As ms_put_number, for a count, which nearly always has one digit or two. A branch on which would mispredict. */
 static inline uint8_t *ms_put_count(uint8_t *out, uint32_t value) {
     if (value >= 100) return ms_put_number(out, value);
-    uint32_t tens = value * 103 >> 10, single = value < 10; /* 103 / 1024 divides by 10 exactly below 100 */
+    uint32_t tens = ms_tens(value), single = value < 10;
     return ms_put_word(out, (0x3030u | tens | (value - 10 * tens) << 8) >> 8 * single, 2 - (int)single);
 }
 

@@ -226,11 +226,7 @@ int64_t ms_format_rows(const ms_sites *sites, const int64_t *ends, const ms_tabl
                        const int64_t *name_ends, int64_t runs, uint8_t *out, int64_t capacity) {
     if (!can_write(format, sites)) return MS_BAD_ARGUMENT;
     writer w = {.format = *format, .sites = *sites, .ends = ends};
-    for (uint32_t count = 0; count < SMALL_COUNTS; count++) {
-        uint8_t text[16];
-        tab(ms_put_count(text, count));
-        memcpy(&w.small_count[count], text, (size_t)(2 + (count > 9)));
-    }
+    for (uint32_t count = 0; count < SMALL_COUNTS; count++) w.small_count[count] = spell_count(count);
     for (uint8_t context = 0; context < MS_CONTEXT_CODES; context++) {
         w.class_name[context] = CLASS_NAMES[ms_context_class(context)];
         w.trinucleotide[context] =

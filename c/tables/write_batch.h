@@ -56,16 +56,3 @@ INLINE uint8_t *put_prefix(uint8_t *out, const row_prefix *prefix) {
     if (prefix->length > 16) memcpy(out + 16, prefix->text + 16, PREFIX_BYTES - 16);
     return out + prefix->length;
 }
-
-/* A count under SMALL_COUNTS with its tab, the first letter in the lowest byte and the length in the highest. */
-INLINE uint32_t spell_count(uint32_t count) {
-    uint32_t tens = count * 103 >> 10, ones = count - 10 * tens; /* 103 / 1024 divides by 10 exactly below 100 */
-    return tens ? 0x03093030u + tens + (ones << 8) : 0x02000930u + ones;
-}
-
-INLINE uint8_t *put_four(uint8_t *out, uint32_t text) { return ms_put_bytes(out, &text, sizeof text); }
-
-INLINE uint8_t *put_spelled(uint8_t *out, uint32_t text) {
-    put_four(out, text);
-    return out + (text >> 24);
-}

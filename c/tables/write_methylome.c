@@ -71,7 +71,7 @@ static uint8_t *put_batch(uint8_t *restrict out, const writer *restrict w, int64
     round_to_units(sites.posterior_unmeth + first, count, 1e4, b.posterior[2]);
     round_to_units(sites.level + first, count, 1e6, b.level);
     for (int64_t at = 0; at < count; at++) {
-        uint32_t last_two = b.level[at] % 100, tens = last_two * 103 >> 10;
+        uint32_t last_two = b.level[at] % 100, tens = ms_tens(last_two);
         b.level_ending[at] = 0x0A3030u + tens + ((last_two - 10 * tens) << 8); /* with the line end */
         b.level[at] /= 100;
     }

@@ -23,7 +23,7 @@ typedef struct {
     ms_table_word trinucleotide[MS_CONTEXT_CODES], class_name[MS_CONTEXT_CODES];
     ms_table_word class_and_bases[MS_CONTEXT_CODES];
     uint64_t strand_and_class[(MS_NO_STRAND + 1) * MS_CONTEXT_CODES]; /* between tabs; the top byte is the length */
-    uint32_t small_count[SMALL_COUNTS]; /* the digits and the tab */
+    uint32_t small_count[SMALL_COUNTS]; /* each as spell_count gives it */
 } writer;
 
 static const ms_table_word STATUSES[] = {WORD("Unmethylated"), WORD("Intermediate"), WORD("Methylated"),
@@ -34,9 +34,22 @@ INLINE uint8_t *tab(uint8_t *out) {
     return out + 1;
 }
 
+/* A count under SMALL_COUNTS with its tab, the first letter in the lowest byte and the length in the highest. */
+INLINE uint32_t spell_count(uint32_t count) {
+    uint32_t tens = ms_tens(count), ones = count - 10 * tens;
+    return tens ? 0x03093030u + tens + (ones << 8) : 0x02000930u + ones;
+}
+
+INLINE uint8_t *put_four(uint8_t *out, uint32_t text) { return ms_put_bytes(out, &text, sizeof text); }
+
+INLINE uint8_t *put_spelled(uint8_t *out, uint32_t text) {
+    put_four(out, text);
+    return out + (text >> 24);
+}
+
 INLINE uint8_t *put_count(uint8_t *out, const writer *w, uint32_t count) {
     if (__builtin_expect(count >= SMALL_COUNTS, 0)) return tab(ms_put_number(out, count));
-    return ms_put_word(out, w->small_count[count], 2 + (count > 9));
+    return put_spelled(out, w->small_count[count]);
 }
 
 enum { BATCH_ROWS = 256 };

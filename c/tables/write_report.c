@@ -30,7 +30,7 @@ INLINE uint8_t *put_counts(uint8_t *out, const writer *w, uint32_t methylated, u
 INLINE void spell_chances(const float *chances, int64_t count, uint32_t *restrict text) {
     for (int64_t at = 0; at < count; at++) {
         uint32_t units = (uint32_t)(int32_t)((double)chances[at] * 100 + 0.5);
-        uint32_t tenths = units * 103 >> 10, whole = units >= 100; /* 103 / 1024 divides by 10 exactly up to 100 */
+        uint32_t tenths = ms_tens(units), whole = units >= 100;
         text[at] = 0x30302E30u + whole + ((tenths - 10 * whole) << 16) + ((units - 10 * tenths) << 24); /* "0.00" */
     }
 }
