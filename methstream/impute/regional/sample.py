@@ -1,7 +1,6 @@
 """The units that the fit sees: those with reads, evenly spread over the chain, and held in memory."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.kernel import KeyedSteps
-from methstream.hmm.model import Chain, ChainBlock, Floats, Keys
+from methstream.hmm.model import Chain, Floats, Keys
 from methstream.impute.regional.unconverted import chh_calls, unconverted_share, without_unconverted
 from methstream.impute.regional.units import NO_GAP, covered_units, gap_bins
 from methstream.runtime import Runtime
@@ -23,7 +22,7 @@ _FEWEST_SAMPLE_SITES, _MOST_SAMPLE_SITES = 1 << 19, 1 << 20
 _SITES_TO_A_SAMPLED_ONE = 16
 _SHARD_UNITS = 1 << 16  # for one thread, and all that the first stage of the fit sees
 _FEWEST_RUNS = 256  # so that no one part of the genome stands for all
-_JOINED_SITES = 1 << 15
+_JOINED_SITES = 1 << 15  # shorter runs are joined, or threads would mostly wait for each other
 _PILOT_SITES, _PILOT_RUNS = 1 << 18, 16
 _STRETCH_BITS = 14  # stretches of 16 kb go to a shard whole: long enough that few units follow a restart
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # of 2**64; any range of its multiples is evenly spread
@@ -112,18 +111,14 @@ def _units(chain: Chain, sample_sites: int, molecule_prior: float, runtime: Runt
     runs = min(len(chain), max(_FEWEST_RUNS, math.ceil(share * len(chain))))
     most = None if share == 1 else math.ceil(share * chain.site_count / runs)
 
-    def units(whole: ChainBlock) -> _Units:
+    def read(indexes: list[int]) -> _Units:
+        whole, *others = (chain.read(index, most) for index in indexes)
+        if others:
+            whole = whole._replace(sites=Sites.join([run.sites for run in (whole, *others)]))
         block = without_unconverted(whole, molecule_prior)
         if not block.sites.total.any():  # the fit needs some reads
             block = whole
         return _Units(*covered_units(block, _CONTIG_SPAN), chh_calls(whole.sites, block.sites))
 
-    return list(runtime.map(units, _joined_runs(chain, evenly_spread(runs, len(chain)), most)))
-
-
-def _joined_runs(chain: Chain, blocks: list[int], most: int | None) -> Iterator[ChainBlock]:
-    """The first `most` sites of these blocks. Short runs are joined, or threads would mostly wait for each other."""
-    together = max(_JOINED_SITES // most, 1) if most else 1
-    for first in range(0, len(blocks), together):
-        runs = [chain.read(index, most) for index in blocks[first : first + together]]
-        yield runs[0]._replace(sites=Sites.join([run.sites for run in runs]))
+    blocks, together = evenly_spread(runs, len(chain)), max(_JOINED_SITES // most, 1) if most else 1
+    return list(runtime.map(read, (blocks[first : first + together] for first in range(0, runs, together))))
