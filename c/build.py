@@ -24,5 +24,6 @@ builder.set_source(
     include_dirs=[str(SOURCE)],
     libraries=["m"],
     # Without contraction, the portable and the vector paths round alike on every processor.
-    extra_compile_args=["-std=c11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"],
+    # Nothing reads the floating-point exceptions, and without them more loops are vectorised.
+    extra_compile_args=["-std=c11", "-O3", "-ffp-contract=off", "-fno-trapping-math", "-fvisibility=hidden"],
 )

@@ -23,7 +23,8 @@ typedef struct {
     lanes part[PARTS];
 } message;
 
-/* Held by crossed diagonals, so that a product needs only swaps: state j of diagonal k is the element [j ^ k][j]. */
+/* Held by crossed diagonals, so that a product needs only swaps: diagonal k has the elements [j ^ k][j]. The later
+ * diagonals have their halves swapped, so that they share the swaps of the earlier ones. */
 typedef struct {
     message diagonal[WIDTH];
 } matrix;
@@ -35,7 +36,10 @@ typedef struct {
     const uint32_t *row, *entry; /* of each site */
 } model;
 
+#define HALF (WIDTH / 2)
 #define AT(m, state) (m).part[(state) / LANES][(state) % LANES]
+#define PLACE(i, j) ((j) ^ (((i) ^ (j)) & HALF)) /* of the element [i][j] in its diagonal */
+#define ELEMENT(m, i, j) AT((m).diagonal[(i) ^ (j)], PLACE(i, j))
 
 INLINE message NAME(times)(message a, message b) {
     UNROLLED for (int p = 0; p < PARTS; p++) a.part[p] *= b.part[p];
@@ -77,11 +81,11 @@ INLINE message NAME(normalised)(message a) { return NAME(scaled)(a, 1 / NAME(tot
 
 INLINE message NAME(through)(message a, const matrix *m) {
     message term[WIDTH];
-    UNROLLED for (int k = 0; k < WIDTH; k++) term[k] = NAME(times)(NAME(swapped)(a, k), m->diagonal[k]);
-    UNROLLED for (int half = 1; half < WIDTH; half *= 2) {
-        UNROLLED for (int k = 0; k < WIDTH; k += 2 * half) term[k] = NAME(plus)(term[k], term[k + half]);
+    UNROLLED for (int k = 0; k < WIDTH; k++) term[k] = NAME(times)(NAME(swapped)(a, k % HALF), m->diagonal[k]);
+    UNROLLED for (int step = 1; step < HALF; step *= 2) {
+        UNROLLED for (int k = 0; k < WIDTH; k += 2 * step) term[k] = NAME(plus)(term[k], term[k + step]);
     }
-    return term[0];
+    return NAME(plus)(term[0], NAME(swapped)(term[HALF], HALF));
 }
 
 INLINE message NAME(step_forward)(model m, int64_t site, message alpha) {
@@ -170,7 +174,8 @@ INLINE void NAME(messages)(model m, const ms_hmm_job *job, message alpha, messag
 /* Count the move into a site, short of its transition probability, which is the same for all of an entry's moves. */
 INLINE void NAME(count_moves)(matrix *moves, message source, message destination) {
     UNROLLED for (int k = 0; k < WIDTH; k++) {
-        moves->diagonal[k] = NAME(plus)(moves->diagonal[k], NAME(times)(NAME(swapped)(source, k), destination));
+        message move = NAME(times)(NAME(swapped)(source, k % HALF), NAME(swapped)(destination, k & HALF));
+        moves->diagonal[k] = NAME(plus)(moves->diagonal[k], move);
     }
 }
 
@@ -209,7 +214,7 @@ static TARGET void NAME(move_sums_out)(model m, const ms_hmm_job *job, message *
     for (int64_t entry = 0; entry < job->tables.entry_count; entry++) {
         for (int i = 0; i < states; i++) {
             for (int j = 0; j < states; j++) {
-                *entry_sum++ += AT(moves[entry].diagonal[i ^ j], j) * AT(m.forward[entry].diagonal[i ^ j], j);
+                *entry_sum++ += ELEMENT(moves[entry], i, j) * ELEMENT(m.forward[entry], i, j);
             }
         }
     }
@@ -326,7 +331,8 @@ INLINE void NAME(fill_transitions)(model m, ms_hmm_tables tables) {
         const double *given = tables.transition + entry * states * states;
         for (int i = 0; i < states; i++) {
             for (int j = 0; j < states; j++, given++) {
-                forward[i ^ j][j] = backward[i ^ j][i] = (REAL)(*given > LEAST_TRANSITION ? *given : LEAST_TRANSITION);
+                REAL chance = (REAL)(*given > LEAST_TRANSITION ? *given : LEAST_TRANSITION);
+                forward[i ^ j][PLACE(i, j)] = backward[i ^ j][PLACE(j, i)] = chance;
             }
         }
         memcpy(&m.forward[entry], forward, sizeof forward);
@@ -354,7 +360,10 @@ static TARGET int NAME(run)(const ms_hmm_job *job) {
     return status;
 }
 
+#undef ELEMENT
+#undef PLACE
 #undef AT
+#undef HALF
 #undef model
 #undef matrix
 #undef message

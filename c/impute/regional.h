@@ -54,7 +54,7 @@ typedef struct {
     double shared_evidence; /* how much of a shallow row's evidence of the type repeats that of its neighbours */
 } ms_regional_model;
 
-/* What is reported of a site, given its level and type. */
+/* What is reported of a site, given its level and type. The first two are multiplied by the model's weights. */
 typedef struct {
     const double *shown;      /* [context][level][type]: the chance that one more read shows C */
     const double *methylated; /* [context][level][type]: the chance that it counts as methylated */

@@ -21,15 +21,14 @@ typedef struct {
 
 /* A cell's sum with each level's term multiplied by its rate, and by its chance to count as methylated. */
 static void weigh_cell(const cell_table *cells, const ms_regional_report *report, cell c, by_type *out) {
-    const by_type *weights = weights_of(cells, c), *shown = (const by_type *)report->shown + c.context * LEVELS;
+    const by_type *shown = (const by_type *)report->shown + c.context * LEVELS;
     const by_type *methylated = (const by_type *)report->methylated + c.context * LEVELS;
     by_type rate = {0}, counted = {0};
     double likelihood[LEVELS];
     likelihoods(cells, c, likelihood);
     EACH_LEVEL EACH_PART {
-        lanes term = likelihood[level] * weights[level].part[i];
-        rate.part[i] += term * shown[level].part[i];
-        counted.part[i] += term * methylated[level].part[i];
+        rate.part[i] += likelihood[level] * shown[level].part[i];
+        counted.part[i] += likelihood[level] * methylated[level].part[i];
     }
     out[RATE] = rate;
     out[METHYLATED] = counted;

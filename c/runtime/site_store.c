@@ -189,6 +189,10 @@ static void split_records(const header *h, const uint8_t *records, int64_t first
     }
 }
 
+static void fill_contig(int32_t *column, int64_t count, uint32_t contig) {
+    for (int64_t at = 0; at < count; at++) column[at] = (int32_t)contig;
+}
+
 static int unpack(const uint8_t *block, int64_t size, ms_sites *given) {
     const ms_sites sites = *given;
     header h;
@@ -211,6 +215,7 @@ static int unpack(const uint8_t *block, int64_t size, ms_sites *given) {
         batch fields;
         uint16_t codes[BATCH];
         split_records(&h, block + sizeof h, first, count, &fields, sites.methylated + first, sites.total + first);
+        fill_contig(sites.contig + first, count, contig);
         for (int64_t at = 0, row = first; at < count; at++, row++) {
             uint64_t gap = fields.gap[at];
             if (__builtin_expect(gap == escaped, 0)) {
@@ -218,11 +223,9 @@ static int unpack(const uint8_t *block, int64_t size, ms_sites *given) {
                 for (int taken = 0; taken < 4; taken++) {
                     if (!(escapes = get_varint(escapes, block + size, &field[taken]))) return MS_BAD_ARGUMENT;
                 }
-                if (field[0]) position = 0;
-                contig += (uint32_t)field[0];
+                if (field[0]) position = 0, fill_contig(sites.contig + row, count - at, contig += (uint32_t)field[0]);
                 gap = field[1], sites.methylated[row] = (uint32_t)field[2], sites.total[row] = (uint32_t)field[3];
             }
-            sites.contig[row] = (int32_t)contig;
             sites.position[row] = (int64_t)(position += gap);
             codes[at] = codes_of[fields.kind[at]];
         }

@@ -125,10 +125,10 @@ def _matches_pattern(layout: TableLayout, rows: list[list[str]]) -> bool:
     if not layout.pattern:
         return True
     fields, pattern = layout.pattern
-    by_field = [dict(zip(layout.fields, row, strict=False)) for row in rows]
-    values = [" ".join(row.get(field, "") for field in fields.split()) for row in by_field]
-    matches = [bool(re.fullmatch(pattern, value, re.IGNORECASE)) for value in values]
-    return matches[0] and sum(matches) >= _PATTERN_SHARE * (len(rows) - 1)
+    by_field = (dict(zip(layout.fields, row, strict=False)) for row in rows)
+    values = (" ".join(row.get(field, "") for field in fields.split()) for row in by_field)
+    matches = (bool(re.fullmatch(pattern, value, re.IGNORECASE)) for value in values)
+    return next(matches) and 1 + sum(matches) >= _PATTERN_SHARE * (len(rows) - 1)
 
 
 def _resembles(line: bytes, row: bytes, separator: str) -> bool:

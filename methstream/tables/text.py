@@ -71,9 +71,8 @@ def split_head(blocks: Iterable[bytes | bytearray], label: str) -> tuple[TableHe
 
 def _extended_to_head(text: bytes, blocks: Iterator[bytes | bytearray]) -> bytes:
     """With enough blocks added to finish the line that crosses HEAD_BYTES, even once a byte order mark is gone."""
-    grown = bytearray(text)
-    while len(grown) < _MAX_HEAD_BYTES + 3 and grown.find(b"\n", HEAD_BYTES + 3) < 0:
+    while len(text) < _MAX_HEAD_BYTES + 3 and text.find(b"\n", HEAD_BYTES + 3) < 0:
         if (block := next(blocks, None)) is None:
             break
-        grown += block
-    return bytes(grown)
+        text += block
+    return text

@@ -100,7 +100,8 @@ class Caller:
             if model.control_conversion is None:
                 in_patch = model.class_weights[CHH, :, PLUS_PATCH] @ (LEVELS * is_artefact)
                 converted *= 1 - in_patch * model.switching.shares[PLUS_PATCH]
-        tables = 1 - converted * (1 - levels), methylated, 1 - converted * (1 - thresholds)
+        shown = 1 - converted * (1 - levels)
+        tables = model.weights * shown, model.weights * methylated, 1 - converted * (1 - thresholds)
         return [
             *map(pointer, tables),
             model.allowances.grid_error,
