@@ -230,6 +230,9 @@ class Sites:
         return Sites(self.contigs, contig, position, strand, context, methylated, total, calls, self.info, multireads)
 
 
+Parts = Sequence[Sites]  # a chunk in consecutive pieces, which spares the copy that would join them
+
+
 def run_edges(values: NDArray[Any]) -> NDArray[np.int64]:
     """Where each run of equal values starts, and last the number of values."""
     changes = np.flatnonzero(values[1:] != values[:-1]) + 1

@@ -38,30 +38,42 @@ static uint8_t *put_site(uint8_t *out, in_full site, const float *chances) {
     return out + sizeof site;
 }
 
-static int64_t pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
-    const ms_sites sites = *given;
-    if (sites.count < 0 || !sites.multi_total) return MS_BAD_ARGUMENT;
-    if (capacity < MS_PACKED_HEADER_BYTES + sites.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
+static int64_t pack(const ms_sites *parts, int64_t part_count, uint8_t *out, int64_t capacity) {
+    int64_t site_count = 0;
     uint32_t is_over = 0;
-    for (int64_t row = 0; row < sites.count; row++) is_over |= sites.multi_methylated[row] > sites.multi_total[row];
+    for (int64_t part = 0; part < part_count; part++) {
+        const ms_sites sites = parts[part];
+        if (sites.count < 0 || !sites.multi_total) return MS_BAD_ARGUMENT;
+        for (int64_t row = 0; row < sites.count; row++) is_over |= sites.multi_methylated[row] > sites.multi_total[row];
+        site_count += sites.count;
+    }
     if (is_over) return MS_BAD_ARGUMENT;
+    if (capacity < MS_PACKED_HEADER_BYTES + site_count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
     float chances[256];
     list_chances(chances);
-    uint8_t *end = out;
-    for (int64_t first = 0; first < sites.count; first += GROUP) {
-        uint64_t marks = marks_of(sites.multi_total + first, sites.count - first < GROUP ? sites.count - first : GROUP);
-        memcpy(end, &marks, sizeof marks);
-        for (end += sizeof marks; marks; marks &= marks - 1) {
-            int64_t row = first + __builtin_ctzll(marks);
-            in_full site = {sites.multi_methylated[row], sites.multi_total[row], sites.multi_chance[row]};
-            end = put_site(end, site, chances);
+    uint8_t *end = out, *group = out;
+    uint64_t group_marks = 0;
+    for (int64_t part = 0, filled = 0; part < part_count; part++) { /* a group may span parts */
+        const ms_sites sites = parts[part];
+        for (int64_t first = 0, count; first < sites.count; first += count, filled = (filled + count) % GROUP) {
+            if (!filled) group = end, group_marks = 0, end += sizeof group_marks;
+            count = sites.count - first < GROUP - filled ? sites.count - first : GROUP - filled;
+            uint64_t marks = marks_of(sites.multi_total + first, count);
+            group_marks |= marks << filled;
+            memcpy(group, &group_marks, sizeof group_marks);
+            for (; marks; marks &= marks - 1) {
+                int64_t row = first + __builtin_ctzll(marks);
+                in_full site = {sites.multi_methylated[row], sites.multi_total[row], sites.multi_chance[row]};
+                end = put_site(end, site, chances);
+            }
         }
     }
     return end - out;
 }
 
-MS_DISPATCHED(int64_t, ms_multireads_pack, pack, (const ms_sites *sites, uint8_t *out, int64_t capacity),
-              (sites, out, capacity))
+MS_DISPATCHED(int64_t, ms_multireads_pack, pack,
+              (const ms_sites *parts, int64_t part_count, uint8_t *out, int64_t capacity),
+              (parts, part_count, out, capacity))
 
 int ms_multireads_unpack(const uint8_t *block, int64_t size, ms_sites *given) {
     const ms_sites sites = *given;

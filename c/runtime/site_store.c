@@ -40,11 +40,26 @@ static uint8_t cheapest_width(const int64_t needing[65], int fields) {
     return best;
 }
 
-static void choose_widths(const ms_sites *sites, header *h) {
-    int64_t gaps[65] = {0}, totals[65] = {0};
-    for (int64_t row = 1; row < sites->count; row += SURVEY_STEP) {
-        gaps[bit_length((uint64_t)sites->position[row] - (uint64_t)sites->position[row - 1] + 1)]++;
-        totals[bit_length(sites->total[row])]++;
+/* Where a site lies. The block's first site follows position 0 of contig 0. */
+typedef struct {
+    uint32_t contig;
+    uint64_t position;
+} place;
+
+static place place_of(const ms_sites *sites, int64_t row) {
+    return (place){(uint32_t)sites->contig[row], (uint64_t)sites->position[row]};
+}
+
+static void choose_widths(const ms_sites *parts, int64_t part_count, header *h) {
+    int64_t gaps[65] = {0}, totals[65] = {0}, row = 1;
+    uint64_t before_part = 0;
+    for (const ms_sites *sites = parts; sites < parts + part_count; row -= sites++->count) {
+        for (; row < sites->count; row += SURVEY_STEP) {
+            uint64_t before = row ? (uint64_t)sites->position[row - 1] : before_part;
+            gaps[bit_length((uint64_t)sites->position[row] - before + 1)]++;
+            totals[bit_length(sites->total[row])]++;
+        }
+        if (sites->count) before_part = (uint64_t)sites->position[sites->count - 1];
     }
     h->gap_bits = cheapest_width(gaps, 1);
     h->count_bits = cheapest_width(totals, 2);
@@ -65,12 +80,14 @@ static int find_kinds(const ms_sites *sites, int64_t first, int64_t count, uint8
     return !is_invalid;
 }
 
-static int list_kinds(const ms_sites *sites, header *h, uint8_t index_of[KINDS]) {
+static int list_kinds(const ms_sites *parts, int64_t part_count, header *h, uint8_t index_of[KINDS]) {
     uint8_t present[KINDS] = {0}, kinds[BATCH];
-    for (int64_t first = 0; first < sites->count; first += BATCH) {
-        int64_t count = batch_size(sites, first);
-        if (!find_kinds(sites, first, count, kinds)) return MS_BAD_ARGUMENT;
-        for (int64_t at = 0; at < count; at++) present[kinds[at]] = 1;
+    for (const ms_sites *sites = parts; sites < parts + part_count; sites++) {
+        for (int64_t first = 0; first < sites->count; first += BATCH) {
+            int64_t count = batch_size(sites, first);
+            if (!find_kinds(sites, first, count, kinds)) return MS_BAD_ARGUMENT;
+            for (int64_t at = 0; at < count; at++) present[kinds[at]] = 1;
+        }
     }
     for (uint8_t kind = 0; kind < KINDS; kind++) {
         if (present[kind]) h->kind[index_of[kind] = h->kind_count++] = kind;
@@ -95,15 +112,16 @@ static const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t
 }
 
 /* Write some sites' records, without their kinds, and mark those that need an escape. Returns whether the counts
- * are valid. The block's first site follows position 0 of contig 0. */
-static int make_records(const header *h, const ms_sites *sites, int64_t first, int64_t count,
+ * are valid. */
+static int make_records(const header *h, const ms_sites *sites, int64_t first, int64_t count, place before_part,
                         uint64_t *restrict records, uint8_t *restrict is_escaped) {
     const int64_t *position = sites->position + first;
     const int32_t *contig = sites->contig + first;
     const uint32_t *methylated = sites->methylated + first, *total = sites->total + first;
     const uint32_t escaped = (uint32_t)ones(h->gap_bits), most_reads = (uint32_t)ones(h->count_bits);
     uint32_t gaps[BATCH], is_over = 0;
-    gaps[0] = !contig[0] && (uint64_t)position[0] < escaped ? (uint32_t)position[0] : escaped;
+    uint64_t first_gap = (uint64_t)position[0] - before_part.position;
+    gaps[0] = (uint32_t)contig[0] == before_part.contig && first_gap < escaped ? (uint32_t)first_gap : escaped;
     for (int64_t at = !first; at < count; at++) {
         uint64_t gap = (uint64_t)position[at] - (uint64_t)position[at - 1];
         gaps[at] = (uint32_t)(gap >> 32) | (uint32_t)(contig[at] ^ contig[at - 1]) ? escaped : (uint32_t)gap;
@@ -120,49 +138,59 @@ static int make_records(const header *h, const ms_sites *sites, int64_t first, i
     return !is_over;
 }
 
-static uint8_t *put_escape(uint8_t *out, const ms_sites *sites, int64_t row) {
-    uint32_t contig_step = (uint32_t)sites->contig[row] - (row ? (uint32_t)sites->contig[row - 1] : 0);
-    uint64_t step = (uint64_t)sites->position[row] - (row && !contig_step ? (uint64_t)sites->position[row - 1] : 0);
-    out = put_varint(put_varint(out, contig_step), step);
+static uint8_t *put_escape(uint8_t *out, const ms_sites *sites, int64_t row, place before) {
+    place here = place_of(sites, row);
+    uint32_t contig_step = here.contig - before.contig;
+    out = put_varint(put_varint(out, contig_step), here.position - (contig_step ? 0 : before.position));
     return put_varint(put_varint(out, sites->methylated[row]), sites->total[row]);
 }
 
-static int64_t pack(const ms_sites *given, uint8_t *out, int64_t capacity) {
-    const ms_sites sites = *given;
-    if (sites.count < 0) return MS_BAD_ARGUMENT;
-    if (capacity < MS_PACKED_HEADER_BYTES + sites.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
-    header h = {.count = sites.count};
+static int64_t pack(const ms_sites *parts, int64_t part_count, uint8_t *out, int64_t capacity) {
+    header h = {0};
+    for (int64_t part = 0; part < part_count; part++) {
+        if (parts[part].count < 0) return MS_BAD_ARGUMENT;
+        h.count += parts[part].count;
+    }
+    if (capacity < MS_PACKED_HEADER_BYTES + h.count * MS_PACKED_SITE_BYTES) return MS_BUFFER_FULL;
     uint8_t index_of[KINDS];
-    if (list_kinds(&sites, &h, index_of)) return MS_BAD_ARGUMENT;
-    choose_widths(&sites, &h);
+    if (list_kinds(parts, part_count, &h, index_of)) return MS_BAD_ARGUMENT;
+    choose_widths(parts, part_count, &h);
     memcpy(out, &h, sizeof h);
 
     const uint64_t width = (uint64_t)record_bits(&h);
     uint8_t *next = out + sizeof h, *escapes = out + escapes_offset(&h);
     memset(escapes - 8, 0, 8);
     uint64_t pending = 0, pending_bits = 0;
-    for (int64_t first = 0; first < sites.count; first += BATCH) {
-        int64_t count = batch_size(&sites, first);
-        uint64_t records[BATCH];
-        uint8_t kinds[BATCH], is_escaped[BATCH];
-        find_kinds(&sites, first, count, kinds);
-        if (!make_records(&h, &sites, first, count, records, is_escaped)) return MS_BAD_ARGUMENT;
-        for (int64_t at = 0; at < count; at++) {
-            pending |= (records[at] | index_of[kinds[at]]) << pending_bits;
-            memcpy(next, &pending, 8);
-            pending_bits += width;
-            next += pending_bits >> 3;
-            pending >>= pending_bits & 56;
-            pending_bits &= 7;
+    place before_part = {0};
+    for (int64_t part = 0; part < part_count; part++) {
+        const ms_sites sites = parts[part];
+        for (int64_t first = 0; first < sites.count; first += BATCH) {
+            int64_t count = batch_size(&sites, first);
+            uint64_t records[BATCH];
+            uint8_t kinds[BATCH], is_escaped[BATCH];
+            find_kinds(&sites, first, count, kinds);
+            if (!make_records(&h, &sites, first, count, before_part, records, is_escaped)) return MS_BAD_ARGUMENT;
+            for (int64_t at = 0; at < count; at++) {
+                pending |= (records[at] | index_of[kinds[at]]) << pending_bits;
+                memcpy(next, &pending, 8);
+                pending_bits += width;
+                next += pending_bits >> 3;
+                pending >>= pending_bits & 56;
+                pending_bits &= 7;
+            }
+            const uint8_t *end = is_escaped + count;
+            for (const uint8_t *mark = is_escaped; (mark = memchr(mark, 1, (size_t)(end - mark))); mark++) {
+                int64_t row = first + (mark - is_escaped);
+                escapes = put_escape(escapes, &sites, row, row ? place_of(&sites, row - 1) : before_part);
+            }
         }
-        for (const uint8_t *mark = is_escaped; (mark = memchr(mark, 1, (size_t)(is_escaped + count - mark))); mark++)
-            escapes = put_escape(escapes, &sites, first + (mark - is_escaped));
+        if (sites.count) before_part = place_of(&sites, sites.count - 1);
     }
     return escapes - out;
 }
 
-MS_DISPATCHED(int64_t, ms_sites_pack, pack, (const ms_sites *sites, uint8_t *out, int64_t capacity),
-              (sites, out, capacity))
+MS_DISPATCHED(int64_t, ms_sites_pack, pack, (const ms_sites *parts, int64_t part_count, uint8_t *out, int64_t capacity),
+              (parts, part_count, out, capacity))
 
 /* The fields of some records, but for the counts. */
 typedef struct {

@@ -41,7 +41,7 @@ def sub_chain(whole: Chain, keep: Callable[[Sites], NDArray[np.bool_]], runtime:
         kept = keep(sites)
         return sites[:most] if kept.all() else sites[np.flatnonzero(kept)[:most]]
 
-    return Chain(runtime.map(read, range(len(whole))), read)
+    return Chain(([sites] for sites in runtime.map(read, range(len(whole)))), read)
 
 
 def on_contigs(chain: Chain, chosen: NDArray[np.bool_], runtime: Runtime) -> Chain:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.sites import Contigs, Sites
+from methstream.sites import Contigs, Parts, Sites
 
 Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
@@ -35,20 +35,20 @@ class Chain:
     It goes through `blocks` once, and from then on gets them from `read_again`, by their number among those.
     """
 
-    def __init__(self, blocks: Iterable[Sites], read_again: Callable[[int, int | None], Sites]) -> None:
+    def __init__(self, blocks: Iterable[Parts], read_again: Callable[[int, int | None], Sites]) -> None:
         self._read_again = read_again
         self._befores = array("q", NO_LOCUS)  # a Locus after another, since a crop has over ten thousand blocks
         self.sources = array("q")  # the numbers of the blocks that have sites
         self.contigs = Contigs()
         self.site_count = 0
         self.covered_count = 0  # of the sites that have reads
-        for source, sites in enumerate(blocks):
-            if len(sites):
-                self.contigs = sites.contigs
+        for source, parts in enumerate(blocks):
+            if len(last := parts[-1]):
+                self.contigs = last.contigs
                 self.sources.append(source)
-                self._befores.extend((int(sites.contig[-1]), int(sites.position[-1]), int(sites.context[-1])))
-                self.site_count += len(sites)
-                self.covered_count += int(np.count_nonzero(sites.total))
+                self._befores.extend((int(last.contig[-1]), int(last.position[-1]), int(last.context[-1])))
+                self.site_count += sum(map(len, parts))
+                self.covered_count += sum(int(np.count_nonzero(sites.total)) for sites in parts)
 
     def __len__(self) -> int:
         return len(self.sources)

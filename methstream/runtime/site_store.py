@@ -3,16 +3,16 @@
 import struct
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import Bytes, check, lib, pointer
+from methstream.core import Bytes, check, ffi, lib, pointer
 from methstream.runtime import Runtime
 from methstream.runtime.scratch import ScratchFile, as_bytes
-from methstream.sites import Contigs, Sites, StreamInfo, in_chunks_of
+from methstream.sites import Contigs, Parts, Sites, StreamInfo, in_chunks_of
 
 # A page is this header, the packed counts, the columns of the calls as they are, and then any packed multireads.
 # The header holds the next page's offset, the bytes of both packed blocks, the rows, and whether there are calls.
@@ -55,9 +55,13 @@ class SiteStore:
 
     def storing(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """Pass the chunks on, each once it is stored."""
-        for sites, counts, multireads in self._runtime.map(_packed, chunks):
-            self._chunks.append(Stored.at(self._write_page(sites, counts, multireads), sites))
-            yield sites
+        return (sites for (sites,) in self.storing_joined([sites] for sites in chunks))
+
+    def storing_joined(self, chunks: Iterable[Parts]) -> Iterator[Parts]:
+        """The same for chunks that are given in parts."""
+        for parts, counts, multireads in self._runtime.map(_packed, chunks):
+            self._chunks.append(Stored.at(self._write_page(parts, counts, multireads), parts[0]))
+            yield parts
 
     def read(self, index: int, most: int | None = None) -> Sites:
         """A chunk, or its first `most` sites."""
@@ -73,7 +77,7 @@ class SiteStore:
         page, last_contig = Sites.empty(Contigs(), 0), None
         for sites in in_chunks_of(chunks, page_rows):
             for page in _cut_at_contig_jumps(sites):
-                offset, first_contig = self._write_page(*_packed(page)), int(page.contig[0])
+                offset, first_contig = self._write_page(*_packed([page])), int(page.contig[0])
                 if last_contig not in (first_contig, first_contig - 1):
                     runs.extend([first_contig, offset, offset])
                 runs[-1], last_contig = offset, int(page.contig[-1])
@@ -91,10 +95,11 @@ class SiteStore:
             yield self._read_page(stream, offset)  # kept in no variable, since thousands of streams wait here
             offset = following
 
-    def _write_page(self, sites: Sites, packed: bytes, multireads: bytes) -> int:
-        body: list[Bytes] = [packed, *map(as_bytes, self._kept_calls(sites)), multireads]
+    def _write_page(self, parts: Parts, packed: bytes, multireads: bytes) -> int:
+        calls = chain.from_iterable(zip(*map(self._kept_calls, parts), strict=True))
+        body: list[Bytes] = [packed, *map(as_bytes, calls), multireads]
         following = self.file.size + _PAGE_HEADER.size + sum(map(len, body))
-        header = _PAGE_HEADER.pack(following, len(packed), len(multireads), len(sites), bool(sites.calls))
+        header = _PAGE_HEADER.pack(following, len(packed), len(multireads), sum(map(len, parts)), bool(parts[0].calls))
         return self.file.append(b"".join([header, *body]))
 
     def _read_page(self, stored: Stored, offset: int, most: int | None = None) -> Sites:
@@ -127,13 +132,13 @@ def _cut_at_contig_jumps(sites: Sites) -> list[Sites]:
     return [sites[start:end] for start, end in pairwise([0, *jumps.tolist(), len(sites)])]
 
 
-def _packed(sites: Sites) -> tuple[Sites, bytes, bytes]:
-    """With its packed counts and multireads."""
-    columns = sites.as_struct()
+def _packed(parts: Parts) -> tuple[Parts, bytes, bytes]:
+    """With their packed counts and multireads."""
+    structs = ffi.new("ms_sites[]", [sites.as_struct()[0] for sites in parts])
 
     def packed_by(pack: Callable[..., int]) -> bytes:
-        packed = np.empty(lib.MS_PACKED_HEADER_BYTES + len(sites) * lib.MS_PACKED_SITE_BYTES, np.uint8)
+        packed = np.empty(lib.MS_PACKED_HEADER_BYTES + sum(map(len, parts)) * lib.MS_PACKED_SITE_BYTES, np.uint8)
         # A copy lets go of the room for the worst case, which is ten times as large.
-        return packed[: check(pack(columns, pointer(packed), len(packed)))].tobytes()
+        return packed[: check(pack(structs, len(parts), pointer(packed), len(packed)))].tobytes()
 
-    return sites, packed_by(lib.ms_sites_pack), packed_by(lib.ms_multireads_pack) if sites.multireads else b""
+    return parts, packed_by(lib.ms_sites_pack), packed_by(lib.ms_multireads_pack) if parts[0].multireads else b""

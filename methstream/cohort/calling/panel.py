@@ -65,7 +65,7 @@ class Panel:
         def read(index: int, most: int | None = None) -> Sites:
             return self.sites(sample, blocks[index], most)
 
-        return Chain(map(read, range(len(blocks))), read)
+        return Chain(([read(index)] for index in range(len(blocks))), read)
 
     def unit_counts(self, samples: Iterable[int], block: int, context_class: int) -> NDArray[np.uint8]:
         """[methylated or total, sample, unit]."""
