@@ -96,17 +96,17 @@ INLINE message NAME(step_back)(model m, int64_t site, message beta) {
     return NAME(through)(NAME(times)(beta, m.emission[m.row[site]]), &m.backward[m.entry[site]]);
 }
 
-INLINE int NAME(is_small)(message a) {
+INLINE int NAME(is_below)(message a, REAL limit) {
     typedef int32_t mask __attribute__((vector_size(sizeof(lanes))));
     mask is_large = {0};
-    UNROLLED for (int p = 0; p < PARTS; p++) is_large |= (mask)(a.part[p] >= 1);
+    UNROLLED for (int p = 0; p < PARTS; p++) is_large |= (mask)(a.part[p] >= limit);
     return all_zero(&is_large, sizeof is_large);
 }
 
 /* Messages only shrink. One whose states all sink below 1 is rescaled by a power of two, which is exact.
  * As a rare branch this leaves the test out of the path from one step to the next. */
 INLINE message NAME(rescaled)(message a, int64_t *rescalings) {
-    while (__builtin_expect(NAME(is_small)(a), 0) && NAME(total)(a)[0] > 0) {
+    while (__builtin_expect(NAME(is_below)(a, 1), 0) && NAME(total)(a)[0] > 0) {
         a = NAME(scaled)(a, (lanes){0} + RESCALE);
         ++*rescalings;
     }
@@ -138,8 +138,11 @@ INLINE void NAME(store)(float *values, message a) {
     UNROLLED for (int i = WIDTH; i < MS_HMM_MAX_STATES; i++) values[i] = 0;
 }
 
+#include "hmm/halves.h"
+
 /* The two directions run in one loop and cross in the middle, since each alone would wait on its own last step. */
 INLINE void NAME(posterior)(model m, const ms_hmm_job *job, message alpha, message beta) {
+    if (REAL_BYTES == 4 && NAME(posterior_in_halves)(m, job, alpha, beta)) return;
     float(*out)[MS_HMM_MAX_STATES] = (float(*)[MS_HMM_MAX_STATES])job->posterior;
     int64_t rescalings = 0, ahead = 0, back = m.count - 1;
     for (; ahead < back; ahead++, back--) {

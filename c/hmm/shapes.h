@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "hmm/hmm.h"
+#include "logarithms.h"
 
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -17,6 +18,8 @@
 #define STEPS_TO_A_CHECK 16  /* too few for a span's product to underflow */
 #define STEPS_TO_A_SUM 16384 /* before single-precision sums move into double precision */
 #define STEPS_TO_A_BALANCE 256
+#define STEPS_TO_A_WHOLE_POSTERIOR 64 /* few enough that it sums to 1 within a few millionths */
+#define SITES_TO_FORGET 2048          /* on each side of a cut; to look further would cost more than the cut saves */
 #define CACHE_LINE 64
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
@@ -54,6 +57,8 @@ static double log_likelihood(const ms_hmm_job *job, double total, int64_t rescal
     for (; site < job->count; site++) sums[0] += job->tables.log_scale[row[site]];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]) + log(total) - (double)rescalings * log(RESCALE);
 }
+
+static TARGET int run(const ms_hmm_job *job);
 
 #define REAL double
 #define REAL_BYTES 8

@@ -101,6 +101,17 @@ def test_sums_of_a_long_chain_match_its_posterior(states):
     np.testing.assert_allclose(sums.moves.sum(axis=1), sums_by(steps.entries, posterior, 5), rtol=1e-4)
 
 
+@pytest.mark.parametrize("count", [4095, 4096, 9001, 9002, 9003])
+@pytest.mark.parametrize(("states", "spread"), [(5, 3), (8, 0.1), (8, 3), (8, 100)])
+def test_the_quick_posterior_of_a_long_chain_is_the_exact_one(states, spread, count):
+    log_emissions, transitions, steps = random_chain(count, states, count, spread)
+    transitions[:2] = np.eye(states)
+    tables, ends = Tables(log_emissions, transitions), np.random.default_rng(2).dirichlet(np.ones(states), 2)
+    (exact, likelihood), (quick, quick_likelihood) = (tables.decode(steps, *ends, quick=q) for q in (False, True))
+    np.testing.assert_allclose(quick, exact, atol=5e-6)
+    assert quick_likelihood == pytest.approx(likelihood, abs=2e-3)
+
+
 def test_the_quick_posterior_drifts_little_over_a_long_stretch_without_reads():
     rates = np.random.default_rng(1).uniform(0, 1e-4, (3, 8, 8))
     transitions = rates + np.eye(8) * (1 - rates.sum(axis=2, keepdims=True))
@@ -111,14 +122,15 @@ def test_the_quick_posterior_drifts_little_over_a_long_stretch_without_reads():
 
 
 @pytest.mark.parametrize("states", STATES)
-def test_data_that_the_model_rules_out_gives_finite_results(states):
+@pytest.mark.parametrize("count", [200, 5000])
+def test_data_that_the_model_rules_out_gives_finite_results(states, count):
     log_emissions = np.where(np.eye(states), 0, -1e5)
-    steps = Steps(np.arange(200, dtype=np.uint32) % states, np.zeros(200, np.uint32))
+    steps = Steps(np.arange(count, dtype=np.uint32) % states, np.zeros(count, np.uint32))
     tables = Tables(log_emissions, np.eye(states)[None])
     for quick in (False, True):
-        np.testing.assert_allclose(tables.decode(steps, quick=quick)[0][np.arange(200), steps.rows], 1, atol=1e-6)
+        np.testing.assert_allclose(tables.decode(steps, quick=quick)[0][np.arange(count), steps.rows], 1, atol=1e-6)
     sums = tables.expect(steps)
-    assert sums.moves.sum() == pytest.approx(200, rel=1e-4)
+    assert sums.moves.sum() == pytest.approx(count, rel=1e-4)
     assert np.isfinite(sums.log_likelihood)
 
 
