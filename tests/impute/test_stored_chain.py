@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from methstream.hmm.model import NO_LOCUS, Locus
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
 from methstream.runtime.site_store import SiteStore
-from methstream.sites import Contigs, Sites
+from methstream.sites import Calls, Contigs, Multireads, Sites
 
 
 def random_sites(count, *, gap=3, depth=5, contigs=1, contexts=36):
@@ -67,6 +69,22 @@ def test_sites_are_packed_alike_on_every_processor(on_both_paths):
 
     portable, with_vectors = on_both_paths(stored_bytes)
     assert portable == with_vectors
+
+
+@pytest.mark.parametrize("size", [1, 63, 64, 300])
+def test_parts_are_stored_as_their_whole_is(size):
+    sites, others = random_sites(1000, contigs=9), random_sites(1001, depth=0.5)[:1000]
+    sites.total[::97] += 1000
+    multireads = Multireads(others.methylated, others.total, np.float32(others.total > 0) / 2)
+    calls = Calls(*np.float32([sites.total + column for column in range(3)]), sites.strand, multireads.chance)
+    sites = replace(sites, multireads=multireads, calls=calls)
+
+    def stored_bytes(parts):
+        store = SiteStore(Runtime())
+        list(store.storing_joined([parts]))
+        return store.file.read(0, store.file.size)
+
+    assert stored_bytes([*in_chunks(sites[:500], size), sites[:0], sites[500:]]) == stored_bytes([sites])
 
 
 def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
