@@ -19,6 +19,10 @@ int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int6
     return MS_BEST(count_rows, ms_regional_count_avx2)(model, rows, row_count, sums);
 }
 
+int ms_regional_sum_shallow(const ms_regional_model *model, const ms_regional_report *report) {
+    return weigh_shallow_cells(model, report);
+}
+
 int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report,
                       const uint64_t *rows, int64_t row_count, const uint32_t *row_of,
                       const float *posterior, const ms_sites *sites) {

@@ -62,7 +62,12 @@ typedef struct {
     double grid_error;        /* with the inverse of this many reads, a site's own level counts as much as the grid's */
     double dense_from;        /* the share of C reads from which a stretch of CHH sites has a level of its own, or 0 */
     const float *ceilings;    /* [class]: on the chance that a site with one read or none is methylated */
+    double *shallow_sums;     /* see below */
 } ms_regional_report;
+
+/* Most blocks need the same sums over the levels, those for few reads. Fill them in, once for a report. */
+#define MS_REGIONAL_SHALLOW_SUMS 100800
+int ms_regional_sum_shallow(const ms_regional_model *model, const ms_regional_report *report);
 
 /* Write each site's row and entry key. `first_gap` is that of the first site, or negative if it starts a contig. */
 int ms_regional_keys(const ms_sites *sites, int64_t first_gap, uint64_t *rows, uint64_t *entries);

@@ -34,6 +34,35 @@ static void weigh_cell(const cell_table *cells, const ms_regional_report *report
     out[METHYLATED] = counted;
 }
 
+enum { SHALLOW_READS = 24, CELLS_OF_A_CONTEXT = SHALLOW_READS * (SHALLOW_READS + 1) / 2 };
+
+typedef struct {
+    by_type sum, weighed[OUTPUTS];
+} shallow_cell;
+_Static_assert(MS_REGIONAL_SHALLOW_SUMS * sizeof(double) ==
+                   MS_REGIONAL_CONTEXTS * CELLS_OF_A_CONTEXT * sizeof(shallow_cell),
+               "each context has a cell for every count");
+
+static inline shallow_cell *shallow(const ms_regional_report *report, cell c) {
+    int index = c.context * CELLS_OF_A_CONTEXT + c.total * (c.total + 1) / 2 + c.methylated;
+    return (shallow_cell *)report->shallow_sums + index;
+}
+
+static inline int weigh_shallow_cells(const ms_regional_model *model, const ms_regional_report *report) {
+    cell_table *cells = new_cell_table(model);
+    if (!cells) return MS_NO_MEMORY;
+    for (cell c = {0}; c.context < MS_REGIONAL_CONTEXTS; c.context++) {
+        for (c.total = 0; c.total < SHALLOW_READS; c.total++) {
+            for (c.methylated = 0; c.methylated <= c.total; c.methylated++) {
+                shallow(report, c)->sum = sum_cell(cells, c);
+                weigh_cell(cells, report, c, shallow(report, c)->weighed);
+            }
+        }
+    }
+    free(cells);
+    return MS_OK;
+}
+
 static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t row, means *by_strand) {
     unit u = unit_of(cells, row);
     const uint32_t *index = cells->of_row[row];
@@ -55,11 +84,18 @@ static void weigh_row(const cell_table *cells, const by_type *weighed, int64_t r
     }
 }
 
-static int weigh_batch(const cell_table *cells, const ms_regional_report *report, means *out) {
+static int weigh_batch(cell_table *cells, const ms_regional_report *report, means *out) {
     by_type *weighed = malloc((size_t)cells->count * OUTPUTS * sizeof *weighed);
     if (!weighed) return MS_NO_MEMORY;
     for (int64_t index = 0; index < cells->count; index++) {
-        weigh_cell(cells, report, cell_of_key(cells->keys[index]), weighed + index * OUTPUTS);
+        cell c = cell_of_key(cells->keys[index]);
+        if (c.total < SHALLOW_READS) {
+            cells->sums[index] = shallow(report, c)->sum;
+            memcpy(weighed + index * OUTPUTS, shallow(report, c)->weighed, OUTPUTS * sizeof *weighed);
+        } else {
+            cells->sums[index] = sum_cell(cells, c);
+            weigh_cell(cells, report, c, weighed + index * OUTPUTS);
+        }
     }
     for (int64_t row = 0; row < cells->row_count; row++) weigh_row(cells, weighed, row, out + 2 * row);
     free(weighed);
@@ -72,7 +108,7 @@ static int weigh(const ms_regional_model *model, const ms_regional_report *repor
     cell_table *cells = new_cell_table(model);
     int status = cells ? MS_OK : MS_NO_MEMORY;
     for (int64_t first = 0; status == MS_OK && first < row_count; first += BATCH_ROWS) {
-        status = load_batch(cells, rows + first, row_count - first);
+        status = find_batch(cells, rows + first, row_count - first);
         if (status == MS_OK) status = weigh_batch(cells, report, by_row + 2 * first);
     }
     free(cells);

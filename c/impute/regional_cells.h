@@ -129,18 +129,25 @@ static inline cell_table *new_cell_table(const ms_regional_model *model) {
     return cells;
 }
 
-/* Find and sum the cells of the first BATCH_ROWS of these rows. */
-static inline int load_batch(cell_table *cells, const uint64_t *rows, int64_t row_count) {
+static inline by_type sum_cell(const cell_table *cells, cell c) {
+    double likelihood[LEVELS];
+    likelihoods(cells, c, likelihood);
+    return sum_over_levels(likelihood, weights_of(cells, c));
+}
+
+/* Find the cells of the first BATCH_ROWS of these rows. */
+static inline int find_batch(cell_table *cells, const uint64_t *rows, int64_t row_count) {
     cells->rows = rows;
     cells->row_count = row_count < BATCH_ROWS ? row_count : BATCH_ROWS;
     cells->count = find_cells(cells);
-    for (int64_t index = 0; index < cells->count; index++) {
-        cell c = cell_of_key(cells->keys[index]);
-        double likelihood[LEVELS];
-        likelihoods(cells, c, likelihood);
-        cells->sums[index] = sum_over_levels(likelihood, weights_of(cells, c));
-    }
     return cells->count < 0 ? (int)cells->count : MS_OK;
+}
+
+/* Find and sum them. */
+static inline int load_batch(cell_table *cells, const uint64_t *rows, int64_t row_count) {
+    int status = find_batch(cells, rows, row_count);
+    for (int64_t at = 0; at < cells->count; at++) cells->sums[at] = sum_cell(cells, cell_of_key(cells->keys[at]));
+    return status;
 }
 
 /* A row's emission in its two parts, and the emission's derivative with respect to the sum of each of its cells. */

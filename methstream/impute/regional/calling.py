@@ -102,12 +102,15 @@ class Caller:
                 converted *= 1 - in_patch * model.switching.shares[PLUS_PATCH]
         shown = 1 - converted * (1 - levels)
         tables = model.weights * shown, model.weights * methylated, 1 - converted * (1 - thresholds)
-        return [
+        report = [
             *map(pointer, tables),
             model.allowances.grid_error,
             model.allowances.dense_from,
             pointer(self._ceilings),
+            pointer(np.empty(lib.MS_REGIONAL_SHALLOW_SUMS)),
         ]
+        check(lib.ms_regional_sum_shallow([model.tables], [report]))
+        return report
 
 
 def intermediate_bounds(model: RegionalModel) -> Floats:
