@@ -111,13 +111,12 @@ def fit_regional(
         current, converged = run(evaluate(estimate), evaluate, least_gain, most, record)
         return current, _Stop(converged, on_budget=not converged and most < max_iter)
 
-    estimate = _Estimate(start, start.weights, max_non_conversion)
-    for count in stages:
-        stage = partial(converge, estimate, shards[:count])
-        current, stop = ahead.beside(stage, start, runtime) if ahead and count == 1 else stage()
-        estimate = current.m_step()
+    first_stage = partial(converge, _Estimate(start, start.weights, max_non_conversion), shards[:1])
+    current, stop = ahead.beside(first_stage, start, runtime) if ahead else first_stage()
+    for count in stages[1:]:
+        current, stop = converge(current.m_step(), shards[:count])
     if start.classes != (CG,):
-        uniform = replace(estimate, has_uniform_ch=True).maximised(current.statistics)
+        uniform = replace(current.model, has_uniform_ch=True).maximised(current.statistics)
         if _costs_little(uniform, current, shards, runtime):
             current, stop = converge(uniform, shards)
             # The non-conversion rate takes a step to rise to the reads that the other levels had explained.
