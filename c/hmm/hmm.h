@@ -24,7 +24,7 @@ typedef enum {
      * these sites given those before. */
     MS_HMM_POSTERIOR,
     /* The same, but above 4 states in single precision. Its error reaches about 1e-5 over 20,000 sites that emit
-     * nothing, and stays within a few millionths elsewhere. */
+     * nothing, and stays within a few millionths elsewhere. So a value may be a little over 1. */
     MS_HMM_QUICK_POSTERIOR,
     /* Write each site's `forward` message, which includes its emission, and its `backward` message, which does not.
      * Both are laid out like the posterior, and sum to 1. */

@@ -15,6 +15,7 @@ from methstream.sites import Parts, Sites
 # Sums are rounded block by block, so blocks must not depend on how the stream arrives.
 BLOCK_SITES = 1 << 16  # its posterior takes 2 MB
 _CUT_SEARCH_SITES = 1024  # real sequence has a gap of over 2 bases well within this
+_MOST_PARTS = 64  # of a block; more would cost more than the copy that joins them
 _DEEP = 12  # reads a site, from which a block is halved: its counts seldom repeat, so its tables are large
 _DEPTH_STEP = 15  # between the sites that show a block's depth
 
@@ -33,7 +34,9 @@ def _blocks(chunks: Iterable[Sites], most: int) -> Iterator[Parts]:
     waiting: list[Sites] = []
     held = 0
     for chunk in filter(len, chunks):
-        waiting.append(replace(chunk, calls=None) if chunk.calls else chunk)
+        waiting.append((replace(chunk, calls=None) if chunk.calls else chunk)[:])  # a slice has contiguous columns
+        if len(waiting) > _MOST_PARTS:
+            waiting = [Sites.join(waiting)]
         held += len(chunk)
         while held > most:
             is_deep = _values(waiting, "total", 0, most, _DEPTH_STEP).sum() * _DEPTH_STEP > _DEEP * most

@@ -134,6 +134,8 @@ def _cut_at_contig_jumps(sites: Sites) -> list[Sites]:
 
 def _packed(parts: Parts) -> tuple[Parts, bytes, bytes]:
     """With their packed counts and multireads."""
+    if len({sites.multireads is None for sites in parts}) > 1:
+        raise ValueError("some chunks of the stream have multireads, and others have none")
     structs = ffi.new("ms_sites[]", [sites.as_struct()[0] for sites in parts])
 
     def packed_by(pack: Callable[..., int]) -> bytes:

@@ -87,11 +87,26 @@ def test_parts_are_stored_as_their_whole_is(size):
     assert stored_bytes([*in_chunks(sites[:500], size), sites[:0], sites[500:]]) == stored_bytes([sites])
 
 
+def test_columns_need_not_be_contiguous():
+    sites = random_sites(50)
+    counts = np.stack([sites.methylated, sites.total], axis=1)
+    strided = replace(sites, methylated=counts[:, 0], total=counts[:, 1])
+    assert_same(StoredChain([strided], Runtime()).read(0).sites, sites)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_chunks_with_and_without_multireads_are_refused(order):
+    sites = random_sites(50)
+    with_multireads = replace(sites, multireads=Multireads(sites.methylated, sites.total, np.ones(50, np.float32)))
+    with pytest.raises(ValueError, match="multireads"):
+        StoredChain([sites, with_multireads][::order], Runtime())
+
+
 def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
     sites = random_sites(2000)
     lengths = set()
     for size in 1, 64, 2000:
-        stored = StoredChain(in_chunks(sites, size), Runtime(), 64)
+        stored = StoredChain(in_chunks(sites, size), Runtime(), 100)
         blocks = [stored.read(index) for index in range(len(stored))]
         assert all(block.sites.position[0] - block.before.position > 2 for block in blocks[1:])
         lengths.add(tuple(len(block.sites) for block in blocks))
