@@ -40,7 +40,7 @@ class TrackFilter:
         return Summary([line], {"track_sites_far": self._far, "track_sites_unsure": self._unsure})
 
     def _masked(self, sites: Sites, is_far: NDArray[np.bool_]) -> Sites:
-        calls, least = sites.calls, np.float32(self._options.min_posterior)
+        calls, least = sites.calls, self._options.min_posterior
         if least and (not calls or np.any(np.isnan(calls.posterior_max) & ~np.isnan(calls.level))):
             raise DataError(
                 f"{self._label}: --min-posterior needs posteriors, which only hmmimpute's HMM methods give; "
@@ -48,7 +48,8 @@ class TrackFilter:
             )
         if not calls:
             return sites  # a track of counts has only the sites with reads
-        is_unsure = (calls.posterior_max < least) & ~is_far
+        # As a table prints it, or rounding errors would decide which sites reach 1.
+        is_unsure = (calls.posterior_max.astype(float).round(4) < least) & ~is_far
         in_track = np.isin(sites.context_class, self._classes) & ~np.isnan(calls.level)
         self._sites += int(np.count_nonzero(in_track))
         self._far += int(np.count_nonzero(in_track & is_far))

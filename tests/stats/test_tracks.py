@@ -29,11 +29,12 @@ def test_a_track_keeps_the_sites_that_are_near_and_sure(bench, runtime, distance
     assert f"left {len(listed) - len(expected)} of {len(listed)} sites out of the track" in bench.stderr
 
 
-def test_hmmimpute_leaves_out_what_convert_does(bench):
+@pytest.mark.parametrize("posterior", ["0.6", "1"])
+def test_hmmimpute_leaves_out_what_convert_does(bench, posterior):
     import pyBigWig
 
     counts, methylome, track = bench.counts(sparse(bench)), bench.folder / "m.tsv", bench.folder / "m.bw"
-    options = ["--max-distance", "10", "--min-posterior", "0.6"]
+    options = ["--max-distance", "10", "--min-posterior", posterior]
     assert hmmimpute.main([str(counts), "-q", "-o", str(methylome)]) == 0
     assert hmmimpute.main([str(counts), "-q", "-o", str(track), *options]) == 0
     expected = places(bench.text("convert", "-O", "bedgraph", methylome, *options))
