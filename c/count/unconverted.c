@@ -80,13 +80,12 @@ static chh_counts count_within(const ms_counter *counter, const ms_call_list *li
         before += (int)ms_call_offset(list->calls[i]) < from;
         through += (int)ms_call_offset(list->calls[i]) <= to;
     }
-    chh_counts counts = {0};
+    ms_votes votes = 0;
     for (const ms_call *call = list->calls + before; call < list->calls + through; call++) {
-        int is_chh = ms_count_is_chh(counter, ms_call_offset(*call));
-        counts.retained += is_chh & (ms_call_shows(*call) == MS_SHOWS_RETAINED);
-        counts.converted += is_chh & (ms_call_shows(*call) == MS_SHOWS_CONVERTED);
+        votes += ms_call_vote(*call) & -(ms_votes)ms_count_is_chh(counter, ms_call_offset(*call));
     }
-    return counts;
+    int64_t retained = (uint32_t)votes, total = (int64_t)(votes >> 32);
+    return (chh_counts){retained, total - retained};
 }
 
 /* The CHH within the part that both reads show, and show differently. */
