@@ -111,3 +111,9 @@ int ms_counter_finish(ms_counter *counter);
 
 /* Write the rows of a finished window, and return their number. sites->count is the capacity, at least the window. */
 int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites);
+
+typedef struct {
+    int64_t covered, methylated, total;
+} ms_row_sums;
+
+ms_row_sums ms_count_sum_rows(const ms_sites *sites);

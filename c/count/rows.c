@@ -1,5 +1,6 @@
 /* The rows of a finished window, a few columns at a time. Until the last step, a position is an offset in it. */
 #include "count/private.h"
+#include "dispatch.h"
 
 /* A cytosine that is truly a T shows as T in reads of the other strand too, which conversion leaves alone there. */
 static int is_variant(const ms_counter *counter, int64_t offset) {
@@ -141,3 +142,15 @@ int64_t ms_counter_rows(ms_counter *counter, ms_sites *sites) {
     place_on_contigs(counter, out);
     return out.count;
 }
+
+static ms_row_sums sum_rows(const ms_sites *sites) {
+    ms_row_sums sums = {0};
+    for (int64_t row = 0; row < sites->count; row++) {
+        sums.covered += sites->total[row] > 0;
+        sums.methylated += sites->methylated[row];
+        sums.total += sites->total[row];
+    }
+    return sums;
+}
+
+MS_DISPATCHED(ms_row_sums, ms_count_sum_rows, sum_rows, (const ms_sites *sites), (sites))

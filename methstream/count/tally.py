@@ -71,9 +71,10 @@ class CountTally:
 
     def add_rows(self, sites: Sites) -> None:
         self.sites += len(sites)
-        self.covered_sites += int(np.count_nonzero(sites.total))
-        self.reads_methylated += int(sites.methylated.sum())
-        self.reads_total += int(sites.total.sum())
+        sums = lib.ms_count_sum_rows(sites.as_struct())
+        self.covered_sites += sums.covered
+        self.reads_methylated += sums.methylated
+        self.reads_total += sums.total
 
     def summary(self) -> Summary:
         return Summary(self._lines(), self._figures(), self._warnings())

@@ -17,9 +17,12 @@ from methstream.runtime import Runtime
 FIXED_BYTES = 12  # of a header, up to its extra subfields
 _HEADER_BYTES = 18  # of ours, whose one subfield gives the block's size
 _HEADER_START = b"\x1f\x8b\x08\x04\x00\x00\x00\x00\x00\xff\x06\x00BC\x02\x00"
+_MAGIC = _HEADER_START[:4]
+_FIXED = struct.Struct("<4s6xH")
 _HEADER = struct.Struct("<16sH")
 _FOOTER = struct.Struct("<II")
 END_OF_FILE = _HEADER_START + b"\x1b\x00\x03\x00" + bytes(_FOOTER.size)
+_EMPTY_BODY_BYTES = len(END_OF_FILE) - _HEADER_BYTES  # with the footer
 _MAX_BLOCK_BYTES = 1 << 16
 _LEAST_HELD_BYTES = 512  # that Python's objects for a block take
 _PAYLOAD_BYTES = 0xFF00  # fits a block even if it does not compress
@@ -29,7 +32,10 @@ _BLOCKS_PER_TASK = 8  # half a megabyte: long work beside the cost of passing it
 
 def extra_bytes(data: Bytes) -> int:
     """The size of the subfields that follow the fixed bytes."""
-    return int.from_bytes(data[10:FIXED_BYTES], "little") if data[:4] == _HEADER_START[:4] else 0
+    if len(data) < FIXED_BYTES:
+        return 0
+    magic, size = _FIXED.unpack_from(data)
+    return size if magic == _MAGIC else 0
 
 
 def block_size(data: Bytes) -> int:
@@ -139,26 +145,26 @@ def _groups(file: io.RawIOBase, label: str, group_bytes: int) -> Iterator[list[_
 
 def _blocks(file: io.RawIOBase, label: str, read_bytes: int) -> Iterator[_Stored]:
     offset, rest, ended = 0, memoryview(b""), False
-    while longer := _read_after(rest, file, read_bytes):
-        rest = longer
-        while len(rest) >= _HEADER_BYTES:
-            start, last = _HEADER.unpack_from(rest)
+    while data := _read_after(rest, file, read_bytes):
+        at, held = 0, len(data)
+        while at + _HEADER_BYTES <= held:
+            start, last = _HEADER.unpack_from(data, at)
             header_bytes, size = _HEADER_BYTES, last + 1
             if start != _HEADER_START:  # nearly every writer starts its blocks as we do
-                header_bytes, size = FIXED_BYTES + extra_bytes(rest), block_size(rest)
-            if header_bytes > len(rest):
+                header_bytes, size = FIXED_BYTES + extra_bytes(data[at:]), block_size(data[at:])
+            if at + header_bytes > held:
                 break
-            if size < header_bytes + len(END_OF_FILE) - _HEADER_BYTES:
+            if size < header_bytes + _EMPTY_BODY_BYTES:
                 raise _corrupt(label, offset)
-            if size > len(rest):
+            if (end := at + size) > held:
                 break
-            data, rest = rest[:size], rest[size:]
-            _, content_bytes = _FOOTER.unpack_from(data, size - _FOOTER.size)
+            _, content_bytes = _FOOTER.unpack_from(data, end - _FOOTER.size)
             if content_bytes > _MAX_BLOCK_BYTES:
                 raise _corrupt(label, offset)
-            ended = not content_bytes and data[header_bytes:] == END_OF_FILE[_HEADER_BYTES:]
-            yield _Stored(offset, data, content_bytes)
-            offset += size
+            ended = not content_bytes and data[at + header_bytes : end] == END_OF_FILE[_HEADER_BYTES:]
+            yield _Stored(offset, data[at:end], content_bytes)
+            at, offset = end, offset + size
+        rest = data[at:]
     if rest or not ended:
         where = "inside a block" if rest else "with no end-of-file block"
         raise DataError(f"{label}: cut short at byte {offset + len(rest)}, {where}; did the step that wrote it finish?")
