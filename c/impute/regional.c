@@ -20,7 +20,7 @@ int ms_regional_count(const ms_regional_model *model, const uint64_t *rows, int6
 }
 
 int ms_regional_sum_shallow(const ms_regional_model *model, const ms_regional_report *report) {
-    return weigh_shallow_cells(model, report);
+    return sum_shallow_cells(model, report);
 }
 
 int ms_regional_calls(const ms_regional_model *model, const ms_regional_report *report,

@@ -62,10 +62,10 @@ typedef struct {
     double grid_error;        /* with the inverse of this many reads, a site's own level counts as much as the grid's */
     double dense_from;        /* the share of C reads from which a stretch of CHH sites has a level of its own, or 0 */
     const float *ceilings;    /* [class]: on the chance that a site with one read or none is methylated */
-    double *shallow_sums;     /* see below */
+    double *shallow_sums;     /* room for MS_REGIONAL_SHALLOW_SUMS */
 } ms_regional_report;
 
-/* Most blocks need the same sums over the levels, those for few reads. Fill them in, once for a report. */
+/* Most blocks need the same sums over the levels, those for few reads. Fill them in before any calls. */
 #define MS_REGIONAL_SHALLOW_SUMS 100800
 int ms_regional_sum_shallow(const ms_regional_model *model, const ms_regional_report *report);
 

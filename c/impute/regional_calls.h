@@ -48,7 +48,7 @@ static inline shallow_cell *shallow(const ms_regional_report *report, cell c) {
     return (shallow_cell *)report->shallow_sums + index;
 }
 
-static inline int weigh_shallow_cells(const ms_regional_model *model, const ms_regional_report *report) {
+static inline int sum_shallow_cells(const ms_regional_model *model, const ms_regional_report *report) {
     cell_table *cells = new_cell_table(model);
     if (!cells) return MS_NO_MEMORY;
     for (cell c = {0}; c.context < MS_REGIONAL_CONTEXTS; c.context++) {
