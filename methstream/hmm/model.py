@@ -33,6 +33,7 @@ class Chain:
     """Sites in order, as blocks that any thread may read any number of times. No block is empty.
 
     It goes through `blocks` once, and from then on gets them from `read_again`, by their number among those.
+    One whose last part is empty is passed over, so only a block without sites may end so.
     """
 
     def __init__(self, blocks: Iterable[Parts], read_again: Callable[[int, int | None], Sites]) -> None:

@@ -102,11 +102,12 @@ def test_chunks_with_and_without_multireads_are_refused(order):
         StoredChain([sites, with_multireads][::order], Runtime())
 
 
-def test_blocks_spare_close_sites_and_do_not_depend_on_chunks():
+@pytest.mark.parametrize("block_sites", [64, 100])
+def test_blocks_spare_close_sites_and_do_not_depend_on_chunks(block_sites):
     sites = random_sites(2000)
     lengths = set()
     for size in 1, 64, 2000:
-        stored = StoredChain(in_chunks(sites, size), Runtime(), 100)
+        stored = StoredChain(in_chunks(sites, size), Runtime(), block_sites)
         blocks = [stored.read(index) for index in range(len(stored))]
         assert all(block.sites.position[0] - block.before.position > 2 for block in blocks[1:])
         lengths.add(tuple(len(block.sites) for block in blocks))
