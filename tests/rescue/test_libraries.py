@@ -33,9 +33,7 @@ def test_rescue_leaves_the_levels_of_copies_no_worse(trial):
         assert with_rescue <= without + 0.02
 
 
-def test_counted_replicates_differ_no_more_with_rescue(kind, trial, request):
-    if kind == "absent copies":
-        request.applymarker(pytest.mark.xfail(reason="how many reads are placed varies between replicates"))
+def test_counted_replicates_differ_no_more_with_rescue(trial):
     without, with_rescue = trial.counted.replicate_difference
     assert with_rescue <= without + 0.001
 

@@ -53,11 +53,18 @@ typedef struct {
     int64_t coverage_bins, flank_bins; /* to each side */
 } ms_bayes_reaches;
 
-/* For each of the window's bins, given the multireads that start in each: the fragments that start around it; whether
- * unique reads reach into a repeat within the flank, and so show more than the flank; and whether its starts are fit
- * for a sample, being near multireads and not cut short by an N. */
-int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches, double *starts,
-                    uint8_t *is_anchored, uint8_t *is_sampled);
+/* What lies around a bin. A repeat is a run of bins around which over a fifth of the starts are multireads. */
+typedef struct {
+    double starts;       /* of fragments, in the window of coverage */
+    float repeat_starts; /* the mean for such a window, over that one and as much of its repeat as the flank holds */
+    uint8_t is_anchored; /* unique reads reach into a repeat within the flank, and so show more than the flank */
+    uint8_t is_sampled;  /* its window is near multireads, and not cut short by an N */
+    uint8_t is_unique;   /* its window lies outside repeats */
+} ms_bayes_around;
+
+/* For each of the window's bins, given the multireads that start in each. */
+int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches,
+                    ms_bayes_around *around);
 
 /* Plants methylate these differently. The last is the rest of CHH, and any context with an N. */
 enum { MS_BAYES_CG, MS_BAYES_CWG, MS_BAYES_CCG, MS_BAYES_CWA, MS_BAYES_CHH };
@@ -138,17 +145,18 @@ typedef struct {
     float diverged_mismatch, diverged_base; /* what each adds to the log odds of a diverged copy */
 } ms_bayes_mixture;
 
+/* To a factor of e. A byte then spans up to 40,000 starts. */
+#define MS_BAYES_STARTS_STEPS 24
+
 /* SCORED_PLACE of methstream/rescue/bayes/reads.py. Those of 16 bits are half-precision floats. */
 typedef struct {
     float score;
     uint16_t patterns[MS_BAYES_PATTERNS], support, mixedness, diverged, depth, starts;
-    uint8_t read, is_cut;
+    uint8_t read, repeat_starts;
 } ms_bayes_scored;
 
-/* For each bin, `starts` holds the fragments that start around it, and `is_anchored` whether unique reads show more
- * than the flank of its repeat. */
-int ms_bayes_weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored,
-                   int64_t bin_count, const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored);
+int ms_bayes_weigh(const ms_bayes_mixture *mixture, const ms_bayes_around *around, int64_t bin_count,
+                   const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored);
 
 /* How a read's places are compared. methstream/rescue/bayes/reads.py gives the reasons. */
 typedef struct {

@@ -13,19 +13,39 @@ int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int6
     return MS_OK;
 }
 
+/* A repeat's ends are found to within 3 bins, and a stray multiread among unique ones makes none. */
+enum { REPEAT_REACH = 3, STARTS_FOR_EACH_MULTIREAD = 5 };
+
 /* Over the bins before one. */
 typedef struct {
-    double starts;
+    double starts, shared;
     int32_t anchors, with_multireads;
 } sums;
 
 static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t reach) {
     sums low = before[ms_max64(bin - reach, 0)], high = before[ms_min64(bin + reach + 1, count)];
-    return (sums){high.starts - low.starts, high.anchors - low.anchors, high.with_multireads - low.with_multireads};
+    return (sums){high.starts - low.starts, high.shared - low.shared, high.anchors - low.anchors,
+                  high.with_multireads - low.with_multireads};
 }
 
-int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches, double *starts,
-                    uint8_t *is_anchored, uint8_t *is_sampled) {
+static int is_repeat(sums some) { return some.with_multireads && STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
+
+static void average_over_repeats(const sums *before, int64_t count, ms_bayes_reaches reaches, ms_bayes_around *around) {
+    int64_t reach = reaches.coverage_bins, flank = reaches.flank_bins;
+    for (int64_t bin = 0; bin < count;) {
+        int64_t start = bin, end = bin;
+        while (end < count && is_repeat(sums_around(before, count, end, REPEAT_REACH))) end++;
+        do {
+            int64_t low = ms_max64(ms_min64(ms_max64(start, bin - flank), bin - reach), 0);
+            int64_t high = ms_min64(ms_max64(ms_min64(end, bin + flank + 1), bin + reach + 1), count);
+            double starts = before[high].starts - before[low].starts;
+            around[bin].repeat_starts = (float)starts * (float)(2 * reach + 1) / (float)(high - low);
+        } while (++bin < end);
+    }
+}
+
+int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches,
+                    ms_bayes_around *around) {
     int64_t count = ms_window_length(window) / MS_BAYES_BIN_BASES, reach = reaches.coverage_bins;
     if (count < 0 || reach < 0 || reaches.flank_bins < reach) return MS_BAD_ARGUMENT;
     sums *before = malloc((size_t)(count + 1) * sizeof *before), so_far = {0};
@@ -33,6 +53,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
     for (int64_t bin = 0; bin < count; bin++) {
         before[bin] = so_far;
         so_far.starts += window->starts[bin] + shared[bin];
+        so_far.shared += shared[bin];
         /* The bin where a multiread starts may begin in the flank, but the next one lies in the repeat. */
         so_far.anchors += window->reached[bin] & (bin && shared[bin - 1] > 0);
         so_far.with_multireads += shared[bin] > 0;
@@ -40,13 +61,15 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
     before[count] = so_far;
     const uint8_t *bases = window->reference.bases;
     for (int64_t bin = 0; bin < count; bin++) {
-        sums in_flank = sums_around(before, count, bin, reaches.flank_bins);
-        starts[bin] = sums_around(before, count, bin, reach).starts;
-        is_anchored[bin] = in_flank.anchors > 0;
-        is_sampled[bin] = in_flank.with_multireads && bin >= reach && bin + reach < count &&
-                          bases[(bin - reach) * MS_BAYES_BIN_BASES] != MS_N &&
-                          bases[(bin + reach + 1) * MS_BAYES_BIN_BASES - 1] != MS_N;
+        sums near = sums_around(before, count, bin, reach), far = sums_around(before, count, bin, reaches.flank_bins);
+        around[bin].starts = near.starts;
+        around[bin].is_unique = !is_repeat(near);
+        around[bin].is_anchored = far.anchors > 0;
+        around[bin].is_sampled = far.with_multireads && bin >= reach && bin + reach < count &&
+                                 bases[(bin - reach) * MS_BAYES_BIN_BASES] != MS_N &&
+                                 bases[(bin + reach + 1) * MS_BAYES_BIN_BASES - 1] != MS_N;
     }
+    average_over_repeats(before, count, reaches, around);
     free(before);
     return MS_OK;
 }

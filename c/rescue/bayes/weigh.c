@@ -39,8 +39,13 @@ static void mix(const ms_bayes_mixture *mixture, batch *restrict some) {
     }
 }
 
+static uint8_t in_steps(float starts) {
+    float steps = MS_BAYES_STARTS_STEPS * logf(starts) + 0.5f;
+    return steps > UINT8_MAX ? UINT8_MAX : steps > 1 ? (uint8_t)steps : 1;
+}
+
 static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *place, float methylation,
-                         float mixedness, double starts, ms_bayes_scored *restrict scored) {
+                         float mixedness, const ms_bayes_around *around, ms_bayes_scored *restrict scored) {
     scored->score = place->fixed + methylation;
     for (int i = 0; i < MS_BAYES_PATTERNS; i++)
         scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
@@ -49,12 +54,12 @@ static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *
     scored->diverged =
         ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
     scored->depth = ms_to_half(place->depth);
-    scored->starts = ms_to_half((float)starts - place->share);
+    scored->starts = ms_to_half((float)around->starts - place->share);
     scored->read = (uint8_t)place->fragment;
-    scored->is_cut = place->missing > 0;
+    scored->repeat_starts = place->missing ? 0 : in_steps(around->repeat_starts);
 }
 
-static int weigh(const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored, int64_t bin_count,
+static int weigh(const ms_bayes_mixture *mixture, const ms_bayes_around *around, int64_t bin_count,
                  const ms_bayes_place *places, int64_t count, ms_bayes_scored *restrict scored) {
     batch some = {0};
     for (int64_t first = 0; first < count; first += BATCH) {
@@ -67,16 +72,17 @@ static int weigh(const ms_bayes_mixture *mixture, const double *starts, const ui
         for (int p = 0; p < size; p++) {
             const ms_bayes_place *place = &places[first + p];
             if (place->bin >= bin_count) return MS_BAD_ARGUMENT;
+            const ms_bayes_around *own = &around[place->bin];
             /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
-            float likelihood = is_anchored[place->bin] ? some.mixed[p] : (some.mixed[p] + some.like_genome[p]) / 2;
+            float likelihood = own->is_anchored ? some.mixed[p] : (some.mixed[p] + some.like_genome[p]) / 2;
             float methylation = some.greatest[p] + logf(likelihood);
-            write_scored(mixture, place, methylation, some.mixedness[p], starts[place->bin], &scored[first + p]);
+            write_scored(mixture, place, methylation, some.mixedness[p], own, &scored[first + p]);
         }
     }
     return MS_OK;
 }
 
 MS_DISPATCHED(int, ms_bayes_weigh, weigh,
-              (const ms_bayes_mixture *mixture, const double *starts, const uint8_t *is_anchored, int64_t bin_count,
+              (const ms_bayes_mixture *mixture, const ms_bayes_around *around, int64_t bin_count,
                const ms_bayes_place *places, int64_t count, ms_bayes_scored *scored),
-              (mixture, starts, is_anchored, bin_count, places, count, scored))
+              (mixture, around, bin_count, places, count, scored))

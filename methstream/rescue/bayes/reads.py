@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,30 +21,31 @@ SCORED_PLACE = np.dtype(
         ("depth", np.float16),
         ("starts", np.float16),  # of the other fragments around the place
         ("read", np.uint8),  # changes from one read to the next
-        ("is_cut", np.bool_),  # the read's list lacks some places
+        (
+            "repeat_starts",
+            np.uint8,
+        ),  # the same over the whole repeat, as a log in steps; or 0 if the read's list is cut
     ]
 )
 SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))  # numpy moves plain bytes several times faster than fields
 
 # The share of the evidence that counts. The fitted levels and weights are estimates that all the reads of a repeat
 # share, so at face value the reads just over a cutoff are less often right than it says.
-_EVIDENCE_WEIGHT = 0.85
+EVIDENCE_WEIGHT = 0.85
 # Until its own reads show otherwise, a copy is as likely as not to be methylated like another of its family.
-_ALIKE_SHARE = 0.5
+ALIKE_SHARE = 0.5
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
 _NEAR_TIE_ODDS = 2.0
 _ROUNDING = 1e-4  # more than a posterior gains from being stored in single precision
 _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still picks it
 # A read shows that no place suits it only if unique reads show what each place is like.
 _LEAST_KNOWN_DEPTH = 1
-# Until the sample says more, one multiread in 50 is from none of its places.
-_PRIOR_UNLISTED = 0.02
-_PRIOR_READS = 50
+_PRIOR_PLACES = 50  # that are not mixed
 # A copy's few unique reads can hide that it is mixed, and placing the reads that agree with them repeats their noise.
 # Between these shares of mixed copies, that comes to outweigh what the reads tell.
 _MIXED_SHARES, _MOST_HIDDEN_MIXEDNESS = (0.25, 0.4), 0.5
 _HIDDEN_HALVED_AT = 2  # unique reads at a site
-_ITERATIONS = 100  # of EM; each is two small matrix products
+_STARTS_BY_STEP = np.append(0, np.exp(np.arange(1, 256) / lib.MS_BAYES_STARTS_STEPS))
 
 
 class MultireadBatch:
@@ -52,11 +53,11 @@ class MultireadBatch:
 
     def __init__(self, places: NDArray[np.void]) -> None:
         self.places, self._starts = places, _read_starts(places)
-        self._sizes = np.diff(self._starts, append=len(places))
+        self.sizes = np.diff(self._starts, append=len(places))
 
     def subset(self, is_kept: NDArray[np.bool_]) -> "MultireadBatch":
         """The places of some whole reads."""
-        places, sizes = self.places.view(SCORED_BYTES)[is_kept].view(SCORED_PLACE), self._sizes[is_kept[self._starts]]
+        places, sizes = self.places.view(SCORED_BYTES)[is_kept].view(SCORED_PLACE), self.sizes[is_kept[self._starts]]
         places["read"] = np.repeat(np.arange(len(sizes)) % 2, sizes)  # new neighbours must differ
         return MultireadBatch(places)
 
@@ -67,10 +68,13 @@ class MultireadBatch:
         check(lib.ms_bayes_origins(places, len(places), pointer(origins), len(origins)))
         return origins
 
-    def known_origins(self) -> Floats:
-        """Those of the reads whose lists are whole, and whose places unique reads all show."""
-        is_well_known = self._over_read(np.logical_and, self._is_known)
-        return self.subset(is_well_known).origins()
+    def repeat_starts(self) -> Floats:
+        """Each read's mean over its places, or 0 if its list is cut."""
+        return np.add.reduceat(_STARTS_BY_STEP[self.places["repeat_starts"]], self._starts) / self.sizes
+
+    def known(self) -> "MultireadBatch":
+        """The reads whose lists are whole, and whose places unique reads all show."""
+        return self.subset(self._over_read(np.logical_and, self._is_known))
 
     def known_mixedness(self) -> NDArray[np.float16]:
         return self.places["mixedness"][self._is_known]
@@ -90,7 +94,7 @@ class MultireadBatch:
         A read with one place, as a unique mate leaves it, has the chance `listed`: its mate may be misplaced too.
         """
         posteriors, best = self._pooled_posteriors()
-        even, listed = np.repeat(1 / self._sizes, self._sizes), np.repeat(listed, self._sizes)
+        even, listed = np.repeat(1 / self.sizes, self.sizes), np.repeat(listed, self.sizes)
         lead = best * listed - even
         hidden = most_hidden / (1 + self.places["depth"].astype(np.float64) / _HIDDEN_HALVED_AT)
         mixedness = hidden + (1 - hidden) * self.places["mixedness"]
@@ -102,45 +106,22 @@ class MultireadBatch:
 
     @cached_property
     def _is_known(self) -> NDArray[np.bool_]:
-        return (self.places["depth"] >= _LEAST_KNOWN_DEPTH) & ~self.places["is_cut"]
+        return (self.places["depth"] >= _LEAST_KNOWN_DEPTH) & (self.places["repeat_starts"] > 0)
 
     def _pooled_posteriors(self) -> tuple[Floats, Floats]:
         """Each place's, and the greatest of its read's."""
-        rules = ffi.new("ms_bayes_comparison *", (_EVIDENCE_WEIGHT, _ALIKE_SHARE, _NEAR_TIE_ODDS))
+        rules = ffi.new("ms_bayes_comparison *", (EVIDENCE_WEIGHT, ALIKE_SHARE, _NEAR_TIE_ODDS))
         places, (posteriors, best) = ffi.from_buffer("ms_bayes_scored[]", self.places), np.empty((2, len(self.places)))
         lib.ms_bayes_compare_places(rules, places, len(places), pointer(posteriors), pointer(best))
         return posteriors, best
 
     def _over_read(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(operation.reduceat(values, self._starts), self._sizes)
-
-
-class UnlistedCopies(NamedTuple):
-    """The share of multireads that are from a listed place, and from unlisted copies of each kind."""
-
-    shares: Floats  # [origin]
-
-    @classmethod
-    def fitted(cls, likelihoods: Floats) -> Self:
-        """To the `known_origins` of a sample."""
-        kinds, likelihoods = likelihoods.shape[1] - 1, np.asfortranarray(likelihoods, np.float32)  # for speed
-        shares = prior = np.array([1 - _PRIOR_UNLISTED, *[_PRIOR_UNLISTED / kinds] * kinds])
-        for _ in range(_ITERATIONS):
-            reads = shares * (1 / (likelihoods @ shares.astype(np.float32)) @ likelihoods) + _PRIOR_READS * prior
-            shares = reads / reads.sum()
-        return cls(shares)
-
-    def chance_listed(self, reads: MultireadBatch) -> Floats:
-        joint = reads.origins() * self.shares
-        listed, unlisted = joint[:, 0] ** _EVIDENCE_WEIGHT, joint[:, 1:].sum(axis=1) ** _EVIDENCE_WEIGHT
-        # An unlisted copy that is just like a listed one cannot be seen, so the ones that can stand in for it.
-        unseen = _ALIKE_SHARE * self.shares[1:].sum() / self.shares[0]
-        return listed / (listed + unlisted) / (1 + unseen)
+        return np.repeat(operation.reduceat(values, self._starts), self.sizes)
 
 
 def hidden_mixedness(known: NDArray[np.float16]) -> float:
     """What the `known_mixedness` of a sample leads one to expect at a place that no unique read shows."""
-    mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_READS)
+    mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_PLACES)
     return float(np.interp(mixed_share, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
 
 

@@ -5,24 +5,17 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.model import Floats
-from methstream.rescue.bayes.coverage import Coverage, Surroundings
+from methstream.core import check, ffi, lib
+from methstream.rescue.bayes.coverage import Coverage, surroundings
 from methstream.rescue.bayes.held_out import HeldOutReads
 from methstream.rescue.bayes.molecules import MoleculeMixture
 from methstream.rescue.bayes.pileup import Pileup
 from methstream.rescue.bayes.places import PLACE, PlaceModel
-from methstream.rescue.bayes.reads import (
-    SCORED_BYTES,
-    SCORED_PLACE,
-    MultireadBatch,
-    UnlistedCopies,
-    hidden_mixedness,
-    whole_reads,
-)
+from methstream.rescue.bayes.reads import SCORED_BYTES, SCORED_PLACE, MultireadBatch, hidden_mixedness, whole_reads
 from methstream.rescue.bayes.regions import RegionTypeModel
 from methstream.rescue.bayes.site_sample import sampled_sites
 from methstream.rescue.bayes.tiles import TilePart, tile_parts
+from methstream.rescue.bayes.unlisted import UnlistedCopies
 from methstream.rescue.scorer import Scores, ScoringInput
 from methstream.runtime.index_sorter import IndexSorter
 
@@ -55,14 +48,14 @@ class PlaceScorer:
         self._mixture.diverged_mismatch = np.log1p(_DIVERGENCE / mismatch_rate)
         self._mixture.diverged_base = -_DIVERGENCE
 
-    def score(self, part: TilePart) -> tuple[NDArray[np.int64], NDArray[np.void], Floats]:
-        """The serials, their scored places without the score of coverage, and starts to fit that to."""
-        places, around = self._places.explain(part), Surroundings(part)
+    def score(self, part: TilePart) -> tuple[NDArray[np.int64], NDArray[np.void], NDArray[np.void]]:
+        """The serials, their scored places without the score of coverage, and windows to fit that to."""
+        places, (around, sample) = self._places.explain(part), surroundings(part)
         scored = np.empty(len(places), SCORED_BYTES)
-        bins = pointer(around.starts), pointer(around.is_anchored), len(around.starts)
+        bins = ffi.from_buffer("ms_bayes_around[]", around), len(around)
         given = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         check(lib.ms_bayes_weigh(self._mixture, *bins, *given, ffi.from_buffer("ms_bayes_scored[]", scored)))
-        return places["serial"].copy(), scored, around.sample
+        return places["serial"].copy(), scored, sample
 
 
 def score(inputs: ScoringInput) -> Scores:
@@ -71,9 +64,9 @@ def score(inputs: ScoringInput) -> Scores:
     in_read_order = IndexSorter(inputs.candidate_count, SCORED_BYTES, inputs.runtime)
     parts = tile_parts(inputs.candidates, Pileup(inputs.differences(), inputs.fetch), inputs.runtime)
     with inputs.runtime.progress("scoring", inputs.candidate_count, " places") as advance:
-        for serials, scored, starts in inputs.runtime.map(scorer.score, parts, spare=_SPARE_TILES):
+        for serials, scored, windows in inputs.runtime.map(scorer.score, parts, spare=_SPARE_TILES):
             in_read_order.add(serials, scored)
-            coverage.add(starts)
+            coverage.add(windows)
             advance(len(serials))
     lib.ms_trim_heap()
     coverage_scores = coverage.fitted_scores()
@@ -86,7 +79,7 @@ def score(inputs: ScoringInput) -> Scores:
     # Reads are in the order of a hash of their names, so the first batches are a random sample.
     batches = whole_reads(map(with_coverage, inputs.runtime.prefetch(in_read_order)), _BATCH_PLACES)
     sample = list(islice(batches, _SAMPLE_BATCHES))
-    unlisted = UnlistedCopies.fitted(np.concatenate([reads.known_origins() for reads in sample]))
+    unlisted = UnlistedCopies.fitted(sample, coverage.usual_starts())
     hidden = hidden_mixedness(np.concatenate([reads.known_mixedness() for reads in sample]))
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:

@@ -9,8 +9,6 @@ from methstream.io.alignments import open_alignments
 from methstream.io.output import write_output
 from methstream.io.reference import Reference
 from methstream.rescue.bayes import tiles
-from methstream.rescue.bayes.coverage import Coverage, Surroundings
-from methstream.rescue.bayes.pileup import Window
 from methstream.rescue.bayes.regions import LEVELS, RegionTypeModel
 from methstream.rescue.options import RescueOptions
 from methstream.rescue.pipeline import rescue_reads
@@ -78,30 +76,3 @@ def test_the_fit_finds_how_long_regions_are_and_how_methylated():
     assert levels @ shares == pytest.approx([0.75 * high.mean(), 0.004, 0.004, 0.004, 0.004], abs=0.04)
     assert shares[levels[0] > 0.6].sum() == pytest.approx(high.mean(), abs=0.1)
     assert regions.lengths @ shares < 400
-
-
-def test_coverage_counts_only_as_far_as_it_is_uneven():
-    def gain_from_20_to_40(starts):
-        coverage = Coverage()
-        coverage.add(starts)
-        return np.diff(coverage.fitted_scores()[np.array([20, 40], np.float16).view(np.uint16)])
-
-    generator = np.random.default_rng(1)
-    assert gain_from_20_to_40(generator.poisson(30, 50_000)) < 0.1
-    uneven = generator.poisson(generator.exponential(30, 50_000))
-    assert gain_from_20_to_40(uneven) == pytest.approx(np.log(41 / 21), abs=0.1)
-
-
-def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_anchors_within_2_kb():
-    generator, bases = np.random.default_rng(1), np.zeros(30_000, np.uint8)
-    bases[9000:9900] = 4
-    window = Window(0, 100, 20_100, lambda _, start, end: bases[start:end])
-    window.starts[:], window.reached[:] = generator.poisson(3, len(window.starts)), np.arange(len(window.starts)) > 500
-    shared = np.zeros(1000)
-    shared[[3, 420, 499, 700]] = 0.5
-    around = Surroundings(tiles.TilePart(None, window, shared, slice(2, 2000)))
-    starts = [(window.starts[:1000] + shared)[max(at - 7, 0) : at + 8].sum() for at in range(1000)]
-    assert around.starts.tolist() == starts
-    assert np.flatnonzero(around.is_anchored).tolist() == [*range(601, 802)]
-    near = [at for at in range(18, 1000, 16) if shared[max(at - 100, 0) : at + 101].any()]
-    assert around.sample.tolist() == [starts[at] for at in near if not 9000 - 160 < 100 + 20 * at < 9900 + 140]

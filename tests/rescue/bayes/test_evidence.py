@@ -146,6 +146,18 @@ def test_reads_that_suit_no_copy_keep_their_like_from_the_copy_that_is_less_know
     assert is_sure_of("one2", repeat.placed()["high"]) == is_placed
 
 
+@pytest.mark.parametrize(("methylated_copies", "is_placed"), [(1, True), (2, False), (20, False)])
+def test_depth_shows_a_missing_copy_that_is_just_like_a_listed_one(repeat, methylated_copies, is_placed):
+    reaching_in = [offset for offset in ACROSS if not 0 <= offset <= LENGTH - READ]
+    repeat.add_unique("one", reaching_in, methylated)
+    repeat.add_unique("one2", reaching_in, never)
+    for copy, kept in enumerate([never] + [methylated] * methylated_copies):
+        for offset in range(0, LENGTH - READ, 5):
+            changes = {offset + 20 + copy: "N"} if copy > 1 else {}  # or they would be PCR copies
+            repeat.add_multiread(f"{copy}:{offset}", offset + copy % 5, kept, changes)
+    assert is_sure_of("one", repeat.placed()["1:0"]) == is_placed
+
+
 def test_the_usual_fragment_length_decides_between_tandem_places(repeat):
     for offset in range(-1500, -300, 10):
         start = COPIES["one"] + offset + 1

@@ -8,6 +8,7 @@ import pytest
 
 from methstream.core import ffi, lib, pointer
 from methstream.rescue.bayes import tiles
+from methstream.rescue.bayes.coverage import AROUND
 from methstream.rescue.bayes.molecules import PATTERNS
 from methstream.rescue.bayes.pileup import Pileup
 from methstream.rescue.bayes.places import PLACE, PlaceModel, length_scores
@@ -158,14 +159,17 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     generator, places, scored = np.random.default_rng(1), np.zeros(200, PLACE), np.zeros(200, SCORED_PLACE)
     places["log_likelihoods"] = logs = -generator.exponential(30, (200, 10))
     places["types"] = types = generator.dirichlet(np.full(8, 0.3), 200)
-    for name in ("fixed", "depth", "bases", "mismatches", "fragment", "missing"):
+    for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
         places[name] = generator.integers(100, size=200)
-    places["bin"], places["share"] = np.arange(200) % 2, 0.5
+    places["bin"], places["share"], places["missing"] = np.arange(200) % 4, 0.5, np.arange(200) % 5 == 0
+    around = np.zeros(4, AROUND)
+    around["starts"], around["repeat_starts"], around["is_anchored"] = [7, 1e6] * 2, [0, 20, 60, 1e6], [1, 0] * 2
+    bins = ffi.from_buffer("ms_bayes_around[]", around)
     weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
     mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), 2, -0.01))
     rows = ffi.from_buffer("ms_bayes_place[]", places), 200, ffi.from_buffer("ms_bayes_scored[]", scored)
-    assert lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 1, *rows) == lib.MS_BAD_ARGUMENT
-    portable, best = on_both_paths(lambda: (lib.ms_bayes_weigh(mixture, [7, 1e6], [1, 0], 2, *rows), scored.tobytes()))
+    assert lib.ms_bayes_weigh(mixture, bins, 3, *rows) == lib.MS_BAD_ARGUMENT
+    portable, best = on_both_paths(lambda: (lib.ms_bayes_weigh(mixture, bins, 4, *rows), scored.tobytes()))
     assert portable == best and best[0] == lib.MS_OK
 
     likelihoods = (types @ weights * np.exp(logs)).sum(axis=1)
@@ -179,7 +183,8 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
         "depth": places["depth"],
         "starts": np.tile([6.5, 60_000], 100),
         "read": places["fragment"],
-        "is_cut": np.sign(places["missing"]),
+        "repeat_starts": np.tile([1, round(24 * np.log(20)), round(24 * np.log(60)), 255], 50)
+        * (1 - places["missing"]),
     }
     assert SCORED_PLACE.names == tuple(expected) == struct_dtype("ms_bayes_scored").names
     for name, values in expected.items():

@@ -4,17 +4,8 @@ import numpy as np
 import pytest
 
 from methstream.rescue.bayes.molecules import MoleculeMixture
-from methstream.rescue.bayes.reads import SCORED_PLACE, MultireadBatch, UnlistedCopies, hidden_mixedness, whole_reads
-
-
-def places_of(odds, **fields):
-    """A read for each row of odds."""
-    odds = np.array(odds, float)
-    places = np.zeros(odds.size, SCORED_PLACE)
-    places["score"], places["read"] = np.log(odds).ravel(), np.arange(odds.size) // odds.shape[1]
-    for name, values in fields.items():
-        places[name] = values
-    return places
+from methstream.rescue.bayes.reads import MultireadBatch, hidden_mixedness, whole_reads
+from tests.rescue.bayes.conftest import places_of
 
 
 def posteriors(odds, listed=1.0, **fields):
@@ -97,26 +88,6 @@ def test_mixed_copies_in_plenty_cast_doubt_on_the_rest(mixedness, depth, expecte
 def test_unique_reads_dispel_the_doubt_that_a_place_is_mixed(depth, best):
     reads = MultireadBatch(places_of([[1e12, 1]], depth=depth))
     assert np.exp(reads.log_posteriors(np.ones(1), 0.5)) == pytest.approx([best, 1 - best])
-
-
-@pytest.mark.parametrize(("depth", "is_cut", "expected"), [(5, False, 0.25), (0.9, False, 0.02), (5, True, 0.02)])
-def test_the_share_of_unlisted_copies_comes_from_reads_whose_places_are_known(depth, is_cut, expected):
-    places = places_of(np.ones((4000, 2)), patterns=-30, depth=5, is_cut=is_cut)
-    places["depth"][::2] = depth
-    places["patterns"][:2000, 3] = 30
-    assert 1 - UnlistedCopies.fitted(MultireadBatch(places).known_origins()).shares[0] == pytest.approx(
-        expected, abs=0.005
-    )
-
-
-def test_mismatches_alone_can_show_a_diverged_copy():
-    places = places_of(np.ones((4000, 2)), patterns=-30, diverged=-20, depth=5)
-    places["patterns"][:, 0], places["diverged"][:2000] = 0, 20
-    reads = MultireadBatch(places)
-    listed = UnlistedCopies.fitted(reads.known_origins()).chance_listed(reads)
-    assert listed[0] < 0.01
-    # A quarter of the reads are plainly from unlisted copies, so some of the rest are too.
-    assert listed[-1] == pytest.approx(1 / (1 + 0.5 / 3), abs=0.005)
 
 
 def test_batches_hold_whole_reads_however_the_places_arrive():
