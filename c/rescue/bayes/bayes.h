@@ -152,7 +152,8 @@ typedef struct {
 typedef struct {
     float score;
     uint16_t patterns[MS_BAYES_PATTERNS], support, mixedness, diverged, depth, starts;
-    uint8_t read, repeat_starts;
+    uint8_t read;
+    uint8_t repeat_starts; /* its log in steps, from 1; or 0 if the list is cut, and so its depth unknown */
 } ms_bayes_scored;
 
 int ms_bayes_weigh(const ms_bayes_mixture *mixture, const ms_bayes_around *around, int64_t bin_count,

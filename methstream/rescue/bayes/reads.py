@@ -21,10 +21,7 @@ SCORED_PLACE = np.dtype(
         ("depth", np.float16),
         ("starts", np.float16),  # of the other fragments around the place
         ("read", np.uint8),  # changes from one read to the next
-        (
-            "repeat_starts",
-            np.uint8,
-        ),  # the same over the whole repeat, as a log in steps; or 0 if the read's list is cut
+        ("repeat_starts", np.uint8),  # an index of _STARTS_BY_STEP, or 0 if the read's list lacks some places
     ]
 )
 SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))  # numpy moves plain bytes several times faster than fields

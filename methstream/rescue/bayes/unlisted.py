@@ -1,8 +1,8 @@
-"""The chance that a read is from a copy that the reference lacks.
+"""The chance that a read is from an unlisted copy: one that the reference lacks.
 
-Such a copy shows in two ways: its reads may suit none of their places, and its family has more reads than the listed
-copies explain. Only the second shows a copy that is just like a listed one, and only the first can be trusted in a
-library with uneven coverage. So the sample tells how far the first goes with the second.
+Such a copy shows in two ways: its reads may suit none of their places, and its family is deeper than the listed copies
+explain. Only depth shows a copy that is just like a listed one, but libraries are uneven for other reasons too. So the
+sample tells how far the two go together.
 """
 
 from collections.abc import Sequence
@@ -14,83 +14,88 @@ from numpy.typing import NDArray
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.reads import ALIKE_SHARE, EVIDENCE_WEIGHT, MultireadBatch
 
-_EXTRA_COPIES = np.array([0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64])
-# Until the sample says more, one family in ten has extra copies, and depth is known to within a fifth.
-_PRIOR_FAMILIES = np.append(0.9, 0.1 * _EXTRA_COPIES[1:] ** -2.0 / (_EXTRA_COPIES[1:] ** -2.0).sum())
+# The unlisted copies that a family may have. The first is for a family that is too shallow, as after a deletion.
+_COPIES = np.array([0, 0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64])
+# Until the sample says more, one family in ten has some, and depth is known to within a fifth.
+_PRIOR_FAMILIES = np.array([0.02, 0.88, *(0.1 * _COPIES[2:] ** -2.0 / (_COPIES[2:] ** -2.0).sum())])
 _PRIOR_SPREAD = 0.2
-_DEPTH_READS = 2048  # are fitted to, at most
-_DEPTH_ITERATIONS = 20
-_LEAST_DEPTH = -3  # in spreads; a family that the sample has lost copies of should not widen them
-# One multiread in 50 suits none of its places, and so does every read that depth puts down to an extra copy.
+_DEPTH_READS, _DEPTH_ITERATIONS = 2048, 20
+_DEEPEST_FITTED = 8  # times the usual depth, or an organelle's reads would outnumber all others
+_SHALLOWEST = 1e-3
+# And one multiread in 50 suits none of its places, as does every read that depth puts down to an unlisted copy.
 _PRIOR_ODDS = 0.02
 _PRIOR_READS = 50
-_PRIOR_EXTRA_READS = 100  # about those of one family, whose extra copy may be just like a listed one
+_PRIOR_EXCESS_READS = 100  # about those of one copy
+# Where new copies are methylated like old ones, none of their reads is odd. So depth counts for this much regardless.
+_LEAST_TRUST_IN_DEPTH = 0.5
 _ITERATIONS = 100  # of EM; each is two small matrix products
 
 
-class ExtraCopies(NamedTuple):
-    """With m of them, a family's n places have (n + m) / n times the usual depth, give or take a lognormal error."""
+class FamilyDepths(NamedTuple):
+    """With m unlisted copies, a family's n places have (n + m) / n times the usual depth, with a lognormal error."""
 
     usual_starts: float
-    families: Floats = _PRIOR_FAMILIES  # the share of the reads whose family has each number
+    families: Floats = _PRIOR_FAMILIES  # the share of the reads for each of _COPIES
     spread: float = _PRIOR_SPREAD
 
     @classmethod
     def fitted(cls, reads: MultireadBatch, usual_starts: float) -> Self:
-        model, starts = cls(usual_starts), reads.repeat_starts()
-        chosen = np.flatnonzero(starts > 0)[:_DEPTH_READS]
-        starts, places = starts[chosen], reads.sizes[chosen]
+        model, depths = cls(usual_starts), reads.repeat_starts() / usual_starts
+        chosen = np.flatnonzero((depths > 0) & (depths < _DEEPEST_FITTED))[:_DEPTH_READS]
         for _ in range(_DEPTH_ITERATIONS):
-            posteriors, errors = model._posteriors(starts, places)
+            posteriors, errors = model._posteriors(depths[chosen], reads.sizes[chosen])
             families = posteriors.sum(axis=1) + _PRIOR_READS * _PRIOR_FAMILIES
-            squares = (posteriors * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
-            model = cls(usual_starts, families / families.sum(), np.sqrt(squares / families.sum()))
+            squares = (posteriors[1:] * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
+            model = cls(usual_starts, families / families.sum(), np.sqrt(squares / families[1:].sum()))
         return model
 
-    def per_place(self, reads: MultireadBatch) -> Floats:
-        """For each read, those expected of its family, divided by its places."""
-        posteriors, _ = self._posteriors(reads.repeat_starts(), reads.sizes)
-        return _EXTRA_COPIES @ posteriors / reads.sizes
+    def excess(self, reads: MultireadBatch) -> Floats:
+        """The expected m / n of each read."""
+        posteriors, _ = self._posteriors(reads.repeat_starts() / self.usual_starts, reads.sizes)
+        return _COPIES @ posteriors / reads.sizes
 
-    def _posteriors(self, starts: Floats, places: Floats) -> tuple[Floats, Floats]:
-        """[extra copies, read], and the errors in the log of depth that they imply."""
-        expected = np.log1p(_EXTRA_COPIES[:, None] / places)
-        depths = np.log(np.maximum(starts / self.usual_starts, np.exp(_LEAST_DEPTH * self.spread)))
-        errors = np.minimum(depths, expected[-1]) - expected
-        logs = -0.5 * (errors / self.spread) ** 2
-        joint = self.families[:, None] * np.exp(logs - logs.max(axis=0))
+    def _posteriors(self, depths: Floats, places: NDArray[np.intp]) -> tuple[Floats, Floats]:
+        """[copies, read], and for all but the first the error in the log of depth."""
+        # More reads come from where the error is positive.
+        expected = np.log1p(_COPIES[1:, None] / places) + self.spread**2 / 2
+        errors = np.minimum(np.log(np.maximum(depths, _SHALLOWEST)), expected[-1]) - expected
+        densities = np.exp(-0.5 * (errors / self.spread) ** 2) / (self.spread * np.sqrt(2 * np.pi))
+        too_shallow = np.where(depths < 1, np.maximum(depths, _SHALLOWEST), 0)  # any depth under the usual is as likely
+        joint = self.families[:, None] * np.vstack([too_shallow, densities])
         return joint / joint.sum(axis=0), errors
 
 
 class UnlistedCopies(NamedTuple):
-    """The odds that a read suits none of its places are `odds` + `odds_per_extra` * its extra copies per place."""
+    """The odds that a read suits none of its places are `odds` + `odds_per_excess` * its excess."""
 
-    extra: ExtraCopies
+    depths: FamilyDepths
     odds: float
-    odds_per_extra: float
+    odds_per_excess: float
     kinds: NDArray[np.float32]  # the share of such reads that have each unlisted origin
 
     @classmethod
     def fitted(cls, sample: Sequence[MultireadBatch], usual_starts: float) -> Self:
-        extra, known = ExtraCopies.fitted(sample[0], usual_starts), [reads.known() for reads in sample]
-        per_place = np.concatenate([*map(extra.per_place, known)], dtype=np.float32)
+        depths, known = FamilyDepths.fitted(sample[0], usual_starts), [reads.known() for reads in sample]
+        excess = np.concatenate([*map(depths.excess, known)], dtype=np.float32)
         origins = np.asfortranarray(np.concatenate([reads.origins() for reads in known]), np.float32)  # for speed
         listed, by_kind = origins[:, 0], origins[:, 1:]
         prior_kinds = np.full(by_kind.shape[1], 1 / by_kind.shape[1], np.float32)
-        odds, odds_per_extra, kinds = _PRIOR_ODDS, 1.0, prior_kinds
+        odds, odds_per_excess, kinds = _PRIOR_ODDS, 1.0, prior_kinds
         for _ in range(_ITERATIONS):
-            own_odds, unlisted = odds + odds_per_extra * per_place, by_kind @ kinds
+            own_odds, unlisted = odds + odds_per_excess * excess, by_kind @ kinds
             inverse = 1 / (listed + own_odds * unlisted)
             kinds = kinds * (own_odds * inverse @ by_kind) + prior_kinds
             kinds /= kinds.sum()
             found, expected = unlisted * inverse, 1 / (1 + own_odds)
             odds = float((odds * found.sum() + _PRIOR_READS * _PRIOR_ODDS) / (expected.sum() + _PRIOR_READS))
-            extra_reads = odds_per_extra * (found @ per_place) + _PRIOR_EXTRA_READS
-            odds_per_extra = float(extra_reads / (expected @ per_place + _PRIOR_EXTRA_READS))
-        return cls(extra, odds, odds_per_extra, kinds)
+            excess_reads = odds_per_excess * (found @ excess) + _PRIOR_EXCESS_READS
+            odds_per_excess = float(excess_reads / (expected @ excess + _PRIOR_EXCESS_READS))
+        return cls(depths, odds, odds_per_excess, kinds)
 
     def chance_listed(self, reads: MultireadBatch) -> Floats:
-        origins, odds = reads.origins(), self.odds + self.odds_per_extra * self.extra.per_place(reads)
-        listed, unlisted = origins[:, 0] ** EVIDENCE_WEIGHT, (odds * (origins[:, 1:] @ self.kinds)) ** EVIDENCE_WEIGHT
-        # A read of a copy that is just like a listed one suits that place, so the others stand in for it.
-        return listed / (listed + unlisted) / (1 + ALIKE_SHARE * odds)
+        origins, excess = reads.origins(), self.depths.excess(reads)
+        odd = (self.odds + self.odds_per_excess * excess) * (origins[:, 1:] @ self.kinds)
+        listed, unlisted = origins[:, 0] ** EVIDENCE_WEIGHT, odd**EVIDENCE_WEIGHT
+        # A read of a copy that is just like a listed one suits that place, so the odd reads stand in for it.
+        unseen = ALIKE_SHARE * (self.odds + max(self.odds_per_excess, _LEAST_TRUST_IN_DEPTH) * excess)
+        return listed / (listed + unlisted) / (1 + unseen)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from methstream.rescue.bayes.reads import MultireadBatch
-from methstream.rescue.bayes.unlisted import ExtraCopies, UnlistedCopies
+from methstream.rescue.bayes.unlisted import FamilyDepths, UnlistedCopies
 from tests.rescue.bayes.conftest import places_of
 
 USUAL_STARTS = 60
@@ -20,8 +20,8 @@ def reads_of(depths=1, is_odd=False, spread=0.1, **fields):
     return MultireadBatch(places)
 
 
-def chances_listed(reads):
-    return UnlistedCopies.fitted([reads], USUAL_STARTS).chance_listed(reads)
+def chances_listed(reads, batches=1):
+    return UnlistedCopies.fitted([reads] * batches, USUAL_STARTS).chance_listed(reads)
 
 
 def one_in(number):
@@ -45,21 +45,23 @@ def test_mismatches_alone_can_show_a_diverged_copy():
     assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 0.5 / 3), abs=0.005)
 
 
-def test_the_fit_finds_the_families_with_extra_copies_and_the_spread_of_depth():
+def test_the_fit_finds_the_families_with_unlisted_copies_and_the_spread_of_depth():
     extra = np.select([one_in(10), one_in(2)], [6, 1], 0)
     reads = reads_of(1 + extra / 2, spread=0.08)
-    fitted = ExtraCopies.fitted(reads, USUAL_STARTS)
+    fitted = FamilyDepths.fitted(reads, USUAL_STARTS)
     assert fitted.spread == pytest.approx(0.08, abs=0.01)
-    assert fitted.families[[0, 1, 5]] == pytest.approx([0.5, 0.4, 0.1], abs=0.02)
-    assert [np.median(fitted.per_place(reads)[extra == count]) for count in (0, 1, 6)] == pytest.approx(
+    assert fitted.families[[1, 2, 6]] == pytest.approx([0.5, 0.4, 0.1], abs=0.02)
+    assert [np.median(fitted.excess(reads)[extra == count]) for count in (0, 1, 6)] == pytest.approx(
         [0, 0.5, 3], abs=0.02
     )
 
 
-@pytest.mark.parametrize("depth", [0.01, 500], ids=["lost", "beyond the last number"])
-def test_a_few_extreme_families_do_not_hide_an_extra_copy(depth):
-    reads = reads_of(np.select([one_in(50), one_in(5)], [depth, 1.5], 1))
-    assert ExtraCopies.fitted(reads, USUAL_STARTS).spread < 0.12
+@pytest.mark.parametrize(("depth", "every"), [(0.01, 8), (0.5, 8), (500, 2)], ids=["lost", "half lost", "organelle"])
+def test_families_of_other_depths_do_not_hide_an_unlisted_copy(depth, every):
+    reads = reads_of(np.select([one_in(every), one_in(7)], [depth, 1.5], 1))
+    fitted = FamilyDepths.fitted(reads, USUAL_STARTS)
+    assert fitted.spread == pytest.approx(0.1, abs=0.015)
+    assert np.median(fitted.excess(reads)[one_in(7) & ~one_in(every)]) == pytest.approx(0.5, abs=0.02)
 
 
 def test_families_of_the_usual_depth_do_not_pay_for_the_unlisted_copies_of_others():
@@ -68,11 +70,13 @@ def test_families_of_the_usual_depth_do_not_pay_for_the_unlisted_copies_of_other
     assert np.median(listed[one_in(2) & ~one_in(6)]) == pytest.approx(1 / (1 + 0.5 * 0.5), abs=0.02)
 
 
-def test_a_deep_family_is_doubted_though_none_of_its_reads_is_odd():
-    listed = chances_listed(reads_of(np.where(one_in(30), 1.5, 1)))
+@pytest.mark.parametrize("batches", [1, 32])
+def test_a_deep_family_is_doubted_though_none_of_its_reads_is_odd(batches):
+    listed = chances_listed(reads_of(np.where(one_in(30), 1.5, 1)), batches)
     assert np.median(listed[one_in(30)]) < 0.9 < 0.99 < np.median(listed)
 
 
-@pytest.mark.parametrize(("depth", "spread"), [(1, 0.3), (1.4, 0.3), (1, 2), (1e-3, 0.1)])
-def test_uneven_coverage_costs_little_if_no_odd_reads_go_with_it(depth, spread):
-    assert np.percentile(chances_listed(reads_of(depth, spread=spread)), 10) > 0.97
+@pytest.mark.parametrize(("depth", "spread"), [(1, 0.3), (0.7, 0.3), (1e-3, 0.1)])
+def test_uneven_or_shallow_repeats_are_not_taken_for_unlisted_copies(depth, spread):
+    reads = reads_of(depth * np.exp(spread**2 / 2), spread=spread)  # as the reads see it
+    assert np.percentile(chances_listed(reads), 10) > 0.97
