@@ -30,7 +30,7 @@ SCORED_BYTES = np.dtype((np.void, SCORED_PLACE.itemsize))  # numpy moves plain b
 # share, so at face value the reads just over a cutoff are less often right than it says.
 EVIDENCE_WEIGHT = 0.85
 # Until its own reads show otherwise, a copy is as likely as not to be methylated like another of its family.
-ALIKE_SHARE = 0.5
+_ALIKE_SHARE = 0.5
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
 _NEAR_TIE_ODDS = 2.0
 _ROUNDING = 1e-4  # more than a posterior gains from being stored in single precision
@@ -107,7 +107,7 @@ class MultireadBatch:
 
     def _pooled_posteriors(self) -> tuple[Floats, Floats]:
         """Each place's, and the greatest of its read's."""
-        rules = ffi.new("ms_bayes_comparison *", (EVIDENCE_WEIGHT, ALIKE_SHARE, _NEAR_TIE_ODDS))
+        rules = ffi.new("ms_bayes_comparison *", (EVIDENCE_WEIGHT, _ALIKE_SHARE, _NEAR_TIE_ODDS))
         places, (posteriors, best) = ffi.from_buffer("ms_bayes_scored[]", self.places), np.empty((2, len(self.places)))
         lib.ms_bayes_compare_places(rules, places, len(places), pointer(posteriors), pointer(best))
         return posteriors, best

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.hmm.model import Floats
-from methstream.rescue.bayes.reads import ALIKE_SHARE, EVIDENCE_WEIGHT, MultireadBatch
+from methstream.rescue.bayes.reads import EVIDENCE_WEIGHT, MultireadBatch
 
 # The unlisted copies that a family may have. The first is for a family that is too shallow, as after a deletion.
 _COPIES = np.array([0, 0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64])
@@ -27,7 +27,7 @@ _PRIOR_ODDS = 0.02
 _PRIOR_READS = 50
 _PRIOR_EXCESS_READS = 100  # about those of one copy
 # Where new copies are methylated like old ones, none of their reads is odd. So depth counts for this much regardless.
-_LEAST_TRUST_IN_DEPTH = 0.5
+_LEAST_TRUST_IN_DEPTH = 0.25
 _ITERATIONS = 100  # of EM; each is two small matrix products
 
 
@@ -96,6 +96,6 @@ class UnlistedCopies(NamedTuple):
         origins, excess = reads.origins(), self.depths.excess(reads)
         odd = (self.odds + self.odds_per_excess * excess) * (origins[:, 1:] @ self.kinds)
         listed, unlisted = origins[:, 0] ** EVIDENCE_WEIGHT, odd**EVIDENCE_WEIGHT
-        # A read of a copy that is just like a listed one suits that place, so the odd reads stand in for it.
-        unseen = ALIKE_SHARE * (self.odds + max(self.odds_per_excess, _LEAST_TRUST_IN_DEPTH) * excess)
+        # A copy is as likely as not to be just like a listed one. Its reads then suit that place, and are not odd.
+        unseen = self.odds + max(self.odds_per_excess, _LEAST_TRUST_IN_DEPTH) * excess
         return listed / (listed + unlisted) / (1 + unseen)

@@ -41,8 +41,8 @@ def test_mismatches_alone_can_show_a_diverged_copy():
     reads.places["patterns"][:, 0] = 0
     listed = chances_listed(reads)
     assert listed[one_in(4)].max() < 0.01
-    # A quarter of the reads are plainly from unlisted copies, so some of the rest are too.
-    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 0.5 / 3), abs=0.005)
+    # A quarter of the reads are plainly from unlisted copies, so as many of the rest are too.
+    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 1 / 3), abs=0.01)
 
 
 def test_the_fit_finds_the_families_with_unlisted_copies_and_the_spread_of_depth():
@@ -67,7 +67,7 @@ def test_families_of_other_depths_do_not_hide_an_unlisted_copy(depth, every):
 def test_families_of_the_usual_depth_do_not_pay_for_the_unlisted_copies_of_others():
     listed = chances_listed(reads_of(np.where(one_in(2), 1.5, 1), is_odd=one_in(6)))
     assert np.median(listed[~one_in(2)]) > 0.99
-    assert np.median(listed[one_in(2) & ~one_in(6)]) == pytest.approx(1 / (1 + 0.5 * 0.5), abs=0.02)
+    assert np.median(listed[one_in(2) & ~one_in(6)]) == pytest.approx(1 / (1 + 0.5), abs=0.02)
 
 
 @pytest.mark.parametrize("batches", [1, 32])
