@@ -5,17 +5,19 @@ explain. Only depth shows a copy that is just like a listed one, but libraries a
 sample tells how far the two go together.
 """
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.core import lib
 from methstream.hmm.model import Floats
 from methstream.rescue.bayes.reads import EVIDENCE_WEIGHT, MultireadBatch
 
 # The unlisted copies that a family may have. The first is for a family that is too shallow, as after a deletion.
-_COPIES = np.array([0, 0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64])
+_COPIES = np.array([0, 0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64], np.float32)
 # Until the sample says more, one family in ten has some, and depth is known to within a fifth.
 _PRIOR_FAMILIES = np.array([0.02, 0.88, *(0.1 * _COPIES[2:] ** -2.0 / (_COPIES[2:] ** -2.0).sum())])
 _PRIOR_SPREAD = 0.2
@@ -35,7 +37,7 @@ class FamilyDepths(NamedTuple):
     """With m unlisted copies, a family's n places have (n + m) / n times the usual depth, with a lognormal error."""
 
     usual_starts: float
-    families: Floats = _PRIOR_FAMILIES  # the share of the reads for each of _COPIES
+    families: NDArray[np.floating] = _PRIOR_FAMILIES  # the share of the reads for each of _COPIES
     spread: float = _PRIOR_SPREAD
 
     @classmethod
@@ -46,22 +48,26 @@ class FamilyDepths(NamedTuple):
             posteriors, errors = model._posteriors(depths[chosen], reads.sizes[chosen])
             families = posteriors.sum(axis=1) + _PRIOR_READS * _PRIOR_FAMILIES
             squares = (posteriors[1:] * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
-            model = cls(usual_starts, families / families.sum(), np.sqrt(squares / families[1:].sum()))
+            model = cls(
+                usual_starts, (families / families.sum()).astype(np.float32), math.sqrt(squares / families[1:].sum())
+            )
         return model
 
     def excess(self, reads: MultireadBatch) -> Floats:
         """The expected m / n of each read."""
         posteriors, _ = self._posteriors(reads.repeat_starts() / self.usual_starts, reads.sizes)
-        return _COPIES @ posteriors / reads.sizes
+        excess: Floats = _COPIES @ posteriors / reads.sizes
+        return excess
 
-    def _posteriors(self, depths: Floats, places: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    def _posteriors(self, depths: NDArray[Any], places: NDArray[Any]) -> tuple[Floats, Floats]:
         """[copies, read], and for all but the first the error in the log of depth."""
-        # More reads come from where the error is positive.
-        expected = np.log1p(_COPIES[1:, None] / places) + self.spread**2 / 2
-        errors = np.minimum(np.log(np.maximum(depths, _SHALLOWEST)), expected[-1]) - expected
-        densities = np.exp(-0.5 * (errors / self.spread) ** 2) / (self.spread * np.sqrt(2 * np.pi))
-        too_shallow = np.where(depths < 1, np.maximum(depths, _SHALLOWEST), 0)  # any depth under the usual is as likely
-        joint = self.families[:, None] * np.vstack([too_shallow, densities])
+        depths, places = depths.clip(min=_SHALLOWEST).astype(np.float32), places.astype(np.float32)  # for speed
+        expected = np.log1p(_COPIES[1:, None] / places) + self.spread**2 / 2  # since deep families have more reads
+        errors = np.minimum(np.log(depths), expected[-1]) - expected
+        logs = np.maximum(-0.5 * (errors / self.spread) ** 2, lib.MS_BAYES_NEGLIGIBLE)
+        too_shallow = depths * (depths < 1)  # any depth under the usual is as likely
+        joint = np.vstack([too_shallow, np.exp(logs) / (self.spread * math.sqrt(2 * math.pi))])
+        joint *= self.families[:, None]
         return joint / joint.sum(axis=0), errors
 
 
