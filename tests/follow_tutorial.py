@@ -59,7 +59,7 @@ def test_every_picture_that_it_names_is_drawn(folder):
 def test_the_reads_fare_as_it_says(folder, sample):
     rescue, count = figures(folder, sample, "bamrescue"), figures(folder, sample, "cgcount")
     assert rescue["unaligned_reads"] / rescue["reads"] == pytest.approx(0.12, abs=0.02)
-    assert rescue["placed"] / rescue["multireads"] == pytest.approx(1 / 5, abs=0.08)
+    assert rescue["placed"] / rescue["multireads"] == pytest.approx(1 / 4, abs=0.08)
     assert count["dropped_duplicate"] / count["records"] == pytest.approx(0.04, abs=0.01)
     assert count["unconverted_share"] == pytest.approx(0.01, abs=0.005)
 

@@ -28,7 +28,7 @@ static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t 
                   high.with_multireads - low.with_multireads};
 }
 
-static int is_repeat(sums some) { return some.with_multireads && STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
+static int is_repeat(sums some) { return STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
 
 static void average_over_repeats(const sums *before, int64_t count, ms_bayes_reaches reaches, ms_bayes_around *around) {
     int64_t reach = reaches.coverage_bins, flank = reaches.flank_bins;

@@ -30,6 +30,7 @@ _PRIOR_READS = 50
 _PRIOR_EXCESS_READS = 100  # about those of one copy
 # Where new copies are methylated like old ones, none of their reads is odd. So depth counts for this much regardless.
 _LEAST_TRUST_IN_DEPTH = 0.25
+_DIVERGED_SEEN = 0.5  # the share of a diverged copy's reads that their mismatches alone give away
 _ITERATIONS = 100  # of EM; each is two small matrix products
 
 
@@ -48,9 +49,8 @@ class FamilyDepths(NamedTuple):
             posteriors, errors = model._posteriors(depths[chosen], reads.sizes[chosen])
             families = posteriors.sum(axis=1) + _PRIOR_READS * _PRIOR_FAMILIES
             squares = (posteriors[1:] * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
-            model = cls(
-                usual_starts, (families / families.sum()).astype(np.float32), math.sqrt(squares / families[1:].sum())
-            )
+            spread = math.sqrt(squares / families[1:].sum())
+            model = cls(usual_starts, (families / families.sum()).astype(np.float32), spread)
         return model
 
     def excess(self, reads: MultireadBatch) -> Floats:
@@ -102,6 +102,7 @@ class UnlistedCopies(NamedTuple):
         origins, excess = reads.origins(), self.depths.excess(reads)
         odd = (self.odds + self.odds_per_excess * excess) * (origins[:, 1:] @ self.kinds)
         listed, unlisted = origins[:, 0] ** EVIDENCE_WEIGHT, odd**EVIDENCE_WEIGHT
-        # A copy is as likely as not to be just like a listed one. Its reads then suit that place, and are not odd.
-        unseen = self.odds + max(self.odds_per_excess, _LEAST_TRUST_IN_DEPTH) * excess
+        # A copy is as likely as not to be methylated like a listed one. Its reads are then not odd, unless diverged.
+        hidden = 1 - _DIVERGED_SEEN * self.kinds[lib.MS_BAYES_PATTERNS :].sum()
+        unseen = hidden * self.odds + max(self.odds_per_excess, _LEAST_TRUST_IN_DEPTH) * excess
         return listed / (listed + unlisted) / (1 + unseen)

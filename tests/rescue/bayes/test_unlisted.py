@@ -41,8 +41,13 @@ def test_mismatches_alone_can_show_a_diverged_copy():
     reads.places["patterns"][:, 0] = 0
     listed = chances_listed(reads)
     assert listed[one_in(4)].max() < 0.01
-    # A quarter of the reads are plainly from unlisted copies, so as many of the rest are too.
-    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 1 / 3), abs=0.01)
+    # A quarter of the reads are plainly from unlisted copies, so some of the rest are too.
+    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 0.5 / 3), abs=0.01)
+
+
+def test_as_many_reads_are_unseen_as_are_odd_in_methylation_alone():
+    listed = chances_listed(reads_of(is_odd=one_in(4), diverged=-20))
+    assert np.median(listed[~one_in(4)]) == pytest.approx(1 / (1 + 1 / 3), abs=0.01)
 
 
 def test_the_fit_finds_the_families_with_unlisted_copies_and_the_spread_of_depth():
