@@ -45,8 +45,9 @@ class FamilyDepths(NamedTuple):
     def fitted(cls, reads: MultireadBatch, usual_starts: float) -> Self:
         model, depths = cls(usual_starts), reads.repeat_starts() / usual_starts
         chosen = np.flatnonzero((depths > 0) & (depths < _DEEPEST_FITTED))[:_DEPTH_READS]
+        places = _listed_copies(reads)[chosen]
         for _ in range(_DEPTH_ITERATIONS):
-            posteriors, errors = model._posteriors(depths[chosen], reads.sizes[chosen])
+            posteriors, errors = model._posteriors(depths[chosen], places)
             families = posteriors.sum(axis=1) + _PRIOR_READS * _PRIOR_FAMILIES
             squares = (posteriors[1:] * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
             spread = math.sqrt(squares / families[1:].sum())
@@ -55,13 +56,14 @@ class FamilyDepths(NamedTuple):
 
     def excess(self, reads: MultireadBatch) -> Floats:
         """The expected m / n of each read."""
-        posteriors, _ = self._posteriors(reads.repeat_starts() / self.usual_starts, reads.sizes)
-        excess: Floats = _COPIES @ posteriors / reads.sizes
+        places = _listed_copies(reads)
+        posteriors, _ = self._posteriors(reads.repeat_starts() / self.usual_starts, places)
+        excess: Floats = _COPIES @ posteriors / places
         return excess
 
     def _posteriors(self, depths: NDArray[Any], places: NDArray[Any]) -> tuple[Floats, Floats]:
         """[copies, read], and for all but the first the error in the log of depth."""
-        depths, places = depths.clip(min=_SHALLOWEST).astype(np.float32), places.astype(np.float32)  # for speed
+        depths = depths.clip(min=_SHALLOWEST).astype(np.float32)  # for speed
         expected = np.log1p(_COPIES[1:, None] / places) + self.spread**2 / 2  # since deep families have more reads
         errors = np.minimum(np.log(depths), expected[-1]) - expected
         logs = np.maximum(-0.5 * (errors / self.spread) ** 2, lib.MS_BAYES_NEGLIGIBLE)
@@ -69,6 +71,11 @@ class FamilyDepths(NamedTuple):
         joint = np.vstack([too_shallow, np.exp(logs) / (self.spread * math.sqrt(2 * math.pi))])
         joint *= self.families[:, None]
         return joint / joint.sum(axis=0), errors
+
+
+def _listed_copies(reads: MultireadBatch) -> NDArray[np.float32]:
+    """A unique mate leaves a read one place, but its repeat has more."""
+    return reads.sizes.clip(min=2).astype(np.float32)
 
 
 class UnlistedCopies(NamedTuple):

@@ -69,6 +69,12 @@ def test_families_of_other_depths_do_not_hide_an_unlisted_copy(depth, every):
     assert np.median(fitted.excess(reads)[one_in(7) & ~one_in(every)]) == pytest.approx(0.5, abs=0.02)
 
 
+def test_a_read_that_its_mate_leaves_one_place_shares_the_doubt_of_its_family():
+    reads = reads_of(np.where(one_in(10), 1.5, 1))
+    anchored = reads.subset(np.arange(2 * READS) % 2 == 0)
+    assert np.median(chances_listed(anchored)[one_in(10)]) < 0.9
+
+
 def test_families_of_the_usual_depth_do_not_pay_for_the_unlisted_copies_of_others():
     listed = chances_listed(reads_of(np.where(one_in(2), 1.5, 1), is_odd=one_in(6)))
     assert np.median(listed[~one_in(2)]) > 0.99
