@@ -71,7 +71,7 @@ def test_families_of_other_depths_do_not_hide_an_unlisted_copy(depth, every):
 
 def test_a_read_that_its_mate_leaves_one_place_shares_the_doubt_of_its_family():
     reads = reads_of(np.where(one_in(10), 1.5, 1))
-    anchored = reads.subset(np.arange(2 * READS) % 2 == 0)
+    anchored = MultireadBatch(reads.places[::2].copy())
     assert np.median(chances_listed(anchored)[one_in(10)]) < 0.9
 
 
