@@ -24,7 +24,6 @@ _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix produ
 _SPACING = 16  # the fit takes every so many bins, since close windows hold the same reads
 _MOST_STARTS = 60_000  # that half precision holds
 _USUAL_WITHIN = 4  # times that of the median read; beyond lie organelles, and what a targeted library did not aim at
-_STARTS_BY_BITS = np.nan_to_num(np.arange(1 << 16, dtype=np.uint16).view(np.float16)).astype(np.float64)
 
 
 def surroundings(part: TilePart) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -39,7 +38,8 @@ def surroundings(part: TilePart) -> tuple[NDArray[Any], NDArray[Any]]:
 
 class Coverage:
     def __init__(self) -> None:
-        self._windows = np.zeros((2, len(_STARTS_BY_BITS)), np.int64)  # [is_unique, starts in half precision]
+        self._starts = np.nan_to_num(np.arange(1 << 16, dtype=np.uint16).view(np.float16)).astype(np.float64)  # by bits
+        self._windows = np.zeros((2, len(self._starts)), np.int64)  # [is_unique, starts in half precision]
 
     def add(self, sample: NDArray[Any]) -> None:
         bits = sample["starts"].round().clip(0, _MOST_STARTS).astype(np.float16).view(np.uint16)
@@ -50,7 +50,7 @@ class Coverage:
         seen = 1 + np.flatnonzero(self._windows[1, 1:])
         if not len(seen):
             return _MOST_STARTS
-        starts, windows = _STARTS_BY_BITS[seen], self._windows[1, seen]
+        starts, windows = self._starts[seen], self._windows[1, seen]
         reads = np.cumsum(starts * windows)
         median = starts[reads.searchsorted(reads[-1] / 2)]
         return float(np.average(starts, weights=windows * (abs(np.log(starts / median)) <= np.log(_USUAL_WITHIN))))
@@ -58,7 +58,7 @@ class Coverage:
     def fitted_scores(self) -> NDArray[np.float32]:
         """The log of the mean rate of reads, given the starts around a place as the bits of a half-precision float."""
         seen = np.flatnonzero(self._windows.any(axis=0))
-        windows, likelihoods = self._windows[:, seen].sum(axis=0), _poisson(_STARTS_BY_BITS[seen])
+        windows, likelihoods = self._windows[:, seen].sum(axis=0), _poisson(self._starts[seen])
         weights = np.full(len(_RATES), 1 / len(_RATES))
         for _ in range(_ITERATIONS):
             expected_windows = weights * (windows / (likelihoods @ weights) @ likelihoods)
@@ -66,7 +66,7 @@ class Coverage:
             weights = (expected_windows + 1 / len(_RATES)) / (windows.sum() + 1)
         posteriors = _poisson(_COUNTS) * weights
         scores = np.log(posteriors @ _RATES / posteriors.sum(axis=1))
-        return np.interp(_STARTS_BY_BITS, _COUNTS, scores).astype(np.float32)
+        return np.interp(self._starts, _COUNTS, scores).astype(np.float32)
 
 
 def _poisson(counts: Floats) -> Floats:

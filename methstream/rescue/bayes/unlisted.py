@@ -45,9 +45,9 @@ class FamilyDepths(NamedTuple):
     def fitted(cls, reads: MultireadBatch, usual_starts: float) -> Self:
         model, depths = cls(usual_starts), reads.repeat_starts() / usual_starts
         chosen = np.flatnonzero((depths > 0) & (depths < _DEEPEST_FITTED))[:_DEPTH_READS]
-        places = _listed_copies(reads)[chosen]
+        depths, places = depths[chosen], _listed_copies(reads)[chosen]
         for _ in range(_DEPTH_ITERATIONS):
-            posteriors, errors = model._posteriors(depths[chosen], places)
+            posteriors, errors = model._posteriors(depths, places)
             families = posteriors.sum(axis=1) + _PRIOR_READS * _PRIOR_FAMILIES
             squares = (posteriors[1:] * errors**2).sum() + _PRIOR_READS * _PRIOR_SPREAD**2
             spread = math.sqrt(squares / families[1:].sum())
