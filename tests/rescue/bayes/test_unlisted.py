@@ -29,11 +29,11 @@ def one_in(number):
 
 
 @pytest.mark.parametrize(
-    ("fields", "expected"), [({}, 1 / 3), ({"depth": np.tile([5, 0.9], READS)}, 0.02), ({"repeat_starts": 0}, 0.02)]
+    ("fields", "expected"), [({}, 0.25), ({"depth": np.tile([5, 0.9], READS)}, 0.02), ({"repeat_starts": 0}, 0.02)]
 )
-def test_the_odds_of_unlisted_copies_come_from_reads_whose_places_are_known(fields, expected):
+def test_the_share_of_unlisted_copies_comes_from_reads_whose_places_are_known(fields, expected):
     fitted = UnlistedCopies.fitted([reads_of(is_odd=one_in(4), **fields)], USUAL_STARTS)
-    assert fitted.odds == pytest.approx(expected, abs=0.01)
+    assert fitted.odds / (1 + fitted.odds) == pytest.approx(expected, abs=0.005)
 
 
 def test_mismatches_alone_can_show_a_diverged_copy():
@@ -42,7 +42,7 @@ def test_mismatches_alone_can_show_a_diverged_copy():
     listed = chances_listed(reads)
     assert listed[one_in(4)].max() < 0.01
     # A quarter of the reads are plainly from unlisted copies, so some of the rest are too.
-    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 0.5 / 3), abs=0.01)
+    assert listed[~one_in(4)].mean() == pytest.approx(1 / (1 + 0.5 / 3), abs=0.005)
 
 
 def test_as_many_reads_are_unseen_as_are_odd_in_methylation_alone():
