@@ -43,12 +43,14 @@ bench: build
 
 # The suite under AddressSanitizer and UndefinedBehaviorSanitizer, in a copy of the tree. Needs gcc.
 # tests/leaks.py asks for the leak check itself, to pick out what our C allocated.
+# With intercept_tls_get_addr, gcc's leak check crashes whenever a thread-local block lies 16 bytes into a page
+# (google/sanitizers#1322). A sanitizer ends pytest at once, so its report must not be captured.
 sanitize: $(VENV)/.extra-test
 	tools/build-copy $(SANITIZED) $(RUN) gcc -fsanitize=address,undefined -fno-sanitize-recover=all
 	cd $(SANITIZED) && METHSTREAM_DATA=$(abspath ../shared/data) PYTHONPATH=$$PWD \
-		ASAN_OPTIONS=leak_check_at_exit=0:malloc_context_size=2 \
+		ASAN_OPTIONS=leak_check_at_exit=0:malloc_context_size=2:intercept_tls_get_addr=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
-		$(abspath $(RUN)) -m pytest $(TESTS)
+		$(abspath $(RUN)) -m pytest --capture=sys $(TESTS) || { find . -maxdepth 1 -name leaks.log -exec tail {} +; false; }
 
 # Coverage-guided fuzzing of each parser, or of those named in FUZZ. Needs clang with its sanitizer runtime.
 fuzz: $(VENV)/.extra-fuzz
