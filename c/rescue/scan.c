@@ -152,6 +152,7 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name)
             status = take_other_read(scanner, &record, &tags, by_name);
         }
         if (status < 0) return status;
+        if (record.contig >= 0 && record.contig < scanner->contig_count) scanner->has_records[record.contig] = 1;
         scanner->reads += ms_is_primary(&record);
         scanner->offset += record.end - record.start;
         records->used = record.end - records->data;

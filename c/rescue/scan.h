@@ -21,12 +21,14 @@ typedef struct {
     const uint8_t *record; /* NULL for none */
 } ms_waiting_mate;
 
-/* Zero it, then set the first four fields. */
+/* Zero it, then set the first six fields. */
 typedef struct {
     int32_t unique_mapq; /* a lower MAPQ marks a multiread */
     uint8_t has_bismark; /* among the header's aligners */
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
     int32_t library;    /* gives the strand of evidence with no tag */
+    int32_t contig_count;
+    uint8_t *has_records; /* of each contig, zero at first */
     int64_t offset, reads, unique_reads, unaligned_reads;
     ms_strand_check tags_against_flags; /* of the unique reads */
     int64_t untagged_reads;             /* unique, and with no strand tag */

@@ -95,6 +95,7 @@ def rescue_reads(
         count,
         stream.scanner.unique_reads,
         stream.fragment_lengths,
+        stream.has_records,
         candidates,
         placer.sample_spans,
         partial(stream.unique_reads, placer.anchors),

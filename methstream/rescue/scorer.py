@@ -46,6 +46,7 @@ class ScoringInput(NamedTuple):
     candidate_count: int  # of those to be scored
     unique_count: int  # at least as many as `unique_reads` gives
     fragment_lengths: NDArray[np.int64]  # how many unique proper pairs have each length
+    has_records: NDArray[np.uint8]  # whether the input has any on each contig
     candidates: Iterable[ByteArray]  # sorted ms_candidate structs, which can be read once
     # Spans where candidates start, spread over the genome, with about this many bases in all.
     sample_spans: Callable[[int], list[Span]]

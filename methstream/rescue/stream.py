@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from methstream.aligners.table import BISMARK, AlignerRun, governing_run
-from methstream.core import Bytes, ffi, lib
+from methstream.core import Bytes, ffi, lib, pointer
 from methstream.errors import DataError
 from methstream.io.alignments import Alignments
 from methstream.io.bgzf import Block
@@ -33,6 +33,8 @@ class RecordStream:
         has_bismark = any(run.aligner is BISMARK for run in runs)
         unique_mapq = governing_run(runs).aligner.unique_mapq
         self.scanner = ffi.new("ms_scanner *", {"unique_mapq": unique_mapq, "has_bismark": has_bismark})
+        self.has_records = np.zeros(len(alignments.header.contigs), np.uint8)
+        self.scanner.contig_count, self.scanner.has_records = len(self.has_records), pointer(self.has_records)
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.differences = Differences(self.scanner, alignments.fetch, runtime)
 

@@ -138,7 +138,7 @@ def reads_of_an_array(bench, copies, covered, missing):
         listed = "".join(places) + f" NH:i:{copies + missing}" if number % 2 else f"one2,+{start + 1},40M,0;"
         lines.append(f"m{number} 0 one {start + 1} 0 40M * 0 0 {bases} * YD:A:f XA:Z:{listed}")
     for contig, end in (("one2", 4900), ("rDNA", 4900), ("one", 4900 * covered)):
-        for start in range(0, end, 25):
+        for start in range(0, end, 10):  # as deep as the reads with two places, so that no copy seems missing
             bases = bench.genome[contig][start : start + 40].replace("C", "T")
             lines.append(f"{contig}{start} 0 {contig} {start + 1} 60 40M * 0 0 {bases} * YD:A:f")
     return lines

@@ -15,17 +15,18 @@ int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int6
 
 /* A repeat's ends are found to within 3 bins, and a stray multiread among unique ones makes none. */
 enum { REPEAT_REACH = 3, STARTS_FOR_EACH_MULTIREAD = 5 };
+enum { USUAL_READ_BASES = 100 }; /* no read starts so near before a gap or the end of a contig */
 
 /* Over the bins before one. */
 typedef struct {
     double starts, shared;
-    int32_t anchors, with_multireads;
+    int32_t anchors, with_multireads, with_room;
 } sums;
 
 static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t reach) {
     sums low = before[ms_max64(bin - reach, 0)], high = before[ms_min64(bin + reach + 1, count)];
     return (sums){high.starts - low.starts, high.shared - low.shared, high.anchors - low.anchors,
-                  high.with_multireads - low.with_multireads};
+                  high.with_multireads - low.with_multireads, high.with_room - low.with_room};
 }
 
 static int is_repeat(sums some) { return STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
@@ -39,7 +40,8 @@ static void average_over_repeats(const sums *before, int64_t count, ms_bayes_rea
             int64_t low = ms_max64(ms_min64(ms_max64(start, bin - flank), bin - reach), 0);
             int64_t high = ms_min64(ms_max64(ms_min64(end, bin + flank + 1), bin + reach + 1), count);
             double starts = before[high].starts - before[low].starts;
-            around[bin].repeat_starts = (float)starts * (float)(2 * reach + 1) / (float)(high - low);
+            int64_t bins = ms_max64(before[high].with_room - before[low].with_room, 1);
+            around[bin].repeat_starts = (float)starts * (float)(2 * reach + 1) / (float)bins;
         } while (++bin < end);
     }
 }
@@ -50,6 +52,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
     if (count < 0 || reach < 0 || reaches.flank_bins < reach) return MS_BAD_ARGUMENT;
     sums *before = malloc((size_t)(count + 1) * sizeof *before), so_far = {0};
     if (!before) return MS_NO_MEMORY;
+    const uint8_t *bases = window->reference.bases;
     for (int64_t bin = 0; bin < count; bin++) {
         before[bin] = so_far;
         so_far.starts += window->starts[bin] + shared[bin];
@@ -57,9 +60,10 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
         /* The bin where a multiread starts may begin in the flank, but the next one lies in the repeat. */
         so_far.anchors += window->reached[bin] & (bin && shared[bin - 1] > 0);
         so_far.with_multireads += shared[bin] > 0;
+        const uint8_t *first = bases + bin * MS_BAYES_BIN_BASES;
+        so_far.with_room += first[0] != MS_N && first[USUAL_READ_BASES] != MS_N;
     }
     before[count] = so_far;
-    const uint8_t *bases = window->reference.bases;
     for (int64_t bin = 0; bin < count; bin++) {
         sums near = sums_around(before, count, bin, reach), far = sums_around(before, count, bin, reaches.flank_bins);
         around[bin].starts = near.starts;

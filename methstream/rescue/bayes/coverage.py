@@ -24,6 +24,8 @@ _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix produ
 _SPACING = 16  # the fit takes every so many bins, since close windows hold the same reads
 _MOST_STARTS = 60_000  # that half precision holds
 _USUAL_WITHIN = 4  # times that of the median read; beyond lie organelles, and what a targeted library did not aim at
+# Starts in a window, about 10x. A deeper tile counts as this deep, or an organelle could outweigh the genome.
+_DEEPEST_TILE = 30
 
 
 def surroundings(part: TilePart) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -40,18 +42,23 @@ class Coverage:
     def __init__(self) -> None:
         self._starts = np.nan_to_num(np.arange(1 << 16, dtype=np.uint16).view(np.float16)).astype(np.float64)  # by bits
         self._windows = np.zeros((2, len(self._starts)), np.int64)  # [is_unique, starts in half precision]
+        self._unique_reads = np.zeros(len(self._starts))
 
     def add(self, sample: NDArray[Any]) -> None:
+        """The windows of one tile."""
         bits = sample["starts"].round().clip(0, _MOST_STARTS).astype(np.float16).view(np.uint16)
         np.add.at(self._windows, (sample["is_unique"], bits), 1)
+        unique = bits[sample["is_unique"] > 0]
+        starts = self._starts[unique]
+        if reads := starts.sum():
+            np.add.at(self._unique_reads, unique, starts * min(1, _DEEPEST_TILE * len(starts) / reads))
 
     def usual_starts(self) -> float:
         """The mean in a window outside repeats, or more than any has if no read lies there."""
-        seen = 1 + np.flatnonzero(self._windows[1, 1:])
+        seen = np.flatnonzero(self._unique_reads)
         if not len(seen):
             return _MOST_STARTS
-        starts, windows = self._starts[seen], self._windows[1, seen]
-        reads = np.cumsum(starts * windows)
+        starts, windows, reads = self._starts[seen], self._windows[1, seen], self._unique_reads[seen].cumsum()
         median = starts[reads.searchsorted(reads[-1] / 2)]
         return float(np.average(starts, weights=windows * (abs(np.log(starts / median)) <= np.log(_USUAL_WITHIN))))
 

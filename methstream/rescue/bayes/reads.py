@@ -69,6 +69,9 @@ class MultireadBatch:
         """Each read's mean over its places, or 0 if its list is cut."""
         return np.add.reduceat(_STARTS_BY_STEP[self.places["repeat_starts"]], self._starts) / self.sizes
 
+    def shallower_than(self, starts: float) -> "MultireadBatch":
+        return self.subset(np.repeat(self.repeat_starts() < starts, self.sizes))
+
     def known(self) -> "MultireadBatch":
         """The reads whose lists are whole, and whose places unique reads all show."""
         return self.subset(self._over_read(np.logical_and, self._is_known))

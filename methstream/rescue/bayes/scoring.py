@@ -1,6 +1,7 @@
 """Fit the sample, score every place along the genome, and then compare the places of each read."""
 
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +24,22 @@ _BATCH_PLACES = 1 << 14  # more than any read has
 # Few multireads have only known places. From one batch, the share of unlisted copies varies so much between replicates
 # that one may place half as many reads again as the other.
 _SAMPLE_BATCHES = 16
+_DEEPEST_FITTED = 3  # times the usual depth. Deeper families are not placed, and an organelle's would swamp the fits.
+# If more of the places lie on contigs without records, the input is a region cut out of a library. The other places
+# then look bare although they are not, so coverage is no evidence.
+_MOST_PLACES_OUTSIDE = 0.05
 _SPARE_TILES = 2  # they differ widely in cost, and no thread should wait behind a heavy one
 _SPARE_BATCHES = 4  # they are sorted back several at a time
 # A copy that the reference lacks may differ from the listed ones. Much beyond this, its reads would not be multireads.
 _DIVERGENCE = 0.01
 _LEAST_MISMATCH_RATE = 0.001  # about what errors alone give, for a sample with too few unique reads to measure it
+
+
+class ScoredPart(NamedTuple):
+    contig: int
+    serials: NDArray[np.int64]
+    places: NDArray[np.void]  # without the score of coverage
+    windows: NDArray[np.void]  # to fit that to
 
 
 class PlaceScorer:
@@ -48,14 +60,13 @@ class PlaceScorer:
         self._mixture.diverged_mismatch = np.log1p(_DIVERGENCE / mismatch_rate)
         self._mixture.diverged_base = -_DIVERGENCE
 
-    def score(self, part: TilePart) -> tuple[NDArray[np.int64], NDArray[np.void], NDArray[np.void]]:
-        """The serials, their scored places without the score of coverage, and windows to fit that to."""
+    def score(self, part: TilePart) -> ScoredPart:
         places, (around, sample) = self._places.explain(part), surroundings(part)
         scored = np.empty(len(places), SCORED_BYTES)
         bins = ffi.from_buffer("ms_bayes_around[]", around), len(around)
         given = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         check(lib.ms_bayes_weigh(self._mixture, *bins, *given, ffi.from_buffer("ms_bayes_scored[]", scored)))
-        return places["serial"].copy(), scored, sample
+        return ScoredPart(part.window.contig, places["serial"].copy(), scored, sample)
 
 
 def score(inputs: ScoringInput) -> Scores:
@@ -63,13 +74,18 @@ def score(inputs: ScoringInput) -> Scores:
     lib.ms_trim_heap()
     in_read_order = IndexSorter(inputs.candidate_count, SCORED_BYTES, inputs.runtime)
     parts = tile_parts(inputs.candidates, Pileup(inputs.differences(), inputs.fetch), inputs.runtime)
+    places_outside = 0
     with inputs.runtime.progress("scoring", inputs.candidate_count, " places") as advance:
-        for serials, scored, windows in inputs.runtime.map(scorer.score, parts, spare=_SPARE_TILES):
-            in_read_order.add(serials, scored)
-            coverage.add(windows)
-            advance(len(serials))
+        for part in inputs.runtime.map(scorer.score, parts, spare=_SPARE_TILES):
+            in_read_order.add(part.serials, part.places)
+            coverage.add(part.windows)
+            if not inputs.has_records[part.contig]:
+                places_outside += len(part.serials)
+            advance(len(part.serials))
     lib.ms_trim_heap()
     coverage_scores = coverage.fitted_scores()
+    if places_outside > _MOST_PLACES_OUTSIDE * inputs.candidate_count:
+        coverage_scores[:] = 0
 
     def with_coverage(chunk: NDArray[np.void]) -> NDArray[np.void]:
         places = chunk.view(SCORED_PLACE)
@@ -78,8 +94,9 @@ def score(inputs: ScoringInput) -> Scores:
 
     # Reads are in the order of a hash of their names, so the first batches are a random sample.
     batches = whole_reads(map(with_coverage, inputs.runtime.prefetch(in_read_order)), _BATCH_PLACES)
-    sample = list(islice(batches, _SAMPLE_BATCHES))
-    unlisted = UnlistedCopies.fitted(sample, coverage.usual_starts())
+    first, usual_starts = list(islice(batches, _SAMPLE_BATCHES)), coverage.usual_starts()
+    sample = [reads.shallower_than(_DEEPEST_FITTED * usual_starts) for reads in first]
+    unlisted = UnlistedCopies.fitted(sample, usual_starts)
     hidden = hidden_mixedness(np.concatenate([reads.known_mixedness() for reads in sample]))
 
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
@@ -90,4 +107,4 @@ def score(inputs: ScoringInput) -> Scores:
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden)
         return scores.astype(np.float32)
 
-    return inputs.runtime.map(log_posteriors, chain(iter(sample), batches), spare=_SPARE_BATCHES)
+    return inputs.runtime.map(log_posteriors, chain(iter(first), batches), spare=_SPARE_BATCHES)

@@ -22,7 +22,6 @@ _COPIES = np.array([0, 0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64], np.float32)
 _PRIOR_FAMILIES = np.array([0.02, 0.88, *(0.1 * _COPIES[2:] ** -2.0 / (_COPIES[2:] ** -2.0).sum())])
 _PRIOR_SPREAD = 0.2
 _DEPTH_READS, _DEPTH_ITERATIONS = 2048, 20
-_DEEPEST_FITTED = 8  # times the usual depth, or an organelle's reads would outnumber all others
 _SHALLOWEST = 1e-3
 # And one multiread in 50 suits none of its places, as does every read that depth puts down to an unlisted copy.
 _PRIOR_ODDS = 0.02
@@ -44,7 +43,7 @@ class FamilyDepths(NamedTuple):
     @classmethod
     def fitted(cls, reads: MultireadBatch, usual_starts: float) -> Self:
         model, depths = cls(usual_starts), reads.repeat_starts() / usual_starts
-        chosen = np.flatnonzero((depths > 0) & (depths < _DEEPEST_FITTED))[:_DEPTH_READS]
+        chosen = np.flatnonzero(depths)[:_DEPTH_READS]
         depths, places = depths[chosen], _listed_copies(reads)[chosen]
         for _ in range(_DEPTH_ITERATIONS):
             posteriors, errors = model._posteriors(depths, places)

@@ -1,6 +1,7 @@
 """Whole samples: the fits, and whether the posteriors can be believed."""
 
 import numpy as np
+import pysam
 import pytest
 
 from methstream.cli import bamrescue
@@ -43,6 +44,39 @@ def assert_believable(found, least_placed):
 def test_posteriors_can_be_believed(tmp_path, design, least_placed):
     inputs = simulated(tmp_path, contigs=(200_000, 100_000), depth=20, **design)
     assert_believable(placements(*inputs, tmp_path / "out.bam"), least_placed)
+
+
+def with_organelle(fasta, bam):
+    """The same library and a small unmethylated contig with repeats of its own."""
+    folder = bam.parent / "organelle"
+    folder.mkdir()
+    own_fasta, own_bam = simulated(folder, seed=9, contigs=(12_000,), depth=1500, profile="unmethylated")
+    (folder / "pt.sam").write_text(pysam.view("-h", "--no-PG", str(own_bam)).replace("chr1", "pt"))
+    (folder / "both.fa").write_text(fasta.read_text() + own_fasta.read_text().replace("chr1", "pt"))
+    pysam.merge("-u", str(folder / "both.bam"), str(bam), str(folder / "pt.sam"))
+    return folder / "both.fa", folder / "both.bam"
+
+
+def test_an_organelle_does_not_hide_that_the_reference_lacks_copies(tmp_path):
+    design = {"contigs": (150_000,), "depth": 20, "identical_share": 0.8, "silent_share": 0.5, "absent_share": 0.5}
+    fasta, bam = simulated(tmp_path, seed=4, **design)
+    alone = placements(fasta, bam, tmp_path / "out.bam")
+    placements(*with_organelle(fasta, bam), tmp_path / "out.bam")
+    beside = scoring.score_placements(tmp_path / "out.bam", scoring.multiread_names(bam))
+    assert beside.placed_and_right(0.9)[0] == pytest.approx(alone.placed_and_right(0.9)[0], rel=0.25)
+    assert beside.placed_and_right(0.9)[1] >= 0.93
+
+
+def test_a_contig_cut_out_of_a_library_does_not_attract_the_reads_of_the_others(tmp_path):
+    fasta, bam = simulated(tmp_path, contigs=(60_000,) * 6, depth=20)
+    part, output, is_from_there = tmp_path / "part.bam", tmp_path / "out.bam", []
+    for contig in (f"chr{number}" for number in range(1, 7)):
+        pysam.view("-u", "-e", f'rname == "{contig}"', "-o", str(part), str(bam), catch_stdout=False)
+        placements(fasta, part, output)
+        placed = pysam.view("-e", f'rname == "{contig}" && [rp] >= 0.9', str(output)).splitlines()
+        is_from_there += [line.split(":")[1] == contig for line in placed]
+    assert len(is_from_there) > 500
+    assert np.mean(is_from_there) >= 0.99
 
 
 def test_rice(shared, tmp_path):

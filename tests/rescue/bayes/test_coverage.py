@@ -8,10 +8,15 @@ from methstream.rescue.bayes.pileup import Window
 from methstream.rescue.bayes.tiles import TilePart
 
 
-def coverage_of(starts, is_unique=1):
-    coverage, sample = Coverage(), np.zeros(len(starts), AROUND)
+def tile_of(starts, is_unique=1):
+    sample = np.zeros(len(starts), AROUND)
     sample["starts"], sample["is_unique"] = starts, is_unique
-    coverage.add(sample)
+    return sample
+
+
+def coverage_of(starts, is_unique=1):
+    coverage = Coverage()
+    coverage.add(tile_of(starts, is_unique))
     return coverage
 
 
@@ -35,6 +40,13 @@ def test_the_usual_depth_is_that_of_ordinary_unique_sequence(starts, windows, is
     ordinary = np.random.default_rng(1).poisson(30, 10_000)
     coverage = coverage_of(np.append(ordinary, [starts] * windows), [1] * len(ordinary) + [is_unique] * windows)
     assert coverage.usual_starts() == pytest.approx(30, rel=0.01)
+
+
+@pytest.mark.parametrize("usual", [6, 60, 600])
+def test_an_organelle_with_most_of_the_reads_does_not_set_the_usual_depth(usual):
+    coverage = coverage_of(np.random.default_rng(1).poisson(usual, 2000))
+    coverage.add(tile_of([200 * usual] * 100))
+    assert coverage.usual_starts() == pytest.approx(usual, rel=0.03)
 
 
 def test_without_unique_sequence_no_depth_is_above_the_usual():
@@ -67,7 +79,10 @@ def test_the_depth_of_a_repeat_is_taken_as_far_as_its_multireads_run():
     generator, shared = np.random.default_rng(2), np.zeros(1000)
     for start, end in (0, 30), (100, 102), (200, 520), (530, 560), (700, 701), (980, 1000):
         shared[start:end] = generator.poisson(8, end - start) / 2
-    window = window_of(np.zeros(30_000, np.uint8), generator)
+    bases = np.zeros(30_000, np.uint8)
+    bases[6010:6200] = bases[20_000:] = 4  # a gap, and the contig's end
+    has_room = np.array([bases[start] != 4 and bases[start + 100] != 4 for start in range(100, 20_100, 20)])
+    window = window_of(bases, generator)
     around, _ = surroundings(TilePart(None, window, shared, slice(0)))
     starts = window.starts[:1000] + shared
     assert around["is_unique"].tolist() == (5 * sums_around(shared, 7) <= sums_around(starts, 7)).tolist()
@@ -77,5 +92,7 @@ def test_the_depth_of_a_repeat_is_taken_as_far_as_its_multireads_run():
         distance = abs(other - at)
         return distance <= 7 or (distance <= 100 and in_repeat[min(at, other) : max(at, other) + 1].all())
 
-    expected = [15 * starts[[counts_for(at, other) for other in range(1000)]].mean() for at in range(1000)]
-    assert around["repeat_starts"] == pytest.approx(expected)
+    counted = np.array([[counts_for(at, other) for other in range(1000)] for at in range(1000)])
+    assert around["repeat_starts"] == pytest.approx(
+        15 * counted @ starts / (counted & has_room).sum(axis=1).clip(min=1)
+    )

@@ -64,7 +64,7 @@ def test_the_fit_finds_the_families_with_unlisted_copies_and_the_spread_of_depth
 @pytest.mark.parametrize(("depth", "every"), [(0.01, 8), (0.5, 8), (500, 2)], ids=["lost", "half lost", "organelle"])
 def test_families_of_other_depths_do_not_hide_an_unlisted_copy(depth, every):
     reads = reads_of(np.select([one_in(every), one_in(7)], [depth, 1.5], 1))
-    fitted = FamilyDepths.fitted(reads, USUAL_STARTS)
+    fitted = FamilyDepths.fitted(reads.shallower_than(3 * USUAL_STARTS), USUAL_STARTS)
     assert fitted.spread == pytest.approx(0.1, abs=0.015)
     assert np.median(fitted.excess(reads)[one_in(7) & ~one_in(every)]) == pytest.approx(0.5, abs=0.02)
 
