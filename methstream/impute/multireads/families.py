@@ -7,6 +7,7 @@ that share, so without them the prior stands, however deep the multireads.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
@@ -69,7 +70,7 @@ class Families:
         return moves
 
 
-def by_type(values: Singles) -> Floats:
+def by_type(values: NDArray[np.floating]) -> Floats:
     """From [..., low or high, share, pair] to the sums [..., type]."""
     is_type = TYPE_OF[..., None] == np.arange(TYPE_OF.max() + 1)
     return np.tensordot(values.sum(axis=-2), is_type.astype(float), 2)

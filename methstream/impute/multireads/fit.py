@@ -1,5 +1,8 @@
 """Learn from the sample what the copies of its repeats are like, and how alike they are."""
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +18,9 @@ from methstream.impute.regional.levels import IS_METHYLATED
 from methstream.impute.regional.model import RegionalModel
 from methstream.runtime import Runtime
 
-_SAMPLE_BLOCKS, _SAMPLE_WINDOWS = 64, 8192
+_SAMPLE_BLOCKS = 64
+# With the fewest, the fit's noise makes replicates differ up to 9% more. With the most, it would slow a small table.
+_FEWEST_WINDOWS, _MOST_WINDOWS, _SITES_PER_WINDOW = 8192, 32_768, 200
 _LEAST_MULTIREADS = 0.25  # for each unique read of a repeat; with fewer, they are stray reads in unique sequence
 _ROUNDS = 12
 _DOUBLED_ROUNDS = range(2, _ROUNDS - 1)  # EM is slow to narrow a type's levels, so these step twice as far
@@ -42,23 +47,44 @@ _START_KINDS = np.array([0.04, 0.1, 0.2, 0.1, 0.06, 0.19, 0.29, 0.02])
 _START_CHANGES = np.array([0.003, 0.03])
 
 
+class _Seen(NamedTuple):
+    """The expected counts in some windows."""
+
+    levels: Floats  # [context, type, level]
+    states: Floats  # [low or high, share, pair]
+    edge_states: Floats  # the same for each size of family
+    changes: Floats  # of the relation, inside a repeat and at an edge
+    steps: Floats  # likewise
+
+
 def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, runtime: Runtime) -> Families:
     families = start = _start(regional)
-    windows = _sample(chain, finder, runtime)
-    changed = np.empty(len(windows), np.float32)
-    for number in range(_ROUNDS if len(windows) else 0):
-        posterior = families.decode(windows, changed)
-        weights = _normalised(_seen_levels(families.sites, windows, posterior) + _PRIOR_SITES * start.sites.weights)
+    sample = _sample(chain, finder, runtime)
+    for number in range(_ROUNDS if sample else 0):
+        by_block = runtime.map(partial(_seen_in, families), sample)
+        seen = _Seen(*(np.sum(counts, axis=0, dtype=float) for counts in zip(*by_block, strict=True)))
+        weights = _normalised(seen.levels + _PRIOR_SITES * start.sites.weights)
         if number in _DOUBLED_ROUNDS:
             weights = _normalised(weights**2 / families.sites.weights)
         # Further in, half-methylated copies look like a mixture of low and high ones. Those many windows would only
         # count the fit's own guess again.
-        by_size = np.array([posterior[windows.is_edge & (windows.sizes == n)].sum(axis=0) for n in range(len(COPIES))])
-        at_edges, anywhere = (_fitted_types(seen.sum(axis=0), start) for seen in (by_size, posterior))
+        at_edges, anywhere = _fitted_types(seen.edge_states.sum(axis=0), start), _fitted_types(seen.states, start)
         types = (1 - _INNER_TYPES) * at_edges + _INNER_TYPES * anywhere
-        kinds = _normalised(_seen_kinds(families, by_size) + _PRIOR_KIND_WINDOWS * start.kinds)
-        families = Families(SiteModel(start.sites.reads, weights), types, kinds, _changes(windows, changed))
+        kinds = _normalised(_seen_kinds(families, seen.edge_states) + _PRIOR_KIND_WINDOWS * start.kinds)
+        changes = (seen.changes + _PRIOR_STEPS * _START_CHANGES) / (seen.steps + _PRIOR_STEPS)
+        families = Families(SiteModel(start.sites.reads, weights), types, kinds, changes)
     return families
+
+
+def _seen_in(families: Families, windows: Windows) -> _Seen:
+    changed = np.empty(len(windows), np.float32)
+    posterior = families.decode(windows, changed)
+    edge_states = [posterior[windows.is_edge & (windows.sizes == size)].sum(axis=0) for size in range(len(COPIES))]
+    goes_on = np.isfinite(windows.steps)
+    by_edge = (np.bincount(windows.is_edge[goes_on], values[goes_on], 2) for values in (changed, windows.steps))
+    changes, steps = np.array([*by_edge], float)
+    levels = _seen_levels(families.sites, windows, posterior)
+    return _Seen(levels, posterior.sum(axis=0), np.array(edge_states), changes, steps)
 
 
 def _start(regional: RegionalModel) -> Families:
@@ -90,21 +116,14 @@ def _seen_levels(sites: SiteModel, windows: Windows, posterior: Singles) -> Floa
     return np.moveaxis(by_type(np.moveaxis(seen, -1, 0)), 0, -1)
 
 
-def _fitted_types(states: Singles, start: Families) -> Floats:
+def _fitted_types(states: Floats, start: Families) -> Floats:
     return _among_low_and_high(by_type(states) + _PRIOR_TYPE_WINDOWS * start.types)
 
 
-def _seen_kinds(families: Families, by_size: Singles) -> Floats:
+def _seen_kinds(families: Families, by_size: Floats) -> Floats:
     relations = by_size.sum(axis=-1).reshape(len(COPIES), -1)
     seen: Floats = families.kinds * np.einsum("sr,skr->k", relations / families.relations, RELATIONS_BY_KIND)
     return seen
-
-
-def _changes(windows: Windows, changed: Singles) -> Floats:
-    goes_on = np.isfinite(windows.steps)
-    seen, steps = (np.bincount(windows.is_edge[goes_on], values[goes_on], 2) for values in (changed, windows.steps))
-    changes: Floats = (seen + _PRIOR_STEPS * _START_CHANGES) / (steps + _PRIOR_STEPS)
-    return changes
 
 
 def _logit(levels: Floats) -> Floats:
@@ -120,16 +139,17 @@ def _among_low_and_high(counts: Floats) -> Floats:
     return np.concatenate([_normalised(counts[:LOW_TYPES]), _normalised(counts[LOW_TYPES:])])
 
 
-def _sample(chain: Chain, finder: RepeatFinder, runtime: Runtime) -> Windows:
+def _sample(chain: Chain, finder: RepeatFinder, runtime: Runtime) -> list[Windows]:
     """The first windows of repeats, in evenly spread blocks. Only those that unique reads enter can test a fit."""
     blocks = evenly_spread(min(_SAMPLE_BLOCKS, len(chain)), len(chain))
+    wanted = min(max(chain.site_count // _SITES_PER_WINDOW, _FEWEST_WINDOWS), _MOST_WINDOWS)
 
     def first_windows(index: int) -> Windows:
         windows = finder.windows(chain.read(index).sites)
         in_family = windows.multiread_calls >= _LEAST_MULTIREADS * windows.unique_calls
-        return windows.only(np.flatnonzero(in_family & _is_entered(windows))[: _SAMPLE_WINDOWS // len(blocks)])
+        return windows.only(np.flatnonzero(in_family & _is_entered(windows))[: wanted // len(blocks)])
 
-    return Windows.join(list(runtime.map(first_windows, blocks)))
+    return list(filter(len, runtime.map(first_windows, blocks)))
 
 
 def _is_entered(windows: Windows) -> NDArray[np.bool_]:

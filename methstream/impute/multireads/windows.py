@@ -1,6 +1,5 @@
 """The stretches of a block that have multireads, cut into short windows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -27,12 +26,6 @@ class Windows:
     unit_lengths: Floats  # in bases; infinite outside tandem arrays
     multiread_calls: Floats  # in the window's whole repeat
     unique_calls: Floats  # likewise
-
-    @staticmethod
-    def join(parts: Sequence["Windows"]) -> "Windows":
-        """Of windows that hold all their sites, as those from `only` do."""
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
-        return Windows(Sites.join([part.sites for part in parts]), **columns)._packed()
 
     def __len__(self) -> int:
         return len(self.starts)
