@@ -204,6 +204,18 @@ def test_segments_follow_the_multireads():
     assert levels[(copy >= 0) & (copy % 2 == 1)].max() < 0.1
 
 
+def test_the_fit_learns_from_every_block():
+    def fitted_share_of_high_copies(*methylation):
+        parts = [library([level], [level], spread=0.3)[0] for level in methylation for _ in range(8)]
+        sites = replace(Sites.join(parts), position=np.cumsum(np.tile(np.diff(parts[0].position, prepend=0), 16)))
+        unique, chain = (StoredChain([table], Runtime()) for table in (replace(sites, multireads=None), sites))
+        method, _ = RegionalMethod.fit(FitInput(unique, None, "x"), api.ImputeOptions(), Runtime())
+        assert len(chain) > 1
+        return using_multireads(method, chain, Outcome(), Runtime()).families.relations[-1].reshape(2, -1)[1].sum()
+
+    assert [fitted_share_of_high_copies(0, 1), fitted_share_of_high_copies(1, 0)] == pytest.approx([0.5, 0.5], abs=0.15)
+
+
 def test_sites_away_from_multireads_are_called_as_without_the_columns():
     sites, _ = library([1, 0], [0.5])
     offset = np.arange(len(sites)) % (FLANK + COPY)
