@@ -19,7 +19,7 @@ from methstream.impute.regional.model import RegionalModel
 from methstream.runtime import Runtime
 
 _SAMPLE_BLOCKS = 64
-# With the fewest, the fit's noise makes replicates differ up to 9% more. With the most, it would slow a small table.
+# With the fewest, the fit's noise makes replicates differ up to a tenth more. The most would slow a small table.
 _FEWEST_WINDOWS, _MOST_WINDOWS, _SITES_PER_WINDOW = 8192, 32_768, 200
 _LEAST_MULTIREADS = 0.25  # for each unique read of a repeat; with fewer, they are stray reads in unique sequence
 _ROUNDS = 12
@@ -60,9 +60,11 @@ class _Seen(NamedTuple):
 def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, runtime: Runtime) -> Families:
     families = start = _start(regional)
     sample = _sample(chain, finder, runtime)
+    # More windows are to steady the fit, and not to weaken the prior.
+    weight = _FEWEST_WINDOWS / max(sum(map(len, sample)), _FEWEST_WINDOWS)
     for number in range(_ROUNDS if sample else 0):
         by_block = runtime.map(partial(_seen_in, families), sample)
-        seen = _Seen(*(np.sum(counts, axis=0, dtype=float) for counts in zip(*by_block, strict=True)))
+        seen = _Seen(*(weight * np.sum(counts, axis=0, dtype=float) for counts in zip(*by_block, strict=True)))
         weights = _normalised(seen.levels + _PRIOR_SITES * start.sites.weights)
         if number in _DOUBLED_ROUNDS:
             weights = _normalised(weights**2 / families.sites.weights)
