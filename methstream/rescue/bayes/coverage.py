@@ -24,7 +24,8 @@ _ITERATIONS = 100  # of EM; a fixed number, since each is one small matrix produ
 _SPACING = 16  # the fit takes every so many bins, since close windows hold the same reads
 _MOST_STARTS = 60_000  # that half precision holds
 _USUAL_WITHIN = 4  # times that of the median read; beyond lie organelles, and what a targeted library did not aim at
-# Starts in a window, about 10x. A deeper tile counts as this deep, or an organelle could outweigh the genome.
+# Starts in a window, about 10x. A tile that is mostly deeper counts as this deep, or an organelle could outweigh the
+# genome. One with a capture target is mostly bare, and counts in full.
 _DEEPEST_TILE = 30
 
 
@@ -50,8 +51,9 @@ class Coverage:
         np.add.at(self._windows, (sample["is_unique"], bits), 1)
         unique = bits[sample["is_unique"] > 0]
         starts = self._starts[unique]
-        if reads := starts.sum():
-            np.add.at(self._unique_reads, unique, starts * min(1, _DEEPEST_TILE * len(starts) / reads))
+        if len(starts):
+            middle = np.sort(starts)[len(starts) // 2]
+            np.add.at(self._unique_reads, unique, starts * _DEEPEST_TILE / max(middle, _DEEPEST_TILE))
 
     def usual_starts(self) -> float:
         """The mean in a window outside repeats, or more than any has if no read lies there."""

@@ -49,6 +49,13 @@ def test_an_organelle_with_most_of_the_reads_does_not_set_the_usual_depth(usual)
     assert coverage.usual_starts() == pytest.approx(usual, rel=0.03)
 
 
+def test_the_few_targets_of_a_capture_panel_set_the_usual_depth():
+    generator, coverage = np.random.default_rng(1), Coverage()
+    for targets in [10] * 4 + [0] * 96:
+        coverage.add(tile_of(generator.poisson([600] * targets + [1.5] * (50 - targets))))
+    assert coverage.usual_starts() == pytest.approx(600, rel=0.03)
+
+
 def test_without_unique_sequence_no_depth_is_above_the_usual():
     assert coverage_of([0, 30_000], [1, 0]).usual_starts() > 30_000
 
