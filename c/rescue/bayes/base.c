@@ -40,7 +40,8 @@ static double allele_odds(const uint32_t *pileup, int reference, int allele, ms_
 
 double ms_bayes_base_score(const uint32_t *pileup, int reference, int strand, uint8_t call,
                            ms_bayes_base_cache *cache) {
-    if (reference == MS_N) return log(0.25);
+    /* A masked base is probably that of the other copies. At a chance of 1/4, each would drive reads to them. */
+    if (reference == MS_N) return 0;
     int base = call & 3, cytosine = strand == MS_PLUS ? MS_C : MS_G;
     if (cache->misread[call >> 2] == 0) cache->misread[call >> 2] = ms_bayes_misread(call >> 2);
     double misread = cache->misread[call >> 2], likelihood = 0, total = 0;

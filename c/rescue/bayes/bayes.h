@@ -127,7 +127,9 @@ typedef struct {
     float fixed; /* the log likelihood of its sequence, alignment and length */
     float share; /* of its read */
     uint32_t bin;
-    uint16_t fragment, missing; /* as in its candidate */
+    uint8_t is_masked;          /* a call lies on an N */
+    uint8_t fragment;           /* the low bits of its candidate's */
+    uint16_t missing;           /* as in its candidate */
     uint16_t bases, mismatches; /* of good quality; a mismatch is one that conversion does not explain */
 } ms_bayes_place;
 

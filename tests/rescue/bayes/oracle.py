@@ -56,7 +56,7 @@ def misread(quality):
 
 def base_score(column, reference, strand, base, quality):
     if reference == "N":
-        return math.log(0.25)
+        return 0
     at_odds = sum(count for (side, seen), count in column.items() if not fits(side, reference, seen))
     if fits(strand, reference, base) and 6 * at_odds <= column.total():
         return 0

@@ -86,6 +86,18 @@ def test_a_variant_in_unique_reads_decides(repeat):
     assert is_sure_of("one", placed["plain"])
 
 
+@pytest.mark.parametrize("masked", ["A", "C"])
+def test_masked_bases_are_no_evidence_for_either_copy(repeat, masked):
+    for contig in COPIES:
+        repeat.add_unique(contig, range(-45, 10, 2), never)
+    repeat.add_multiread("plain", 5, never)
+    repeat.add_multiread("odd", 5, lambda offset: offset < 30 and masked == "C")
+    genome = repeat.bench.genome
+    genome["one"] = genome["one"][:2005] + genome["one"][2005:2030].replace(masked, "N") + genome["one"][2030:]
+    repeat.bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in genome.items()))
+    assert [posterior < 0.6 for _, posterior in repeat.placed().values()] == [True, True]
+
+
 def test_a_place_without_reads_loses_in_a_targeted_library(repeat):
     repeat.add_unique("one2", range(-200, -1), never)
     for number in range(5):

@@ -86,14 +86,15 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
                 found[place["serial"]] = np.hstack([place[name] for name in fields])
             yield places["serial"], places["fixed"]
 
-    fields = "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
+    fields = "is_masked", "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
     candidates = bench.run(lines, runtime=runtime, scorer=keep_likelihoods).candidates
     chain = Chain([*bench.genome.values()], unique, regions, tied)
     assert len(candidates) >= 25
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-        expected = [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
+        expected = [int("N" in {chain.genome[each["contig"]][position] for position, _, _ in each["bases"]})]
+        expected += [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
         expected += [chain.like_place(each), chain.like_genome(each)]
         expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
         assert found[each["serial"]] == pytest.approx([*expected, *chain.means(each)], abs=1e-3)
@@ -162,6 +163,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
         places[name] = generator.integers(100, size=200)
     places["bin"], places["share"], places["missing"] = np.arange(200) % 4, 0.5, np.arange(200) % 5 == 0
+    places["is_masked"] = is_masked = np.arange(200) % 7 == 0
     around = np.zeros(4, AROUND)
     around["starts"], around["repeat_starts"], around["is_anchored"] = [7, 1e6] * 2, [0, 20, 60, 1e6], [1, 0] * 2
     bins = ffi.from_buffer("ms_bayes_around[]", around)
@@ -178,9 +180,9 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
         "score": places["fixed"] + np.log(likelihoods),
         "patterns": logs[:, 2:] - np.log(likelihoods)[:, None],
         "support": np.log(likelihoods) - logs[:, 1],
-        "mixedness": types @ mixedness,
+        "mixedness": np.where(is_masked, 100, types @ mixedness),
         "diverged": 2.0 * places["mismatches"] - 0.01 * places["bases"],
-        "depth": places["depth"],
+        "depth": np.where(is_masked, 0, places["depth"]),
         "starts": np.tile([6.5, 60_000], 100),
         "read": places["fragment"],
         "repeat_starts": np.tile([1, round(24 * np.log(20)), round(24 * np.log(60)), 255], 50)
