@@ -57,6 +57,18 @@ def impute(chunks, runtime=None, **options):
     return Sites.join(list(api.impute(chunks, api.ImputeOptions(**options), runtime=runtime, outcome=outcome))), outcome
 
 
+def end_to_end(parts):
+    steps = np.concatenate([np.diff(part.position, prepend=0) for part in parts])
+    return replace(Sites.join(parts), position=np.cumsum(steps))
+
+
+def fitted(sites):
+    """The chain, and what calls it."""
+    unique, chain = (StoredChain([table], Runtime()) for table in (replace(sites, multireads=None), sites))
+    method, _ = RegionalMethod.fit(FitInput(unique, None, "x"), api.ImputeOptions(), Runtime())
+    return chain, using_multireads(method, chain, Outcome(), Runtime())
+
+
 def inner_cg(called, copy, parity=None):
     inner = (copy >= 0) & (called.context_class == CG)
     return called[inner if parity is None else inner & (copy % 2 == parity)].calls
@@ -194,12 +206,9 @@ def test_copies_that_are_alike_take_the_level_of_unlikely_reads_too(chance):
 
 def test_segments_follow_the_multireads():
     sites, copy = library([1, 0], [1, 0], edges=False)
-    method, _ = RegionalMethod.fit(
-        FitInput(StoredChain([replace(sites, multireads=None)], Runtime()), None, "x"), api.ImputeOptions(), Runtime()
-    )
-    chain = StoredChain([sites], Runtime())
-    [(_, _, types)] = using_multireads(method, chain, Outcome(), Runtime()).call_regions(chain, Runtime(), [])
-    levels = method.model.mean_levels[CG, types]
+    chain, method = fitted(sites)
+    [(_, _, types)] = method.call_regions(chain, Runtime(), [])
+    levels = method.regional.model.mean_levels[CG, types]
     assert levels[(copy >= 0) & (copy % 2 == 0)].min() > 0.7
     assert levels[(copy >= 0) & (copy % 2 == 1)].max() < 0.1
 
@@ -207,11 +216,9 @@ def test_segments_follow_the_multireads():
 def test_the_fit_learns_from_every_block():
     def fitted_share_of_high_copies(*methylation):
         parts = [library([level], [level], spread=0.3)[0] for level in methylation for _ in range(8)]
-        sites = replace(Sites.join(parts), position=np.cumsum(np.tile(np.diff(parts[0].position, prepend=0), 16)))
-        unique, chain = (StoredChain([table], Runtime()) for table in (replace(sites, multireads=None), sites))
-        method, _ = RegionalMethod.fit(FitInput(unique, None, "x"), api.ImputeOptions(), Runtime())
+        chain, method = fitted(end_to_end(parts))
         assert len(chain) > 1
-        return using_multireads(method, chain, Outcome(), Runtime()).families.relations[-1].reshape(2, -1)[1].sum()
+        return method.families.relations[-1].reshape(2, -1)[1].sum()
 
     assert [fitted_share_of_high_copies(0, 1), fitted_share_of_high_copies(1, 0)] == pytest.approx([0.5, 0.5], abs=0.15)
 
@@ -229,8 +236,7 @@ def test_sites_away_from_multireads_are_called_as_without_the_columns():
 
 def test_a_saved_model_other_chunks_and_threads_give_the_same_bytes(tmp_path):
     sites, _ = library([1, 0], [0.5])
-    # More than one block.
-    sites = replace(Sites.join([sites] * 9), position=np.cumsum(np.tile(np.diff(sites.position, prepend=0), 9)))
+    sites = end_to_end([sites] * 9)  # more than one block
     model = str(tmp_path / "model.json")
     first = impute([sites], save_model=model)[0]
     pieces = [sites[start : start + 9999] for start in range(0, len(sites), 9999)]

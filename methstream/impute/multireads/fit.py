@@ -61,10 +61,10 @@ def fit_families(chain: Chain, regional: RegionalModel, finder: RepeatFinder, ru
     families = start = _start(regional)
     sample = _sample(chain, finder, runtime)
     # More windows are to steady the fit, and not to weaken the prior.
-    weight = _FEWEST_WINDOWS / max(sum(map(len, sample)), _FEWEST_WINDOWS)
+    discount = _FEWEST_WINDOWS / max(sum(map(len, sample)), _FEWEST_WINDOWS)
     for number in range(_ROUNDS if sample else 0):
         by_block = runtime.map(partial(_seen_in, families), sample)
-        seen = _Seen(*(weight * np.sum(counts, axis=0, dtype=float) for counts in zip(*by_block, strict=True)))
+        seen = _Seen(*(discount * np.sum(counts, axis=0, dtype=float) for counts in zip(*by_block, strict=True)))
         weights = _normalised(seen.levels + _PRIOR_SITES * start.sites.weights)
         if number in _DOUBLED_ROUNDS:
             weights = _normalised(weights**2 / families.sites.weights)
