@@ -94,7 +94,9 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
     int64_t trim_5prime = counter->rules.trim_5prime[read->is_second];
     int64_t trim_3prime = counter->rules.trim_3prime[read->is_second];
     int64_t first_index = (read->runs_leftward ? trim_3prime : trim_5prime) - read->left_clip;
-    int64_t end_index = record->length + read->right_clip - (read->runs_leftward ? trim_5prime : trim_3prime);
+    int64_t end_index = (int64_t)record->length + read->right_clip - (read->runs_leftward ? trim_5prime : trim_3prime);
+    if (read->runs_leftward) first_index = ms_max64(first_index, read->adapter_bases);
+    else end_index = ms_min64(end_index, record->length - read->adapter_bases);
     from = ms_max64(from - counter->start, 0);
     to = ms_min64(ms_min64(to, read->end) - counter->start, counter->span);
 
@@ -115,7 +117,7 @@ void ms_count_gather(const ms_counter *counter, const ms_count_read *read, int s
 void ms_count_add_to_mbias(ms_counter *counter, const ms_count_read *read, const ms_call_list *list) {
     const ms_record *record = &read->record;
     const ms_call *call = list->calls, *end = call + list->count;
-    int64_t last_index = read->left_clip + record->length + read->right_clip - 1;
+    int64_t last_index = (int64_t)read->left_clip + record->length + read->right_clip - 1;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, read->start - counter->start);
     while (ms_next_block(&block)) {
         int64_t shift = read->left_clip + block.index - block.position;

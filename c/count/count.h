@@ -74,7 +74,8 @@ typedef struct {
 
 typedef struct {
     int64_t counted, rescued, dropped[MS_DROP_REASONS];
-    int64_t multireads; /* among the dropped, and counted in their own columns */
+    int64_t with_adapter; /* among the counted */
+    int64_t multireads;   /* among the dropped, and counted in their own columns */
     /* Bases at cytosines. A mismatch is neither the cytosine nor its converted form. */
     int64_t bases, low_quality_bases, converted_bases, mismatched_bases, overlap_bases, disputed_bases;
     int64_t sampled_bases, sampled_mismatches; /* of one read for each start */

@@ -46,8 +46,9 @@ static int locate(const ms_count_layout *layout, ms_count_read *read) {
     if (span == 0 || record->length == 0) return MS_DROP_NO_BASES;
     read->start = layout->starts[record->contig] + record->position;
     read->end = read->start + ms_min64(span, layout->lengths[record->contig] - record->position);
-    read->left_clip = ms_hard_clip(record, 0);
-    read->right_clip = ms_hard_clip(record, 1);
+    read->left_clip = (int32_t)ms_hard_clip(record, 0);
+    read->right_clip = (int32_t)ms_hard_clip(record, 1);
+    read->adapter_bases = 0;
     return MS_COUNT_KEEP;
 }
 

@@ -25,7 +25,8 @@ typedef struct {
     /* As sequenced, whatever the flags say. */
     int is_second, runs_leftward;
     int may_be_swapped;            /* nothing says which mate was sequenced first */
-    int64_t left_clip, right_clip; /* hard clips */
+    int32_t left_clip, right_clip; /* hard clips */
+    int32_t adapter_bases;         /* at the 3' end of SEQ */
     int ambiguity;                 /* for a multiread, why the usual counts drop it; else MS_COUNT_KEEP */
     uint32_t chance, chance_if_anchored; /* that a multiread is from here; the second if its mate is unique */
 } ms_count_read;

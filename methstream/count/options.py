@@ -92,7 +92,7 @@ class CountOptions(Options):
     min_opposite_depth: int = option(
         4, "reads of the other strand that it takes to call a variant", group=ROWS, **_COUNT
     )
-    keep_unconverted: bool = _keep("molecules that plainly escaped conversion")
+    keep_unconverted: bool = _keep("molecules that plainly escaped conversion, and adapters")
     multireads: bool = option(
         False, "count the reads that stay ambiguous too, in three more columns for hmmimpute (-O cx only)", group=READS
     )

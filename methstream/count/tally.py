@@ -98,6 +98,8 @@ class CountTally:
             lines.append(f"dropped {self._describe_dropped()}")
         if self.unconverted_share:
             lines.append(f"{self.unconverted_share:.2%} of the usable reads escaped conversion and were left out")
+        if counts.with_adapter:
+            lines.append(f"{counts.with_adapter:,} reads ran on into the adapter, whose bases were left out")
         if counts.multireads:
             lines.append(f"counted {counts.multireads:,} of the dropped records as multireads, in their own columns")
         lines.append(
@@ -145,6 +147,7 @@ class CountTally:
             "rescued": counts.rescued,
             **{f"dropped_{name}": number for name, number in self.dropped.items()},
             "unconverted_share": round(self.unconverted_share, 6),
+            "reads_with_adapter": counts.with_adapter,
             "multireads": counts.multireads,
             "low_quality_bases": counts.low_quality_bases,
             "mismatched_bases": counts.mismatched_bases,

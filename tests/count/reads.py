@@ -24,6 +24,7 @@ class Read:
     complementary: bool = False  # CTOT or CTOB
     number: int = 0  # 1 or 2 in a pair, as sequenced
     mate_start: int = -1
+    template_length: int = 0
     mapq: int = 60
     extra_flags: int = 0
     extra_tags: tuple = ()
@@ -170,7 +171,7 @@ def sam_line(read, aligner):
         cigar,
         "=" if read.mate_start >= 0 else "*",
         read.mate_start + 1,
-        0,
+        read.template_length,
     ]
     columns = [fields["name"], fields["flag"] ^ read.extra_flags, *place, fields["bases"] or "*", qualities]
     return "\t".join(map(str, [*columns, *fields["tags"], *read.extra_tags]))

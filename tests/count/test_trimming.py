@@ -134,7 +134,7 @@ def test_the_pasted_options_remove_the_bias_of_reads_of_mixed_length(tmp_path, c
 
 def test_real_reads_are_flat_once_trimmed(shared, count_files):
     inputs = shared / "paired-reads/reference.fa", shared / "paired-reads/bwameth.bam"
-    options = api.CountOptions(min_depth=1000)
+    options = api.CountOptions(min_depth=1000, keep_unconverted=True)  # their adapters bias the 3' ends
     before = count_files(*inputs, options).tally
     after = count_files(*inputs, replace(options, **api.suggest_trimming(before))).tally
 

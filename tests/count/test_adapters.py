@@ -1,0 +1,86 @@
+"""The bases that a read has beyond its fragment are left out if they are an adapter's."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from methstream.count.options import CountOptions
+from tests.count.oracle import expected_rows
+from tests.count.reads import BOTTOM, TOP, Read, paired, reverse_complement, sequenced
+
+TRUSEQ, NEXTERA, MGI = "AGATCGGAAGAGCACACGTC", "CTGTCTCTTATACACATCTC", "AAGTCGGATCGTAGCCATGT"
+GENOME = "".join(random.Random(1).choices("ACGT", k=400))
+LENGTH = 40
+
+
+def pair_within(rng, start, name="r"):
+    """Both mates read the whole of a fragment."""
+    first = Read("", start, f"{LENGTH}M", fragment=name, strand=rng.choice((TOP, BOTTOM)))
+    first = replace(sequenced(rng, GENOME, first, errors=0), qualities=None, complementary=rng.random() < 0.5)
+    return paired(first, first)
+
+
+def read_on(pair, beyond, cigar=None):
+    """The pair with these bases at each 3' end. `cigar` is that of the forward read."""
+    forward = replace(pair[0], cigar=cigar or f"{LENGTH + len(beyond)}M").operations
+    start, span = pair[0].start, sum(length for length, kind in forward if kind in "MD")
+
+    def longer(read):
+        operations = forward[:: -1 if read.leftward else 1]
+        read = replace(read, cigar="".join(f"{length}{kind}" for length, kind in operations), template_length=LENGTH)
+        if not read.leftward:
+            return replace(read, bases=read.bases + beyond)
+        bases = reverse_complement(beyond) + read.bases
+        return replace(read, bases=bases, start=start + LENGTH - span, template_length=-LENGTH)
+
+    one, other = map(longer, pair)
+    return [replace(one, mate_start=other.start), replace(other, mate_start=one.start)]
+
+
+@pytest.mark.parametrize("adapter", [TRUSEQ, NEXTERA, MGI])
+@pytest.mark.parametrize("aligner", ["bwa-meth", "bismark", "bsbolt"])
+def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner):
+    rng = random.Random(2)
+    pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
+    reads = [read for pair in pairs for read in read_on(pair, adapter[: rng.randint(1, 20)])]
+    counted = count(GENOME, reads, aligner=aligner)
+    assert counted.rows == expected_rows({"chr1": GENOME}, [read for pair in pairs for read in pair])
+    assert counted.tally.summary().figures["reads_with_adapter"] == len(reads)
+
+
+@pytest.mark.parametrize(
+    ("beyond", "cigar"),
+    [("AGATCTGAAGTGCACA", None), (TRUSEQ, "50M10S"), (TRUSEQ, "40M2I18M"), (TRUSEQ, "40M3D20M"), (TRUSEQ, "38M2D22M")],
+    ids=["errors", "clipped", "insertion", "deletion", "deletion-in-fragment"],
+)
+def test_an_adapter_is_found_however_it_was_aligned(count, beyond, cigar):
+    counted = count(GENOME, read_on(pair_within(random.Random(3), 100), beyond, cigar))
+    assert counted.covered and set(counted.covered) <= set(range(99, 103 + LENGTH))
+    assert counted.tally.counts.with_adapter == 2
+
+
+def test_the_genome_beyond_a_trimmed_mate_counts(count):
+    rng = random.Random(4)
+    mates = (sequenced(rng, GENOME, Read("", start, "60M"), errors=0) for start in (110, 100))
+    reads = [replace(read, template_length=50) for read in paired(*mates)]
+    counted = count(GENOME, reads)
+    assert counted.rows == expected_rows({"chr1": GENOME}, reads)
+    assert not counted.tally.counts.with_adapter
+
+
+def test_keep_unconverted_counts_the_adapter(count):
+    reads = read_on(pair_within(random.Random(3), 100), TRUSEQ)
+    rows = count(GENOME, reads, CountOptions(keep_unconverted=True)).rows
+    assert rows == expected_rows({"chr1": GENOME}, reads) != count(GENOME, reads).rows
+
+
+def test_real_pairs_show_as_little_chh_through_bwa_meth_as_through_bismark(shared, count_files):
+    """A tenth of them run into the adapter, which Bismark seldom aligns."""
+
+    def chh_level(aligner):
+        folder, options = shared / "paired-reads", CountOptions(contexts=("CHH",), min_depth=1)
+        rows = count_files(folder / "reference.fa", folder / f"{aligner}.bam", options).rows
+        return sum(row[3] for row in rows) / sum(row[4] for row in rows)
+
+    assert chh_level("bwameth") == pytest.approx(chh_level("bismark"), rel=0.05)
