@@ -27,11 +27,13 @@ static int64_t bases_before(const ms_record *record, int64_t offset) {
     return block.index;
 }
 
-int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t span, int64_t length) {
+int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t length) {
+    int64_t span = ms_record_span(record);
+    if (span <= 0) return 0;
     int64_t by_cigar = runs_leftward ? bases_before(record, span - length)
-                                     : record->length - bases_before(record, length);
+                                     : record->length - bases_before(record, length - 1) - 1;
+    if (by_cigar > 0 && ends_in_adapter(record, runs_leftward, by_cigar)) return by_cigar;
     /* An aligner may open a gap before the fragment's end, to fit the adapter to the reference. */
     int64_t without_gaps = record->length - length;
-    if (by_cigar > 0 && by_cigar < record->length && ends_in_adapter(record, runs_leftward, by_cigar)) return by_cigar;
-    return without_gaps > 0 && ends_in_adapter(record, runs_leftward, without_gaps) ? without_gaps : 0;
+    return ends_in_adapter(record, runs_leftward, without_gaps) ? without_gaps : 0;
 }

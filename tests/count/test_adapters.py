@@ -39,7 +39,7 @@ def read_on(pair, beyond, cigar=None):
 
 
 @pytest.mark.parametrize("adapter", [TRUSEQ, NEXTERA, MGI])
-@pytest.mark.parametrize("aligner", ["bwa-meth", "bismark", "bsbolt"])
+@pytest.mark.parametrize("aligner", ["bwa-meth", "biscuit", "bsbolt"])
 def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner):
     rng = random.Random(2)
     pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
