@@ -48,7 +48,7 @@ int ms_choose_places(const ms_placing_rules *rules, ms_placing_tally *tally, ms_
         const ms_item *extents = (const ms_item *)(listed + 1);
         const uint32_t *stretches = (const uint32_t *)(extents + listed->record_count);
         int missing = ms_any_crowded(stretches, listed->stretch_count, rules) ? listed->places : listed->missing;
-        int outcome = missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
+        int outcome = listed->has_adapter ? MS_LEFT_ADAPTER : missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
         best_place found = {.best = -1};
         if (listed->is_scored) {
             const float *own = (const float *)ms_cursor(scores);

@@ -1,3 +1,4 @@
+#include "aligners/adapters.h"
 #include "context.h"
 #include "rescue/stored_read.h"
 
@@ -99,6 +100,19 @@ static int list_differences(const uint8_t *calls, const uint8_t *bases, int stra
     return kept;
 }
 
+/* Lay the calls of its first `length` reference bases, but none of an adapter. */
+static void lay_read(const ms_record *record, int64_t length, uint8_t *calls) {
+    int is_reverse = (record->flag & MS_FLAG_REVERSE) != 0;
+    int64_t adapter = ms_adapter_bases(record, is_reverse);
+    int64_t first = is_reverse ? adapter : 0, end = record->length - (is_reverse ? 0 : adapter);
+    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
+    while (ms_next_block(&block) && block.position < length) {
+        int64_t from = ms_max64(first - block.index, 0);
+        int64_t to = ms_min64(ms_min64(block.length, length - block.position), end - block.index);
+        if (from < to) ms_lay_calls(record, block.index + from, to - from, calls + block.position + from);
+    }
+}
+
 /* Mates are one molecule: the leftmost counts as its start, and leaves the bases that they share to the other. */
 static int put_record(const ms_record *record, ms_evidence evidence, const uint8_t *bases, int64_t offset,
                       ms_read_cursor *written, ms_buffer *out) {
@@ -111,9 +125,7 @@ static int put_record(const ms_record *record, ms_evidence evidence, const uint8
 
     uint8_t calls[MS_EVIDENCE_REACH + MS_VECTOR_BYTES], differences[MS_EVIDENCE_REACH];
     memset(calls, 0, (size_t)read.length + MS_VECTOR_BYTES);
-    ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
-    while (ms_next_block(&block) && block.position < read.length)
-        ms_lay_calls(record, block.index, ms_min64(block.length, read.length - block.position), calls + block.position);
+    lay_read(record, read.length, calls);
     int lead = evidence.is_guessed ? lead_of_top_strand(calls, bases, read.length) : 0;
     int strand = !lead ? evidence.strand : lead > 0 ? MS_PLUS : MS_MINUS;
 

@@ -72,8 +72,7 @@ struct ms_fragment {
  * and then its stretches as uint32_t. Either is left out where it cannot matter. */
 typedef struct {
     ms_item item;
-    uint16_t places, missing, record_count, stretch_count, multireads, is_scored;
-    uint32_t is_realigned;
+    uint16_t places, missing, record_count, stretch_count, multireads, is_scored, is_realigned, has_adapter;
 } ms_listed;
 
 static inline int64_t ms_listed_bytes(int records, int stretches) {

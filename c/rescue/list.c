@@ -1,4 +1,5 @@
 /* From the records of each name to its candidates, and to what must be known of it once they are scored. */
+#include "aligners/adapters.h"
 #include "rescue/fragment.h"
 
 /* So many rivals that align as well as any place, and have no unique read to speak against them, cannot be outweighed:
@@ -33,6 +34,13 @@ static int count_bare_ties(const ms_fragment *fragment, const ms_placing_rules *
         ties += mismatch == least && !is_covered(hits[0], rules) && !is_covered(hits[1], rules);
     }
     return ties;
+}
+
+/* Its places would differ by how much of the adapter the aligner happened to fit to each. */
+static int has_adapter(const ms_fragment *fragment) {
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++)
+        if (end->primary && ms_adapter_bases(&end->primary->record, ms_is_reverse(end->primary))) return 1;
+    return 0;
 }
 
 static int needs_scores(const ms_fragment *fragment, const ms_placing_rules *rules) {
@@ -103,7 +111,8 @@ static int write_listed(const ms_fragment *fragment, const ms_placing_rules *rul
                           .stretch_count = (uint16_t)stretches,
                           .multireads = (uint16_t)fragment->multireads,
                           .is_scored = (uint16_t)is_scored,
-                          .is_realigned = (uint32_t)fragment->is_realigned};
+                          .is_realigned = (uint16_t)fragment->is_realigned,
+                          .has_adapter = !is_scored && has_adapter(fragment)};
     ms_item *extent = (ms_item *)(listed + 1);
     for (const ms_end *end = ends; records && end < ends + 2; end++)
         for (int i = 0; i < end->member_count; i++) *extent++ = extent_of(&end->members[i]);
@@ -117,7 +126,7 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     int64_t bytes = 0;
     for (int i = 0; i < fragment->place_count; i++) bytes += ms_candidate_bytes(&fragment->places[i]);
     if (bytes > MS_MAX_GROUP_BYTES) return MS_LEFT_TOO_LARGE;
-    int is_scored = needs_scores(fragment, rules);
+    int is_scored = !has_adapter(fragment) && needs_scores(fragment, rules);
     int64_t before = candidates->used;
     if (ms_remaining(anchors) < (int64_t)sizeof(ms_item) ||
         (is_scored ? write_scored(fragment, rules->bins_qualities, tally, candidates)

@@ -16,17 +16,30 @@ READ = "ACGTTACGTA IIIIIIIIII"
 MULTIREAD = f"m 0 one 100 0 10M * 0 0 {READ} YD:A:f XA:Z:one,+900,10M,0"
 
 
-def kept(bench, lines, runtime=None, choose=lambda inputs: inputs.differences(), **options):
-    """The 1-based start and the strand of each."""
+def evidence(bench, lines, runtime=None, choose=lambda inputs: inputs.differences(), **options):
     reads = []
 
     def look(inputs):
         for batch in candidate_batches(as_candidates(choose(inputs), inputs.fetch, inputs.runtime), 1000):
-            reads.extend((each["position"] + 1, "+-"[each["strand"]]) for each in unpack(batch))
+            reads.extend(unpack(batch))
         yield np.arange(inputs.candidate_count), np.zeros(inputs.candidate_count)
 
     bench.run(lines, runtime=runtime, scorer=look, **options)
     return reads
+
+
+def kept(*arguments, **options):
+    """The 1-based start and the strand of each."""
+    return [(each["position"] + 1, "+-"[each["strand"]]) for each in evidence(*arguments, **options)]
+
+
+def test_an_adapter_is_no_evidence(bench):
+    lines = [
+        f"p 147 one 894 60 16M = 900 -10 CGATCTACGTTACGTA {'I' * 16} YD:A:f",
+        f"p 99 one 900 60 16M = 894 10 ACGTTACGTAAGATCG {'I' * 16} YD:A:f",
+    ]
+    calls = [call for each in evidence(bench, [MULTIREAD, *lines]) for call in each["calls"]]
+    assert list(map(bool, calls)) == [False] * 6 + [True] * 10 + [False] * 6
 
 
 @pytest.mark.parametrize(("tags", "strands"), [("ff", ["+"]), ("rr", ["-"]), ("fr", [])])

@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+from tests.count.reads import reverse_complement
+
 FIRST, SECOND = "AACCGTTAGA ABCDEFGHIJ", "GGGTTTACAC 0123456789"
 FIRST_TURNED, SECOND_TURNED = "TCTAACGGTT JIHGFEDCBA", "GTGTAAACCC 9876543210"
 
@@ -56,6 +58,16 @@ def test_an_anchor_is_no_evidence_for_its_own_fragment(bench, runtime):
     assert [len(each["calls"]) for each in outcome.candidates] == [110, 210]
     assert outcome.evidence == ["u"]
     assert outcome.unchanged
+
+
+@pytest.mark.parametrize(("beyond", "left"), [("AGATCG", 2), ("AGTTCA", 0)], ids=["adapter", "genome"])
+def test_a_pair_that_runs_into_the_adapter_is_left(bench, beyond, left):
+    lines = [
+        f"p 147 one 94 0 16M = 100 -10 {reverse_complement(beyond)}AACCGTTAGA * XA:Z:rDNA,-900,6S10M,0;",
+        f"p 99 one 100 0 16M = 94 10 AACCGTTAGA{beyond} * XA:Z:rDNA,+900,10M6S,0;",
+    ]
+    tally = bench.run(lines, {900: 0}).tally
+    assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
 
 
 def test_overlapping_mates_make_one_run_of_calls(bench):

@@ -53,6 +53,11 @@ typedef struct {
     int64_t coverage_bins, flank_bins; /* to each side */
 } ms_bayes_reaches;
 
+/* An N hides a site, and makes the aligner give the fragments over it to another copy, as unique. So a masked place's
+ * methylation cannot be compared with that of the others. It counts as so mixed that a posterior of 1% there takes the
+ * read's whole lead. */
+#define MS_BAYES_MASKED 100
+
 /* What lies around a bin. A repeat is a run of bins around which over a fifth of the starts are multireads. */
 typedef struct {
     double starts;       /* of fragments, in the window of coverage */
@@ -60,6 +65,7 @@ typedef struct {
     uint8_t is_anchored; /* unique reads reach into a repeat within the flank, and so show more than the flank */
     uint8_t is_sampled;  /* its window is near multireads, and not cut short by an N */
     uint8_t is_unique;   /* its window lies outside repeats */
+    uint8_t is_masked;   /* a fragment that starts here is near an N */
 } ms_bayes_around;
 
 /* For each of the window's bins, given the multireads that start in each. */
@@ -127,9 +133,7 @@ typedef struct {
     float fixed; /* the log likelihood of its sequence, alignment and length */
     float share; /* of its read */
     uint32_t bin;
-    uint8_t is_masked;          /* a call lies on an N */
-    uint8_t fragment;           /* the low bits of its candidate's */
-    uint16_t missing;           /* as in its candidate */
+    uint16_t fragment, missing; /* as in its candidate */
     uint16_t bases, mismatches; /* of good quality; a mismatch is one that conversion does not explain */
 } ms_bayes_place;
 

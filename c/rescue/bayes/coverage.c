@@ -16,20 +16,30 @@ int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int6
 /* A repeat's ends are found to within 3 bins, and a stray multiread among unique ones makes none. */
 enum { REPEAT_REACH = 3, STARTS_FOR_EACH_MULTIREAD = 5 };
 enum { USUAL_READ_BASES = 100 }; /* no read starts so near before a gap or the end of a contig */
+/* In bins: a usual fragment's middle from its start, and how far those that overlap it reach from there. */
+enum { FRAGMENT_MIDDLE = 6, OVERLAP_REACH = 18 };
 
 /* Over the bins before one. */
 typedef struct {
     double starts, shared;
-    int32_t anchors, with_multireads, with_room;
+    int32_t anchors, with_multireads, with_room, masked;
 } sums;
 
 static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t reach) {
     sums low = before[ms_max64(bin - reach, 0)], high = before[ms_min64(bin + reach + 1, count)];
     return (sums){high.starts - low.starts, high.shared - low.shared, high.anchors - low.anchors,
-                  high.with_multireads - low.with_multireads, high.with_room - low.with_room};
+                  high.with_multireads - low.with_multireads, high.with_room - low.with_room,
+                  high.masked - low.masked};
 }
 
 static int is_repeat(sums some) { return STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
+
+/* Whether a bin has an N among other bases. One without any lies in a gap, or beyond the contig. */
+static int is_masked(const uint8_t *bases) {
+    int unknown = 0;
+    for (int i = 0; i < MS_BAYES_BIN_BASES; i++) unknown += bases[i] == MS_N;
+    return unknown && unknown < MS_BAYES_BIN_BASES;
+}
 
 static void average_over_repeats(const sums *before, int64_t count, ms_bayes_reaches reaches, ms_bayes_around *around) {
     int64_t reach = reaches.coverage_bins, flank = reaches.flank_bins;
@@ -62,6 +72,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
         so_far.with_multireads += shared[bin] > 0;
         const uint8_t *first = bases + bin * MS_BAYES_BIN_BASES;
         so_far.with_room += first[0] != MS_N && first[USUAL_READ_BASES] != MS_N;
+        so_far.masked += is_masked(first);
     }
     before[count] = so_far;
     for (int64_t bin = 0; bin < count; bin++) {
@@ -69,6 +80,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
         around[bin].starts = near.starts;
         around[bin].is_unique = !is_repeat(near);
         around[bin].is_anchored = far.anchors > 0;
+        around[bin].is_masked = sums_around(before, count, bin + FRAGMENT_MIDDLE, OVERLAP_REACH).masked > 0;
         around[bin].is_sampled = far.with_multireads && bin >= reach && bin + reach < count &&
                                  bases[(bin - reach) * MS_BAYES_BIN_BASES] != MS_N &&
                                  bases[(bin + reach + 1) * MS_BAYES_BIN_BASES - 1] != MS_N;

@@ -33,8 +33,8 @@ static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, in
     uint8_t reference = chain->window->reference.bases[at];
     uint32_t pileup[8];
     ms_chain_pileup(chain, at, pileup);
-    if (reference == MS_N) place->is_masked = 1;
-    else if (call >> 2 >= MS_GOOD_QUALITY) place->mismatches += !ms_bayes_fits(strand, reference, call & 3);
+    if (call >> 2 >= MS_GOOD_QUALITY && reference != MS_N)
+        place->mismatches += !ms_bayes_fits(strand, reference, call & 3);
     return ms_bayes_base_score(pileup, reference, strand, call, cache);
 }
 
@@ -48,7 +48,7 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
     ms_bayes_place *place = run->place;
     *place = (ms_bayes_place){.serial = candidate->serial,
                               .share = (float)ms_share_of(candidate),
-                              .fragment = (uint8_t)candidate->fragment,
+                              .fragment = (uint16_t)candidate->fragment,
                               .missing = candidate->missing,
                               .bin = (uint32_t)at / MS_BAYES_BIN_BASES};
 

@@ -44,22 +44,18 @@ static uint8_t in_steps(float starts) {
     return steps > UINT8_MAX ? UINT8_MAX : steps > 1 ? (uint8_t)steps : 1;
 }
 
-/* An N hides a site, or the context of its neighbours, so a masked place's methylation cannot be compared with that of
- * the others. It counts as so mixed that a posterior of 1% there takes the read's whole lead. */
-#define MASKED_MIXEDNESS 100
-
 static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *place, float methylation,
                          float mixedness, const ms_bayes_around *around, ms_bayes_scored *restrict scored) {
     scored->score = place->fixed + methylation;
     for (int i = 0; i < MS_BAYES_PATTERNS; i++)
         scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
     scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
-    scored->mixedness = ms_to_half(place->is_masked ? MASKED_MIXEDNESS : mixedness);
+    scored->mixedness = ms_to_half(around->is_masked ? MS_BAYES_MASKED : mixedness);
     scored->diverged =
         ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
-    scored->depth = ms_to_half(place->is_masked ? 0 : place->depth);
+    scored->depth = ms_to_half(around->is_masked ? 0 : place->depth);
     scored->starts = ms_to_half((float)around->starts - place->share);
-    scored->read = place->fragment;
+    scored->read = (uint8_t)place->fragment;
     scored->repeat_starts = place->missing ? 0 : in_steps(around->repeat_starts);
 }
 

@@ -92,6 +92,7 @@ class MultireadBatch:
         only one kind can be told from the other copy's, so placing those would make the copy look like them alone.
 
         A read with one place, as a unique mate leaves it, has the chance `listed`: its mate may be misplaced too.
+        At a masked place, it may well be.
         """
         posteriors, best = self._pooled_posteriors()
         even, listed = np.repeat(1 / self.sizes, self.sizes), np.repeat(listed, self.sizes)
@@ -101,8 +102,9 @@ class MultireadBatch:
         lead *= 1 - self._over_read(np.add, posteriors * mixedness).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
         kept = kept.clip(_LEAST_KEPT, 1)
+        if_alone = np.where(self.places["mixedness"] == lib.MS_BAYES_MASKED, 0, listed).clip(min=_LEAST_KEPT)
         with np.errstate(divide="ignore"):
-            return np.log(np.where(even < 1, kept * posteriors + (1 - kept) * even, listed.clip(min=_LEAST_KEPT)))
+            return np.log(np.where(even < 1, kept * posteriors + (1 - kept) * even, if_alone))
 
     @cached_property
     def _is_known(self) -> NDArray[np.bool_]:

@@ -82,6 +82,13 @@ def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_ancho
     assert sample["starts"].tolist() == [starts[at] for at in near if not 9000 - 160 < 100 + 20 * at < 9900 + 140]
 
 
+def test_a_bin_is_masked_if_a_fragment_over_an_n_could_overlap_its_own():
+    bases = np.zeros(30_000, np.uint8)
+    bases[5107] = bases[10_100:15_110] = 4
+    around, _ = surroundings(TilePart(None, window_of(bases, np.random.default_rng(1)), np.zeros(1000), slice(0)))
+    assert np.flatnonzero(around["is_masked"]).tolist() == [*range(250 - 24, 250 + 13), *range(750 - 24, 750 + 13)]
+
+
 def test_the_depth_of_a_repeat_is_taken_as_far_as_its_multireads_run():
     generator, shared = np.random.default_rng(2), np.zeros(1000)
     for start, end in (0, 30), (100, 102), (200, 520), (530, 560), (700, 701), (980, 1000):

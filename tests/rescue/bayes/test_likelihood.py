@@ -86,15 +86,14 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
                 found[place["serial"]] = np.hstack([place[name] for name in fields])
             yield places["serial"], places["fixed"]
 
-    fields = "is_masked", "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
+    fields = "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
     candidates = bench.run(lines, runtime=runtime, scorer=keep_likelihoods).candidates
     chain = Chain([*bench.genome.values()], unique, regions, tied)
     assert len(candidates) >= 25
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-        expected = [int("N" in {chain.genome[each["contig"]][position] for position, _, _ in each["bases"]})]
-        expected += [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
+        expected = [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
         expected += [chain.like_place(each), chain.like_genome(each)]
         expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
         assert found[each["serial"]] == pytest.approx([*expected, *chain.means(each)], abs=1e-3)
@@ -163,9 +162,9 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
         places[name] = generator.integers(100, size=200)
     places["bin"], places["share"], places["missing"] = np.arange(200) % 4, 0.5, np.arange(200) % 5 == 0
-    places["is_masked"] = is_masked = np.arange(200) % 7 == 0
     around = np.zeros(4, AROUND)
     around["starts"], around["repeat_starts"], around["is_anchored"] = [7, 1e6] * 2, [0, 20, 60, 1e6], [1, 0] * 2
+    around["is_masked"][2], is_masked = 1, places["bin"] == 2
     bins = ffi.from_buffer("ms_bayes_around[]", around)
     weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
     mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), 2, -0.01))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from methstream.core import lib
 from methstream.rescue.bayes.molecules import MoleculeMixture
 from methstream.rescue.bayes.reads import MultireadBatch, hidden_mixedness, whole_reads
 from tests.rescue.bayes.conftest import places_of
@@ -25,6 +26,10 @@ def test_the_best_place_has_at_most_the_chance_that_the_read_is_from_a_listed_on
 
 def test_a_read_with_one_place_is_there_only_if_it_is_from_a_listed_copy():
     assert posteriors([1], listed=0.3, mixedness=1) == pytest.approx([0.3])
+
+
+def test_a_unique_mate_does_not_vouch_for_a_masked_place():
+    assert posteriors([1], mixedness=lib.MS_BAYES_MASKED) < 0.01
 
 
 @pytest.mark.parametrize(("depth", "support", "odds"), [(0, 0, 2), (20, 0, np.exp(10)), (0, -3, 2 * np.exp(3))])
