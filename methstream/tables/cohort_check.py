@@ -12,11 +12,12 @@ import numpy as np
 from methstream.contexts import CG, CHG, CLASS_NAMES, PLUS
 from methstream.errors import DataError
 from methstream.runtime import Runtime
-from methstream.sites import Sites, StreamInfo
+from methstream.sites import Contigs, Sites, StreamInfo
 from methstream.tables.binning import is_binned
 from methstream.tables.contig_names import ContigRows, Rows, refuse_other_spelling
 
 _NAMES_TO_RANK_BY = 8  # kept in memory for each table; a digest stands for the rest
+_MOST_LACKING = 0.1  # of another table's rows; more than a Y chromosome, organelles or uncovered scaffolds hold
 
 
 class _Member(NamedTuple):
@@ -29,6 +30,8 @@ class _Member(NamedTuple):
 class CohortCheck:
     def __init__(self, runtime: Runtime) -> None:
         self.infos: list[StreamInfo] = []
+        self.labels: list[str] = []
+        self.warnings: list[str] = []
         self._members: list[_Member] = []
         self._file = runtime.scratch_file()
         # For each kind of row, the first table that has it.
@@ -48,6 +51,7 @@ class CohortCheck:
                     off_plus.add(context)
             yield sites
         self.infos.append(info)
+        self.labels.append(label)
         rows = contigs.by_name()
         if not any(rows.values()):
             return
@@ -68,6 +72,12 @@ class CohortCheck:
             if not order:
                 leading = rows
             refuse_other_spelling((members[0].label, member.label), leading, rows, may_be_parts=may_be_parts)
+            lacking = [name for name, count in leading.items() if count and not rows.get(name)]
+            if not may_be_parts and sum(leading[name] for name in lacking) > _MOST_LACKING * sum(leading.values()):
+                self.warnings.append(
+                    f"{member.label} has no rows on {Contigs(lacking).spellings()}, unlike {members[0].label}; "
+                    "is it the whole table?"
+                )
             order |= rows
         return list(order)
 

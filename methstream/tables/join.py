@@ -148,6 +148,7 @@ class SampleJoin:
         if self._unread:
             self._store_streams()
         self.sites = self.shared = self.conflicts = 0
+        self._shared_rows, self._outvoted_rows = np.zeros((2, len(self._stored)), np.int64)  # by table
         cursors = [_Cursor(map(self._records, self._store.pages(stream)), self._page_rows) for stream in self._stored]
         first, last = np.array([cursor.span() for cursor in cursors]).T
         while (frontier := last.min()) != _NEVER:
@@ -159,11 +160,7 @@ class SampleJoin:
                 f"{self.conflicts:,} rows share a position with one of another context, as a merged CHG does at CGG "
                 "until the reference moves it; give the reference with -T"
             )
-        if self.conflicts >= _MIN_CONFLICTS and self.conflicts > _MAX_CONFLICT_SHARE * self.shared:
-            raise DataError(
-                f"{self.conflicts:,} of the {self.shared:,} rows that repeat a site differ in strand or context; "
-                "give tables that were made with the same reference"
-            )
+        self._refuse_other_reference()
 
     @property
     def region(self) -> Region | None:
@@ -175,9 +172,19 @@ class SampleJoin:
         tables = len(self._stored)
         done = "read one table of" if tables == 1 else f"joined {tables:,} tables at"
         summary = Summary([f"{done} {self.sites:,} sites"], {"tables": tables, "sites": self.sites})
+        summary.warnings += self._check.warnings
         if self.conflicts:
             summary.warnings.append(f"{self.conflicts:,} rows differ from another table's in strand or context")
         return summary
+
+    def _refuse_other_reference(self) -> None:
+        shares = self._outvoted_rows / self._shared_rows.clip(min=1) * (self._outvoted_rows >= _MIN_CONFLICTS)
+        if shares[worst := int(shares.argmax())] > _MAX_CONFLICT_SHARE:
+            raise DataError(
+                f"{self._check.labels[worst]}: {self._outvoted_rows[worst]:,} of the {self._shared_rows[worst]:,} rows "
+                "that other tables have too differ in strand or context; give tables that were made with the same "
+                "reference, and -T if one counts from 0"
+            )
 
     def _store_streams(self) -> None:
         for number, stream in enumerate(self._unread, 1):
@@ -224,7 +231,9 @@ class SampleJoin:
 
     def _chunks(self, cursors: list["_Cursor"], samples: NDArray[np.intp], frontier: int) -> Iterator[SitesBySamples]:
         parts = [cursors[sample].take(frontier) for sample in samples]
-        sample = np.repeat(samples.astype(np.int16), list(map(len, parts)))
+        rows_taken = list(map(len, parts))
+        sample = np.repeat(samples.astype(np.int16), rows_taken)
+        self._shared_rows[samples] += rows_taken  # less those that turn out to be alone
         unsorted = np.concatenate(parts)
         del parts  # a step of many samples is large, so each copy goes as soon as it can
         order = np.argsort(unsorted[:, 0], kind="stable")
@@ -238,15 +247,20 @@ class SampleJoin:
 
     def _chunk(self, records: NDArray[Any], sample: NDArray[np.int16], edges: NDArray[np.intp]) -> SitesBySamples:
         """The records of site i are those from edges[i] up to edges[i + 1]."""
-        starts = edges[:-1]
-        site = np.repeat(np.arange(len(starts)), np.diff(edges))
+        starts, tables = edges[:-1], np.diff(edges)
+        site = np.repeat(np.arange(len(starts)), tables)
         # The lowest codes are the most exact, and make the result the same for any order of the tables.
         strand, context = (np.minimum.reduceat(records[name], starts) for name in ("strand", "context"))
         other_strand = (records["strand"] != strand[site]) & (records["strand"] != NO_STRAND)
-        other_class = CLASS_OF_CONTEXT.take(records["context"]) != CLASS_OF_CONTEXT.take(context)[site]
+        classes = CLASS_OF_CONTEXT.take(records["context"])
+        conflicts = int(np.count_nonzero(other_strand | (classes != CLASS_OF_CONTEXT.take(context)[site])))
         self.sites += len(starts)
         self.shared += len(records) - len(starts)
-        self.conflicts += int(np.count_nonzero(other_strand | other_class))
+        self.conflicts += conflicts
+        self._shared_rows -= np.bincount(sample[starts[tables == 1]], minlength=len(self._stored))
+        if conflicts:
+            outvoted = _is_outvoted(site, 2 * classes + other_strand, tables)
+            self._outvoted_rows += np.bincount(sample[outvoted], minlength=len(self._stored))
 
         # A sample's cells lie together, since numpy is slow to sum along a short axis.
         shape, cell = (len(self._stored), len(starts)), sample * np.intp(len(starts)) + site
@@ -277,6 +291,12 @@ class SampleJoin:
             if self._multireads
             else None,
         )
+
+
+def _is_outvoted(site: NDArray[np.intp], kind: NDArray[np.uint8], tables: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether at most half of the `tables` of a row's site give it the same kind."""
+    ballot = site * (int(kind.max()) + 1) + kind
+    return np.asarray(2 * np.bincount(ballot)[ballot] <= tables[site])
 
 
 class _Cursor:

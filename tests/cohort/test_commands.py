@@ -56,6 +56,22 @@ def test_tables_of_another_reference_are_refused(bench):
     assert "the same reference" in bench.error("merge", bench.counts(sites), bench.counts(shifted))
 
 
+def test_one_table_of_another_reference_is_named_among_many(bench):
+    sites = bench.sites()[:130]
+    shifted = bench.counts([other._replace(position=site.position) for site, other in pairwise(sites)])
+    tables = [bench.counts(sites) for _ in range(9)]
+    assert f"{shifted}: " in bench.error("merge", *tables[:4], shifted, *tables[4:])
+
+
+def test_variants_that_each_table_has_at_other_sites_are_let_through(bench):
+    sites = bench.sites()[:120]
+    flipped = [site._replace(strand="+" if site.strand == "-" else "-") for site in sites]
+    tables = [
+        bench.counts(sites[:first] + flipped[first : first + 20] + sites[first + 20 :]) for first in range(0, 120, 20)
+    ]
+    assert len(bench.text("merge", *tables).splitlines()) == 120
+
+
 def test_more_tables_than_descriptors(bench):
     tables = [bench.counts(bench.sites(seed, ["c"], length=6)) for seed in range(300)]
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
