@@ -93,6 +93,15 @@ def test_a_region_is_whole_across_the_blocks_and_chunks_of_a_long_table():
     assert regions.sites.tolist() == pytest.approx([200] * 90, abs=12)
 
 
+def conversion_rates(table):
+    (line,) = (line for line in table.summary().lines if "conversion rates" in line)
+    return [float(word.rstrip(",")) for word in line.split() if word[0].isdigit()]
+
+
+def poorly_converted(table):
+    return [warning.partition(":")[0] for warning in table.summary().warnings if "over 4% of its calls" in warning]
+
+
 def test_poor_conversion_is_no_difference():
     poor = [sample(seed, depth=200, failure=0.03) for seed in (3, 4)]
     assert found([sample(seed, depth=200) for seed in (1, 2)], poor).empty
@@ -126,16 +135,41 @@ def test_scattered_methylation_does_not_hide_poor_conversion():
     poor = [scattered(seed, 0.03, failure=0.03) for seed in (4, 5, 6)]
     table = api.dmr({"a": [[scattered(seed, 0.03)] for seed in (1, 2, 3)], "b": [[sites] for sites in poor]})
     assert table.to_pandas().empty
-    (line,) = (line for line in table.summary().lines if "conversion rates" in line)
-    rates = [float(word.rstrip(",")) for word in line.split() if word[0].isdigit()]
-    assert rates == pytest.approx([0.997] * 3 + [0.97] * 3, abs=0.003)
+    assert conversion_rates(table) == pytest.approx([0.997] * 3 + [0.97] * 3, abs=0.003)
 
 
-def test_conversion_too_poor_to_correct_gets_a_warning():
-    table = api.dmr({"a": [[sample(1)], [sample(2)]], "b": [[sample(3)], [sample(4, failure=0.08)]]})
+@pytest.mark.parametrize("failures", [(0.004, 0.004, 0.1, 0.1), (0.06, 0.06, 0.12, 0.12), (0.004, 0.004, 0.004, 0.22)])
+def test_very_poor_conversion_is_corrected_for_and_named(failures):
+    tables = [[sample(seed, CHANGES * (seed > 1), depth=40, failure=rate)] for seed, rate in enumerate(failures)]
+    table = api.dmr({"a": tables[:2], "b": tables[2:]})
+    assert_are_the_changes(table.to_pandas().to_dict("records"))
+    assert conversion_rates(table) == pytest.approx(1 - np.array(failures), abs=0.005)
+    assert poorly_converted(table) == [f"sample{number}" for number, rate in enumerate(failures, 1) if rate > 0.04]
+
+
+@pytest.mark.parametrize(("rows", "failure"), [(slice(None, None, 3), 0.2), (slice(None), 0.5)], ids=["CG", "failed"])
+def test_conversion_that_cannot_be_corrected_for_gets_a_warning(rows, failure):
+    table = api.dmr({"a": [[sample(1)[rows]], [sample(2)[rows]]], "b": [[sample(4, failure=failure)[rows]]]})
     table.to_pandas()
-    (warning,) = table.summary().warnings
-    assert warning.startswith("sample4: over 4% of its calls")
+    assert poorly_converted(table) == ["sample3"]
+
+
+def test_a_loss_of_chh_all_over_a_methylated_locus_is_not_put_down_to_conversion():
+    a, b = ([sample(seed, [(0, 40_000, "CHH", change)])[:4000] for seed in (1, 2)] for change in (0.1, -0.05))
+    regions = found(a, b)
+    assert set(regions.context) == {"CHH"}
+    assert np.average(regions.difference, weights=regions.sites) == pytest.approx(-0.15, abs=0.02)
+
+
+def test_a_replicate_that_lacks_a_contig_is_named_and_keeps_its_conversion_rate():
+    def on_two_contigs(sites):
+        return replace(sites, contigs=api.Contigs(["chr1", "chr2"]), contig=(POSITIONS > 46_000).astype(np.int32))
+
+    tables = [on_two_contigs(sample(seed, depth=40, failure=0.02)) for seed in range(4)]
+    table = api.dmr({"a": [[tables[0]], [tables[1]]], "b": [[tables[2]], [tables[3][:4600]]]})
+    assert table.to_pandas().empty
+    assert conversion_rates(table) == pytest.approx([0.98] * 4, abs=0.004)
+    assert [warning[:30] for warning in table.summary().warnings] == ["table 4 has no rows on chr2, u"]
 
 
 def test_a_replicate_must_be_a_sample_of_its_own():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.cohort.dmr.bins import BinStore
-from methstream.cohort.dmr.conversion import conversion_warnings, non_conversion
+from methstream.cohort.dmr.conversion import NonConversion, non_conversion
 from methstream.cohort.dmr.design import Design
 from methstream.cohort.dmr.features import FeatureCounts
 from methstream.cohort.dmr.groups import Comparison
@@ -86,10 +86,11 @@ class Caller:
         self._order_samples()
         batches = [comparison.batches[sample] for sample in self._order]
         design = Design(comparison.in_b[self._order], np.array([batches.index(batch) for batch in batches]))
-        rates = non_conversion(self._stores, len(batches))
+        rates, is_poor = non_conversion(self._stores, len(batches))
         for context in contexts:
             self._scorers[context] = Scorer(self._stores[context], design, rates, self._options.min_difference)
-        return self._fit_summary(design, rates[np.argsort(self._order)])
+        as_given = np.argsort(self._order)
+        return self._fit_summary(design, NonConversion(rates[as_given], is_poor[as_given]))
 
     def tested(self, runtime: Runtime) -> Iterator[Tested]:
         """Every candidate or feature, with the samples' levels in the comparison's order."""
@@ -159,8 +160,8 @@ class Caller:
             rows = np.frombuffer(block[1:], row_type)
             yield rows["region"].copy(), rows["context"], [names[feature] for feature in rows["feature"].tolist()]
 
-    def _fit_summary(self, design: Design, rates: Floats) -> Summary:
-        comparison, in_b = self.comparison, self.comparison.in_b
+    def _fit_summary(self, design: Design, failed: NonConversion) -> Summary:
+        comparison, in_b, rates = self.comparison, self.comparison.in_b, failed.rates
         title = f"{comparison.group} ({in_b.sum()}) against {comparison.control} ({(~in_b).sum()})"
         shared = comparison.shared_batches
         batches = f", within {len(shared)} pairs or batches" if len(shared) > 1 else ""
@@ -168,9 +169,9 @@ class Caller:
         if rates.any():
             listed = ", ".join(f"{name} {1 - rate:.4f}" for name, rate in zip(comparison.names, rates, strict=True))
             summary.lines.append(f"allowed for these conversion rates: {listed}")
-            summary.warnings += conversion_warnings(comparison.names, rates)
         else:
             summary.lines.append("too few places are unmethylated to measure conversion, so none is allowed for")
+        summary.warnings += failed.warnings(comparison.names)
         alone = [name for name, batch in zip(comparison.names, comparison.batches, strict=True) if batch not in shared]
         if alone:
             summary.warnings.append(

@@ -1,9 +1,11 @@
 """Each library's non-conversion rate, from the places that all the samples leave unmethylated."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.cohort.dmr.bins import COUNTS, WORST_NON_CONVERSION, Bins, BinStore
 from methstream.cohort.dmr.levels import run_sums
@@ -15,19 +17,78 @@ _UNMETHYLATED = 0.04  # the most that the neighbours' pooled level may be, on ei
 _PART_READS = 400  # in the shallowest sample that is measured by parts
 _LEAST_PARTS, _MAX_PARTS = 7, 25
 
+# A sample's floor is its level in the least methylated bins: so few that a mammal's CpG islands fill them.
+_FLOOR_SHARE, _LEAST_FLOOR_BINS = 0.005, 40
+_FLOOR_MARGIN = 0.02  # by which floors may differ and yet be alike, beyond their noise
+_HIGHEST_FLOOR = 0.25  # that is put down to failed conversion
 
-def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
-    """From the context whose unmethylated places are cleanest; 0 if no context has enough of them."""
+
+class NonConversion(NamedTuple):
+    rates: Floats  # 0 if no context has enough unmethylated places
+    is_poor: NDArray[np.bool_]
+
+    def warnings(self, names: Sequence[str]) -> list[str]:
+        return [
+            f"{name}: over {WORST_NON_CONVERSION:.0%} of its calls are methylated in the least methylated regions, and "
+            "not all of that may be corrected for; check its conversion with mstats report"
+            for name, is_poor in zip(names, self.is_poor.tolist(), strict=True)
+            if is_poor
+        ]
+
+
+def non_conversion(stores: Sequence[BinStore], samples: int) -> NonConversion:
+    """From a store for each context, CG first.
+
+    Over 4% may well be methylation, unless it lifts CG no higher than the other contexts and some library has less.
+    """
+    floors, errors = np.stack([_floors(_sampled(store, samples), samples) for store in stores], axis=1)
+    floor, error = np.fmin.reduce(floors), np.fmin.reduce(errors)
+    stands_out = (floor > WORST_NON_CONVERSION) & (floor - error > np.fmin.reduce(floor + error) + _FLOOR_MARGIN)
+    is_even = floors[0] - errors[0] <= 1.5 * np.fmin.reduce(floors[1:], initial=np.nan) + _FLOOR_MARGIN
+    is_low = floor <= _HIGHEST_FLOOR
+    failed = np.where(is_even & is_low, floor, 0)
+    rates = _cleanest_rates(stores, samples, failed if failed[stands_out].any() else None)
+    return NonConversion(rates, rates >= WORST_NON_CONVERSION if rates.any() else stands_out & (is_even | is_low))
+
+
+def _sampled(store: BinStore, samples: int) -> Iterator[Bins]:
+    return store.spread(_SAMPLED_CELLS // samples)
+
+
+def _beside(values: Floats) -> Floats:
+    """[side, ..., bin]: the sums over the neighbours of each bin but the outermost."""
+    inner = np.arange(_FAR, values.shape[-1] - _FAR)
+    return np.array([run_sums(values, inner + first, inner + first + _FAR - _NEAR + 1) for first in (-_FAR, _NEAR)])
+
+
+def _floors(blocks: Iterator[Bins], samples: int) -> Floats:
+    """[level or twice its error, sample], NaN without reads."""
+    lowest = [np.zeros((2, samples))]
+    for bins in blocks:
+        methylated, total = (_beside(bins[name].sum(axis=1)) for name in COUNTS)
+        by_level = np.argsort(((methylated + 1) / (total + 2)).max(axis=0), kind="stable")
+        chosen = bins[_FAR + by_level[: max(int(_FLOOR_SHARE * len(bins)), _LEAST_FLOOR_BINS)]]
+        lowest.append(np.array([chosen[name].sum(axis=0) for name in COUNTS]))
+    methylated, total = np.sum(lowest, axis=0)
+    reads = np.where(total > 0, total, np.nan)
+    return np.array([methylated / reads, 2 * np.sqrt(methylated + 1) / reads])
+
+
+def _cleanest_rates(stores: Sequence[BinStore], samples: int, floors: Floats | None) -> Floats:
+    """From the context whose unmethylated places are cleanest. `floors` are given if a library is poorly converted."""
     least, rates = np.inf, np.zeros(samples)
+    highest = WORST_NON_CONVERSION if floors is None else np.where(floors > 0, _HIGHEST_FLOOR, WORST_NON_CONVERSION)
     for store in filter(len, stores):
-        bins = np.concatenate([_unmethylated(block) for block in store.spread(_SAMPLED_CELLS // samples)])
+        bins = np.concatenate([_unmethylated(block, floors) for block in _sampled(store, samples)])
         methylated, reads = (bins[name].sum(axis=0) for name in COUNTS)
         is_deep = reads >= _LEAST_PARTS * _PART_READS
         if is_deep.any():
-            medians = _median_rates(bins, min(int(reads[is_deep].min() // _PART_READS), _MAX_PARTS, len(bins)))
+            parts = min(int(reads[is_deep].min() // _PART_READS), _MAX_PARTS, len(bins))
+            found = np.zeros(samples)
+            found[is_deep] = _median_rates(bins, parts, is_deep)
             # A library with too few reads for parts has them pooled, with one part's worth at the others' rate.
-            pooled = (methylated + _PART_READS * np.median(medians[is_deep])) / (reads + _PART_READS)
-            found = np.where(is_deep, medians, pooled).clip(max=WORST_NON_CONVERSION)
+            pooled = (methylated + _PART_READS * np.median(found[is_deep])) / (reads + _PART_READS)
+            found = np.where(is_deep, found, pooled).clip(max=highest)
             # The upper end of its error, so that a context with few reads does not win by chance.
             upper = found.mean() + 2 * np.sqrt(_UNMETHYLATED / max(reads.min(), 1))
             if upper < least:
@@ -35,31 +96,18 @@ def non_conversion(stores: Iterable[BinStore], samples: int) -> Floats:
     return rates
 
 
-def conversion_warnings(names: Sequence[str], rates: Floats) -> list[str]:
-    """Of the samples whose measured rate was cut off."""
-    return [
-        f"{name}: over {WORST_NON_CONVERSION:.0%} of its calls are methylated in unmethylated regions, and only that "
-        "much is corrected for; check its conversion with mstats report"
-        for name, rate in zip(names, rates.tolist(), strict=True)
-        if rate >= WORST_NON_CONVERSION
-    ]
+def _unmethylated(bins: Bins, floors: Floats | None) -> Bins:
+    """Lone methylated sites would pass for failed conversion, so their bins are left out. A poor library hides them."""
+    most = _UNMETHYLATED if floors is None else floors + _UNMETHYLATED / 2
+    chosen = (_beside(bins["methylated"].sum(axis=1)) <= _beside((most * bins["total"]).sum(axis=1))).all(axis=0)
+    inner = bins[_FAR:-_FAR]
+    return inner[chosen if floors is not None else chosen & (inner["has_methylated_site"] == 0)]
 
 
-def _unmethylated(bins: Bins) -> Bins:
-    """Lone methylated sites in unmethylated stretches would pass for failed conversion, so their bins are left out."""
-    inner = np.arange(_FAR, len(bins) - _FAR)
-    pooled = np.array([bins[name].sum(axis=1) for name in COUNTS])
-    chosen = bins["has_methylated_site"][inner] == 0
-    for starts, ends in ((inner - _FAR, inner - _NEAR + 1), (inner + _NEAR, inner + _FAR + 1)):
-        methylated, total = run_sums(pooled, starts, ends)
-        chosen &= methylated <= _UNMETHYLATED * total
-    return bins[inner[chosen]]
-
-
-def _median_rates(bins: Bins, parts: int) -> Floats:
-    """Over parts of the genome, so that a few truly methylated places do not count."""
+def _median_rates(bins: Bins, parts: int, samples: NDArray[np.bool_]) -> Floats:
+    """Over the parts of the genome where a sample has reads, so that a few truly methylated places do not count."""
     edges = np.linspace(0, len(bins), parts + 1).astype(int)
-    pieces = [bins[start:end] for start, end in pairwise(edges)]
-    rates = [piece["methylated"].sum(axis=0) / np.maximum(piece["total"].sum(axis=0), 1) for piece in pieces]
-    median: Floats = np.median(rates, axis=0)
+    sums = [[bins[name][start:end, samples].sum(axis=0) for start, end in pairwise(edges)] for name in COUNTS]
+    methylated, total = np.array(sums)
+    median: Floats = np.nanmedian(methylated / np.where(total > 0, total, np.nan), axis=0)
     return median

@@ -9,7 +9,7 @@ import numpy as np
 
 from methstream.cohort.analyses import MAX_PCA_SAMPLES, PcaOptions
 from methstream.cohort.dmr.bins import BinStore
-from methstream.cohort.dmr.conversion import conversion_warnings, non_conversion
+from methstream.cohort.dmr.conversion import non_conversion
 from methstream.cohort.pca.duplicates import HiddenNoise
 from methstream.cohort.pca.moments import Likeness, Moments
 from methstream.cohort.pca.plot import draw_pca
@@ -87,11 +87,11 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
     bins.finish()
     _refuse_strangers(samples, moments, context)
     failed = non_conversion([bins], len(samples))
-    conversion = 1 - failed if failed.any() else np.full(len(samples), np.nan)  # too few places are unmethylated
+    conversion = 1 - failed.rates if failed.rates.any() else np.full(len(samples), np.nan)
     for number, sample in enumerate(samples):
         if sample.conversion_rate is not None:
-            conversion[number], failed[number] = sample.conversion_rate, 0
-    warnings = conversion_warnings([sample.name for sample in samples], failed)
+            conversion[number], failed.is_poor[number] = sample.conversion_rate, False
+    warnings = failed.warnings([sample.name for sample in samples])
     likeness = moments.likeness(np.nan_to_num(1 - conversion), np.array([each.variance() for each in hidden]))
     libraries: Table = {"covered": rows, "mean_depth": moments.reads / rows, "conversion_rate": conversion}
     return likeness, libraries, join.summary() + Summary(warnings=warnings)
