@@ -93,6 +93,17 @@ def test_a_region_is_whole_across_the_blocks_and_chunks_of_a_long_table():
     assert regions.sites.tolist() == pytest.approx([200] * 90, abs=12)
 
 
+def test_two_pairs_show_a_strong_mutant_despite_their_own_epialleles():
+    def replicate(number, loss):
+        design = Design(2, (500_000,), epigenetic_difference=0.01, mutant_loss=loss, sample_number=number)
+        return api.Replicate(Simulation(design).counts(), batch=str(number % 2))
+
+    regions = api.dmr(
+        {"a": [replicate(1, 0), replicate(2, 0)], "b": [replicate(3, 0.5), replicate(4, 0.5)]}
+    ).to_pandas()
+    assert len(regions) > 10 and (regions.difference < 0).all()
+
+
 def conversion_rates(table):
     (line,) = (line for line in table.summary().lines if "conversion rates" in line)
     return [float(word.rstrip(",")) for word in line.split() if word[0].isdigit()]

@@ -1,7 +1,7 @@
 """Which samples are compared, and the weighted least squares that compares them at each place."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,8 +25,13 @@ class Design:
         return [np.flatnonzero(self.stratum == number) for number in np.unique(self.stratum)]
 
     @property
+    def freedom(self) -> int:
+        """The residual degrees, where every sample has reads."""
+        return len(self.in_b) - len(self.strata) - 1
+
+    @property
     def has_replicates(self) -> bool:
-        return len(self.in_b) > len(self.strata) + 1
+        return self.freedom > 0
 
     def centred(self, values: Floats, weight: Floats) -> Floats:
         """[sample, place] less the weighted mean of each stratum."""
@@ -66,7 +71,7 @@ class Regression:
     """The departures, [sample, place], on the strata and the groups."""
 
     def __init__(self, design: Design, departure: Floats, weight: Floats) -> None:
-        self._design, self._weight = design, weight
+        self._design, self._departure, self._weight = design, departure, weight
         self._group = design.centred(design.in_b[:, None].astype(np.float64), weight)
         centred = design.centred(departure, weight)
         information = (weight * self._group**2).sum(axis=0)
@@ -92,7 +97,12 @@ class Regression:
         shared = (weighted * self._group).sum(axis=0)
         information = np.maximum((weighted * label).sum(axis=0) - shared**2 / (groups.information + _TINY), 0)
         difference = (weighted * self.residual).sum(axis=0) / (information + 1e-6)
-        squares = np.maximum(groups.squares - difference**2 * information, 0)
+        explained = difference**2 * information
+        if self._design.freedom == 1:
+            # The decoy takes the only residual. Without one of its own, it would find every sample's epialleles.
+            own = Regression(replace(self._design, in_b=labels), self._departure, weight).groups.squares
+            return Contrast(difference, information, np.minimum(own, np.maximum(explained, 1)), groups.freedom)
+        squares = np.maximum(groups.squares - explained, 0)
         # The true contrast would be one of this labelling's residuals. It counts as such, up to an ordinary size.
         squares += np.minimum(groups.difference**2 * groups.information, 1) * (groups.freedom > 0)
         return Contrast(difference, information, squares, groups.freedom)
