@@ -26,7 +26,8 @@ _MEND = "give a BED, GFF3 or GTF file"
 _NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)(\s\D|$)")
 _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
-_MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
+_MEANT_AS_STRAND = re.compile(r"\W*|-1|c|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
+_OTHER_STRANDS = {"1": "+", "+1": "+", "-1": "-", "C": "-"}  # Ensembl's and RepeatMasker's
 GFF3_NAMES = {key: re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")}
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
 GTF_NAMES = {key: re.compile(rf'(?:^|;)\s*{key} +[\\"]*([^\\";]+)') for key in ("transcript_id", "gene_id")}
@@ -113,10 +114,13 @@ def read_intervals(
             raise DataError(
                 f"{where}: this is a GRanges table, whose starts count from 1; save it with rtracklayer::export"
             )
+        if any(name.lower().endswith("start (bp)") for name in header[1:2]):
+            raise DataError(f"{source.label}: this is a BioMart table, whose starts count from 1; {_MEND}")
         rows = chain([(fields, where)], rows)
         # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
         if len(fields) < 8 or (_is_position(fields[1]) and _is_position(fields[2])):
-            return store(starmap(partial(_bed_interval, header), rows), source.label)
+            named = [column for column, name in enumerate(header) if name.lower() == "strand"]
+            return store(starmap(partial(_bed_interval, header, named[0] if named else None), rows), source.label)
         intervals = _gff_intervals(rows, types, source.label, how_to_choose, defaults, see_line)
         for _, group in groupby(intervals, lambda interval: None if types else interval.type):
             stored = store(group, source.label)
@@ -198,16 +202,19 @@ def _is_granges_row(fields: list[str]) -> bool:
     return width == end - start + 1
 
 
-def _bed_interval(header: list[str], fields: list[str], where: str) -> Interval:
+def _bed_interval(header: list[str], strand_column: int | None, fields: list[str], where: str) -> Interval:
     if len(fields) < 3:
         raise DataError(f"{where}: a feature needs a contig, a start and an end, with tabs between them")
     start, end = _span(fields[1], fields[2], where)
-    # Common short forms have the strand in column 4 or 5, and the name in the other.
-    strand = fields[5] if len(fields) > 5 else next((field for field in fields[3:] if field in ("+", "-")), ".")
-    if not _MEANT_AS_STRAND.fullmatch(strand):
-        # A table of DMRs or peaks, with its own columns after the third.
+    if strand_column is not None and strand_column < len(fields):
+        strand = _OTHER_STRANDS.get(fields[strand_column], fields[strand_column])
+    elif len(fields) > 5 and _MEANT_AS_STRAND.fullmatch(fields[5]):
+        strand = fields[5]
+    else:
+        # Common short forms have the strand in column 4 or 5. A table of DMRs or peaks has its own columns there.
         strand = next((field for field in fields[3:5] if field in ("+", "-")), ".")
-    name = next((field for field in fields[3:5] if field not in ("+", "-")), "")
+    names = (field for column, field in enumerate(fields[3:5], 3) if column != strand_column)
+    name = next((field for field in names if field not in ("+", "-")), "")
     return Interval(fields[0], start, end, strand, name or ".", "", where, "", fields, header)
 
 

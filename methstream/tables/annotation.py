@@ -31,7 +31,8 @@ def store_features(
 
 def strand_of(interval: Interval) -> int:
     if interval.strand not in _STRANDS:
-        found = f"column {7 if interval.type else 6} holds {interval.strand[:40]!r}"
+        column = 7 if interval.type else interval.fields.index(interval.strand, 3) + 1
+        found = f"column {column} holds {interval.strand[:40]!r}"
         raise DataError(f"{interval.where}: {found}, where the strand (+, - or .) belongs")
     return _STRANDS[interval.strand]
 
