@@ -27,6 +27,7 @@ class Option(NamedTuple):
     choices: Sequence[Any] = ()
     nargs: str | None = None
     adds_up: bool = True  # given again, a list of one word grows; otherwise the last one holds
+    once: bool = False  # refused if given again, where a user would expect the values to add up
     short: str | None = None  # a one-letter flag besides the long one
 
     def fault(self, value: Any) -> str | None:

@@ -79,7 +79,12 @@ def subcommand_parser(name: str) -> Parser:
         count = 2 if analysis.operands == "A B" else "*"
         add("inputs", metavar="TABLE", nargs=count, help=f"{_TABLE_HELP}; one may be - for stdin")
         if count == "*":
-            add("--samples", metavar="SHEET", help="take the tables from a sheet with the columns sample and file")
+            add(
+                "--samples",
+                metavar="SHEET",
+                action=GivenOnce,
+                help="take the tables from a sheet with the columns sample and file",
+            )
             parser.set_defaults(add_inputs=_add_sheet_tables)
     if analysis.options:
         parser.add_options(analysis.options)

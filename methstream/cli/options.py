@@ -63,7 +63,7 @@ def _settings(default: Any, declaration: Option) -> dict[str, Any]:
         parse = partial(_spelt_as_choice, declaration)
     metavar = declaration.metavar or "{" + ",".join(map(str, declaration.choices)) + "}"
     adds_up = isinstance(default, tuple) and declaration.adds_up and not declaration.nargs
-    action = "append" if adds_up else "store"
+    action = GivenOnce if declaration.once else "append" if adds_up else "store"
     return {"action": action, "type": parse, "metavar": metavar, "nargs": declaration.nargs, "help": text}
 
 

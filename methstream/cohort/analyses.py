@@ -31,7 +31,7 @@ class MatrixOptions(Options):
     names: tuple[str, ...] = option(
         (), "the samples' names, joined by commas [from the file names]", "NAMES", parse=name_list, adds_up=False
     )
-    context: str | None = option(None, "keep one context [all]", choices=CLASS_NAMES)
+    context: str | None = option(None, "keep one context [all]", choices=CLASS_NAMES, once=True)
     min_depth: int = option(0, "with fewer reads, level and status are NA", "N", least=0, most=1e9)
     min_posterior: float | None = option(
         None,
@@ -45,13 +45,13 @@ class MatrixOptions(Options):
     min_samples: int = option(0, "leave out rows with a call in fewer samples", "N", least=0, most=1e9)
     spectrum: str | None = option(None, "write the methylation site frequency spectrum to FILE", "FILE")
     size: int | None = option(None, "a row for each window of N bases [each site]", "N", parse=int, least=1, most=1e12)
-    annotation: str | None = option(None, "a row for each feature of a BED, GFF3 or GTF [each site]", "FILE")
+    annotation: str | None = option(None, "a row for each feature of a BED, GFF3 or GTF [each site]", "FILE", once=True)
     feature_type: tuple[str, ...] = feature_type_option()
 
 
 @dataclass(frozen=True)
 class PcaOptions(Options):
-    context: str = option("CG", "the context whose levels are compared", choices=CLASS_NAMES)
+    context: str = option("CG", "the context whose levels are compared", choices=CLASS_NAMES, once=True)
     components: int = option(5, "the most components in the table", "N", least=1, most=MAX_PCA_SAMPLES)
     correlations: str | None = option(None, "write the correlation of each two samples to FILE", "FILE")
     distances: str | None = option(None, "write their root mean square differences in level to FILE", "FILE")

@@ -78,7 +78,7 @@ class CountOptions(Options):
         flag="--region",
     )
     bed: str | os.PathLike[str] | None = option(  # noqa: RUF009 (it returns a field)
-        None, "only sites in the regions of a BED file, or in a --region", "FILE", group=ROWS
+        None, "only sites in the regions of a BED file, or in a --region", "FILE", group=ROWS, once=True
     )
     min_depth: int = option(0, "only sites with N reads or more", group=ROWS, **_COUNT)
     merge_cg: bool = option(False, "add up the two strands of each CG, in one row at its C", group=ROWS)

@@ -15,6 +15,7 @@ SAMPLE_NAME = r"\w[\w.+-]*"  # safe as a file name, and in a shell
 _MAX_NAME_BYTES = 200  # leaves room for endings within a file system's 255
 _MAX_SHEET_BYTES = 1 << 24
 _SEPARATORS = "\t,;"
+_COMMENT = re.compile(r"#(?![0-9A-Fa-f]{6}[\t,;])")  # a row may start with its plot_colour
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _find_header(lines: list[str], file_columns: tuple[str, ...], label: str) ->
 
 def _records(lines: list[str], skipped: int, separator: str, label: str) -> Iterator[tuple[str, list[str]]]:
     """Where each row is, and its fields. Empty rows and comments are left out."""
-    uncommented = ("\n" if line.startswith("#") else line for line in lines[skipped:])
+    uncommented = ("\n" if _COMMENT.match(line) else line for line in lines[skipped:])
     reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for record in reader:

@@ -286,6 +286,17 @@ def test_each_group_is_compared_with_the_named_control(bench):
     assert "has no group wet" in bench.error("dmr", "--samples", path, "--groups", "mock,wet", status=2)
 
 
+def test_a_group_in_another_case_is_not_left_out_unseen(bench):
+    path = sheet(bench, "group", [(f"s{n}", sample(n)[:10], name) for n, name in enumerate(["wt", "WT", "mut"])])
+    assert "line 3: the group WT differs from wt" in bench.error("dmr", "--samples", path, "--groups", "wt,mut")
+
+
+@pytest.mark.parametrize("words", ["dmr --annotation", "dmr --nearest", "dmr --samples", "matrix --context"])
+def test_a_second_value_does_not_replace_the_first(bench, words):
+    command, flag = words.split()
+    assert f"{flag} can be given only once" in bench.error(command, flag, "CG", flag, "CHG", status=2)
+
+
 def test_features_are_tested_on_exactly_their_sites(bench, groups):
     features = [("chr1", 30_005, 31_333, "lost"), ("chr1", 100, 4000, "same"), ("chr1", 70_000, 71_000, "empty")]
     bed = bench.lines(features, "genes.bed")

@@ -57,6 +57,14 @@ def test_the_parts_add_up_to_the_bytes_of_one_run(folder, tmp_path):
         assert b"".join(parts) == text(folder / "whole" / name)
 
 
+def test_a_part_does_not_write_over_another(folder, tmp_path, capsys):
+    assert run("--part", "2/3", "--out-dir", tmp_path, folder / "all.cohort") == 0
+    written = text(tmp_path / "a.tsv.gz")
+    assert run("--part", "3/3", "--out-dir", tmp_path, folder / "all.cohort") == 1
+    assert "an empty --out-dir of its own" in capsys.readouterr().err
+    assert text(tmp_path / "a.tsv.gz") == written
+
+
 @pytest.mark.parametrize("blocks", [1, 3, 4, 17, 1000])
 @pytest.mark.parametrize("parts", [1, 2, 7, 50])
 def test_every_block_is_in_one_part_and_in_the_same_stretch(blocks, parts):

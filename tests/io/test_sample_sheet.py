@@ -23,6 +23,11 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, content):
     assert rows == [("A", str(tmp_path / "a.CX"), "wt", "3"), ("B", "/data/b.CX", None, "4")]
 
 
+def test_a_row_that_starts_with_its_colour_is_no_comment(tmp_path):
+    rows = read(tmp_path, b"plot_colour,sample,file\n#CC6677,A,a.CX\n#red,B,b.CX\n")
+    assert [(row.sample, row.columns["plot_colour"]) for row in rows] == [("A", "#CC6677")]
+
+
 def test_the_caller_chooses_among_several_columns_of_files(tmp_path):
     content = b"sample,bam,table,note\nA,a.bam,a.CX,K\xf6ln\n"
     assert read(tmp_path, content)[0].path.endswith("a.CX")

@@ -31,6 +31,7 @@ class Folder:
     contexts: Sequence[str]
     write_index: bool
     with_header: bool = True
+    holds_part: bool = False  # of the genome; then a file of the same name may be another part, or the whole
 
     def __post_init__(self) -> None:
         if not set(self.contexts) <= set(CLASS_NAMES):
@@ -48,6 +49,7 @@ class Folder:
         for path in paths:
             if os.path.realpath(path) in real_paths:
                 raise UsageError(f"{path}: this run also reads or writes that file; choose another --out-dir")
+            self._spare_other_part(path)
         if os.path.lexists(self.path) and not os.path.isdir(self.path):
             raise DataError(f"{self.path}: this is not a folder; choose another --out-dir")
         new_folders = [folder for folder in (Path(self.path), *Path(self.path).parents) if not folder.exists()]
@@ -66,8 +68,13 @@ class Folder:
     def write(self, sample: str, called: Iterable[Sites], runtime: Runtime) -> None:
         path, classes = self.path_of(sample), [code for code, name in enumerate(CLASS_NAMES) if name in self.contexts]
         rows = called if len(classes) == len(CLASS_NAMES) else (sites[of_classes(sites, classes)] for sites in called)
+        self._spare_other_part(path)  # which another job may have written meanwhile
         if self.format in SEGMENT_FORMATS:
             by_status = ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in rows)
             write_segments(path, by_status, self.format, runtime, write_index=self.write_index)
         else:
             write_table(path, rows, self.format, runtime, write_index=self.write_index, with_header=self.with_header)
+
+    def _spare_other_part(self, path: str) -> None:
+        if self.holds_part and os.path.exists(path):
+            raise DataError(f"{path}: a part would write over this; give each part an empty --out-dir of its own")

@@ -81,6 +81,10 @@ def sheet_groups(sheet: Path, wanted: Sequence[str], read: Callable[[str], Itera
         raise UsageError(f"--groups: {sheet} has no group {unknown[0]}; choose from {', '.join(found)}")
     if len(set(wanted)) < len(wanted):
         raise UsageError("--groups names a group twice; give the control and then each other group once")
+    spellings = {name.casefold(): name for name in wanted}
+    for row in rows:
+        if row.group not in wanted and (meant := spellings.get((row.group or "").casefold())):
+            raise DataError(f"{row.where}: the group {row.group} differs from {meant} only in case; spell them alike")
     if not wanted and len(found) > 2:
         raise UsageError(f"{sheet} has the groups {', '.join(found)}; name the control with --groups")
     if len(wanted) < 2:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from methstream.contexts import CLASS_NAMES
-from methstream.options import Options, context_list, name_list, option
+from methstream.options import Options, context_list, feature_type_option, option
 
 DMR_FORMATS = ("tsv", "bed")
 
@@ -18,18 +18,12 @@ class DmrOptions(Options):
     all: bool = option(False, "write every candidate, whatever its q")
     min_difference: float = option(0.0, "leave out regions whose levels differ by less", "D", least=0, most=1)
     annotation: str | os.PathLike[str] | None = option(  # noqa: RUF009
-        None, "test the features of this BED, GFF3 or GTF, in place of finding regions", "FILE"
+        None, "test the features of this BED, GFF3 or GTF, in place of finding regions", "FILE", once=True
     )
     nearest: str | os.PathLike[str] | None = option(  # noqa: RUF009
-        None, "add the nearest feature of this BED, GFF3 or GTF, and its distance", "FILE"
+        None, "add the nearest feature of this BED, GFF3 or GTF, and its distance", "FILE", once=True
     )
-    feature_type: tuple[str, ...] = option(
-        (),
-        "the types to take from a GFF3 or GTF, joined by commas, or all [gene, or a file's only type]",
-        "TYPES",
-        parse=name_list,
-        adds_up=False,
-    )
+    feature_type: tuple[str, ...] = feature_type_option()
     output_format: str | None = option(
         None, "tsv or bed [by the ending of -o, else tsv]", "FORMAT", choices=DMR_FORMATS, short="-O"
     )
