@@ -14,6 +14,7 @@ from methstream.summary import Summary
 MAX_OPPOSING_SHARE = 0.05
 # Most cytosines of any genome are unmethylated. chemistry.py refuses the reads that no methylome explains.
 _MIN_CONVERTED_SHARE = 0.1
+_MAX_UNCONVERTED_SHARE = 0.1  # beyond it, unconverted molecules begin to vouch for each other
 _MIN_BASES_TO_WARN = 10_000  # a few reads may all come from a methylated region
 
 # For each reason to drop a record: its name in the JSON report, its words and the option that governs it.
@@ -127,6 +128,11 @@ class CountTally:
             warnings.append(
                 f"only {counts.converted_bases / counts.bases:.0%} of cytosines are converted; unless the reads "
                 "are from a densely methylated stretch, check the conversion with an unmethylated control"
+            )
+        if counts.bases >= _MIN_BASES_TO_WARN and self.unconverted_share > _MAX_UNCONVERTED_SHARE:
+            warnings.append(
+                f"{self.unconverted_share:.0%} of the reads escaped conversion; with so many, others go unseen and "
+                "pass for methylation"
             )
         if not self.covered_sites:
             warnings.append("none of the sites that were asked for is covered")

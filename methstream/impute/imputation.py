@@ -13,6 +13,7 @@ from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_clas
 from methstream.hmm.keys_ahead import KeysAhead
 from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
+from methstream.impute.gpc import gpc_warnings
 from methstream.impute.method import FitInput, Labelled, Method, method_class
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
@@ -58,6 +59,7 @@ def called_blocks(
         outcome.sites, outcome.covered, outcome.spool_bytes = stored.site_count, stored.covered_count, stored.size
         if not stored.covered_count:
             raise DataError(f"{label}: {_why_uncovered(stored)}")
+        outcome.warnings += gpc_warnings(stored)
 
         controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:

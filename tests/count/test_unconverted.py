@@ -109,6 +109,12 @@ def test_poor_conversion_of_every_molecule_drops_none(count):
     assert count(SEQUENCE, library(10, lambda *_: 0.25)).tally.unconverted_share < 0.003
 
 
+@pytest.mark.parametrize(("depth", "warns"), [(1.2, False), (5, True)])
+def test_a_library_with_very_many_unconverted_molecules_draws_a_warning(count, depth, warns):
+    warnings = count(SEQUENCE, library(30, mammal) + library(depth, unconverted, name="u")).tally.summary().warnings
+    assert ["escaped conversion" in warning for warning in warnings] == [True] * warns
+
+
 def test_a_molecule_that_escaped_in_part_goes_with_its_converted_mate(count):
     reads = library(10, mammal, span=(800, 1800))
     odd = molecule(random.Random(0), "odd", 1000, lambda position, _: position > 1540, insert=600)
