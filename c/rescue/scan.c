@@ -80,6 +80,13 @@ static void sample_bases(ms_scanner *scanner, const ms_record *record) {
 
 static int is_sampled(int64_t number) { return number < WHOLE_SAMPLE || number % SAMPLE_STEP == 0; }
 
+/* Positive for one mate alone. HISAT-3N's TLEN runs only to the start of the right mate, so that one completes it. */
+static int64_t fragment_length(const ms_record *record) {
+    int64_t stated = record->template_length;
+    if (!stated || stated != (int64_t)record->mate_position - record->position) return stated;
+    return stated < 0 ? ms_record_span(record) - stated : 0;
+}
+
 static void note_unique_read(ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
     scanner->unique_reads++;
     uint32_t start = (uint32_t)record->position;
@@ -89,9 +96,9 @@ static void note_unique_read(ms_scanner *scanner, const ms_record *record, const
     if (strand != MS_NO_STRAND) ms_compare_with_flags(&scanner->tags_against_flags, strand, record->flag);
     else if (!tags->is_undecided && is_sampled(scanner->untagged_reads++))
         sample_bases(scanner, record);
-    int32_t length = record->template_length;
-    if (record->flag & MS_FLAG_PROPER_PAIR && length > 0 && length < MS_MAX_CANDIDATE_SPAN)
-        scanner->fragment_lengths[length]++;
+    if (!(record->flag & MS_FLAG_PROPER_PAIR)) return;
+    int64_t length = fragment_length(record);
+    if (length > 0 && length < MS_MAX_CANDIDATE_SPAN) scanner->fragment_lengths[length]++;
 }
 
 static int stop_waiting(ms_scanner *scanner, ms_waiting_mate *mate, ms_buffer *by_name) {

@@ -2,6 +2,7 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from tests.count.reads import reverse_complement
@@ -68,6 +69,19 @@ def test_a_pair_that_runs_into_the_adapter_is_left(bench, beyond, left):
     ]
     tally = bench.run(lines, {900: 0}).tally
     assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
+
+
+@pytest.mark.parametrize("stated", [110, 100], ids=["as SAM has it", "as HISAT-3N has it"])
+def test_a_unique_pair_counts_once_at_the_length_of_its_fragment(bench, stated):
+    lengths = []
+
+    def look(inputs):
+        lengths.extend(np.repeat(np.arange(len(inputs.fragment_lengths)), inputs.fragment_lengths))
+        yield np.arange(inputs.candidate_count), np.zeros(inputs.candidate_count)
+
+    unique = [f"u 99 one 500 60 10M = 600 {stated} {FIRST}", f"u 147 one 600 60 10M = 500 -{stated} {SECOND}"]
+    bench.run([*pair("XA:Z:one,+900,10M,0;", "XA:Z:one,-990,10M,0;"), *unique], scorer=look)
+    assert lengths == [110]
 
 
 def test_overlapping_mates_make_one_run_of_calls(bench):
