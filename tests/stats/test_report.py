@@ -48,6 +48,13 @@ def filtered(tmp_path_factory):
     return folder
 
 
+def test_it_states_only_the_correlations_that_it_measured():
+    page = api.report(simulated(10, profile="unmethylated", unconverted_share=0), QUICK).page
+    (text,) = (section.text for section in page.sections if section.title == "Neighbour correlation")
+    (correlation,) = re.findall(r"correlate at (\S+) in CHH\.", text)
+    assert abs(float(correlation)) < 0.1
+
+
 def test_it_opens_with_an_estimated_conversion_rate_that_corrects_no_level():
     page = api.report(simulated(10, non_conversion=0.04, unconverted_share=0), QUICK).page
     (figures,) = page.opening.figures.values()

@@ -10,6 +10,8 @@ from methstream.stats.totals import Totals
 from methstream.tables.plotting import in_bases
 from methstream.tables.results import Table, distinct, ratio, where
 
+_FEWEST_PAIRS = 400  # of sites, whose correlation is then good to about 0.1
+
 
 def listed(parts: Iterable[str]) -> str:
     *rest, last = list(parts) or ["not known"]
@@ -66,20 +68,17 @@ def about_overview(table: Table, width: int) -> str:
 
 
 def about_correlation(found: Findings) -> str:
-    table = found.correlation
-    fits = [where(table, contexts=f"{name}-{name}") for name in CLASS_NAMES]
-    decays = [
-        f"{fit['decay'][0]:,.0f} bp in {name}"
-        for name, fit in zip(CLASS_NAMES, fits, strict=True)
-        if fit["amplitude"][0] > 0
-    ]
-    if not decays:
+    """What was measured. Adjacent cytosines lie too close together to show how far a correlation reaches."""
+    means = []
+    for name in CLASS_NAMES:
+        rows = where(found.correlation, contexts=f"{name}-{name}")
+        pairs = rows["pairs"] * ~np.isnan(rows["correlation"])
+        if pairs.sum() >= _FEWEST_PAIRS:
+            means.append(f"{np.average(np.nan_to_num(rows['correlation']), weights=pairs):z.2f} in {name}")
+    if not means:
         return "No correlation between neighbouring sites could be measured."
-    reach = table["distance"][~np.isnan(table["correlation"])].max()
-    return (
-        f"By the fitted curves, the correlation of neighbours' levels falls to about a third over {listed(decays)}. "
-        f"The data reach {reach} bp."
-    )
+    reach = found.correlation["distance"][~np.isnan(found.correlation["correlation"])].max()
+    return f"The raw levels of adjacent cytosines correlate at {listed(means)}. The data reach {reach} bp."
 
 
 def about_profile(found: Findings) -> str:
