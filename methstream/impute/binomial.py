@@ -15,6 +15,7 @@ from methstream.hmm.model import Chain, Floats, Keys
 from methstream.impute.joint import JointMethod
 from methstream.impute.method import FitInput, Fits, Method
 from methstream.impute.options import ImputeOptions
+from methstream.impute.regional.method import RegionalMethod
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
 
@@ -23,6 +24,7 @@ FEWEST_READS = 3
 FALSE_DISCOVERY_RATE = 0.05
 NEIGHBOURHOOD = 200  # bases to either side
 _LEAST_NON_CONVERSION = 1e-9  # at 0, the test would have no error to measure against
+_LEAST_JOINT_CONVERSION = 0.97  # in a mammal, its Unmethylated state takes in the partly methylated CG
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,7 @@ class BinomialMethod(Method):
 
     @classmethod
     def fit(cls, data: FitInput, options: ImputeOptions, runtime: Runtime) -> tuple[Self, Fits]:
-        """The user's rate, or the controls', or that of the joint model in the first context that has reads."""
-        rate = options.conversion_rate or data.control_conversion_rate
-        if not rate:
-            model = JointMethod.fit(data, options, runtime)[0].model
-            first = CLASS_NAMES.index(contexts_with_reads(data.chain, runtime)[0])
-            rate = model.conversion or 1 - float(model.rates[first, 0])
+        rate = options.conversion_rate or data.control_conversion_rate or _estimated_conversion(data, options, runtime)
         return cls(rate, NEIGHBOURHOOD // options.bin_size_to_fit), {}
 
     def conversion_rates(self) -> tuple[float, None]:
@@ -57,6 +54,16 @@ class BinomialMethod(Method):
             return replace(widened, calls=calls)[skipped : skipped + len(sites)]
 
         return runtime.map(called, range(len(chain)))
+
+
+def _estimated_conversion(data: FitInput, options: ImputeOptions, runtime: Runtime) -> float:
+    """That of the joint model in the first context that has reads, or if that is too low to trust, the regional's."""
+    joint = JointMethod.fit(data, options, runtime)[0].model
+    rate = joint.conversion or 1 - float(joint.rates[CLASS_NAMES.index(contexts_with_reads(data.chain, runtime)[0]), 0])
+    if rate >= _LEAST_JOINT_CONVERSION:
+        return rate
+    regional = RegionalMethod.fit(data, ImputeOptions(), runtime)[0].model
+    return max(rate, regional.conversion or 1 - regional.non_conversion)
 
 
 def upper_tails(methylated: NDArray[Any], total: NDArray[Any], rate: float | Floats) -> Floats:

@@ -10,6 +10,7 @@ from methstream.impute.method import FitInput
 from methstream.impute.options import ImputeOptions
 from methstream.impute.stored_chain import StoredChain
 from methstream.runtime import Runtime
+from methstream.simulate import Design, Simulation
 from methstream.sites import Sites
 
 
@@ -26,6 +27,12 @@ def test_tails_equal_the_sum_of_their_terms():
 def test_a_pile_up_is_tested_at_its_full_depth():
     tails = upper_tails(np.array([990, 1100, 100_000]), np.full(3, 100_000), 0.01)
     assert tails.tolist() == [pytest.approx(0.63, abs=0.01), pytest.approx(0.00091, rel=0.05), 0]
+
+
+def test_a_mammals_partly_methylated_sites_are_not_taken_for_failed_conversion():
+    counts = Simulation(Design(contigs=(300_000,), profile="mammal", unconverted_share=0)).counts()
+    method, _ = BinomialMethod.fit(FitInput(StoredChain(counts, Runtime()), None, "x"), ImputeOptions(), Runtime())
+    assert method.conversion_rate == pytest.approx(0.995, abs=0.002)
 
 
 @pytest.mark.parametrize("block_sites", [5, 1000])
