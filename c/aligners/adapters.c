@@ -1,11 +1,12 @@
 #include "aligners/adapters.h"
 
-enum { COMPARED = 12, BASES_FOR_A_MISMATCH = 6 };
+enum { FEWEST_BASES = 2, COMPARED = 12, BASES_FOR_A_MISMATCH = 6 };
 
 /* As a read goes on: Illumina's TruSeq and Nextera, and MGI's for reads 1 and 2. */
 static const char ADAPTERS[][COMPARED + 1] = {"AGATCGGAAGAG", "CTGTCTCTTATA", "AAGTCGGAGGCC", "AAGTCGGATCGT"};
 
 static int ends_in_adapter(const ms_record *record, int runs_leftward, int64_t bases) {
+    if (bases < FEWEST_BASES) return 0;
     int64_t compared = ms_min64(bases, COMPARED);
     for (size_t kind = 0; kind < sizeof ADAPTERS / sizeof *ADAPTERS; kind++) {
         int mismatches = 0;
@@ -32,7 +33,7 @@ int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t le
     if (span <= 0) return 0;
     int64_t by_cigar = runs_leftward ? bases_before(record, span - length)
                                      : record->length - bases_before(record, length - 1) - 1;
-    if (by_cigar > 0 && ends_in_adapter(record, runs_leftward, by_cigar)) return by_cigar;
+    if (ends_in_adapter(record, runs_leftward, by_cigar)) return by_cigar;
     /* An aligner may open a gap before the fragment's end, to fit the adapter to the reference. */
     int64_t without_gaps = record->length - length;
     return ends_in_adapter(record, runs_leftward, without_gaps) ? without_gaps : 0;

@@ -3,6 +3,9 @@
 
 #include "aligners/read.h"
 
+/* Fewer bases often spell an adapter by chance, where the mate's 5' end was trimmed. */
+enum { MS_PLAIN_ADAPTER_BASES = 4 };
+
 /* How many bases at the 3' end of SEQ lie beyond a fragment of `length` reference bases, if they spell an adapter. */
 int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t length);
 

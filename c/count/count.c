@@ -1,6 +1,7 @@
 /* The window, and the way of a read through it. */
 #include <stdlib.h>
 
+#include "aligners/adapters.h"
 #include "count/private.h"
 
 struct ms_carried_read {
@@ -184,7 +185,7 @@ static int is_beyond_reach(const ms_counter *counter, const ms_count_read *read)
 static int count_read(ms_counter *counter, const ms_count_read *read, const ms_call_list *list) {
     counter->tally->counted++;
     counter->tally->rescued += read->tags.is_rescued;
-    counter->tally->with_adapter += read->adapter_bases > 0;
+    counter->tally->with_adapter += read->adapter_bases >= MS_PLAIN_ADAPTER_BASES;
     counter->tally->unknown_mates += read->may_be_swapped;
     if (counter->unique) counter->unique->tally->multireads++;
     counter->voting_place = read->start;

@@ -38,8 +38,10 @@ static int count_bare_ties(const ms_fragment *fragment, const ms_placing_rules *
 
 /* Its places would differ by how much of the adapter the aligner happened to fit to each. */
 static int has_adapter(const ms_fragment *fragment) {
-    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++)
-        if (end->primary && ms_adapter_bases(&end->primary->record, ms_is_reverse(end->primary))) return 1;
+    for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
+        const ms_member *read = end->primary;
+        if (read && ms_adapter_bases(&read->record, ms_is_reverse(read)) >= MS_PLAIN_ADAPTER_BASES) return 1;
+    }
     return 0;
 }
 

@@ -43,10 +43,10 @@ def read_on(pair, beyond, cigar=None):
 def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner):
     rng = random.Random(2)
     pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
-    reads = [read for pair in pairs for read in read_on(pair, adapter[: rng.randint(1, 20)])]
+    reads = [read for pair in pairs for read in read_on(pair, adapter[: rng.randint(2, 20)])]
     counted = count(GENOME, reads, aligner=aligner)
     assert counted.rows == expected_rows({"chr1": GENOME}, [read for pair in pairs for read in pair])
-    assert counted.tally.summary().figures["reads_with_adapter"] == len(reads)
+    assert counted.tally.summary().figures["reads_with_adapter"] == sum(len(read.bases) >= LENGTH + 4 for read in reads)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,12 @@ def test_the_genome_beyond_a_trimmed_mate_counts(count):
     counted = count(GENOME, reads)
     assert counted.rows == expected_rows({"chr1": GENOME}, reads)
     assert not counted.tally.counts.with_adapter
+
+
+def test_one_base_is_too_little_to_tell(count):
+    rng = random.Random(5)
+    reads = [read for number in range(40) for read in read_on(pair_within(rng, 30 + 7 * number, f"f{number}"), "C")]
+    assert count(GENOME, reads).rows == expected_rows({"chr1": GENOME}, reads)
 
 
 def test_keep_unconverted_counts_the_adapter(count):

@@ -61,11 +61,12 @@ def test_an_anchor_is_no_evidence_for_its_own_fragment(bench, runtime):
     assert outcome.unchanged
 
 
-@pytest.mark.parametrize(("beyond", "left"), [("AGATCG", 2), ("AGTTCA", 0)], ids=["adapter", "genome"])
-def test_a_pair_that_runs_into_the_adapter_is_left(bench, beyond, left):
+@pytest.mark.parametrize(("beyond", "left"), [("AGATCG", 2), ("AGTTCA", 0), ("AGA", 0)])
+def test_a_pair_that_plainly_runs_into_the_adapter_is_left(bench, beyond, left):
+    more, turned = len(beyond), reverse_complement(beyond)
     lines = [
-        f"p 147 one 94 0 16M = 100 -10 {reverse_complement(beyond)}AACCGTTAGA * XA:Z:rDNA,-900,6S10M,0;",
-        f"p 99 one 100 0 16M = 94 10 AACCGTTAGA{beyond} * XA:Z:rDNA,+900,10M6S,0;",
+        f"p 147 one {100 - more} 0 {10 + more}M = 100 -10 {turned}AACCGTTAGA * XA:Z:rDNA,-900,{more}S10M,0;",
+        f"p 99 one 100 0 {10 + more}M = {100 - more} 10 AACCGTTAGA{beyond} * XA:Z:rDNA,+900,10M{more}S,0;",
     ]
     tally = bench.run(lines, {900: 0}).tally
     assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
