@@ -34,11 +34,11 @@ static sums sums_around(const sums *before, int64_t count, int64_t bin, int64_t 
 
 static int is_repeat(sums some) { return STARTS_FOR_EACH_MULTIREAD * some.shared > some.starts; }
 
-/* Whether a bin has an N among other bases. One without any lies in a gap, or beyond the contig. */
+/* Whether a run of N ends in a bin. Those that pad the contig's end never do. */
 static int is_masked(const uint8_t *bases) {
-    int unknown = 0;
-    for (int i = 0; i < MS_BAYES_BIN_BASES; i++) unknown += bases[i] == MS_N;
-    return unknown && unknown < MS_BAYES_BIN_BASES;
+    uint8_t ends = 0;
+    for (int i = 0; i < MS_BAYES_BIN_BASES; i++) ends |= (bases[i] == MS_N) & (bases[i + 1] != MS_N);
+    return ends;
 }
 
 static void average_over_repeats(const sums *before, int64_t count, ms_bayes_reaches reaches, ms_bayes_around *around) {
@@ -72,7 +72,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
         so_far.with_multireads += shared[bin] > 0;
         const uint8_t *first = bases + bin * MS_BAYES_BIN_BASES;
         so_far.with_room += first[0] != MS_N && first[USUAL_READ_BASES] != MS_N;
-        so_far.masked += is_masked(first);
+        so_far.masked += window->reference.start + bin * MS_BAYES_BIN_BASES >= 0 && is_masked(first);
     }
     before[count] = so_far;
     for (int64_t bin = 0; bin < count; bin++) {

@@ -84,7 +84,7 @@ def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_ancho
 
 def test_a_bin_is_masked_if_a_fragment_over_an_n_could_overlap_its_own():
     bases = np.zeros(30_000, np.uint8)
-    bases[5107] = bases[10_100:15_110] = 4
+    bases[5107] = bases[15_050:15_120] = bases[18_005:] = 4  # the last pad the contig's end
     around, _ = surroundings(TilePart(None, window_of(bases, np.random.default_rng(1)), np.zeros(1000), slice(0)))
     assert np.flatnonzero(around["is_masked"]).tolist() == [*range(250 - 24, 250 + 13), *range(750 - 24, 750 + 13)]
 
