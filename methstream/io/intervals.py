@@ -26,8 +26,8 @@ _MEND = "give a BED, GFF3 or GTF file"
 _NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)(\s\D|$)")
 _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
-_MEANT_AS_STRAND = re.compile(r"\W*|-1|c|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
-_OTHER_STRANDS = {"1": "+", "+1": "+", "-1": "-", "C": "-"}  # Ensembl's and RepeatMasker's
+_MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
+_OTHER_STRANDS = {"1": "+", "+1": "+", "-1": "-", "C": "-", "0": ".", "NA": "."}  # Ensembl's, RepeatMasker's and R's
 GFF3_NAMES = {key: re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")}
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
 GTF_NAMES = {key: re.compile(rf'(?:^|;)\s*{key} +[\\"]*([^\\";]+)') for key in ("transcript_id", "gene_id")}
@@ -110,17 +110,13 @@ def read_intervals(
             return store(iter([]), source.label)
         if not fields:
             raise DataError(f"{source.label}: there are no features; {_MEND}")
-        if _is_granges_row(fields):
-            raise DataError(
-                f"{where}: this is a GRanges table, whose starts count from 1; save it with rtracklayer::export"
-            )
-        if any(name.lower().endswith("start (bp)") for name in header[1:2]):
-            raise DataError(f"{source.label}: this is a BioMart table, whose starts count from 1; {_MEND}")
+        _refuse_other_tables(header, fields, where)
         rows = chain([(fields, where)], rows)
         # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
         if len(fields) < 8 or (_is_position(fields[1]) and _is_position(fields[2])):
             named = [column for column, name in enumerate(header) if name.lower() == "strand"]
-            return store(starmap(partial(_bed_interval, header, named[0] if named else None), rows), source.label)
+            strand_column = named[0] if named and len(header) == len(fields) else None
+            return store(starmap(partial(_bed_interval, header, strand_column), rows), source.label)
         intervals = _gff_intervals(rows, types, source.label, how_to_choose, defaults, see_line)
         for _, group in groupby(intervals, lambda interval: None if types else interval.type):
             stored = store(group, source.label)
@@ -194,6 +190,18 @@ def _is_header(fields: list[str]) -> bool:
     )
 
 
+def _refuse_other_tables(header: list[str], fields: list[str], where: str) -> None:
+    """Those that would pass for a BED of other intervals."""
+    if _is_granges_row(fields):
+        raise DataError(
+            f"{where}: this is a GRanges table, whose starts count from 1; save it with rtracklayer::export"
+        )
+    if len(header) > 1 and header[1].lower().endswith(("start (bp)", "start_position")):
+        raise DataError(f"{where}: this is a BioMart table, whose starts count from 1; {_MEND}")
+    if len(fields) == len(header) + 1 > 3 and all(map(_is_position, fields[:4])):
+        raise DataError(f"{where}: there is one more field than the header names; save it with row.names = FALSE")
+
+
 def _is_granges_row(fields: list[str]) -> bool:
     """R's seqnames, start, end, width and strand, which would pass for a BED that is off by one."""
     if len(fields) < 5 or fields[4] not in ("+", "-", "*") or not all(map(str.isdecimal, fields[1:4])):
@@ -208,7 +216,7 @@ def _bed_interval(header: list[str], strand_column: int | None, fields: list[str
     start, end = _span(fields[1], fields[2], where)
     if strand_column is not None and strand_column < len(fields):
         strand = _OTHER_STRANDS.get(fields[strand_column], fields[strand_column])
-    elif len(fields) > 5 and _MEANT_AS_STRAND.fullmatch(fields[5]):
+    elif len(fields) > 5 and (_MEANT_AS_STRAND.fullmatch(fields[5]) or (not header and fields[5] in ("-1", "C"))):
         strand = fields[5]
     else:
         # Common short forms have the strand in column 4 or 5. A table of DMRs or peaks has its own columns there.

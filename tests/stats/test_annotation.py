@@ -39,6 +39,7 @@ def features(bench, text, *options):
         "chr\tstart\tend\tid\tname\tbiotype\tStrand\n"
         + BED.replace("\t0\t+", "\tA\tc\t+").replace("\t0\t-", "\tB\tc\t-"),
         "chr\tstart\tend\tstrand\tid\nchr1\t10\t100\t1\tg1\nchr2\t0\t50\t-1\tg 2\n",
+        "chr\tstart\tend\tname\tstrand\n" + BED.replace("\t0\t-", "\t1\t-"),
         BED.replace("\t", ","),
         BED.replace("\t", ";") + ";;;\n",
         BED.replace("\t10\t", "\t10.0\t").replace("\n", "\t10\t100\n"),
@@ -57,6 +58,12 @@ def test_every_form_gives_the_same_features(bench, runtime, text):
 @pytest.mark.parametrize("other", ["1e-05", "NA", "hyper", "CHH", "LTR/Gypsy"])
 def test_a_column_6_of_another_meaning_is_no_strand(bench, other):
     assert features(bench, f"chr1\t5\t15\tdmr\t0.1\t{other}\t7\n") == [("chr1", 5, 15, "dmr", ".")]
+
+
+@pytest.mark.parametrize(("name", "value"), [("diff", "-1"), ("context", "C"), ("strand", "NA")])
+def test_a_header_settles_that_column_6_gives_no_strand(bench, name, value):
+    text = f"chr\tstart\tend\tname\tq\t{name}\nchr1\t5\t15\tdmr\t0.1\t{value}\n"
+    assert features(bench, text) == [("chr1", 5, 15, "dmr", ".")]
 
 
 @pytest.mark.parametrize(
@@ -80,6 +87,7 @@ def test_types_can_be_chosen(bench, text, types, names):
         (BED.replace("+", "1").replace("-", "-1"), [], "line 2: column 6 holds '-1'"),
         (BED.replace("-", "C"), [], "line 2: column 6 holds 'C'"),
         ("Chromosome/scaffold name\tGene start (bp)\tGene end (bp)\nchr1\t11\t100\n", [], "this is a BioMart table"),
+        ("chr start end name\n1 2 10 100 g1\n", [], "line 2: there is one more field than the header"),
         ("seqnames start end width strand\nchr1 11 100 90 +\n", [], "line 2: this is a GRanges table"),
         (BED.encode("utf-16"), [], "not UTF-8 text"),
         (GFF.replace("\t11\t100", "\t0\t100"), [], "line 3: the start is 0"),
