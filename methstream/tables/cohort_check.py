@@ -17,7 +17,7 @@ from methstream.tables.binning import is_binned
 from methstream.tables.contig_names import ContigRows, Rows, refuse_other_spelling
 
 _NAMES_TO_RANK_BY = 8  # kept in memory for each table; a digest stands for the rest
-_MOST_LACKING = 0.1  # of another table's rows; more than a Y chromosome, organelles or uncovered scaffolds hold
+_MOST_LACKING = 0.1  # of the genome's rows; more than a Y chromosome, organelles or uncovered scaffolds hold
 
 
 class _Member(NamedTuple):
@@ -68,18 +68,26 @@ class CohortCheck:
         order: Rows = {}
         members = sorted(self._members)
         for member in members:
-            rows = json.loads(self._file.read(member.offset, member.size))
+            rows = self._rows_of(member)
             if not order:
                 leading = rows
             refuse_other_spelling((members[0].label, member.label), leading, rows, may_be_parts=may_be_parts)
-            lacking = [name for name, count in leading.items() if count and not rows.get(name)]
-            if not may_be_parts and sum(leading[name] for name in lacking) > _MOST_LACKING * sum(leading.values()):
-                self.warnings.append(
-                    f"{member.label} has no rows on {Contigs(lacking).spellings()}, unlike {members[0].label}; "
-                    "is it the whole table?"
-                )
-            order |= rows
+            order |= {name: max(count, order.get(name, 0)) for name, count in rows.items()}
+        for member in [] if may_be_parts else members:
+            self._warn_if_partial(member, order)
         return list(order)
+
+    def _rows_of(self, member: _Member) -> Rows:
+        rows: Rows = json.loads(self._file.read(member.offset, member.size))
+        return rows
+
+    def _warn_if_partial(self, member: _Member, whole: Rows) -> None:
+        rows = self._rows_of(member)
+        lacking = {name: count for name, count in whole.items() if count and not rows.get(name)}
+        if sum(lacking.values()) > _MOST_LACKING * sum(whole.values()):
+            self.warnings.append(
+                f"{member.label} has no rows on {Contigs(lacking).spellings()}, unlike others; is it the whole table?"
+            )
 
     def _check_width(self, info: StreamInfo, label: str) -> None:
         if is_binned(info) and info.bin_width == 1:

@@ -180,10 +180,11 @@ class SampleJoin:
     def _refuse_other_reference(self) -> None:
         shares = self._outvoted_rows / self._shared_rows.clip(min=1) * (self._outvoted_rows >= _MIN_CONFLICTS)
         if shares[worst := int(shares.argmax())] > _MAX_CONFLICT_SHARE:
+            blamed = " and ".join(self._check.labels) if len(shares) == 2 else self._check.labels[worst]
             raise DataError(
-                f"{self._check.labels[worst]}: {self._outvoted_rows[worst]:,} of the {self._shared_rows[worst]:,} rows "
-                "that other tables have too differ in strand or context; give tables that were made with the same "
-                "reference, and -T if one counts from 0"
+                f"{blamed}: {self._outvoted_rows[worst]:,} of the {self._shared_rows[worst]:,} rows "
+                "that repeat a site differ in strand or context; give tables that were made with the same reference, "
+                "and -T if one counts from 0"
             )
 
     def _store_streams(self) -> None:

@@ -29,8 +29,8 @@ class NonConversion(NamedTuple):
 
     def warnings(self, names: Sequence[str]) -> list[str]:
         return [
-            f"{name}: over {WORST_NON_CONVERSION:.0%} of its calls are methylated in the least methylated regions, and "
-            "not all of that may be corrected for; check its conversion with mstats report"
+            f"{name}: over {WORST_NON_CONVERSION:.0%} of its calls are methylated in the least methylated regions; if "
+            "that is failed conversion, some may remain uncorrected, so check it with mstats report"
             for name, is_poor in zip(names, self.is_poor.tolist(), strict=True)
             if is_poor
         ]
