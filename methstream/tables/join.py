@@ -32,15 +32,13 @@ from methstream.summary import Summary
 from methstream.tables.analysis import TableFile, label_of, needing_contexts
 from methstream.tables.binning import is_binned
 from methstream.tables.cohort_check import CohortCheck
+from methstream.tables.conflicts import ConflictsByTable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 MAX_TABLES = 10_000  # beyond this, a sample's share of the memory is a page of only a few rows
 _MAX_PAGE_ROWS = 1 << 15  # enough to hide numpy's cost per call; more only takes memory
-# Variants change the context of a few sites in a hundred. Another assembly changes most.
-_MAX_CONFLICT_SHARE = 0.25
-_MIN_CONFLICTS = 10  # fewer could be variants, whatever their share
 _KEYS_PER_POSITION = 4  # the contexts of a bin share its position
 _NEVER = np.iinfo(np.int64).max
 
@@ -148,7 +146,7 @@ class SampleJoin:
         if self._unread:
             self._store_streams()
         self.sites = self.shared = self.conflicts = 0
-        self._shared_rows, self._outvoted_rows = np.zeros((2, len(self._stored)), np.int64)  # by table
+        self._by_table = ConflictsByTable(self._check.labels)
         cursors = [_Cursor(map(self._records, self._store.pages(stream)), self._page_rows) for stream in self._stored]
         first, last = np.array([cursor.span() for cursor in cursors]).T
         while (frontier := last.min()) != _NEVER:
@@ -160,7 +158,7 @@ class SampleJoin:
                 f"{self.conflicts:,} rows share a position with one of another context, as a merged CHG does at CGG "
                 "until the reference moves it; give the reference with -T"
             )
-        self._refuse_other_reference()
+        self._by_table.refuse_other_reference()
 
     @property
     def region(self) -> Region | None:
@@ -176,16 +174,6 @@ class SampleJoin:
         if self.conflicts:
             summary.warnings.append(f"{self.conflicts:,} rows differ from another table's in strand or context")
         return summary
-
-    def _refuse_other_reference(self) -> None:
-        shares = self._outvoted_rows / self._shared_rows.clip(min=1) * (self._outvoted_rows >= _MIN_CONFLICTS)
-        if shares[worst := int(shares.argmax())] > _MAX_CONFLICT_SHARE:
-            blamed = " and ".join(self._check.labels) if len(shares) == 2 else self._check.labels[worst]
-            raise DataError(
-                f"{blamed}: {self._outvoted_rows[worst]:,} of the {self._shared_rows[worst]:,} rows "
-                "that repeat a site differ in strand or context; give tables that were made with the same reference, "
-                "and -T if one counts from 0"
-            )
 
     def _store_streams(self) -> None:
         for number, stream in enumerate(self._unread, 1):
@@ -234,7 +222,7 @@ class SampleJoin:
         parts = [cursors[sample].take(frontier) for sample in samples]
         rows_taken = list(map(len, parts))
         sample = np.repeat(samples.astype(np.int16), rows_taken)
-        self._shared_rows[samples] += rows_taken  # less those that turn out to be alone
+        self._by_table.add_rows(samples, rows_taken)
         unsorted = np.concatenate(parts)
         del parts  # a step of many samples is large, so each copy goes as soon as it can
         order = np.argsort(unsorted[:, 0], kind="stable")
@@ -258,10 +246,9 @@ class SampleJoin:
         self.sites += len(starts)
         self.shared += len(records) - len(starts)
         self.conflicts += conflicts
-        self._shared_rows -= np.bincount(sample[starts[tables == 1]], minlength=len(self._stored))
+        self._by_table.take_back_lone_rows(sample[starts[tables == 1]])
         if conflicts:
-            outvoted = _is_outvoted(site, 2 * classes + other_strand, tables)
-            self._outvoted_rows += np.bincount(sample[outvoted], minlength=len(self._stored))
+            self._by_table.vote(sample, site, 2 * classes + other_strand)
 
         # A sample's cells lie together, since numpy is slow to sum along a short axis.
         shape, cell = (len(self._stored), len(starts)), sample * np.intp(len(starts)) + site
@@ -292,12 +279,6 @@ class SampleJoin:
             if self._multireads
             else None,
         )
-
-
-def _is_outvoted(site: NDArray[np.intp], kind: NDArray[np.uint8], tables: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Whether at most half of the `tables` of a row's site give it the same kind."""
-    ballot = site * (int(kind.max()) + 1) + kind
-    return np.asarray(2 * np.bincount(ballot)[ballot] <= tables[site])
 
 
 class _Cursor:
