@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from methstream.cli.options import GivenOnce
+from methstream.cli.options import add_sheet_option
 from methstream.errors import UsageError
 from methstream.options import name_list
 
@@ -17,12 +17,7 @@ def add_group_options(parser: argparse.ArgumentParser) -> None:
     for flag, role in (("a", "the control's"), ("b", "the other group's")):
         text = f"{role} count tables or methylomes, one for each replicate"
         add(f"-{flag}", dest=f"group_{flag}", metavar="TABLE", nargs="+", action="extend", help=text)
-    add(
-        "--samples",
-        metavar="SHEET",
-        action=GivenOnce,
-        help="in place of -a and -b: sample, file, group, and any pair or batch",
-    )
+    add_sheet_option(parser, "in place of -a and -b: sample, file, group, and any pair or batch")
     text = "the sheet's control, then any groups to compare with it, joined by commas [its first group; all others]"
     add("--groups", metavar="NAMES", type=name_list, default=[], help=text)
 

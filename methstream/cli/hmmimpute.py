@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from methstream.cli import runner
-from methstream.cli.options import GivenOnce, Parser, add_common_options, add_table_output, chosen
+from methstream.cli.options import Parser, add_common_options, add_sheet_option, add_table_output, chosen
 from methstream.contexts import CLASS_NAMES
 from methstream.errors import UsageError
 from methstream.impute.options import ImputeOptions
@@ -75,12 +75,7 @@ def build_parser() -> Parser:
     parser.add_options(TrackOptions)
     add = parser.group("a cohort").add_argument
     add("--cohort", action="store_true", help="call the tables together, each as a sample named after its file")
-    add(
-        "--samples",
-        metavar="SHEET",
-        action=GivenOnce,
-        help="take the cohort from a sheet with the columns sample and file",
-    )
+    add_sheet_option(parser.group("a cohort"), "take the cohort from a sheet with the columns sample and file")
     add("--out-dir", metavar="DIR", help="write each sample's methylome to DIR/SAMPLE.tsv.gz, or the ending of -O")
     add("--save-cohort", metavar="FILE", help="write the fitted cohort with its counts, for --part")
     add(

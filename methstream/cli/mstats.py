@@ -13,7 +13,7 @@ from typing import Any
 
 from methstream.cli import runner
 from methstream.cli.groups import GROUP_OPERANDS, add_group_options, read_groups
-from methstream.cli.options import GivenOnce, Parser, add_common_options, chosen
+from methstream.cli.options import GivenOnce, Parser, add_common_options, add_sheet_option, chosen
 from methstream.cli.samples import add_sample_operands, given_samples, with_reading
 from methstream.cohort import analyses as cohort
 from methstream.errors import UsageError
@@ -79,12 +79,7 @@ def subcommand_parser(name: str) -> Parser:
         count = 2 if analysis.operands == "A B" else "*"
         add("inputs", metavar="TABLE", nargs=count, help=f"{_TABLE_HELP}; one may be - for stdin")
         if count == "*":
-            add(
-                "--samples",
-                metavar="SHEET",
-                action=GivenOnce,
-                help="take the tables from a sheet with the columns sample and file",
-            )
+            add_sheet_option(parser, "take the tables from a sheet with the columns sample and file")
             parser.set_defaults(add_inputs=_add_sheet_tables)
     if analysis.options:
         parser.add_options(analysis.options)

@@ -100,6 +100,10 @@ def add_common_options(parser: argparse.ArgumentParser, reference_help: str, *, 
     group.add_argument("--version", action="version", version=f"{parser.prog.split()[0]} (methstream) {__version__}")
 
 
+def add_sheet_option(group: Any, text: str) -> None:
+    group.add_argument("--samples", metavar="SHEET", action=GivenOnce, help=text)
+
+
 def add_table_output(group: Any, formats: list[str], default: str, remark: str = "") -> None:
     text = f"{', '.join(formats)}{remark} [by the ending of -o, else {default}]"
     add = group.add_argument

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from methstream.cli.options import GivenOnce
+from methstream.cli.options import add_sheet_option
 from methstream.errors import UsageError
 from methstream.options import name_list
 from methstream.summary import Summary, sample_name
@@ -22,7 +22,7 @@ def add_sample_operands(parser: argparse.ArgumentParser, path: Callable[[str], s
     text = (
         "take the tables from a sheet with the columns sample and file, and any group, plot_colour or conversion_rate"
     )
-    add("--samples", metavar="SHEET", action=GivenOnce, help=text)
+    add_sheet_option(parser, text)
     add("--names", metavar="NAMES", type=name_list, help="the samples' names, joined by commas [from the file names]")
     parser.set_defaults(input="-", add_inputs=_list_inputs)
 
