@@ -27,7 +27,8 @@ _NOT_A_FEATURE = re.compile(r"[\s,;]*$|\s*#|(track|browser)(\s\D|$)")
 _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
 _MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
-_OTHER_STRANDS = {"1": "+", "+1": "+", "-1": "-", "C": "-", "0": ".", "NA": "."}  # Ensembl's, RepeatMasker's and R's
+_OTHER_MINUS = ("-1", "C")  # Ensembl's and RepeatMasker's. Without a header, they may as well be other values.
+_OTHER_STRANDS = {"1": "+", "+1": "+", "0": ".", "NA": "."} | dict.fromkeys(_OTHER_MINUS, "-")
 GFF3_NAMES = {key: re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")}
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
 GTF_NAMES = {key: re.compile(rf'(?:^|;)\s*{key} +[\\"]*([^\\";]+)') for key in ("transcript_id", "gene_id")}
@@ -114,7 +115,7 @@ def read_intervals(
         rows = chain([(fields, where)], rows)
         # Columns 4 and 5 of a BED can be numbers too, but then 2 and 3 are.
         if len(fields) < 8 or (_is_position(fields[1]) and _is_position(fields[2])):
-            named = [column for column, name in enumerate(header) if name.lower() == "strand"]
+            named = [column for column, name in enumerate(header[3:], 3) if name.lower() == "strand"]
             strand_column = named[0] if named and len(header) == len(fields) else None
             return store(starmap(partial(_bed_interval, header, strand_column), rows), source.label)
         intervals = _gff_intervals(rows, types, source.label, how_to_choose, defaults, see_line)
@@ -216,7 +217,7 @@ def _bed_interval(header: list[str], strand_column: int | None, fields: list[str
     start, end = _span(fields[1], fields[2], where)
     if strand_column is not None and strand_column < len(fields):
         strand = _OTHER_STRANDS.get(fields[strand_column], fields[strand_column])
-    elif len(fields) > 5 and (_MEANT_AS_STRAND.fullmatch(fields[5]) or (not header and fields[5] in ("-1", "C"))):
+    elif len(fields) > 5 and (_MEANT_AS_STRAND.fullmatch(fields[5]) or (not header and fields[5] in _OTHER_MINUS)):
         strand = fields[5]
     else:
         # Common short forms have the strand in column 4 or 5. A table of DMRs or peaks has its own columns there.

@@ -14,7 +14,7 @@ from methstream.sites import run_edges
 
 BIN_BASES = 50  # well under a read, so that a bin's sites have much the same molecules
 COUNTS = ("methylated", "total")
-WORST_NON_CONVERSION = 0.04  # no usable library fails more often
+WORST_NON_CONVERSION = 0.04  # of an ordinary library
 _BLOCK_CELLS = 1 << 16
 _BLOCK_BINS = (1 << 10, 1 << 13)  # the least and the most
 

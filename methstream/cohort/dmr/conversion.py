@@ -17,10 +17,11 @@ _UNMETHYLATED = 0.04  # the most that the neighbours' pooled level may be, on ei
 _PART_READS = 400  # in the shallowest sample that is measured by parts
 _LEAST_PARTS, _MAX_PARTS = 7, 25
 
-# A sample's floor is its level in the least methylated bins: so few that a mammal's CpG islands fill them.
-_FLOOR_SHARE, _LEAST_FLOOR_BINS = 0.005, 40
-_FLOOR_MARGIN = 0.02  # by which floors may differ and yet be alike, beyond their noise
-_HIGHEST_FLOOR = 0.25  # that is put down to failed conversion
+# A sample's baseline is its level in the least methylated bins: so few that a mammal's CpG islands fill them.
+_BASELINE_SHARE, _LEAST_BASELINE_BINS = 0.005, 40
+_BASELINE_MARGIN = 0.02  # by which two may differ and yet be alike, beyond their noise
+_MOST_CG_EXCESS = 1.5  # as a ratio to the other contexts, since even the faintest islands have some
+_HIGHEST_BASELINE = 0.25  # that is put down to failed conversion
 
 
 class NonConversion(NamedTuple):
@@ -41,12 +42,14 @@ def non_conversion(stores: Sequence[BinStore], samples: int) -> NonConversion:
 
     Over 4% may well be methylation, unless it lifts CG no higher than the other contexts and some library has less.
     """
-    floors, errors = np.stack([_floors(_sampled(store, samples), samples) for store in stores], axis=1)
-    floor, error = np.fmin.reduce(floors), np.fmin.reduce(errors)
-    stands_out = (floor > WORST_NON_CONVERSION) & (floor - error > np.fmin.reduce(floor + error) + _FLOOR_MARGIN)
-    is_even = floors[0] - errors[0] <= 1.5 * np.fmin.reduce(floors[1:], initial=np.nan) + _FLOOR_MARGIN
-    is_low = floor <= _HIGHEST_FLOOR
-    failed = np.where(is_even & is_low, floor, 0)
+    by_context, errors = np.stack([_baselines(_sampled(store, samples), samples) for store in stores], axis=1)
+    baseline, error = np.fmin.reduce(by_context), np.fmin.reduce(errors)
+    of_best_library = np.fmin.reduce(baseline + error)
+    stands_out = (baseline > WORST_NON_CONVERSION) & (baseline - error > of_best_library + _BASELINE_MARGIN)
+    outside_cg = np.fmin.reduce(by_context[1:], initial=np.nan)
+    is_even = by_context[0] - errors[0] <= _MOST_CG_EXCESS * outside_cg + _BASELINE_MARGIN
+    is_low = baseline <= _HIGHEST_BASELINE
+    failed = np.where(is_even & is_low, baseline, 0)
     rates = _cleanest_rates(stores, samples, failed if failed[stands_out].any() else None)
     return NonConversion(rates, rates >= WORST_NON_CONVERSION if rates.any() else stands_out & (is_even | is_low))
 
@@ -61,25 +64,25 @@ def _beside(values: Floats) -> Floats:
     return np.array([run_sums(values, inner + first, inner + first + _FAR - _NEAR + 1) for first in (-_FAR, _NEAR)])
 
 
-def _floors(blocks: Iterator[Bins], samples: int) -> Floats:
+def _baselines(blocks: Iterator[Bins], samples: int) -> Floats:
     """[level or twice its error, sample], NaN without reads."""
     lowest = [np.zeros((2, samples))]
     for bins in blocks:
         methylated, total = (_beside(bins[name].sum(axis=1)) for name in COUNTS)
         by_level = np.argsort(((methylated + 1) / (total + 2)).max(axis=0), kind="stable")
-        chosen = bins[_FAR + by_level[: max(int(_FLOOR_SHARE * len(bins)), _LEAST_FLOOR_BINS)]]
+        chosen = bins[_FAR + by_level[: max(int(_BASELINE_SHARE * len(bins)), _LEAST_BASELINE_BINS)]]
         lowest.append(np.array([chosen[name].sum(axis=0) for name in COUNTS]))
     methylated, total = np.sum(lowest, axis=0)
     reads = np.where(total > 0, total, np.nan)
     return np.array([methylated / reads, 2 * np.sqrt(methylated + 1) / reads])
 
 
-def _cleanest_rates(stores: Sequence[BinStore], samples: int, floors: Floats | None) -> Floats:
-    """From the context whose unmethylated places are cleanest. `floors` are given if a library is poorly converted."""
+def _cleanest_rates(stores: Sequence[BinStore], samples: int, baselines: Floats | None) -> Floats:
+    """From the context whose unmethylated places are cleanest. `baselines` are for a poorly converted cohort."""
     least, rates = np.inf, np.zeros(samples)
-    highest = WORST_NON_CONVERSION if floors is None else np.where(floors > 0, _HIGHEST_FLOOR, WORST_NON_CONVERSION)
+    highest = np.where(baselines is not None and baselines > 0, _HIGHEST_BASELINE, WORST_NON_CONVERSION)
     for store in filter(len, stores):
-        bins = np.concatenate([_unmethylated(block, floors) for block in _sampled(store, samples)])
+        bins = np.concatenate([_unmethylated(block, baselines) for block in _sampled(store, samples)])
         methylated, reads = (bins[name].sum(axis=0) for name in COUNTS)
         is_deep = reads >= _LEAST_PARTS * _PART_READS
         if is_deep.any():
@@ -96,12 +99,12 @@ def _cleanest_rates(stores: Sequence[BinStore], samples: int, floors: Floats | N
     return rates
 
 
-def _unmethylated(bins: Bins, floors: Floats | None) -> Bins:
+def _unmethylated(bins: Bins, baselines: Floats | None) -> Bins:
     """Lone methylated sites would pass for failed conversion, so their bins are left out. A poor library hides them."""
-    most = _UNMETHYLATED if floors is None else floors + _UNMETHYLATED / 2
+    most = _UNMETHYLATED if baselines is None else baselines + _UNMETHYLATED / 2
     chosen = (_beside(bins["methylated"].sum(axis=1)) <= _beside((most * bins["total"]).sum(axis=1))).all(axis=0)
     inner = bins[_FAR:-_FAR]
-    return inner[chosen if floors is not None else chosen & (inner["has_methylated_site"] == 0)]
+    return inner[chosen if baselines is not None else chosen & (inner["has_methylated_site"] == 0)]
 
 
 def _median_rates(bins: Bins, parts: int, samples: NDArray[np.bool_]) -> Floats:
