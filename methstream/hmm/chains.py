@@ -18,6 +18,12 @@ def of_classes(sites: Sites, classes: Sequence[int]) -> NDArray[np.intp]:
     return np.flatnonzero(np.isin(sites.context_class, classes))
 
 
+def first_sites_of_blocks(chain: Chain, most_blocks: int, most_sites: int) -> Sites:
+    """Of evenly spread blocks, for a quick look at a chain."""
+    blocks = evenly_spread(min(most_blocks, len(chain)), len(chain))
+    return Sites.join([chain.read(index, most_sites).sites for index in blocks])
+
+
 def reads_by_class(chain: Chain, runtime: Runtime) -> Floats:
     """The methylated reads and all reads, [2, class]."""
 

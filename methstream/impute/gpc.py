@@ -3,9 +3,8 @@
 import numpy as np
 
 from methstream.contexts import CHG, CHH, MINUS, PLUS
-from methstream.hmm.chains import evenly_spread
+from methstream.hmm.chains import first_sites_of_blocks
 from methstream.hmm.model import Chain
-from methstream.sites import Sites
 
 _SAMPLED_BLOCKS, _SAMPLED_SITES = 4, 8192
 _FEWEST_READS = 500
@@ -14,8 +13,7 @@ _LEAST_RATIO, _LEAST_EXCESS = 3, 0.05
 
 
 def gpc_warnings(chain: Chain) -> list[str]:
-    blocks = evenly_spread(min(_SAMPLED_BLOCKS, len(chain)), len(chain))
-    sites = Sites.join([chain.read(index, _SAMPLED_SITES).sites for index in blocks])
+    sites = first_sites_of_blocks(chain, _SAMPLED_BLOCKS, _SAMPLED_SITES)
     # A GC has a cytosine on the minus strand, and at the next base one on the plus strand.
     starts_gc = (np.diff(sites.position) == 1) & (sites.strand[:-1] == MINUS) & (sites.strand[1:] == PLUS)
     is_gpc = np.append(starts_gc, False) | np.append(False, starts_gc)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib, pointer
-from methstream.hmm.chains import evenly_spread
+from methstream.hmm.chains import first_sites_of_blocks
 from methstream.hmm.model import Chain, Floats
 from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
@@ -33,8 +33,7 @@ class Coverage(NamedTuple):
     @classmethod
     def of(cls, chain: Chain) -> Self | None:
         """None for a targeted library, whose gaps are by design."""
-        blocks = evenly_spread(min(_SAMPLED_BLOCKS, len(chain)), len(chain))
-        sites = Sites.join([chain.read(index, _SAMPLED_SITES).sites for index in blocks])
+        sites = first_sites_of_blocks(chain, _SAMPLED_BLOCKS, _SAMPLED_SITES)
         totals, covered = sites.total, np.flatnonzero(sites.total)
         if not len(covered):
             return None
