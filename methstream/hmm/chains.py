@@ -20,7 +20,7 @@ def of_classes(sites: Sites, classes: Sequence[int]) -> NDArray[np.intp]:
 
 def first_sites_of_blocks(chain: Chain, most_blocks: int, most_sites: int) -> Sites:
     """Of evenly spread blocks, for a quick look at a chain."""
-    blocks = evenly_spread(min(most_blocks, len(chain)), len(chain))
+    blocks = evenly_spread(most_blocks, len(chain))
     return Sites.join([chain.read(index, most_sites).sites for index in blocks])
 
 
@@ -54,8 +54,9 @@ def on_contigs(chain: Chain, chosen: NDArray[np.bool_], runtime: Runtime) -> Cha
     return chain if chosen.all() else sub_chain(chain, lambda sites: chosen.take(sites.contig), runtime)
 
 
-def evenly_spread(count: int, total: int) -> list[int]:
-    """The middles of `count` equal parts of range(total)."""
+def evenly_spread(most: int, total: int) -> list[int]:
+    """The middles of `most` equal parts of range(total), or all of it."""
+    count = min(most, total)
     return [(2 * part + 1) * total // (2 * count) for part in range(count)]
 
 
@@ -63,8 +64,7 @@ def sample(chain: Chain, sites: int, runtime: Runtime, run_sites: int = RUN_SITE
     """About `sites` sites in evenly spread runs, each of which restarts; or the chain, if it is no larger."""
     if chain.site_count <= sites:
         return list(runtime.map(chain.read, range(len(chain))))
-    block_count = min(len(chain), max(sites // run_sites, 1))
-    most = max(sites // block_count, run_sites)
-    indexes = evenly_spread(block_count, len(chain))
+    indexes = evenly_spread(max(sites // run_sites, 1), len(chain))
+    most = max(sites // len(indexes), run_sites)
     # Joining makes a copy, which lets the rest of the block go.
     return list(runtime.map(lambda index: ChainBlock(Sites.join([chain.read(index, most).sites])), indexes))

@@ -63,7 +63,7 @@ def _distances(pool: Pool, context_class: int) -> tuple[Singles, Floats, Floats,
     """[sample, sample], and each sample's mean reads at a unit, mean level, and variance of one read."""
     size, blocks = pool.panel.size, len(pool.panel.blocks)
     sampled_sites = min(_SAMPLED_SITES, _SAMPLED_CELLS // size)
-    count = min(blocks, max(blocks * sampled_sites // pool.panel.site_count, 1))
+    count = max(blocks * sampled_sites // pool.panel.site_count, 1)
     shared, squares, inverse_depths = np.zeros((3, size, size), np.float32)
     sums, units = np.zeros((5, size)), 0
     for block in evenly_spread(count, blocks):

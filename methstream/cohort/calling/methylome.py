@@ -65,7 +65,7 @@ def _alone(
     panel, blocks = cohort.panel, len(cohort.panel.blocks)
     if not cohort.pool.stretches:
         return
-    genome = panel.chain(sample, evenly_spread(min(_SAMPLED_BLOCKS, blocks), blocks))
+    genome = panel.chain(sample, evenly_spread(_SAMPLED_BLOCKS, blocks))
     coverage = Coverage.of(genome) if len(genome) else None
     method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
     has_multireads = len(genome) and genome.read(0, 1).sites.multireads

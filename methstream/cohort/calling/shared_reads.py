@@ -21,7 +21,7 @@ def find_shared_reads(panel: Panel, context_class: int) -> NDArray[np.bool_]:
     is_within = ~np.eye(panel.size, dtype=np.bool_)  # [part, whole]
     reads, covered = np.zeros((2, panel.size), np.int64)
     units_by_state = np.zeros((2, panel.size), np.int64)
-    for block in evenly_spread(min(_SAMPLED_BLOCKS, len(panel.blocks)), len(panel.blocks)):
+    for block in evenly_spread(_SAMPLED_BLOCKS, len(panel.blocks)):
         counts = panel.unit_counts(range(panel.size), block, context_class)
         # Deeper counts were scaled down, so they cannot be compared.
         methylated, total = counts.compress((counts[1] < MOST_UNIT_READS).all(axis=0), axis=2)

@@ -100,7 +100,7 @@ def _window_pairs(bins: Levels, size: int, most: int) -> tuple[Levels, Levels]:
     is_ample = windows.spread * windows.weight.sum(axis=0) >= _LEAST_MINOR_READS + size / 2
     on_one_contig = windows.first[:-1] >> POSITION_BITS == windows.last[1:] >> POSITION_BITS
     usable = np.flatnonzero(is_ample[:-1] & on_one_contig)
-    chosen = usable[evenly_spread(min(most, len(usable)), len(usable))]
+    chosen = usable[evenly_spread(most, len(usable))]
     return windows.picked(chosen), windows.picked(chosen + 1)
 
 

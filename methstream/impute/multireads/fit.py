@@ -143,7 +143,7 @@ def _among_low_and_high(counts: Floats) -> Floats:
 
 def _sample(chain: Chain, finder: RepeatFinder, runtime: Runtime) -> list[Windows]:
     """The first windows of repeats, in evenly spread blocks. Only those that unique reads enter can test a fit."""
-    blocks = evenly_spread(min(_SAMPLE_BLOCKS, len(chain)), len(chain))
+    blocks = evenly_spread(_SAMPLE_BLOCKS, len(chain))
     wanted = min(max(chain.site_count // _SITES_PER_WINDOW, _FEWEST_WINDOWS), _MOST_WINDOWS)
 
     def first_windows(index: int) -> Windows:

@@ -81,7 +81,7 @@ def _dealt(positions: Positions) -> list[list[slice]]:
 
 def pilot_share(chain: Chain, molecule_prior: float, runtime: Runtime) -> float:
     """A first measure of the share of unconverted molecules, on a few runs."""
-    blocks = evenly_spread(min(_PILOT_RUNS, len(chain)), len(chain))
+    blocks = evenly_spread(_PILOT_RUNS, len(chain))
 
     def windows(index: int) -> Floats:
         run = chain.read(index, _PILOT_SITES // len(blocks))
