@@ -100,7 +100,7 @@ static ms_item extent_of(const ms_member *member) {
 }
 
 static int write_listed(const ms_fragment *fragment, const ms_placing_rules *rules, uint64_t key, int is_scored,
-                        ms_buffer *out) {
+                        int is_into_adapter, ms_buffer *out) {
     const ms_end *ends = fragment->ends;
     int records = is_scored && !fragment->is_realigned ? ends[0].member_count + ends[1].member_count : 0;
     int stretches = ms_may_be_crowded(fragment, rules) ? ends[0].hit_count + ends[1].hit_count : 0;
@@ -114,7 +114,7 @@ static int write_listed(const ms_fragment *fragment, const ms_placing_rules *rul
                           .multireads = (uint16_t)fragment->multireads,
                           .is_scored = (uint16_t)is_scored,
                           .is_realigned = (uint16_t)fragment->is_realigned,
-                          .has_adapter = !is_scored && has_adapter(fragment)};
+                          .has_adapter = (uint16_t)is_into_adapter};
     ms_item *extent = (ms_item *)(listed + 1);
     for (const ms_end *end = ends; records && end < ends + 2; end++)
         for (int i = 0; i < end->member_count; i++) *extent++ = extent_of(&end->members[i]);
@@ -128,12 +128,13 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     int64_t bytes = 0;
     for (int i = 0; i < fragment->place_count; i++) bytes += ms_candidate_bytes(&fragment->places[i]);
     if (bytes > MS_MAX_GROUP_BYTES) return MS_LEFT_TOO_LARGE;
-    int is_scored = !has_adapter(fragment) && needs_scores(fragment, rules);
+    int is_into_adapter = has_adapter(fragment);
+    int is_scored = !is_into_adapter && needs_scores(fragment, rules);
     int64_t before = candidates->used;
     if (ms_remaining(anchors) < (int64_t)sizeof(ms_item) ||
         (is_scored ? write_scored(fragment, rules->bins_qualities, tally, candidates)
                    : write_unscored(fragment, candidates)) < 0 ||
-        write_listed(fragment, rules, key, is_scored, listed) < 0) {
+        write_listed(fragment, rules, key, is_scored, is_into_adapter, listed) < 0) {
         candidates->used = before;
         return MS_BUFFER_FULL;
     }
