@@ -61,7 +61,7 @@ from methstream.stats.totals import ContextSummary as ContextSummary
 from methstream.stats.totals import summarize as summarize
 from methstream.stats.windows import windows as windows
 from methstream.tables import reader, writer
-from methstream.tables.analysis import Path, SiteStream, TableFile, needing_contexts
+from methstream.tables.analysis import Path, SiteStream, TableFile, needing_contexts, refuse_path
 from methstream.tables.analysis import ResultTable as ResultTable
 from methstream.tables.analysis import StreamedTable as StreamedTable
 from methstream.tables.depths import coverage as coverage
@@ -162,4 +162,5 @@ def write_table(
     sites: Iterable[Sites], path: Path, output_format: str, *, write_index: bool = False, runtime: Runtime | None = None
 ) -> None:
     """Write in a format that -O names. The suffix picks the compression, and the file appears only when complete."""
+    refuse_path(sites)
     writer.write_table(path, sites, output_format, runtime or Runtime(), write_index=write_index)

@@ -12,7 +12,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import CONVERT_FORMATS, ConvertOptions
 from methstream.summary import Summary
-from methstream.tables.analysis import Path, Result, label_of, sites_frame
+from methstream.tables.analysis import Path, Result, label_of, refuse_path, sites_frame
 from methstream.tables.endings import output_format, track_context
 from methstream.tables.formats import COUNT_FORMATS, METHYLOME_FORMATS, SEGMENT_FORMATS, TRACK_FORMATS
 from methstream.tables.merged_cg import with_merged_cg
@@ -29,6 +29,7 @@ def convert(
     sites: Iterable[Sites], options: ConvertOptions | None = None, *, runtime: Runtime | None = None
 ) -> "ConvertedSites":
     """The sites of the chosen contexts, which `write` puts in the chosen format."""
+    refuse_path(sites)
     return ConvertedSites(sites, options or ConvertOptions(), runtime)
 
 

@@ -66,8 +66,14 @@ def label_of(sites: Iterable[Sites]) -> str:
     return "stdin" if sites.path == "-" else sites.path
 
 
+def refuse_path(table: object) -> None:
+    if isinstance(table, str | os.PathLike):
+        raise UsageError(f"{os.fspath(table)} is a path; give tables as read_table returns them")
+
+
 def under_same_name(table: Iterable[Sites], chunks: Iterator[Sites]) -> Iterable[Sites]:
     """Chunks that are made from a table's, and that messages name after its file."""
+    refuse_path(table)
     return TableFile(table.path, chunks, table.tally, table.region) if isinstance(table, TableFile) else chunks
 
 

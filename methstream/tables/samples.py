@@ -11,7 +11,7 @@ from methstream.errors import DataError, UsageError
 from methstream.io.sample_sheet import SheetRow, read_sample_sheet
 from methstream.sites import Sites
 from methstream.summary import Summary, sample_name
-from methstream.tables.analysis import Path, TableFile, distinct_names, label_of
+from methstream.tables.analysis import Path, TableFile, distinct_names, label_of, refuse_path
 from methstream.tables.results import as_field
 
 _LEAST_CONVERSION = 0.5  # as for --conversion-rate
@@ -62,9 +62,11 @@ def as_samples(tables: Tables) -> list[Sample]:
         given = [Sample(table, str(name)) for name, table in tables.items()]
     elif are_several(tables):
         given = list(tables)
-    if not given or any(isinstance(each, str | os.PathLike) for each in given):
+    if not given:
         raise UsageError("give one or more tables, as read_table returns them")
     samples = [each if isinstance(each, Sample) else Sample(each) for each in given]
+    for sample in samples:
+        refuse_path(sample.table)
     paths = [
         label_of(sample.table) if isinstance(sample.table, TableFile) else f"sample{number}"
         for number, sample in enumerate(samples, 1)

@@ -113,3 +113,21 @@ def test_a_table_with_no_contexts_has_a_total_and_no_more(bench):
 def test_an_option_of_the_wrong_type_is_named(options, name, value):
     with pytest.raises(api.UsageError, match=f"{name} takes a"):
         options(**{name: value})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        api.impute,
+        api.convert,
+        lambda path: api.write_table(path, path + ".copy", "cx"),
+        lambda path: api.summarize({"leaf": path}),
+        lambda path: api.matrix([path, path]),
+        lambda path: api.merge([path, path]),
+        lambda path: api.dmr({"a": [path], "b": [api.Replicate(path)]}),
+        lambda path: list(api.impute_cohort({"a": path, "b": path})),
+    ],
+)
+def test_a_path_in_place_of_a_table_is_named_as_the_mistake(bench, call):
+    with pytest.raises(api.UsageError, match="is a path; give tables as read_table returns them"):
+        call(str(bench.counts(bench.sites())))
