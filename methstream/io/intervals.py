@@ -28,6 +28,7 @@ _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
 _MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
 _OTHER_MINUS = ("-1", "C")  # Ensembl's and RepeatMasker's. Without a header, they may as well be other values.
+_MAY_NAME_STRAND = re.compile(r"strand|orient|direction|sense|\d$", re.IGNORECASE)  # R's V6 names nothing
 _OTHER_STRANDS = {"1": "+", "+1": "+", "0": ".", "NA": "."} | dict.fromkeys(_OTHER_MINUS, "-")
 GFF3_NAMES = {key: re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")}
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.
@@ -217,7 +218,7 @@ def _bed_interval(header: list[str], strand_column: int | None, fields: list[str
     start, end = _span(fields[1], fields[2], where)
     if strand_column is not None and strand_column < len(fields):
         strand = _OTHER_STRANDS.get(fields[strand_column], fields[strand_column])
-    elif len(fields) > 5 and (_MEANT_AS_STRAND.fullmatch(fields[5]) or (not header and fields[5] in _OTHER_MINUS)):
+    elif len(fields) > 5 and _may_have_strand_in_column_6(header, fields):
         strand = fields[5]
     else:
         # Common short forms have the strand in column 4 or 5. A table of DMRs or peaks has its own columns there.
@@ -225,6 +226,12 @@ def _bed_interval(header: list[str], strand_column: int | None, fields: list[str
     names = (field for column, field in enumerate(fields[3:5], 3) if column != strand_column)
     name = next((field for field in names if field not in ("+", "-")), "")
     return Interval(fields[0], start, end, strand, name or ".", "", where, "", fields, header)
+
+
+def _may_have_strand_in_column_6(header: list[str], fields: list[str]) -> bool:
+    if fields[5] in _OTHER_MINUS:
+        return len(header) != len(fields) or bool(_MAY_NAME_STRAND.search(header[5]))
+    return bool(_MEANT_AS_STRAND.fullmatch(fields[5]))
 
 
 def _gff_name(kind: str, attributes: str) -> str:

@@ -86,6 +86,10 @@ def test_types_can_be_chosen(bench, text, types, names):
         ("chr1\t0\t9\tg\t0\tplus\n", [], "column 6 holds 'plus'"),
         (BED.replace("+", "1").replace("-", "-1"), [], "line 2: column 6 holds '-1'"),
         (BED.replace("-", "C"), [], "line 2: column 6 holds 'C'"),
+        *(
+            (f"chr\tstart\tend\tname\t{names}\n" + BED.replace("-", "-1"), [], "line 3: column 6 holds '-1'")
+            for names in ("score\tgene_strand", "score\tV6", "strand", "score\tstrand\tnote")
+        ),
         ("Chromosome/scaffold name\tGene start (bp)\tGene end (bp)\nchr1\t11\t100\n", [], "this is a BioMart table"),
         ("chr start end name\n1 2 10 100 g1\n", [], "line 2: there is one more field than the header"),
         ("seqnames start end width strand\nchr1 11 100 90 +\n", [], "line 2: this is a GRanges table"),
