@@ -27,7 +27,8 @@ _READS = [lib.MS_STATS_READS_METHYLATED, lib.MS_STATS_READS_TOTAL]
 _SITE_P = 0.01
 _LEAST_SITE_READS = 2  # one may be a molecule that escaped conversion whole
 _LEAST_SITE_LEVEL = 0.1  # or depth alone would make every faint artefact significant
-_WORST_NON_CONVERSION = 0.05  # a gene with more than this outside CG is methylated
+_WORST_NON_CONVERSION = 0.05  # a gene with more than this outside CG is methylated, unless the library is poor
+_LEAST_CONTEXT_READS, _FEWEST_EVEN_FEATURES, _HIGHEST_EVEN_LEVEL = 50, 20, 0.25  # to show that it is
 _MAX_Q = 0.05
 # For CG, CHG and CHH. Below the floor, a mutant's few stray sites would be significant. Above the ceiling, plainly
 # methylated genes would not be, in a genome or an annotation that has mostly such genes.
@@ -44,9 +45,10 @@ def non_conversion(sums: RegionSums, given_rate: float | None) -> tuple[float, s
     if given_rate is not None:
         return 1 - given_rate, "as given"
     methylated = total = 0
+    most = max(_WORST_NON_CONVERSION, 2 * _level_of_even_features(sums))
     for batch in sums.batches():
         reads = batch[:, [CHG, CHH]].sum(axis=1)[:, _READS]
-        clean = reads[reads[:, 0] <= _WORST_NON_CONVERSION * reads[:, 1]].sum(axis=0)
+        clean = reads[reads[:, 0] <= most * reads[:, 1]].sum(axis=0)
         methylated, total = methylated + int(clean[0]), total + int(clean[1])
     if not total:
         return (
@@ -54,6 +56,19 @@ def non_conversion(sums: RegionSums, given_rate: float | None) -> tuple[float, s
             "since no feature is unmethylated outside CG; --conversion-rate gives the true one",
         )
     return methylated / total, "as the unmethylated features show it"
+
+
+def _level_of_even_features(sums: RegionSums) -> float:
+    """The median of those with one low level in all contexts, as failed conversion gives. 0 if there are few."""
+    found = [np.zeros(0)]
+    for batch in sums.batches():
+        reads = batch[:, [CG, CHG, CHH]][..., _READS]
+        reads = reads[(reads[..., 1] >= _LEAST_CONTEXT_READS).all(axis=1)]
+        levels = reads[..., 0] / reads[..., 1]
+        is_even = levels.max(axis=1) <= 2 * levels.min(axis=1) + _FAINT_LEVEL
+        found.append(levels[is_even & (levels[:, CHH] <= _HIGHEST_EVEN_LEVEL), CHH])
+    even = np.concatenate(found)
+    return float(np.median(even)) if len(even) >= _FEWEST_EVEN_FEATURES else 0
 
 
 def site_calls(sites: Sites, non_conversion: float) -> Sites:

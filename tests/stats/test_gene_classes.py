@@ -117,6 +117,14 @@ def test_failed_conversion_is_not_methylation(bench):
     assert set(classes_of(bench, bed, "--conversion-rate", 0.9, poor)) == {"unmethylated"}
 
 
+@pytest.mark.parametrize("failed", [0.08, 0.15])
+def test_a_poor_library_has_its_own_conversion_rate(bench, failed):
+    sites, bed = genes_at(bench, [(0, 0, 0)] * 30 + [(0.8, 0, 0), (0.9, 0.7, 0.3)] * 5, depth=20)
+    draw = random.Random(2)
+    poor = [s._replace(methylated=s.methylated or sum(draw.random() < failed for _ in range(20))) for s in sites]
+    assert classes_of(bench, bed, bench.counts(poor)) == ["unmethylated"] * 30 + ["gbM", "teM"] * 5
+
+
 @pytest.mark.parametrize("name", ["Usual", "2% of molecules unconverted", "No methylated CG, as in met1"])
 def test_simulated_genes_at_10x(name):
     truth, found = simulation.classes(replace(simulation.SCENARIOS[name], genes=300), seed=2)
