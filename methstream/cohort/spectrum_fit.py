@@ -116,7 +116,8 @@ def _fit_levels(sites: SiteLikelihoods, basis: Floats) -> _Mixture:
     first = _fit(start, likelihoods, _FIRST_TOLERANCE)
     methylated = first.monomorphic[len(UNMETHYLATED_LEVELS) :]
     prior = weak_prior.copy()
-    prior[: len(methylated)] += _PRIOR_SITES_LIKE_FIXED * methylated / methylated.sum()
+    # Where there are hardly any such sites, as in met1, their levels are noise.
+    prior[: len(methylated)] += methylated * min(_PRIOR_SITES_LIKE_FIXED / methylated.sum(), count)
     return _fit(replace(first, prior=prior), likelihoods, _TOLERANCE)
 
 

@@ -84,6 +84,13 @@ def test_a_family_that_is_less_methylated_has_no_epialleles():
     assert error(random.choice(levels, 6000), 3, random) < 0.03
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cohort_with_no_site_methylated_in_all(seed):
+    levels = np.array([[0, 0], [0.85, 0]])
+    random = np.random.default_rng(seed)
+    assert error(random.choice(levels, 20_000, p=[0.75, 0.25]), 4, random) < 0.02
+
+
 def test_faint_epialleles_do_not_pass_for_failed_conversion():
     random, shape = np.random.default_rng(1), (20_000, 12)
     is_methylated = random.random(shape).argsort(axis=1) < random.integers(13, size=(shape[0], 1))
