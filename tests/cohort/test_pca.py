@@ -82,6 +82,20 @@ def test_failed_conversion_is_measured_or_given_and_taken_off():
     assert found.distances[0, 1] < 0.012 < 0.018 < uncorrected.distances[0, 1]
 
 
+def test_faint_chh_throughout_is_not_taken_for_failed_conversion():
+    tables = []
+    for seed, chh_level in enumerate([0.03, 0.03, 0, 0]):
+        (sites,) = library(true_levels()[0], 20, seed, failed=0.004)
+        is_chh = np.arange(len(sites)) % 4 > 1
+        sites.context[is_chh] = TRINUCLEOTIDES.index("CAC")
+        sites.methylated[is_chh] = np.random.default_rng(seed).binomial(sites.total[is_chh], chh_level + 0.004)
+        tables.append([sites])
+    found = api.pca(tables, api.PcaOptions(context="CHH"))
+    np.testing.assert_allclose(found.columns["conversion_rate"], 0.996, atol=0.002)
+    np.testing.assert_allclose(found.distances[0, 2], 0.03, atol=0.005)
+    assert found.columns["covered"].tolist() == [CGS] * 4
+
+
 def test_a_thin_sample_that_does_differ_stays_apart():
     levels = true_levels()
     levels[0, ::10] = 0.9 - levels[0, ::10].round() * 0.9

@@ -14,7 +14,7 @@ from methstream.cohort.pca.duplicates import HiddenNoise
 from methstream.cohort.pca.moments import Likeness, Moments
 from methstream.cohort.pca.plot import draw_pca
 from methstream.cohort.pca.tree import Tree
-from methstream.contexts import CLASS_NAMES
+from methstream.contexts import CG, CLASS_NAMES, NO_STRAND
 from methstream.core import Bytes
 from methstream.errors import DataError, UsageError
 from methstream.hmm.model import Floats
@@ -65,28 +65,35 @@ def pca(tables: Tables, options: PcaOptions | None = None, *, runtime: Runtime |
 def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple[Likeness, Table, Summary]:
     """How alike the samples are, and the columns that describe their libraries."""
     rows, hidden = np.zeros(len(samples), np.int64), [HiddenNoise() for _ in samples]
+    compared = CLASS_NAMES.index(context)
+    # Faint CHH throughout, as in neurons, is told from failed conversion only by the unmethylated CG.
+    bins = {kind: BinStore(len(samples), BlockFile(runtime)) for kind in (CG, compared)}
 
     def counts(number: int, table: Iterable[Sites]) -> Iterator[Sites]:
-        chunks = _covered_counts(table, context)
+        chunks = _covered_counts(table, compared)
         if context == "CG":  # with the strands added up, tables that differ in that can be compared
             chunks = with_merged_cg(hidden[number].watching(chunks), label_of(table))
         for sites in chunks:
-            rows[number] += len(sites)
+            rows[number] += np.count_nonzero(sites.context_class == compared)
             yield sites
         if not rows[number]:
             raise DataError(f"{label_of(table)}: no {context} site has reads; leave it out, or give another --context")
 
     streams = [under_same_name(sample.table, counts(number, sample.table)) for number, sample in enumerate(samples)]
     join = SampleJoin(streams, posteriors=False, may_be_parts=False, max_cells=_CHUNK_CELLS, runtime=runtime)
-    moments, bins = Moments(len(samples)), BinStore(len(samples), BlockFile(runtime))
+    moments = Moments(len(samples))
     for chunk in join:
-        moments.add(chunk.methylated.T, chunk.total.T)
+        classes = chunk.context_class
+        moments.add(chunk.methylated.T[:, classes == compared], chunk.total.T[:, classes == compared])
         keys, stride = make_keys(chunk.contig, chunk.position), -(-rows.max() * len(samples) // _CONVERSION_CELLS)
         picked = (chunk.position // _STRETCH_BASES + chunk.contig) % stride == 0
-        bins.add(keys[picked], chunk.methylated.T[:, picked], chunk.total.T[:, picked])
-    bins.finish()
+        for kind, store in bins.items():
+            own = picked & (classes == kind)
+            store.add(keys[own], chunk.methylated.T[:, own], chunk.total.T[:, own])
+    for store in bins.values():
+        store.finish()
     _refuse_strangers(samples, moments, context)
-    failed = non_conversion([bins], len(samples))
+    failed = non_conversion(list(bins.values()), len(samples))
     conversion = 1 - failed.rates if failed.rates.any() else np.full(len(samples), np.nan)
     for number, sample in enumerate(samples):
         if sample.conversion_rate is not None:
@@ -97,12 +104,16 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
     return likeness, libraries, join.summary() + Summary(warnings=warnings)
 
 
-def _covered_counts(table: Iterable[Sites], context: str) -> Iterator[Sites]:
+def _covered_counts(table: Iterable[Sites], compared: int) -> Iterator[Sites]:
+    """Of that context and of CG."""
     for sites in needing_contexts(table):
         if is_binned(sites.info):
             raise DataError(f"{label_of(table)}: its rows are bins, whose noise cannot be told; give its cytosines")
         counts = replace(sites, calls=None, multireads=None)
-        yield counts[(sites.context_class == CLASS_NAMES.index(context)) & (sites.total > 0)]
+        classes = sites.context_class
+        if compared != CG:  # so that a table with merged strands does not conflict with the others
+            counts = replace(counts, strand=np.where(classes == CG, np.uint8(NO_STRAND), sites.strand))
+        yield counts[((classes == compared) | (classes == CG)) & (sites.total > 0)]
 
 
 def _refuse_strangers(samples: Sequence[Sample], moments: Moments, context: str) -> None:
