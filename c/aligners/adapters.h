@@ -14,3 +14,6 @@ static inline int64_t ms_adapter_bases(const ms_record *record, int runs_leftwar
     int64_t length = ms_max64(record->template_length, -(int64_t)record->template_length);
     return length && length < record->length ? ms_adapter_beyond(record, runs_leftward, length) : 0;
 }
+
+/* By the mate's 5' end, for BSBolt, whose TLEN spans the adapters too. `mate_cigar` may be NULL. */
+int64_t ms_adapter_beyond_mate(const ms_record *record, int runs_leftward, const char *mate_cigar);

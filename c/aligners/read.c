@@ -43,8 +43,8 @@ static void decode_text(const ms_tag *tag, uint16_t flag, ms_read_tags *tags) {
         if (tag->size == sizeof "+FW") tags->is_complementary = (text[1] == 'R') != ms_is_flagged_second(flag);
         break;
     case TAG('Y', 'S'): /* BSBolt, then Bismark's --strandID */
-        if (is_either(text, "W_C2T", "C_C2T")) tags->is_complementary = 0;
-        else if (is_either(text, "W_G2A", "C_G2A")) tags->is_complementary = tags->runs_against_flag = 1;
+        tags->is_by_bsbolt = is_either(text, "W_C2T", "C_C2T") || is_either(text, "W_G2A", "C_G2A");
+        if (tags->is_by_bsbolt) tags->is_complementary = tags->runs_against_flag = text[2] == 'G';
         else if (is_either(text, "OT", "OB")) tags->read1_is_complementary = 0;
         else if (is_either(text, "CTOT", "CTOB")) tags->read1_is_complementary = 1;
         break;

@@ -22,6 +22,7 @@ typedef struct {
     uint8_t has_call_string;      /* XM:Z */
     uint8_t is_undecided;         /* BISCUIT's YD:A:u */
     uint8_t has_prefixed_contigs; /* in XA, as bwa-meth writes it */
+    uint8_t is_by_bsbolt;         /* YS:Z gives a strand and a conversion */
     uint8_t runs_against_flag;    /* BSBolt's 0x10 gives the strand, and a complementary read runs against it */
     uint8_t has_gap_count;        /* Bowtie 2's XG:i */
     uint8_t has_pair_type;        /* Bowtie 2's YT:Z */

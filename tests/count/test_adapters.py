@@ -39,7 +39,7 @@ def read_on(pair, beyond, cigar=None):
 
 
 @pytest.mark.parametrize("adapter", [TRUSEQ, NEXTERA, MGI])
-@pytest.mark.parametrize("aligner", ["bwa-meth", "biscuit", "bsbolt"])
+@pytest.mark.parametrize("aligner", ["bwa-meth", "biscuit"])
 def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner):
     rng = random.Random(2)
     pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
@@ -47,6 +47,22 @@ def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner
     counted = count(GENOME, reads, aligner=aligner)
     assert counted.rows == expected_rows({"chr1": GENOME}, [read for pair in pairs for read in pair])
     assert counted.tally.summary().figures["reads_with_adapter"] == sum(len(read.bases) >= LENGTH + 4 for read in reads)
+
+
+def as_bsbolt_pairs(read, has_mate_cigar):
+    """Its TLEN runs from the end of one adapter to that of the other, and 0x20 follows the strand."""
+    outer = (2 * len(read.bases) - LENGTH) * (-1 if read.leftward else 1)
+    mate = {"extra_flags": 0x20 * (read.strand == BOTTOM), "extra_tags": (f"MC:Z:{read.cigar}",) * has_mate_cigar}
+    return replace(read, template_length=outer, **mate)
+
+
+@pytest.mark.parametrize("has_mate_cigar", [False, True])
+def test_bsbolts_adapters_are_found_by_the_mate(count, has_mate_cigar):
+    rng = random.Random(2)
+    pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
+    reads = [read for pair in pairs for read in read_on(pair, TRUSEQ[: rng.randint(2, 20)])]
+    counted = count(GENOME, [as_bsbolt_pairs(read, has_mate_cigar) for read in reads], aligner="bsbolt")
+    assert counted.rows == expected_rows({"chr1": GENOME}, [read for pair in pairs for read in pair])
 
 
 @pytest.mark.parametrize(
