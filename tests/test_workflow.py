@@ -108,6 +108,14 @@ def test_a_run_in_parts_that_is_killed_resumes_to_the_same_result(cohort, whole,
     assert tables(tmp_path) == tables(whole)
 
 
+def test_a_rerun_follows_a_changed_choice_of_duplicates(cohort, tmp_path):
+    targets = ["results/reports/007.bamrescue_mqc.json", "results/counts/007.CX.gz"]
+    finish(snakemake(cohort, tmp_path, *targets, duplicates="as-marked"))
+    assert dropped_duplicates(tmp_path, "007") == 0
+    finish(snakemake(cohort, tmp_path, *targets, duplicates="mark"))
+    assert dropped_duplicates(tmp_path, "007") > 0.2
+
+
 def test_rrbs_keeps_duplicates_and_another_method_calls_alone(cohort, tmp_path):
     target = "results/methylomes/007.tsv.gz"
     finish(snakemake(cohort, tmp_path, target, duplicates="keep", hmmimpute="--method joint"))
@@ -123,15 +131,41 @@ def test_a_sample_listed_twice_is_refused(cohort, tmp_path):
 
 def marked_flags(folder, pairs):
     """Of pairs with the same ends, each given by its mates' names and its strand."""
-    lines = ["@SQ\tSN:c\tLN:1000\n"]
+    lines = []
     for first, second, strand in pairs:
         rest = f"ACGTACGTAC\tIIIIIIIIII\tXG:Z:{strand}\n"
         lines.append(f"{first}\t99\tc\t10\t60\t10M\t=\t15\t15\t{rest}")
         lines.append(f"{second}\t147\tc\t15\t60\t10M\t=\t10\t-15\t{rest}")
+    return sorted(read.flag for read in marked(folder, lines))
+
+
+def marked(folder, lines):
     command = ["bash", ROOT / "workflow" / "mark_duplicates.sh", folder / "out.bam", "1", "10"]
-    subprocess.run(command, input="".join(lines), text=True, check=True)
-    with pysam.AlignmentFile(folder / "out.bam") as marked:
-        return sorted(read.flag for read in marked.fetch("c"))
+    subprocess.run(command, input="".join(["@SQ\tSN:c\tLN:1000\n", *lines]), text=True, check=True)
+    with pysam.AlignmentFile(folder / "out.bam") as alignments:
+        return list(alignments.fetch("c"))
+
+
+def record(name, flag, start, length, tags, mate="*\t0"):
+    return f"{name}\t{flag}\tc\t{start}\t60\t{length}M\t{mate}\t0\t{'A' * length}\t{'I' * length}\t{tags}\n"
+
+
+@pytest.mark.parametrize(("flag", "strand", "starts"), [(0, "CT", (100, 105, 100)), (16, "GA", (100, 100, 105))])
+def test_bismarks_trimmed_pbat_reads_are_compared_at_their_5_prime_ends(tmp_path, flag, strand, starts):
+    tags = f"XR:Z:GA\tXG:Z:{strand}"
+    lines = [record(*read, tags) for read in zip("abc", [flag] * 3, starts, (30, 25, 25), strict=True)]
+    reads = marked(tmp_path, lines)
+    assert {read.query_name: read.flag for read in reads} == {"a": flag, "b": flag + 0x400, "c": flag}
+    assert not any(read.has_tag("zf") for read in reads)
+
+
+def test_bsbolts_trimmed_pairs_are_compared_at_their_5_prime_ends(tmp_path):
+    lines = []
+    for name, start, length in [("a", 200, 30), ("b", 205, 25), ("c", 200, 25)]:
+        lines.append(record(name, 67, 100, 30, "YS:Z:W_C2T\tXG:Z:CT", f"=\t{start}"))
+        lines.append(record(name, 131, start, length, "YS:Z:W_G2A\tXG:Z:CT", "=\t100"))
+    flags = sorted((read.query_name, read.flag) for read in marked(tmp_path, lines))
+    assert flags == [("a", 67), ("a", 131), ("b", 67 + 0x400), ("b", 131 + 0x400), ("c", 67), ("c", 131)]
 
 
 def test_the_two_strands_are_not_duplicates_of_each_other(tmp_path):
