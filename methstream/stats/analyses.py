@@ -120,7 +120,7 @@ class RegionOptions(_AnnotationOptions):
 
 
 @dataclass(frozen=True)
-class ProfileOptions(_AnnotationOptions):
+class ProfileOptions(_ControlOptions, _AnnotationOptions):
     annotation: tuple[_FilePath, ...] = option((), f"{_ANNOTATION_HELP}; may be repeated", "FILE")
     flank: int = option(2000, "bases on either side", "BP", least=0, most=1e9)
     bins: int = option(20, "bins in the body and in each flank", "N", least=1, most=1000)
@@ -149,7 +149,7 @@ class SaturationOptions(Options):
 
 
 @dataclass(frozen=True)
-class ReportOptions(SaturationOptions, ConfidenceOptions, ProfileOptions, _ControlOptions):
+class ReportOptions(SaturationOptions, ConfidenceOptions, ProfileOptions):
     fractions: tuple[float, ...] = _fractions_option(0.9, 0.7, 0.5, 0.3, 0.1)
     model: str | None = option(None, "also show this model, from hmmimpute --save-model", "FILE")
     include: tuple[_FilePath, ...] = option(

@@ -17,12 +17,13 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import ProfileOptions
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, Sums, add_ranges, measures, new_sums
+from methstream.stats.totals import Totals
 from methstream.summary import Summary
 from methstream.tables.analysis import ResultTable, distinct_names, file_stem, needing_contexts
 from methstream.tables.annotation import read_annotation
 from methstream.tables.features import Nearby
 from methstream.tables.plotting import Axes, Figure, contexts_in, in_bases, level_axis, panels
-from methstream.tables.results import CONTEXT_ROWS, Table, by_context, distinct, stack, where, with_total
+from methstream.tables.results import Table, by_context, distinct, stack, where, with_total
 from methstream.tables.sample_axis import lift_zero
 from methstream.tables.samples import Groups, Sample, Tables, are_several, as_samples
 from methstream.tables.stacking import StackedTable, split_samples
@@ -40,10 +41,12 @@ def profile(sites: Tables, options: ProfileOptions, *, runtime: Runtime | None =
 
     def analyse(sample: Sample) -> ResultTable:
         profiles.start_table()
+        totals = Totals(options.control, sample.own(options).conversion_rate)
         for chunk in needing_contexts(sample.table):
-            profiles.add(chunk)
-        rate = sample.own(options).conversion_rate
-        return profiles.result({} if rate is None else dict.fromkeys(CONTEXT_ROWS, rate))
+            totals.add(chunk)
+            if len(genome := totals.without_control(chunk)):
+                profiles.add(genome)
+        return profiles.result(totals.conversion_rates())
 
     if are_several(sites):
         return StackedTable(samples, analyse, profiles.draw, runtime)

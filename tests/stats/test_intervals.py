@@ -31,6 +31,14 @@ def test_windows_equal_plain_sums(bench, runtime, size):
     assert not expected
 
 
+def test_a_profile_leaves_out_the_control_and_is_corrected_by_it(bench, runtime):
+    genome = bench.sites(contigs=["chr1"])
+    control = [site._replace(contig="chrC", methylated=10, total=1000) for site in genome]
+    words = "profile", "--annotation", bench.lines([("chr1", 100, 200), ("chrC", 100, 200)])
+    found = bench.use(runtime).text(*words, "--control", "chrC", bench.counts(genome + control))
+    assert found == bench.text(*words, "--conversion-rate", 0.99, bench.counts(genome))
+
+
 def test_more_windows_than_one_batch(bench):
     sites = bench.sites(contigs=["c"], length=27_000)
     rows = bench.run("windows", "--size", 1, bench.counts(sites))
