@@ -9,11 +9,12 @@ enum { MS_PLAIN_ADAPTER_BASES = 4 };
 /* How many bases at the 3' end of SEQ lie beyond a fragment of `length` reference bases, if they spell an adapter. */
 int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t length);
 
+/* The same by the mate's 5' end, for BSBolt, whose TLEN spans the adapters too. `mate_cigar` may be NULL. */
+int64_t ms_adapter_beyond_mate(const ms_record *record, int runs_leftward, const char *mate_cigar);
+
 /* TLEN only suggests where the fragment ends: the mate may have been trimmed, and HISAT-3N's stops at its start. */
-static inline int64_t ms_adapter_bases(const ms_record *record, int runs_leftward) {
+static inline int64_t ms_adapter_bases(const ms_record *record, const ms_read_tags *tags, int runs_leftward) {
+    if (tags->is_by_bsbolt) return ms_adapter_beyond_mate(record, runs_leftward, tags->mate_cigar);
     int64_t length = ms_max64(record->template_length, -(int64_t)record->template_length);
     return length && length < record->length ? ms_adapter_beyond(record, runs_leftward, length) : 0;
 }
-
-/* By the mate's 5' end, for BSBolt, whose TLEN spans the adapters too. `mate_cigar` may be NULL. */
-int64_t ms_adapter_beyond_mate(const ms_record *record, int runs_leftward, const char *mate_cigar);

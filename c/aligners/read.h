@@ -47,6 +47,11 @@ static inline uint16_t ms_barring_flags(uint16_t flag) {
     return (flag & barring) | (is_improper ? MS_FLAG_PROPER_PAIR : 0);
 }
 
+/* Whether a read of a pair was sequenced from right to left. */
+static inline int ms_mate_runs_leftward(const ms_record *record, const ms_read_tags *tags) {
+    return ((record->flag & MS_FLAG_REVERSE) != 0) != tags->runs_against_flag;
+}
+
 static inline int ms_has_mapped_mate(const ms_record *record) {
     return (record->flag & (MS_FLAG_PAIRED | MS_FLAG_MATE_UNMAPPED)) == MS_FLAG_PAIRED;
 }

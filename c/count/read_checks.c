@@ -128,15 +128,10 @@ static int is_unconverted(const ms_counter *counter, const ms_count_read *read) 
     return retained >= MIN_RETAINED_CHH && (double)converted / (converted + retained) < counter->rules.min_conversion;
 }
 
-static int64_t adapter_bases(const ms_count_read *read) {
-    if (read->tags.is_by_bsbolt)
-        return ms_adapter_beyond_mate(&read->record, read->runs_leftward, read->tags.mate_cigar);
-    return ms_adapter_bases(&read->record, read->runs_leftward);
-}
-
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read) {
     if (ms_may_be_unreversed(&read->record, &read->tags) && reverse_if_better(counter, read) < 0) return MS_NO_MEMORY;
-    if (!counter->rules.keeps_unconverted) read->adapter_bases = (int32_t)adapter_bases(read);
+    if (!counter->rules.keeps_unconverted)
+        read->adapter_bases = (int32_t)ms_adapter_bases(&read->record, &read->tags, read->runs_leftward);
     int opposes = 0, outcome = infer_strand(counter, read, &opposes);
     counter->tally->learnt_from += is_learning(counter) && !read->tags.is_undecided;
     sample_chemistry(counter, read, opposes);

@@ -1,4 +1,3 @@
-#include "aligners/adapters.h"
 #include "context.h"
 #include "rescue/stored_read.h"
 
@@ -101,10 +100,8 @@ static int list_differences(const uint8_t *calls, const uint8_t *bases, int stra
 }
 
 /* Lay the calls of its first `length` reference bases, but none of an adapter. */
-static void lay_read(const ms_record *record, int64_t length, uint8_t *calls) {
-    int is_reverse = (record->flag & MS_FLAG_REVERSE) != 0;
-    int64_t adapter = ms_adapter_bases(record, is_reverse);
-    int64_t first = is_reverse ? adapter : 0, end = record->length - (is_reverse ? 0 : adapter);
+static void lay_read(const ms_record *record, ms_evidence evidence, int64_t length, uint8_t *calls) {
+    int64_t first = evidence.left_adapter, end = record->length - evidence.right_adapter;
     ms_aligned_block block = ms_start_blocks(record->cigar, record->cigar_count, 0);
     while (ms_next_block(&block) && block.position < length) {
         int64_t from = ms_max64(first - block.index, 0);
@@ -125,7 +122,7 @@ static int put_record(const ms_record *record, ms_evidence evidence, const uint8
 
     uint8_t calls[MS_EVIDENCE_REACH + MS_VECTOR_BYTES], differences[MS_EVIDENCE_REACH];
     memset(calls, 0, (size_t)read.length + MS_VECTOR_BYTES);
-    lay_read(record, read.length, calls);
+    lay_read(record, evidence, read.length, calls);
     int lead = evidence.is_guessed ? lead_of_top_strand(calls, bases, read.length) : 0;
     int strand = !lead ? evidence.strand : lead > 0 ? MS_PLUS : MS_MINUS;
 

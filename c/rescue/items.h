@@ -12,6 +12,7 @@ static inline int ms_is_primary(const ms_record *record) {
 typedef struct {
     int strand;
     int is_guessed; /* then only the reference can settle it */
+    int32_t left_adapter, right_adapter; /* bases at either end of SEQ */
 } ms_evidence;
 
 int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evidence *evidence);

@@ -40,7 +40,9 @@ static int count_bare_ties(const ms_fragment *fragment, const ms_placing_rules *
 static int has_adapter(const ms_fragment *fragment) {
     for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
         const ms_member *read = end->primary;
-        if (read && ms_adapter_bases(&read->record, ms_is_reverse(read)) >= MS_PLAIN_ADAPTER_BASES) return 1;
+        if (!read) continue;
+        int runs_leftward = ms_mate_runs_leftward(&read->record, &read->tags);
+        if (ms_adapter_bases(&read->record, &read->tags, runs_leftward) >= MS_PLAIN_ADAPTER_BASES) return 1;
     }
     return 0;
 }

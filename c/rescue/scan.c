@@ -1,5 +1,6 @@
 #include "rescue/scan.h"
 
+#include "aligners/adapters.h"
 #include "rescue/items.h"
 #include "rescue/stretches.h"
 
@@ -192,13 +193,16 @@ int ms_scan_picked(const ms_scanner *scanner, ms_buffer *records, ms_buffer *by_
 }
 
 int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evidence *evidence) {
-    *evidence = (ms_evidence){MS_NO_STRAND, 0};
+    *evidence = (ms_evidence){.strand = MS_NO_STRAND};
     if (ms_barring_flags(record->flag) || !record->cigar_count) return MS_OK;
     ms_read_tags tags;
     int status = ms_decode_tags(record, &tags);
     if (status < 0 || tags.is_rescued || may_be_multiread(scanner, record, &tags)) return status;
     /* Only the reference could say what the bases of these are. */
     if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, &tags)) return MS_OK;
+    int runs_leftward = ms_mate_runs_leftward(record, &tags);
+    int32_t adapter = (int32_t)ms_adapter_bases(record, &tags, runs_leftward);
+    *(runs_leftward ? &evidence->left_adapter : &evidence->right_adapter) = adapter;
     evidence->strand = tags.evidence.strand;
     if (evidence->strand == MS_NO_STRAND) evidence->strand = ms_strand_by_flags(scanner->library, record->flag);
     if (evidence->strand != MS_NO_STRAND) return MS_OK;

@@ -33,10 +33,15 @@ def kept(*arguments, **options):
     return [(each["position"] + 1, "+-"[each["strand"]]) for each in evidence(*arguments, **options)]
 
 
-def test_an_adapter_is_no_evidence(bench):
+@pytest.mark.parametrize(
+    ("flags", "length", "tags"),
+    [((147, 99), 10, ("YD:A:f", "YD:A:f")), ((131, 67), -22, ("YS:Z:W_G2A XG:Z:CT", "YS:Z:W_C2T XG:Z:CT"))],
+    ids=["bwa-meth", "BSBolt"],
+)
+def test_an_adapter_is_no_evidence(bench, flags, length, tags):
     lines = [
-        f"p 147 one 894 60 16M = 900 -10 CGATCTACGTTACGTA {'I' * 16} YD:A:f",
-        f"p 99 one 900 60 16M = 894 10 ACGTTACGTAAGATCG {'I' * 16} YD:A:f",
+        f"p {flags[0]} one 894 60 16M = 900 {-length} CGATCTACGTTACGTA {'I' * 16} {tags[0]}",
+        f"p {flags[1]} one 900 60 16M = 894 {length} ACGTTACGTAAGATCG {'I' * 16} {tags[1]}",
     ]
     calls = [call for each in evidence(bench, [MULTIREAD, *lines]) for call in each["calls"]]
     assert list(map(bool, calls)) == [False] * 6 + [True] * 10 + [False] * 6

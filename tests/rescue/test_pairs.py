@@ -72,6 +72,16 @@ def test_a_pair_that_plainly_runs_into_the_adapter_is_left(bench, beyond, left):
     assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
 
 
+@pytest.mark.parametrize(("beyond", "left"), [("AGATCG", 2), ("AGTTCA", 0)])
+def test_so_is_a_pair_of_bsbolt(bench, beyond, left):
+    lines = [
+        f"p 131 one 94 0 16M = 100 22 {reverse_complement(beyond)}AACCGTTAGA * YS:Z:W_G2A XA:Z:rDNA,+900,6S10M,0;",
+        f"p 67 one 100 0 16M = 94 -22 AACCGTTAGA{beyond} * YS:Z:W_C2T XA:Z:rDNA,+900,10M6S,0;",
+    ]
+    tally = bench.run([f"{line} XG:Z:CT" for line in lines], {900: 0}).tally
+    assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
+
+
 @pytest.mark.parametrize("stated", [110, 100], ids=["as SAM has it", "as HISAT-3N has it"])
 def test_a_unique_pair_counts_once_at_the_length_of_its_fragment(bench, stated):
     lengths = []
