@@ -50,7 +50,7 @@ int ms_choose_places(const ms_placing_rules *rules, ms_placing_tally *tally, ms_
         int missing = ms_any_crowded(stretches, listed->stretch_count, rules) ? listed->places : listed->missing;
         int outcome = listed->has_adapter ? MS_LEFT_ADAPTER : missing ? MS_LEFT_CUT_LIST : MS_LEFT_UNCERTAIN;
         best_place found = {.best = -1};
-        if (listed->is_scored) {
+        if (listed->is_scored && !listed->has_adapter) {
             const float *own = (const float *)ms_cursor(scores);
             found = find_best(own, listed->places, missing, rules->scores_are_posteriors, listed->item.key);
             if (found.best < 0) outcome = MS_LEFT_NO_EVIDENCE;

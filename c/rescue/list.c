@@ -47,8 +47,7 @@ static int has_adapter(const ms_fragment *fragment) {
     return 0;
 }
 
-static int needs_scores(const ms_fragment *fragment, const ms_placing_rules *rules) {
-    if (!rules->skips_hopeless) return 1;
+static int may_be_placed(const ms_fragment *fragment, const ms_placing_rules *rules) {
     int places = fragment->place_count;
     if ((double)places / (places + fragment->missing) < rules->min_posterior) return 0;
     return rules->min_posterior <= 0.5 || places < HOPELESS_TIES || count_bare_ties(fragment, rules) < HOPELESS_TIES;
@@ -131,7 +130,7 @@ static int list_fragment(ms_fragment *fragment, const ms_placing_rules *rules, u
     for (int i = 0; i < fragment->place_count; i++) bytes += ms_candidate_bytes(&fragment->places[i]);
     if (bytes > MS_MAX_GROUP_BYTES) return MS_LEFT_TOO_LARGE;
     int is_into_adapter = has_adapter(fragment);
-    int is_scored = !is_into_adapter && needs_scores(fragment, rules);
+    int is_scored = !rules->skips_hopeless || (!is_into_adapter && may_be_placed(fragment, rules));
     int64_t before = candidates->used;
     if (ms_remaining(anchors) < (int64_t)sizeof(ms_item) ||
         (is_scored ? write_scored(fragment, rules->bins_qualities, tally, candidates)

@@ -139,7 +139,8 @@ def test_bam_abs_agrees_with_the_released_program_on_rice(shared, tmp_path):
     assert right / len(placed) == pytest.approx(0.633, abs=0.03)
 
 
-def test_real_pairs_from_bwa_meth_are_conserved(shared, tmp_path):
+@pytest.mark.parametrize("options", [("--min-posterior", "0"), ("--method", "bam-abs", "--cutoff", "0")])
+def test_real_pairs_from_bwa_meth_are_conserved(shared, tmp_path, options):
     reads = shared / "paired-reads/bwameth.bam"
-    after = rescue(shared / "paired-reads/reference.fa", reads, tmp_path / "out.bam", "-u", "--min-posterior", "0")
+    after = rescue(shared / "paired-reads/reference.fa", reads, tmp_path / "out.bam", "-u", *options)
     assert len(check_conserved(list(pysam.AlignmentFile(reads)), after)) > 30

@@ -70,6 +70,7 @@ def test_a_pair_that_plainly_runs_into_the_adapter_is_left(bench, beyond, left):
     ]
     tally = bench.run(lines, {900: 0}).tally
     assert (tally.left["adapter"], tally.placed) == (left, 2 - left)
+    assert bench.run(lines, method="bam-abs").tally.left["adapter"] == left
 
 
 @pytest.mark.parametrize(("beyond", "left"), [("AGATCG", 2), ("AGTTCA", 0)])
