@@ -3,13 +3,20 @@
 
 #include "aligners/read.h"
 
-/* Fewer bases often spell an adapter by chance, where the mate's 5' end was trimmed. */
-enum { MS_PLAIN_ADAPTER_BASES = 4 };
+enum {
+    MS_PLAIN_ADAPTER_BASES = 4, /* fewer often spell an adapter by chance, where the mate's 5' end was trimmed */
+    MS_SURE_ADAPTER_BASES = 8,  /* the same, where nothing shows the fragment's end */
+    MS_BASES_TO_CYTOSINE = 5,   /* in each adapter */
+    MS_MOST_ALIGNED_ADAPTER = 40
+};
+
+/* The most bases at the 3' end of SEQ that spell an adapter, if they are `fewest` or more. */
+int64_t ms_search_adapter(const ms_record *record, int runs_leftward, int64_t fewest);
 
 /* How many bases at the 3' end of SEQ lie beyond a fragment of `length` reference bases, if they spell an adapter. */
 int64_t ms_adapter_beyond(const ms_record *record, int runs_leftward, int64_t length);
 
-/* The same by the mate's 5' end, for BSBolt, whose TLEN spans the adapters too. `mate_cigar` may be NULL. */
+/* The same, by the mate's 5' end. This is for BSBolt, whose TLEN spans the adapters. `mate_cigar` may be NULL. */
 int64_t ms_adapter_beyond_mate(const ms_record *record, int runs_leftward, const char *mate_cigar);
 
 /* TLEN only suggests where the fragment ends: the mate may have been trimmed, and HISAT-3N's stops at its start. */

@@ -47,8 +47,8 @@ static inline uint16_t ms_barring_flags(uint16_t flag) {
     return (flag & barring) | (is_improper ? MS_FLAG_PROPER_PAIR : 0);
 }
 
-/* Whether a read of a pair was sequenced from right to left. */
-static inline int ms_mate_runs_leftward(const ms_record *record, const ms_read_tags *tags) {
+/* Whether a read was sequenced from right to left. Bismark's and BS-Seeker2's flags do not always show it. */
+static inline int ms_runs_leftward(const ms_record *record, const ms_read_tags *tags) {
     return ((record->flag & MS_FLAG_REVERSE) != 0) != tags->runs_against_flag;
 }
 
@@ -96,6 +96,13 @@ static inline int64_t ms_hard_clip(const ms_record *record, int at_right) {
     if (!record->cigar_count) return 0;
     uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 : 0));
     return (entry & 15) == MS_CIGAR_HARD_CLIP ? entry >> 4 : 0;
+}
+
+static inline int64_t ms_soft_clip(const ms_record *record, int at_right) {
+    int inward = ms_hard_clip(record, at_right) > 0;
+    if (record->cigar_count <= inward) return 0;
+    uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 - inward : inward));
+    return (entry & 15) == MS_CIGAR_SOFT_CLIP ? entry >> 4 : 0;
 }
 
 /* A run of bases that align without a gap, from `position` of the reference and `index` of SEQ. */

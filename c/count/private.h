@@ -142,6 +142,9 @@ int ms_count_filter(const ms_counter *counter, ms_count_read *read);
  * Returns as ms_count_filter does. */
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read);
 
+/* adapters.c */
+int64_t ms_count_adapter_bases(const ms_counter *counter, const ms_count_read *read);
+
 /* calls.c */
 extern const uint8_t MS_SHOWN_BY_NIBBLE[2][16];
 void ms_count_list_set_bits(ms_counter *counter);

@@ -2,7 +2,6 @@
  * Only the bases within reach of the read's start are used, so no outcome depends on where a window ends. */
 #include <stdlib.h>
 
-#include "aligners/adapters.h"
 #include "count/private.h"
 
 enum {
@@ -130,8 +129,7 @@ static int is_unconverted(const ms_counter *counter, const ms_count_read *read) 
 
 int ms_count_check_bases(ms_counter *counter, ms_count_read *read) {
     if (ms_may_be_unreversed(&read->record, &read->tags) && reverse_if_better(counter, read) < 0) return MS_NO_MEMORY;
-    if (!counter->rules.keeps_unconverted)
-        read->adapter_bases = (int32_t)ms_adapter_bases(&read->record, &read->tags, read->runs_leftward);
+    if (!counter->rules.keeps_unconverted) read->adapter_bases = (int32_t)ms_count_adapter_bases(counter, read);
     int opposes = 0, outcome = infer_strand(counter, read, &opposes);
     counter->tally->learnt_from += is_learning(counter) && !read->tags.is_undecided;
     sample_chemistry(counter, read, opposes);

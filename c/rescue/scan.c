@@ -200,7 +200,7 @@ int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evi
     if (status < 0 || tags.is_rescued || may_be_multiread(scanner, record, &tags)) return status;
     /* Only the reference could say what the bases of these are. */
     if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, &tags)) return MS_OK;
-    int runs_leftward = ms_mate_runs_leftward(record, &tags);
+    int runs_leftward = ms_runs_leftward(record, &tags);
     int32_t adapter = (int32_t)ms_adapter_bases(record, &tags, runs_leftward);
     *(runs_leftward ? &evidence->left_adapter : &evidence->right_adapter) = adapter;
     evidence->strand = tags.evidence.strand;

@@ -16,7 +16,7 @@ REASONS = (
     (lib.MS_LEFT_MATES_APART, "mates_apart", "with no place that suits both mates"),
     (lib.MS_LEFT_MATE_ABSENT, "mate_absent", "whose mate is not in the input"),
     (lib.MS_LEFT_CHIMERIC, "chimeric", "of chimeric fragments, or clipped improper pairs"),
-    (lib.MS_LEFT_ADAPTER, "adapter", "of pairs that run on into the adapter; trim it before aligning"),
+    (lib.MS_LEFT_ADAPTER, "adapter", "that run on into the adapter; trim it before aligning"),
     (lib.MS_LEFT_FAILED_QC, "failed_qc", "that are flagged as failing QC"),
     (lib.MS_LEFT_NO_BASES, "no_bases", "whose bases are not in the input"),
     (lib.MS_LEFT_NAME_SHARED, "name_shared", "with the name of another read"),

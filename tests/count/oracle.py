@@ -1,9 +1,12 @@
 """The counting rules in plain Python. They go by each read's truth, and never see its flags or tags."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from methstream.count.options import CountOptions
 from tests.count.reads import BOTTOM, TOP, reverse_complement
+
+ADAPTERS = "AGATCGGAAGAG", "CTGTCTCTTATA", "AAGTCGGAGGCC", "AAGTCGGATCGT"
 
 
 def cytosines(sequence):
@@ -18,6 +21,26 @@ def cytosines(sequence):
             elif bases[0] == "C" and "N" not in bases:
                 sites[position] = (strand, "CHG" if bases[2] == "G" else "CHH", bases)
     return sites
+
+
+def without_adapter(genome, read, options):
+    """The read with N for an end that spells an adapter and not the genome. The fragment's length is not known."""
+    if options.keep_unconverted or (read.number and abs(read.mate_start - read.start) > 40):
+        return read
+    kinds = "".join(kind * length for length, kind in read.operations if kind in "M=XDNIS")
+    reference = iter(genome[read.contig][read.start :].upper().ljust(len(kinds), "N"))
+    beneath = [next(reference) if kind in "M=XDN" else "-" for kind in kinds]
+    beneath = [own for own, kind in zip(beneath, kinds, strict=True) if kind not in "DN"]
+    fits = [base == own or own + base in ("CT", "GA") for own, base in zip(beneath, read.bases, strict=True)]
+    bases, step = (reverse_complement(read.bases), -1) if read.leftward else (read.bases, 1)
+    clipped = len(kinds) - len(kinds[::step].rstrip("S"))
+    for tail in range(min(clipped + 40, len(bases) - 1), 4, -1):
+        start = bases[-tail:][:12]
+        mismatches = min(sum(map(str.__ne__, start, adapter)) for adapter in ADAPTERS)
+        if start[4] == "C" and mismatches <= len(start) // 10:
+            masked = read.bases[::step][:-tail] + "N" * tail
+            return read if all(fits[::step][-tail:]) else replace(read, bases=masked[::step])
+    return read
 
 
 def usable_bases(read, options):
@@ -55,7 +78,7 @@ def fragment_votes(reads, options):
 def expected_rows(genome, reads, options=None):
     """(contig, 1-based position, strand, methylated, total, trinucleotide) for each row."""
     options = options or CountOptions()
-    votes = fragment_votes(reads, options)
+    votes = fragment_votes([without_adapter(genome, read, options) for read in reads], options)
 
     def counts(contig, position, site_strand, read_strand):
         retained, converted = (votes[contig, position, read_strand, b] for b in ("CT" if site_strand == TOP else "GA"))
@@ -83,9 +106,9 @@ def expected_rows(genome, reads, options=None):
 def expected_mbias(genome, reads, options=None):
     """Counter of (read, context class, distance from the 5' end, 0 if methylated and 1 if not), all from 0."""
     sites = {contig: cytosines(sequence) for contig, sequence in genome.items()}
-    calls = Counter()
+    calls, options = Counter(), options or CountOptions()
     for read in reads:
-        for position, base, _, cycle in usable_bases(read, options or CountOptions()):
+        for position, base, _, cycle in usable_bases(without_adapter(genome, read, options), options):
             strand, context, _ = sites[read.contig].get(position, ("", "", ""))
             shown = ("CT" if strand == TOP else "GA").find(base)
             if strand == read.strand and shown >= 0:

@@ -7,7 +7,7 @@ import pytest
 
 from methstream.count.options import CountOptions
 from tests.count.oracle import expected_rows
-from tests.count.reads import BOTTOM, TOP, Read, paired, reverse_complement, sequenced
+from tests.count.reads import BOTTOM, TOP, Read, paired, random_reads, reverse_complement, sequenced
 
 TRUSEQ, NEXTERA, MGI = "AGATCGGAAGAGCACACGTC", "CTGTCTCTTATACACATCTC", "AAGTCGGATCGTAGCCATGT"
 GENOME = "".join(random.Random(1).choices("ACGT", k=400))
@@ -49,9 +49,20 @@ def test_pairs_count_as_if_they_had_been_trimmed(count, window, adapter, aligner
     assert counted.tally.summary().figures["reads_with_adapter"] == sum(len(read.bases) >= LENGTH + 4 for read in reads)
 
 
+@pytest.mark.parametrize(("aligner", "stated"), [("bwa-meth", LENGTH - 8), ("bismark", 2 * LENGTH)])
+def test_so_do_pairs_whose_tlen_does_not_show_the_end(count, aligner, stated):
+    """The first stands for mates that lost 8 bases at their 5' ends."""
+    rng = random.Random(2)
+    pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
+    reads = [read for pair in pairs for read in read_on(pair, TRUSEQ[: rng.randint(5, 20)])]
+    counted = count(GENOME, [replace(read, template_length=stated) for read in reads], aligner=aligner)
+    assert counted.rows == expected_rows({"chr1": GENOME}, [read for pair in pairs for read in pair])
+
+
 def as_bsbolt_pairs(read, has_mate_cigar):
     """Its TLEN runs from the end of one adapter to that of the other, and 0x20 follows the strand."""
     outer = (2 * len(read.bases) - LENGTH) * (-1 if read.leftward else 1)
+    outer *= not has_mate_cigar  # samtools fixmate adds that, and may find the mates' ends 0 apart
     mate = {"extra_flags": 0x20 * (read.strand == BOTTOM), "extra_tags": (f"MC:Z:{read.cigar}",) * has_mate_cigar}
     return replace(read, template_length=outer, **mate)
 
@@ -76,6 +87,46 @@ def test_an_adapter_is_found_however_it_was_aligned(count, beyond, cigar):
     assert counted.tally.counts.with_adapter == 2
 
 
+@pytest.mark.parametrize("adapter", [TRUSEQ, NEXTERA, MGI])
+@pytest.mark.parametrize("aligner", ["bwa-meth", "bismark", "bsbolt"])
+def test_single_reads_count_as_if_they_had_been_trimmed(count, window, adapter, aligner):
+    rng = random.Random(6)
+    trimmed, reads = [], []
+    for number in range(60):
+        pair, beyond = pair_within(rng, rng.randint(80, 300), f"f{number}"), adapter[: rng.randint(5, 20)]
+        clipped = rng.choice((0, 50)) * (len(beyond) > 12)
+        whole = read_on(pair, beyond + "A" * clipped, f"{LENGTH + len(beyond)}M" + f"{clipped}S" * bool(clipped))
+        for kept, read in [(trimmed, pair[0]), (reads, whole[0])]:
+            kept.append(replace(read, number=0, mate_start=-1, template_length=0))
+    counted = count(GENOME, reads, aligner=aligner)
+    assert counted.rows == expected_rows({"chr1": GENOME}, trimmed)
+    assert counted.tally.counts.with_adapter == len(reads)
+
+
+@pytest.mark.parametrize("strand", [TOP, BOTTOM])
+def test_a_single_read_keeps_an_end_where_the_genome_spells_the_adapter(count, strand):
+    ahead = GENOME[:40] + TRUSEQ[:12].replace("T", "C")
+    bases = ahead[:40] + TRUSEQ[:12]
+    genome, bases = (text if strand == TOP else reverse_complement(text) for text in (ahead, bases))
+    reads = [Read(bases, 0, "52M", strand=strand)]
+    assert count(genome, reads).rows == expected_rows({"chr1": genome}, reads)
+
+
+def test_random_ends_count_as_the_oracle_has_them(count):
+    rng = random.Random(7)
+    reads = []
+    for read in random_reads(rng, {"chr1": GENOME}, 400, pairs=0.3):
+        bases = list(reverse_complement(read.bases) if read.leftward else read.bases)
+        tail = min(rng.randint(3, 50), len(bases))
+        for index, base in zip(range(-tail, 0), rng.choice((TRUSEQ, NEXTERA, MGI)), strict=False):
+            bases[index] = base if rng.random() < 0.95 else "T"
+        bases = "".join(bases)
+        reads.append(replace(read, bases=reverse_complement(bases) if read.leftward else bases))
+    counted = count(GENOME, reads)
+    assert counted.rows == expected_rows({"chr1": GENOME}, reads)
+    assert counted.tally.counts.with_adapter > 100
+
+
 def test_the_genome_beyond_a_trimmed_mate_counts(count):
     rng = random.Random(4)
     mates = (sequenced(rng, GENOME, Read("", start, "60M"), errors=0) for start in (110, 100))
@@ -93,8 +144,9 @@ def test_one_base_is_too_little_to_tell(count):
 
 def test_keep_unconverted_counts_the_adapter(count):
     reads = read_on(pair_within(random.Random(3), 100), TRUSEQ)
-    rows = count(GENOME, reads, CountOptions(keep_unconverted=True)).rows
-    assert rows == expected_rows({"chr1": GENOME}, reads) != count(GENOME, reads).rows
+    options = CountOptions(keep_unconverted=True)
+    rows = count(GENOME, reads, options).rows
+    assert rows == expected_rows({"chr1": GENOME}, reads, options) != count(GENOME, reads).rows
 
 
 def test_real_pairs_show_as_little_chh_through_bwa_meth_as_through_bismark(shared, count_files):

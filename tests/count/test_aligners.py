@@ -34,9 +34,11 @@ def test_tags_give_the_strand_and_the_read_as_sequenced(count, aligner, library)
     reads = library_reads(library)
     if aligner == "abismal 3.3":  # a stub of a read cannot show which way round it is
         reads = [read for read in reads if max(read.start, read.mate_start) < 870]
-    counted = count(GENOME, reads, TRIMMED, aligner)
-    assert counted.rows == expected_rows(GENOME, reads, TRIMMED)
-    assert counted.mbias == expected_mbias(GENOME, reads, TRIMMED)
+    # Its adapters are found by the mate's place, and dovetailing mates may spell an adapter's first two bases.
+    options = replace(TRIMMED, keep_unconverted=aligner == "bsbolt")
+    counted = count(GENOME, reads, options, aligner)
+    assert counted.rows == expected_rows(GENOME, reads, options)
+    assert counted.mbias == expected_mbias(GENOME, reads, options)
     assert not counted.tally.summary().warnings
 
 

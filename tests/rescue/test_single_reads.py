@@ -42,6 +42,16 @@ def test_a_read_moves_to_the_other_strand_from_each_dialect_of_xa(bench, runtime
 
 
 @pytest.mark.parametrize(
+    ("flag", "bases", "left"),
+    [(0, "AACCGTTAGAAGATCGGA", 1), (16, "TCCGATCTAACCGTTAGA", 1), (0, "AACCGTTAGAAGATCGTA", 0), (0, "TCCGATCT" * 2, 0)],
+)
+def test_a_read_that_ends_in_the_adapter_is_left(bench, flag, bases, left):
+    cigar = f"{len(bases)}M"
+    tally = bench.run([f"r {flag} one 100 0 {cigar} * 0 0 {bases} * XA:Z:rDNA,+900,{cigar},0;"], {900: 0}).tally
+    assert (tally.left["adapter"], tally.placed) == (left, 1 - left)
+
+
+@pytest.mark.parametrize(
     ("lines", "expected"),
     [
         (
