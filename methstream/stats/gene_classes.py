@@ -29,6 +29,7 @@ _LEAST_SITE_READS = 2  # one may be a molecule that escaped conversion whole
 _LEAST_SITE_LEVEL = 0.1  # or depth alone would make every faint artefact significant
 _WORST_NON_CONVERSION = 0.05  # a gene with more than this outside CG is methylated, unless the library is poor
 _LEAST_CONTEXT_READS, _FEWEST_EVEN_FEATURES, _HIGHEST_EVEN_LEVEL = 50, 20, 0.25  # to show that it is
+_MOST_CG_TO_CHH, _MOST_FAR_BELOW = 1.3, 0.05  # beyond these, the features are faintly methylated
 _MAX_Q = 0.05
 # For CG, CHG and CHH. Below the floor, a mutant's few stray sites would be significant. Above the ceiling, plainly
 # methylated genes would not be, in a genome or an annotation that has mostly such genes.
@@ -45,7 +46,7 @@ def non_conversion(sums: RegionSums, given_rate: float | None) -> tuple[float, s
     if given_rate is not None:
         return 1 - given_rate, "as given"
     methylated = total = 0
-    most = max(_WORST_NON_CONVERSION, 2 * _level_of_even_features(sums))
+    most = max(_WORST_NON_CONVERSION, 2 * _level_of_poor_conversion(sums))
     for batch in sums.batches():
         reads = batch[:, [CHG, CHH]].sum(axis=1)[:, _READS]
         clean = reads[reads[:, 0] <= most * reads[:, 1]].sum(axis=0)
@@ -58,17 +59,21 @@ def non_conversion(sums: RegionSums, given_rate: float | None) -> tuple[float, s
     return methylated / total, "as the unmethylated features show it"
 
 
-def _level_of_even_features(sums: RegionSums) -> float:
-    """The median of those with one low level in all contexts, as failed conversion gives. 0 if there are few."""
-    found = [np.zeros(0)]
+def _level_of_poor_conversion(sums: RegionSums) -> float:
+    """Failed conversion gives features one low level in all contexts, and leaves none far below it. Else 0."""
+    found = [np.zeros((0, 3))]
     for batch in sums.batches():
         reads = batch[:, [CG, CHG, CHH]][..., _READS]
         reads = reads[(reads[..., 1] >= _LEAST_CONTEXT_READS).all(axis=1)]
-        levels = reads[..., 0] / reads[..., 1]
-        is_even = levels.max(axis=1) <= 2 * levels.min(axis=1) + _FAINT_LEVEL
-        found.append(levels[is_even & (levels[:, CHH] <= _HIGHEST_EVEN_LEVEL), CHH])
-    even = np.concatenate(found)
-    return float(np.median(even)) if len(even) >= _FEWEST_EVEN_FEATURES else 0
+        found.append(reads[..., 0] / reads[..., 1])
+    levels = np.concatenate(found)
+    is_even = levels.max(axis=1) <= 2 * levels.min(axis=1) + _FAINT_LEVEL
+    even = levels[is_even & (levels[:, CHH] <= _HIGHEST_EVEN_LEVEL)]
+    if len(even) < _FEWEST_EVEN_FEATURES:
+        return 0
+    cg, _, chh = np.median(even, axis=0)
+    far_below = np.mean(levels[:, [CHG, CHH]].mean(axis=1) < chh / 4)
+    return float(chh) if cg <= _MOST_CG_TO_CHH * chh and far_below <= _MOST_FAR_BELOW else 0
 
 
 def site_calls(sites: Sites, non_conversion: float) -> Sites:

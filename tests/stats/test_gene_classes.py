@@ -125,6 +125,14 @@ def test_a_poor_library_has_its_own_conversion_rate(bench, failed):
     assert classes_of(bench, bed, bench.counts(poor)) == ["unmethylated"] * 30 + ["gbM", "teM"] * 5
 
 
+@pytest.mark.parametrize(("levels", "unmethylated"), [((0.12, 0.12, 0.12), 10), ((0.2, 0.15, 0.12), 1)])
+def test_faint_methylation_of_most_features_is_not_poor_conversion(bench, levels, unmethylated):
+    sites, bed = genes_at(bench, [(0, 0, 0)] * unmethylated + [levels] * 40, depth=100)
+    counts = bench.counts(sites)
+    assert classes_of(bench, bed, counts) == classes_of(bench, bed, "--conversion-rate", 1, counts)
+    assert classes_of(bench, bed, counts).count("unmethylated") == unmethylated
+
+
 @pytest.mark.parametrize("name", ["Usual", "2% of molecules unconverted", "No methylated CG, as in met1"])
 def test_simulated_genes_at_10x(name):
     truth, found = simulation.classes(replace(simulation.SCENARIOS[name], genes=300), seed=2)
