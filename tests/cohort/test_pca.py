@@ -9,6 +9,7 @@ import pytest
 from methstream import api
 from methstream.contexts import MINUS, PLUS, TRINUCLEOTIDES
 from methstream.io.figures import styled_figure
+from methstream.tables.merged_cg import with_merged_cg
 
 CGS = 20_000
 
@@ -89,7 +90,7 @@ def test_faint_chh_throughout_is_not_taken_for_failed_conversion():
         is_chh = np.arange(len(sites)) % 4 > 1
         sites.context[is_chh] = TRINUCLEOTIDES.index("CAC")
         sites.methylated[is_chh] = np.random.default_rng(seed).binomial(sites.total[is_chh], chh_level + 0.004)
-        tables.append([sites])
+        tables.append([sites] if seed else [*with_merged_cg([sites], "merged")])
     found = api.pca(tables, api.PcaOptions(context="CHH"))
     np.testing.assert_allclose(found.columns["conversion_rate"], 0.996, atol=0.002)
     np.testing.assert_allclose(found.distances[0, 2], 0.03, atol=0.005)

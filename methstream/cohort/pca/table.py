@@ -14,7 +14,7 @@ from methstream.cohort.pca.duplicates import HiddenNoise
 from methstream.cohort.pca.moments import Likeness, Moments
 from methstream.cohort.pca.plot import draw_pca
 from methstream.cohort.pca.tree import Tree
-from methstream.contexts import CG, CLASS_NAMES, NO_STRAND
+from methstream.contexts import CG, CLASS_NAMES
 from methstream.core import Bytes
 from methstream.errors import DataError, UsageError
 from methstream.hmm.model import Floats
@@ -71,9 +71,10 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
 
     def counts(number: int, table: Iterable[Sites]) -> Iterator[Sites]:
         chunks = _covered_counts(table, compared)
-        if context == "CG":  # with the strands added up, tables that differ in that can be compared
-            chunks = with_merged_cg(hidden[number].watching(chunks), label_of(table))
-        for sites in chunks:
+        if compared == CG:
+            chunks = hidden[number].watching(chunks)
+        # With the strands added up, tables that differ in that can be compared.
+        for sites in with_merged_cg(chunks, label_of(table)):
             rows[number] += np.count_nonzero(sites.context_class == compared)
             yield sites
         if not rows[number]:
@@ -111,8 +112,6 @@ def _covered_counts(table: Iterable[Sites], compared: int) -> Iterator[Sites]:
             raise DataError(f"{label_of(table)}: its rows are bins, whose noise cannot be told; give its cytosines")
         counts = replace(sites, calls=None, multireads=None)
         classes = sites.context_class
-        if compared != CG:  # so that a table with merged strands does not conflict with the others
-            counts = replace(counts, strand=np.where(classes == CG, np.uint8(NO_STRAND), sites.strand))
         yield counts[((classes == compared) | (classes == CG)) & (sites.total > 0)]
 
 
