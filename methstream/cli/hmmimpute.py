@@ -113,7 +113,8 @@ def _call_cohort(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
         raise UsageError("give a cohort's tables either as files or in --samples SHEET; stdin has no sample name")
     if only_saves and (arguments.output_format or arguments.context_names or arguments.write_index):
         raise UsageError("-O, --context and --write-index shape the methylomes, so give them with --part or --out-dir")
-    chosen(TrackOptions, arguments).check_format(_DEFAULT_FORMAT)
+    if only_saves:
+        chosen(TrackOptions, arguments).check_format(_DEFAULT_FORMAT)
     from methstream.cohort.calling.files import CohortFiles, name_tables, write_cohort
 
     others = [arguments.reference, arguments.samples, arguments.report, arguments.save_cohort]
@@ -130,6 +131,8 @@ def _call_part(arguments: argparse.Namespace, runtime: Runtime) -> Summary:
         raise UsageError("--part fits nothing, so give -T and the options of the model to the run with --save-cohort")
     if parts > 1 and (folder.write_index or folder.format in ("bigwig", *SEGMENT_FORMATS)):
         raise UsageError("indexes, bigWigs and segments cannot be made in parts; join the parts and use mstats convert")
+    if parts > 1 and folder.track.max_distance is not None:
+        raise UsageError("--max-distance needs the reads of the next part too; join the parts and use mstats convert")
     from methstream.cohort.calling.files import write_part
 
     others = [arguments.report] if arguments.report else []
@@ -145,7 +148,9 @@ def _folder(arguments: argparse.Namespace) -> "Folder":
         raise UsageError("a cohort has segments only by status, with -O segments; leave out --segment-by")
     from methstream.cohort.calling.folder import Folder
 
-    return Folder(arguments.out_dir, name, _contexts(arguments, name), arguments.write_index)
+    return Folder(
+        arguments.out_dir, name, _contexts(arguments, name), arguments.write_index, chosen(TrackOptions, arguments)
+    )
 
 
 def _contexts(arguments: argparse.Namespace, format_name: str) -> Sequence[str]:

@@ -13,7 +13,7 @@ import pyBigWig
 import pytest
 
 from methstream import api
-from methstream.cli import hmmimpute
+from methstream.cli import hmmimpute, mstats
 from methstream.cohort.calling.stretches import stretches_of
 from methstream.contexts import CG
 from methstream.runtime import Runtime
@@ -55,6 +55,25 @@ def test_the_parts_add_up_to_the_bytes_of_one_run(folder, tmp_path):
         parts = [text(tmp_path / str(part) / name) for part in range(1, 5)]
         assert list(map(bool, parts)) == [True, True, True, False]
         assert b"".join(parts) == text(folder / "whole" / name)
+
+
+def test_a_cohorts_tracks_leave_out_what_convert_does(folder, tmp_path, capsys):
+    def places(path):
+        return [line.split(b"\t")[:3] for line in text(path).splitlines() if not line.startswith(b"track")]
+
+    def converted(*options):
+        words = "convert", "-q", "-o", tmp_path / "a.bedGraph.gz", *options, folder / "whole" / "a.tsv.gz"
+        assert mstats.main(list(map(str, words))) == 0
+        return places(tmp_path / "a.bedGraph.gz")
+
+    options = "-O", "bedgraph", "--min-posterior", 0.9, "--max-distance", 2
+    assert run("--cohort", "--max-iter", 2, "--out-dir", tmp_path / "c", *options, *sorted(folder.glob("*.CX"))) == 0
+    assert run("--part", "1/1", "--out-dir", tmp_path / "p", *options, folder / "all.cohort") == 0
+    expected = converted(*options)
+    assert 0 < len(expected) < len(converted(*options[:4])) < len(converted(*options[:2]))
+    assert places(tmp_path / "c" / "a.bedGraph.gz") == places(tmp_path / "p" / "a.bedGraph.gz") == expected
+    assert run("--part", "1/2", "--out-dir", tmp_path / "half", *options, folder / "all.cohort") == 2
+    assert "--max-distance needs" in capsys.readouterr().err
 
 
 def test_a_part_does_not_write_over_another(folder, tmp_path, capsys):

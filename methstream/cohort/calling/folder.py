@@ -13,6 +13,8 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.formats import SEGMENT_FORMATS
 from methstream.tables.segments import write_segments
+from methstream.tables.track_filter import TrackFilter
+from methstream.tables.track_options import TrackOptions
 from methstream.tables.writer import write_table
 
 _ENDINGS = {
@@ -30,10 +32,12 @@ class Folder:
     format: str
     contexts: Sequence[str]
     write_index: bool
+    track: TrackOptions
     with_header: bool = True
     holds_part: bool = False  # of the genome; then a file of the same name may be another part, or the whole
 
     def __post_init__(self) -> None:
+        self.track.check_format(self.format)
         if not set(self.contexts) <= set(CLASS_NAMES):
             raise UsageError(f"--context must be among {', '.join(CLASS_NAMES)}, not {','.join(self.contexts)}")
         if self.write_index and not _ENDINGS[self.format].endswith(".gz"):
@@ -67,7 +71,9 @@ class Folder:
 
     def write(self, sample: str, called: Iterable[Sites], runtime: Runtime) -> None:
         path, classes = self.path_of(sample), [code for code, name in enumerate(CLASS_NAMES) if name in self.contexts]
-        rows = called if len(classes) == len(CLASS_NAMES) else (sites[of_classes(sites, classes)] for sites in called)
+        rows = TrackFilter(self.track, self.contexts, sample)(called)
+        if len(classes) < len(CLASS_NAMES):
+            rows = (sites[of_classes(sites, classes)] for sites in rows)
         self._spare_other_part(path)  # which another job may have written meanwhile
         if self.format in SEGMENT_FORMATS:
             by_status = ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in rows)
