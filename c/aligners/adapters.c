@@ -2,13 +2,13 @@
 
 enum {
     FEWEST_BASES = 2,
-    COMPARED = 12,
     BASES_FOR_A_MISMATCH = 6,
     SEARCHED_BASES_FOR_A_MISMATCH = 10 /* a search has many places to match by chance */
 };
 
 /* As a read goes on: Illumina's TruSeq and Nextera, and MGI's for reads 1 and 2. */
-static const char ADAPTERS[][COMPARED + 1] = {"AGATCGGAAGAG", "CTGTCTCTTATA", "AAGTCGGAGGCC", "AAGTCGGATCGT"};
+static const char ADAPTERS[][MS_COMPARED_ADAPTER_BASES + 1] = {
+    "AGATCGGAAGAG", "CTGTCTCTTATA", "AAGTCGGAGGCC", "AAGTCGGATCGT"};
 
 /* The first of the last `bases` that were sequenced, as a letter. */
 static char base_from_end(const ms_record *record, int runs_leftward, int64_t bases) {
@@ -18,7 +18,7 @@ static char base_from_end(const ms_record *record, int runs_leftward, int64_t ba
 
 static int ends_in_adapter(const ms_record *record, int runs_leftward, int64_t bases, int bases_for_a_mismatch) {
     if (bases < FEWEST_BASES) return 0;
-    int64_t compared = ms_min64(bases, COMPARED);
+    int64_t compared = ms_min64(bases, MS_COMPARED_ADAPTER_BASES);
     for (size_t kind = 0; kind < sizeof ADAPTERS / sizeof *ADAPTERS; kind++) {
         int mismatches = 0;
         for (int64_t i = 0; i < compared; i++)

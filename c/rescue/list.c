@@ -41,10 +41,9 @@ static int has_adapter(const ms_fragment *fragment) {
     for (const ms_end *end = fragment->ends; end < fragment->ends + 2; end++) {
         const ms_member *read = end->primary;
         if (!read) continue;
-        const ms_record *record = &read->record;
-        int runs_leftward = ms_runs_leftward(record, &read->tags);
-        if (!(record->flag & MS_FLAG_PAIRED)) return !!ms_search_adapter(record, runs_leftward, MS_SURE_ADAPTER_BASES);
-        if (ms_adapter_bases(record, &read->tags, runs_leftward) >= MS_PLAIN_ADAPTER_BASES) return 1;
+        int runs_leftward = ms_runs_leftward(&read->record, &read->tags);
+        if (ms_adapter_bases(&read->record, &read->tags, runs_leftward) >= MS_PLAIN_ADAPTER_BASES) return 1;
+        if (ms_search_adapter(&read->record, runs_leftward, MS_SURE_ADAPTER_BASES)) return 1;
     }
     return 0;
 }

@@ -39,7 +39,7 @@ def without_adapter(genome, read, options):
         mismatches = min(sum(map(str.__ne__, start, adapter)) for adapter in ADAPTERS)
         if start[4] == "C" and mismatches <= len(start) // 10:
             masked = read.bases[::step][:-tail] + "N" * tail
-            return read if all(fits[::step][-tail:]) else replace(read, bases=masked[::step])
+            return read if fits[::step][-tail:][:12].count(False) < 2 else replace(read, bases=masked[::step])
     return read
 
 

@@ -3,11 +3,12 @@
 import random
 from dataclasses import replace
 
+import pysam
 import pytest
 
 from methstream.count.options import CountOptions
 from tests.count.oracle import expected_rows
-from tests.count.reads import BOTTOM, TOP, Read, paired, random_reads, reverse_complement, sequenced
+from tests.count.reads import BOTTOM, TOP, Read, paired, random_reads, reverse_complement, sequenced, write_inputs
 
 TRUSEQ, NEXTERA, MGI = "AGATCGGAAGAGCACACGTC", "CTGTCTCTTATACACATCTC", "AAGTCGGATCGTAGCCATGT"
 GENOME = "".join(random.Random(1).choices("ACGT", k=400))
@@ -93,7 +94,7 @@ def test_single_reads_count_as_if_they_had_been_trimmed(count, window, adapter, 
     rng = random.Random(6)
     trimmed, reads = [], []
     for number in range(60):
-        pair, beyond = pair_within(rng, rng.randint(80, 300), f"f{number}"), adapter[: rng.randint(5, 20)]
+        pair, beyond = pair_within(rng, rng.randint(80, 300), f"f{number}"), adapter[: rng.randint(7, 20)]
         clipped = rng.choice((0, 50)) * (len(beyond) > 12)
         whole = read_on(pair, beyond + "A" * clipped, f"{LENGTH + len(beyond)}M" + f"{clipped}S" * bool(clipped))
         for kept, read in [(trimmed, pair[0]), (reads, whole[0])]:
@@ -104,12 +105,30 @@ def test_single_reads_count_as_if_they_had_been_trimmed(count, window, adapter, 
 
 
 @pytest.mark.parametrize("strand", [TOP, BOTTOM])
-def test_a_single_read_keeps_an_end_where_the_genome_spells_the_adapter(count, strand):
-    ahead = GENOME[:40] + TRUSEQ[:12].replace("T", "C")
-    bases = ahead[:40] + TRUSEQ[:12]
-    genome, bases = (text if strand == TOP else reverse_complement(text) for text in (ahead, bases))
-    reads = [Read(bases, 0, "52M", strand=strand)]
-    assert count(genome, reads).rows == expected_rows({"chr1": genome}, reads)
+@pytest.mark.parametrize(
+    ("reference", "end"),
+    [("AGACCGGAAGAG", "AGATCGGAAGAG"), ("ACATCG", "AGATCG"), ("AGATCGGAGGAGAAAAAA", "AGATCGGAGGAGAATTAA")],
+    ids=["converted", "a-snp", "snps-further-on"],
+)
+def test_a_read_keeps_an_end_where_the_genome_spells_the_adapter(count, strand, reference, end):
+    turn = str if strand == TOP else reverse_complement
+    counted = count(
+        turn(GENOME[:40] + reference + "AA"), [Read(turn(GENOME[:40] + end), 2 * (strand == BOTTOM), strand=strand)]
+    )
+    assert counted.covered[45 if strand == TOP else len(end) - 2] == (1, 1)
+
+
+@pytest.mark.parametrize("flags", [(), ("-f", "0x40", "--remove-flags", "0xeb")], ids=["pairs", "single"])
+def test_calmd_e_hides_no_adapter(count_files, tmp_path, flags):
+    rng = random.Random(2)
+    pairs = [pair_within(rng, rng.randint(30, 300), f"f{number}") for number in range(40)]
+    fasta, bam = write_inputs(tmp_path, {"chr1": GENOME}, [read for pair in pairs for read in read_on(pair, TRUSEQ)])
+    plain, unspelt = tmp_path / "plain.bam", tmp_path / "unspelt.bam"
+    plain.write_bytes(pysam.view("-b", *flags, str(bam)))
+    unspelt.write_bytes(pysam.calmd("-e", "-b", str(plain), str(fasta)))
+    counted = count_files(fasta, unspelt)
+    assert counted.rows == count_files(fasta, plain).rows
+    assert counted.tally.counts.with_adapter == (40 if flags else 80)
 
 
 def test_random_ends_count_as_the_oracle_has_them(count):

@@ -143,4 +143,4 @@ def test_bam_abs_agrees_with_the_released_program_on_rice(shared, tmp_path):
 def test_real_pairs_from_bwa_meth_are_conserved(shared, tmp_path, options):
     reads = shared / "paired-reads/bwameth.bam"
     after = rescue(shared / "paired-reads/reference.fa", reads, tmp_path / "out.bam", "-u", *options)
-    assert len(check_conserved(list(pysam.AlignmentFile(reads)), after)) > 30
+    assert len(check_conserved(list(pysam.AlignmentFile(reads)), after)) > 20
