@@ -75,7 +75,7 @@ def test_a_pair_that_plainly_runs_into_the_adapter_is_left(bench, beyond, left):
 
 def test_so_is_one_whose_tlen_does_not_show_it(bench):
     lines = [
-        "p 99 one 100 0 18M = 200 110 AACCGTTAGAAGATCGGA * XA:Z:rDNA,+900,18M,0;",
+        "p 99 one 100 0 18M = 200 110 AACCGTTAGAAGATCGGA * NM:i:4 XA:Z:rDNA,+900,18M,0;",
         "p 147 one 200 0 10M = 100 -110 AACCGTTAGA * XA:Z:rDNA,-950,10M,0;",
     ]
     assert bench.run(lines, {900: 0}).tally.left["adapter"] == 2

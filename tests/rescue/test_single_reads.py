@@ -42,12 +42,18 @@ def test_a_read_moves_to_the_other_strand_from_each_dialect_of_xa(bench, runtime
 
 
 @pytest.mark.parametrize(
-    ("flag", "bases", "left"),
-    [(0, "AACCGTTAGAAGATCGGA", 1), (16, "TCCGATCTAACCGTTAGA", 1), (0, "AACCGTTAGAAGATCGTA", 0), (0, "TCCGATCT" * 2, 0)],
+    ("flag", "cigar", "bases", "edits", "left"),
+    [
+        (0, "18M", "AACCGTTAGAAGATCGGA", 4, 1),
+        (16, "4S14M", "TCCGATCTAACCGTTAGA", 0, 1),
+        (0, "18M", "AACCGTTAGAAGATCGGA", 0, 0),
+        (0, "18M", "AACCGTTAGAAGATCGTA", 4, 0),
+        (0, "18M", "TCCGATCTAACCGTTAGA", 4, 0),
+    ],
 )
-def test_a_read_that_ends_in_the_adapter_is_left(bench, flag, bases, left):
-    cigar = f"{len(bases)}M"
-    tally = bench.run([f"r {flag} one 100 0 {cigar} * 0 0 {bases} * XA:Z:rDNA,+900,{cigar},0;"], {900: 0}).tally
+def test_a_read_that_ends_in_the_adapter_is_left(bench, flag, cigar, bases, edits, left):
+    line = f"r {flag} one 100 0 {cigar} * 0 0 {bases} * NM:i:{edits} XA:Z:rDNA,+900,18M,{edits};"
+    tally = bench.run([line], {900: 0}).tally
     assert (tally.left["adapter"], tally.placed) == (left, 1 - left)
 
 
