@@ -28,7 +28,8 @@ _SPACED_INTERVAL = re.compile(r"\S+ +\d+ +\d+")
 _START_COLUMN = re.compile(r"(chrom|tx|geno)?[_.]?(start|begin)", re.IGNORECASE)
 _MEANT_AS_STRAND = re.compile(r"\W*|plus|minus|f(wd|orward)?|r(ev|everse)?|watson|crick", re.IGNORECASE)
 _OTHER_MINUS = ("-1", "C")  # Ensembl's and RepeatMasker's. Without a header, they may as well be other values.
-_MAY_NAME_STRAND = re.compile(r"^(str|ori|dir)|strand|orient|sense|\d$", re.IGNORECASE)  # R's V6 names nothing
+# R's V6 names nothing.
+_MAY_NAME_STRAND = re.compile(r"^(str|ori|dir)|strand|orient|direction|sense|\d$", re.IGNORECASE)
 _OTHER_STRANDS = {"1": "+", "+1": "+", "0": ".", "NA": "."} | dict.fromkeys(_OTHER_MINUS, "-")
 GFF3_NAMES = {key: re.compile(rf"(?:^|;)\s*{key}=([^;]+)") for key in ("ID", "Name", "Parent")}
 # Spreadsheets double the quotes of a GTF's attributes, and R escapes them.

@@ -88,7 +88,14 @@ def test_types_can_be_chosen(bench, text, types, names):
         (BED.replace("-", "C"), [], "line 2: column 6 holds 'C'"),
         *(
             (f"chr\tstart\tend\tname\t{names}\n" + BED.replace("-", "-1"), [], "line 3: column 6 holds '-1'")
-            for names in ("score\tgene_strand", "score\tV6", "score\tstr", "strand", "score\tstrand\tnote")
+            for names in (
+                "score\tgene_strand",
+                "score\tV6",
+                "score\tstr",
+                "score\tgene_direction",
+                "strand",
+                "score\tstrand\tnote",
+            )
         ),
         ("Chromosome/scaffold name\tGene start (bp)\tGene end (bp)\nchr1\t11\t100\n", [], "this is a BioMart table"),
         ("chr start end name\n1 2 10 100 g1\n", [], "line 2: there is one more field than the header"),
