@@ -46,10 +46,10 @@ def write_methylome(
     label: str,
 ) -> Summary:
     """The summary is of what a track leaves out."""
-    classes = [code for code, name in enumerate(CLASS_NAMES) if name in output.contexts]
     if output.format in SEGMENT_FORMATS:
         from methstream.tables.segments import write_segments
 
+        classes = [code for code, name in enumerate(CLASS_NAMES) if name in output.contexts]
         with closing(called_blocks(counts, options, runtime, outcome, label, output.segment_by)) as blocks:
             chosen = (_labelled_of_classes(block, classes) for block in blocks)
             write_segments(output.path, chosen, output.format, runtime, write_index=output.write_index)
@@ -58,10 +58,9 @@ def write_methylome(
         options = replace(options, prefers_intermediate=True)
     track_filter = TrackFilter(output.track, output.contexts, label)
     with closing(impute(counts, options, runtime, outcome, label)) as called:
-        rows = track_filter(called)
-        if len(classes) < len(CLASS_NAMES):
-            rows = (sites[of_classes(sites, classes)] for sites in rows)
-        write_table(output.path, rows, output.format, runtime, write_index=output.write_index)
+        write_table(
+            output.path, track_filter.of_contexts(called), output.format, runtime, write_index=output.write_index
+        )
     return track_filter.summary()
 
 

@@ -30,6 +30,12 @@ class TrackFilter:
         else:
             yield from (self._masked(*marked) for marked in _with_far_marked(chunks, self._options.max_distance))
 
+    def of_contexts(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
+        """The same, with only the sites of its contexts."""
+        if len(self._classes) == len(CLASS_NAMES):
+            return self(chunks)
+        return (sites[np.flatnonzero(np.isin(sites.context_class, self._classes))] for sites in self(chunks))
+
     def summary(self) -> Summary:
         if not self._sites:
             return Summary()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from methstream.contexts import CLASS_NAMES, STATUS_NAMES
 from methstream.errors import DataError, UsageError
-from methstream.hmm.chains import of_classes
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.tables.formats import SEGMENT_FORMATS
@@ -70,10 +69,7 @@ class Folder:
             raise
 
     def write(self, sample: str, called: Iterable[Sites], runtime: Runtime) -> None:
-        path, classes = self.path_of(sample), [code for code, name in enumerate(CLASS_NAMES) if name in self.contexts]
-        rows = TrackFilter(self.track, self.contexts, sample)(called)
-        if len(classes) < len(CLASS_NAMES):
-            rows = (sites[of_classes(sites, classes)] for sites in rows)
+        path, rows = self.path_of(sample), TrackFilter(self.track, self.contexts, sample).of_contexts(called)
         self._spare_other_part(path)  # which another job may have written meanwhile
         if self.format in SEGMENT_FORMATS:
             by_status = ((sites, STATUS_NAMES, sites.columns()["status"]) for sites in rows)
