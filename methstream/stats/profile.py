@@ -43,7 +43,8 @@ def profile(sites: Tables, options: ProfileOptions, *, runtime: Runtime | None =
         profiles.start_table()
         totals = Totals(options.control, sample.own(options).conversion_rate)
         for chunk in needing_contexts(sample.table):
-            totals.add(chunk)
+            if options.control:  # a given rate needs no sums
+                totals.add(chunk)
             if len(genome := totals.without_control(chunk)):
                 profiles.add(genome)
         return profiles.result(totals.conversion_rates())
