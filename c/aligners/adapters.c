@@ -13,7 +13,7 @@ static const char ADAPTERS[][MS_COMPARED_ADAPTER_BASES + 1] = {
 /* The first of the last `bases` that were sequenced, as a letter. */
 static char base_from_end(const ms_record *record, int runs_leftward, int64_t bases) {
     uint8_t nibble = ms_record_nibble(record, runs_leftward ? bases - 1 : record->length - bases);
-    return (runs_leftward ? "NTGNCNNNANNNNNNN" : "NACNGNNNTNNNNNNN")[nibble];
+    return (runs_leftward ? "TGCAN" : "ACGTN")[ms_nibble_base(nibble)];
 }
 
 static int ends_in_adapter(const ms_record *record, int runs_leftward, int64_t bases, int bases_for_a_mismatch) {
