@@ -44,7 +44,7 @@ static int has_adapter(const ms_fragment *fragment) {
         int runs_leftward = ms_runs_leftward(&read->record, &read->tags);
         if (ms_adapter_bases(&read->record, &read->tags, runs_leftward) >= MS_PLAIN_ADAPTER_BASES) return 1;
         int fits_genome = !read->tags.edits && !ms_soft_clip(&read->record, !runs_leftward);
-        if (!fits_genome && ms_search_adapter(&read->record, runs_leftward, MS_SURE_ADAPTER_BASES)) return 1;
+        if (!fits_genome && ms_search_adapter(&read->record, runs_leftward, MS_BASES_TO_CYTOSINE)) return 1;
     }
     return 0;
 }

@@ -46,6 +46,8 @@ def test_a_read_moves_to_the_other_strand_from_each_dialect_of_xa(bench, runtime
     [
         (0, "18M", "AACCGTTAGAAGATCGGA", 4, 1),
         (16, "4S14M", "TCCGATCTAACCGTTAGA", 0, 1),
+        (0, "18M", "AACCGTTAGATTGAGATC", 2, 1),
+        (0, "18M", "AACCGTTAGATTGTAGAT", 2, 0),
         (0, "18M", "AACCGTTAGAAGATCGGA", 0, 0),
         (0, "18M", "AACCGTTAGAAGATCGTA", 4, 0),
         (0, "18M", "TCCGATCTAACCGTTAGA", 4, 0),
