@@ -130,6 +130,48 @@ def test_the_outer_units_of_an_array_do_not_speak_for_the_inner_ones():
     assert levels[1] == pytest.approx([0.45, 0.45], abs=0.1)
 
 
+@pytest.mark.parametrize("cells", [0.15, 0.2])
+def test_copies_methylated_in_few_cells_are_told_from_unmethylated_ones(cells):
+    sites, copy = library([1, 0, 1, 1], [0.5, 0.5, 1, 1], spread=0.3, reach=25)
+    for reads in (sites, sites.multireads):
+        reads.methylated[:] = np.random.default_rng(1).binomial(reads.methylated, cells)
+    called = impute([sites])[0]
+    low, high = (inner_cg(called, np.where((copy % 4 == 1) == is_low, copy, -1)) for is_low in (True, False))
+    assert high.level.mean() == pytest.approx(0.9 * cells, abs=0.03)
+    assert low.posterior_meth.mean() < 0.1
+
+
+def test_one_short_molecule_does_not_settle_a_copy():
+    sites, copy = library([1, 0], [0.5])
+    number, offset = np.divmod(np.arange(len(sites)), FLANK + COPY)
+    is_bare = (number % 6 == 0) & (offset >= FLANK)
+    sites.methylated[is_bare] = 0
+    sites.total[is_bare] = np.isin(offset[is_bare] - FLANK, range(20, 26))
+    assert 0.1 < inner_cg(impute([sites])[0], np.where(is_bare, copy, -1)).level.mean() < 0.4
+
+
+def test_a_deep_organelles_reads_leave_its_insert_methylated():
+    sites, copy = library([1, 0, 1, 1], [0.05, 0.5, 0.5, 1], spread=0.3)
+    is_insert = np.arange(len(sites)) // (FLANK + COPY) % 4 == 0
+    deep = library([1], [0.05], depth=20 * DEPTH)[0].multireads
+    sites.multireads.methylated[is_insert] = deep.methylated[is_insert]
+    sites.multireads.total[is_insert] = deep.total[is_insert]
+    sites.multireads.chance[sites.multireads.total > 0] = 0.5
+    inner = np.where(is_insert, copy, -1)
+    alone, called = (inner_cg(impute([table])[0], inner) for table in (replace(sites, multireads=None), sites))
+    assert called.level.mean() > alone.level.mean() - 0.03 > 0.6
+
+
+def test_other_copies_give_no_confident_call_in_one_that_the_sample_lacks():
+    sites, copy = library([1], [1])
+    is_lacking = np.arange(len(sites)) // (FLANK + COPY) % 2 == 0
+    is_emptied = is_lacking & (np.arange(len(sites)) % (FLANK + COPY) >= FLANK + 2)
+    sites.methylated[is_emptied] = sites.total[is_emptied] = 0
+    called = impute([sites])[0]
+    assert inner_cg(called, copy, 0).posterior_max.max() < 0.9
+    assert inner_cg(called, copy, 1).posterior_max.mean() > 0.95
+
+
 def test_a_copy_that_the_reference_lacks_makes_no_other_methylated():
     sites, copy = library([0], [1 / 3])
     called = impute([sites])[0]

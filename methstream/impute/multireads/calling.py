@@ -14,12 +14,14 @@ from methstream.impute.method import Labelled, Method
 from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.fit import fit_families
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Singles, singles
+from methstream.impute.multireads.relations import IS_IN_MINORITY
 from methstream.impute.multireads.repeats import RepeatFinder
 from methstream.impute.multireads.reported_levels import reported_levels
 from methstream.impute.multireads.windows import Windows
 from methstream.impute.outcome import Outcome
 from methstream.impute.regional import levels as regional_levels
 from methstream.impute.regional.calling import intermediate_bounds
+from methstream.impute.regional.gaps import as_arguments
 from methstream.impute.regional.method import RegionalMethod
 from methstream.runtime import Runtime
 from methstream.sites import Sites
@@ -72,9 +74,10 @@ class WithMultireads:
         windows = self.finder.windows(sites)
         posterior = self.families.decode(windows)
         model = [self.families.sites.reads.reading], [self.families.sites.fields]
-        least_unique = singles(_TELLING_CALLS / (_TELLING_CALLS + windows.multiread_calls))
-        tables = map(pointer, (posterior, self.families.sites.shallow, self._outcomes, least_unique))
-        check(lib.ms_family_call([windows.as_fields()], *model, *tables))
+        tables = posterior, self.families.sites.shallow, self._outcomes, _least_unique(windows, posterior)
+        check(lib.ms_family_call([windows.as_fields()], *model, *map(pointer, tables)))
+        deletion_chance = self.regional.model.allowances.deletion_chance
+        check(lib.ms_doubt_in_gaps(*as_arguments(self.finder.deletions(windows)), sites.as_struct(), deletion_chance))
         return windows, posterior
 
     def _count(self, windows: Windows) -> None:
@@ -100,3 +103,11 @@ class WithMultireads:
         if model.has_patches:
             distances[:, [regional_levels.MINUS_PATCH, regional_levels.PLUS_PATCH]] = np.inf
         return np.asarray(distances.argmin(axis=1))
+
+
+def _least_unique(windows: Windows, posterior: Singles) -> Singles:
+    """That of ms_family_call. Reads that are too deep say nothing of a copy unlike them, such as a plastid's insert."""
+    parts = _TELLING_CALLS / (_TELLING_CALLS + windows.multiread_calls)
+    unlike_most = posterior[windows.is_too_deep][:, IS_IN_MINORITY].sum(axis=(1, 2))
+    parts[windows.is_too_deep] += (1 - parts[windows.is_too_deep]) * unlike_most.clip(max=1)
+    return singles(parts)

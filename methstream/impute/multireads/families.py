@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.model import Floats
 from methstream.impute.multireads.levels import Singles, SiteModel, singles
-from methstream.impute.multireads.relations import RELATIONS, RELATIONS_BY_KIND, SHARES, TYPE_OF
-from methstream.impute.multireads.windows import COPIES, WINDOW_BASES, Windows
+from methstream.impute.multireads.relations import LOW_TYPES, RELATIONS, RELATIONS_BY_KIND, SHARES, TYPE_OF
+from methstream.impute.multireads.windows import LARGEST_FAMILY, WINDOW_BASES, Windows
 
 _TYPE_BASES = 600  # the mean between draws of the types
 _UNITS_OF_A_COPY = 0.5  # the mean between draws in an array: from a place in a unit, its end is that far
@@ -44,7 +44,7 @@ class Families:
         tables = map(pointer, self.sites.log_tables)
         reading = self.sites.reads.reading
         check(lib.ms_family_emissions([windows.as_fields()], [reading], *tables, pointer(emissions)))
-        own_reads_show = np.flatnonzero(~windows.is_near_edge & (windows.sizes != COPIES.index(max(COPIES))))
+        own_reads_show = np.flatnonzero(~windows.is_near_edge & (windows.sizes != LARGEST_FAMILY))
         emissions[own_reads_show, 0, SHARES - 1] *= _UNLIKE_ALL
         emissions[own_reads_show, 1, 0] *= _UNLIKE_ALL
 
@@ -74,3 +74,12 @@ def by_type(values: NDArray[np.floating]) -> Floats:
     """From [..., low or high, share, pair] to the sums [..., type]."""
     is_type = TYPE_OF[..., None] == np.arange(TYPE_OF.max() + 1)
     return np.tensordot(values.sum(axis=-2), is_type.astype(float), 2)
+
+
+def normalised(counts: Floats) -> Floats:
+    chances: Floats = counts / counts.sum(axis=-1, keepdims=True)
+    return chances
+
+
+def among_low_and_high(counts: Floats) -> Floats:
+    return np.concatenate([normalised(counts[:LOW_TYPES]), normalised(counts[LOW_TYPES:])])

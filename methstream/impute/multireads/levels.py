@@ -29,6 +29,8 @@ _SAME_LEVEL = 0.9  # the chance that a site has one level in copies that are ali
 _CONTEXT_WEIGHTS = np.array([1, 1, 0.5])[CLASS_OF]
 _FAMILY_WEIGHT = 0.4
 _OWN_HALVED_AT, _FAMILY_HALVED_AT = 20, 4  # reads at a site
+# Where a copy's molecules differ, the one or two that reach into it may all be of one kind.
+_OWN_READS_DISCOUNTED = 0.5
 _LEAST_FACTOR = 1e-9  # single precision must hold a product of three
 _TOTAL, _METHYLATED = np.tril_indices(lib.MS_FAMILY_DEPTH + 1)
 
@@ -77,7 +79,8 @@ class SiteModel:
         family = self.reads.family @ means.reshape(*means.shape[:2], -1, len(_MEANS)).swapaxes(-1, -2)
         np.log(family, out=family)
         family *= _FAMILY_WEIGHT * _evidence_weights(_FAMILY_HALVED_AT)[..., None]
-        return singles(np.log(own) * _evidence_weights(_OWN_HALVED_AT)[..., None, None]), family
+        own_weights = _evidence_weights(_OWN_HALVED_AT) * (1 - _OWN_READS_DISCOUNTED / np.maximum(_TOTAL, 1))
+        return singles(np.log(own) * own_weights[..., None, None]), family
 
     @cached_property
     def shallow(self) -> Singles:

@@ -22,6 +22,8 @@ MEMBERS = (
     ((3, 0), (2, 1), (2, 2), (1, 2), (0, 3)),
     ((2, 0), (2, 1), (1, 1), (1, 2), (0, 2)),
 )
+# [low or high, share or ALIKE]: most of the family is unlike the copy.
+IS_IN_MINORITY = np.array([[0, 0, 0, 1, 1, 0], [1, 1, 0, 0, 0, 0]], bool)
 
 _HIGH_CHANCES = (0.03, 0.25, 0.5, 0.75, 0.97)
 _ANY_SHARE = 0.02  # the chance that a family's share is not one that its size gives

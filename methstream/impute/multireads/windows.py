@@ -12,6 +12,7 @@ from methstream.sites import Sites
 
 WINDOW_BASES: int = lib.MS_WINDOW_BASES
 COPIES = (8, 4, 3, 2)  # of a family, in each class of size
+LARGEST_FAMILY = COPIES.index(max(COPIES))
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Windows:
     starts: NDArray[np.int64]  # rows
     ends: NDArray[np.int64]
     sizes: NDArray[np.uint8]  # of the family, as an index of COPIES
+    is_too_deep: NDArray[np.bool_]  # for the copy's own reads to be a fair part of the multireads
     is_edge: NDArray[np.bool_]  # where unique reads start or stop, so do the copies that the multireads come from
     is_near_edge: NDArray[np.bool_]  # a fragment from here may reach it, and so be placed
     steps: Floats  # in windows, from the one before; infinite at the start of a repeat
@@ -39,6 +41,12 @@ class Windows:
         """With their own sites alone, which lets the rest of the block go."""
         windows = Windows(self.sites, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
         return replace(windows._packed(), sites=self.sites[windows.rows()])
+
+    def sites_with_both(self) -> Floats:
+        """Those of each window's whole repeat that have both unique reads and multireads."""
+        assert self.sites.multireads
+        rows = np.flatnonzero((self.sites.total > 0) & (self.sites.multireads.total > 0))
+        return sum_over_repeat(rows.searchsorted(self.ends) - rows.searchsorted(self.starts), self.steps)
 
     def as_fields(self) -> list[Any]:
         """Those of ms_family_windows. The list keeps them alive."""

@@ -13,8 +13,8 @@ from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
 
 Gaps = NDArray[np.void]  # of ms_gap
-_GAP = struct_dtype("ms_gap")
-NO_GAPS = np.zeros(0, _GAP)
+GAP = struct_dtype("ms_gap")
+NO_GAPS = np.zeros(0, GAP)
 
 _FRAGMENT = 400  # in bases: long for a library, which allows for uneven coverage
 _CHANCE = 1e-6  # that a gap of a given length starts at a given place, below which it is not put down to chance
@@ -33,11 +33,11 @@ class Coverage(NamedTuple):
     @classmethod
     def of(cls, chain: Chain) -> Self | None:
         """None for a targeted library, whose gaps are by design."""
-        sites = first_sites_of_blocks(chain, _SAMPLED_BLOCKS, _SAMPLED_SITES)
-        totals, covered = sites.total, np.flatnonzero(sites.total)
+        sites = sampled_sites(chain)
+        covered = np.flatnonzero(sites.total)
         if not len(covered):
             return None
-        depth = _poisson_mean(float(np.minimum(totals[covered], 4 * np.median(totals[covered])).mean()))
+        depth = usual_depth(sites.total)
         covered_share = chain.covered_count / chain.site_count
         if covered_share < -math.expm1(-depth) / 3:
             return None
@@ -49,11 +49,21 @@ class Coverage(NamedTuple):
 
     def long_gaps(self, sites: Sites) -> Gaps:
         """Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside."""
-        gaps = np.empty(len(sites) // 2, _GAP)
+        gaps = np.empty(len(sites) // 2, GAP)
         # That the reads beyond a gap's end are cut off. Thinning reads end one by one, or with duplicates.
         abrupt_odds = self.edge_depths / _THINNING
         rules = int(self.longest_chance_gap), _LONGEST_STEP, pointer(abrupt_odds)
         return gaps[: check(lib.ms_long_gaps(sites.as_struct(), *rules, *as_arguments(gaps)))].copy()
+
+
+def sampled_sites(chain: Chain) -> Sites:
+    return first_sites_of_blocks(chain, _SAMPLED_BLOCKS, _SAMPLED_SITES)
+
+
+def usual_depth(totals: NDArray[Any]) -> float:
+    """The mean reads at a site, but for gaps and pile-ups. Some site must have a read."""
+    covered = totals[totals > 0]
+    return _poisson_mean(float(np.minimum(covered, 4 * np.median(covered)).mean()))
 
 
 def as_arguments(gaps: Gaps) -> tuple[Any, int]:
