@@ -2,6 +2,7 @@
 #include "rescue/fragment.h"
 
 enum { RIVAL_EDITS = 2 }; /* a place with more edits than this beyond the best one's is no rival to it */
+enum { CLIPPED_PER_EDIT = 5 }; /* bases, as bwa scores them */
 
 static int matches(const ms_list_limit *limit, const ms_member *member) {
     static const char *const strand_tags[] = {[MS_BY_XG] = "XG", [MS_BY_YD] = "YD", [MS_BY_ZS] = "ZS",
@@ -61,6 +62,42 @@ int ms_any_crowded(const uint32_t *stretches, int count, const ms_placing_rules 
     return 0;
 }
 
+static int64_t soft_clip(const ms_hit *hit, int on_right) {
+    const uint32_t *entry = on_right ? hit->cigar + hit->cigar_count - 1 : hit->cigar;
+    if ((*entry & 15) == MS_CIGAR_HARD_CLIP) entry += on_right ? -1 : 1; /* a hit has aligned bases too */
+    return (*entry & 15) == MS_CIGAR_SOFT_CLIP ? *entry >> 4 : 0;
+}
+
+static int64_t room_beside(const ms_hit *hit, int on_right, const ms_placing_rules *rules) {
+    return on_right ? rules->contig_lengths[hit->contig] - ms_hit_end(hit) : hit->position;
+}
+
+/* Bases that lie beyond the contig say nothing against a hit. */
+static int64_t edits_with_clips(const ms_hit *hit, const ms_placing_rules *rules) {
+    int64_t clipped = 0;
+    for (int side = 0; side < 2; side++) clipped += ms_min64(soft_clip(hit, side), room_beside(hit, side, rules));
+    return (hit->own ? hit->own->tags.edits : hit->edits) + clipped / CLIPPED_PER_EDIT;
+}
+
+/* Whether the read overhangs its contig here, or lacks a partner that would lie beyond the contig's end. */
+static int runs_off_contig(const ms_hit *hit, const ms_placing_rules *rules) {
+    if (!hit->has_place) return hit->span + room_beside(hit, !ms_runs_backward(hit), rules) < rules->usual_fragment;
+    return soft_clip(hit, 0) > room_beside(hit, 0, rules) || soft_clip(hit, 1) > room_beside(hit, 1, rules);
+}
+
+/* A copy that a contig's end cuts through cannot be scored whole, so an intact one would take its reads. */
+static int64_t count_broken_copies(const ms_end *end, const ms_placing_rules *rules) {
+    const ms_hit *beyond = end->hits + end->hit_count, *first = end->hits;
+    while (first < beyond && !runs_off_contig(first, rules)) first++;
+    if (first == beyond) return 0;
+    int64_t fewest_edits = INT32_MAX, count = 0;
+    for (const ms_hit *hit = end->hits; hit < beyond; hit++)
+        if (hit->has_place) fewest_edits = ms_min64(fewest_edits, edits_with_clips(hit, rules));
+    for (const ms_hit *hit = first; hit < beyond; hit++)
+        count += runs_off_contig(hit, rules) && edits_with_clips(hit, rules) <= fewest_edits + RIVAL_EDITS;
+    return count;
+}
+
 int ms_count_missing(const ms_fragment *fragment, const ms_placing_rules *rules) {
     int64_t places = fragment->place_count, missing = reaches_limit(fragment, rules) ? places : 0;
     int64_t listed = ms_max64(fragment->ends[0].listed, fragment->ends[1].listed);
@@ -72,7 +109,7 @@ int ms_count_missing(const ms_fragment *fragment, const ms_placing_rules *rules)
         /* NH counts pairs, and a mate that they share is written once. Without it, bwa's list is all or nothing. */
         if (!fragment->is_realigned && end->listed == 1 && !tags->stated_places)
             lacking = ms_max64(ms_max64(listed - places, places), lacking);
-        missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost);
+        missing = ms_max64(missing, ms_max64(lacking, 0) + end->lost + count_broken_copies(end, rules));
     }
     return (int)ms_min64(missing, UINT16_MAX);
 }

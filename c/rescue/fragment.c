@@ -106,10 +106,11 @@ static int add_place(ms_fragment *fragment, const ms_placing_rules *rules, const
     if (fragment->place_count + strands > MS_MAX_PLACES) return MS_LEFT_TOO_LARGE;
     for (int i = 0; i < strands; i++)
         fragment->places[fragment->place_count++] = (ms_placement){{first, second}, strand ^ i};
+    ms_end *ends = fragment->ends;
+    if (first) ends[0].hits[first - ends[0].hits].has_place = 1;
+    if (second) ends[1].hits[second - ends[1].hits].has_place = 1;
     return MS_GO_ON;
 }
-
-static int runs_backward(const ms_hit *hit) { return hit->reverse ^ hit->bases->tags.runs_against_flag; }
 
 static int fits_one_candidate(const ms_hit *a, const ms_hit *b) {
     return a->contig == b->contig && ms_pair_length(a, b) <= MS_MAX_CANDIDATE_SPAN;
@@ -119,8 +120,8 @@ static int can_pair(const ms_placing_rules *rules, const ms_hit *a, const ms_hit
     if (!fits_one_candidate(a, b)) return 0;
     if (ms_paired_by_aligner(a, b)) return 1;
     if (a->strand != b->strand && a->strand != MS_NO_STRAND && b->strand != MS_NO_STRAND) return 0;
-    if (runs_backward(a) == runs_backward(b) || ms_pair_length(a, b) > rules->longest_fragment) return 0;
-    return runs_backward(b) ? a->position < ms_hit_end(b) : b->position < ms_hit_end(a);
+    if (ms_runs_backward(a) == ms_runs_backward(b) || ms_pair_length(a, b) > rules->longest_fragment) return 0;
+    return ms_runs_backward(b) ? a->position < ms_hit_end(b) : b->position < ms_hit_end(a);
 }
 
 static const ms_hit *first_hit_from(const ms_end *end, int32_t contig, int64_t position) {

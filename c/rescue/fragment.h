@@ -22,6 +22,7 @@ typedef struct {
     int32_t rank;    /* its number in the list of its end */
     uint8_t reverse; /* flag 0x10, which for BSBolt is not the orientation */
     uint8_t strand;
+    uint8_t has_place; /* which a mate's hit lacks if it found no partner */
 } ms_hit;
 
 /* The places of a fragment that start at one hit: how many, and the number of the widest. */
@@ -95,7 +96,8 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
 /* List the alignments of an end: all of them if it is ambiguous, else its primary one. */
 int ms_find_hits(ms_fragment *fragment, ms_end *end, const ms_placing_rules *rules);
 
-/* The places that the fragment's own lists show to be missing. A list at the aligner's limit lacks as many again. */
+/* The places that the fragment's own lists show to be missing. A list at the aligner's limit lacks as many again.
+ * A copy that the end of a contig cuts through counts as one. */
 int ms_count_missing(const ms_fragment *fragment, const ms_placing_rules *rules);
 
 /* Aligners cut each mate's hits before they pair them, so a cut list of pairs can have any length. It shows by lying
@@ -121,6 +123,8 @@ static inline int ms_is_reverse(const ms_member *member) { return !!(member->rec
 
 /* Whether the bases must be reverse-complemented to lie along the hit. */
 static inline int ms_is_flipped(const ms_hit *hit) { return hit->reverse != ms_is_reverse(hit->bases); }
+
+static inline int ms_runs_backward(const ms_hit *hit) { return hit->reverse ^ hit->bases->tags.runs_against_flag; }
 
 /* Whether a hit's record names the other hit as its proper mate. */
 static inline int ms_names_mate(const ms_hit *hit, const ms_hit *mate) {

@@ -46,6 +46,7 @@ typedef struct {
     const int64_t *name_starts;  /* in the order of strcmp */
     const int32_t *name_contigs; /* likewise */
     int32_t longest_fragment; /* of a pair that the aligner did not make itself */
+    int32_t usual_fragment;   /* what nearly all unique pairs stay under */
     int32_t library;          /* gives the strand of reads with no tag */
     const ms_list_limit *list_limits; /* the first that matches holds, and the last matches all */
     uint8_t *crowded;       /* the set of stretches that a full list names, empty at first */

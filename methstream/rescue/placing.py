@@ -53,9 +53,11 @@ class Placer:
             "covered": stream.scanner.covered,
             **_name_index(contigs.names),
         }
+        usual_fragment = _usual_fragment(stream.fragment_lengths)
         rules = {
             "contig_count": len(contigs),
-            "longest_fragment": _longest_fragment(stream.fragment_lengths),
+            "longest_fragment": max(2 * usual_fragment, _LEAST_FRAGMENT_LIMIT),
+            "usual_fragment": usual_fragment,
             "library": stream.scanner.library,
             "min_posterior": method.min_posterior,
             "min_lead": method.min_lead,
@@ -198,7 +200,6 @@ def _name_index(names: list[str]) -> dict[str, Any]:
     return {"names": pointer(text), "name_starts": pointer(starts[order]), "name_contigs": pointer(order)}
 
 
-def _longest_fragment(lengths: NDArray[np.int64]) -> int:
-    """Twice what nearly all unique pairs stay under."""
-    usual = int(np.searchsorted(np.cumsum(lengths), 0.99 * lengths.sum()))
-    return max(2 * usual, _LEAST_FRAGMENT_LIMIT)
+def _usual_fragment(lengths: NDArray[np.int64]) -> int:
+    """What nearly all unique pairs stay under."""
+    return int(np.searchsorted(np.cumsum(lengths), 0.99 * lengths.sum()))

@@ -67,3 +67,34 @@ def test_a_mate_with_no_list_keeps_a_tandem_pair_unplaced(bench):
     others = "".join(f"one,+{100 + 20 * n},10M,0;" for n in range(1, 20))
     lines = [f"p 99 one 100 0 10M = 600 510 {READ} XA:Z:{others}", f"p 147 one 600 0 10M = 100 -510 {READ}"]
     assert bench.run(lines, {100: 0}).left() == {"cut_list": 2}
+
+
+@pytest.mark.parametrize(
+    ("lone_hit", "is_cut"),
+    [
+        ("one2,+4800,10M,0", True),
+        ("one2,-200,10M,2", True),
+        ("one2,+4996,5M5S,2", True),
+        ("one2,-4800,10M,0", False),  # faces away from the end
+        ("one2,+200,10M,0", False),
+        ("one2,+4600,10M,0", False),  # its mate would be on the contig
+        ("one2,+4800,10M,3", False),
+        ("one2,+4800,5M5S,2", False),
+    ],
+)
+def test_a_pair_may_be_from_a_copy_that_a_contigs_end_cuts_through(bench, lone_hit, is_cut):
+    lines = [
+        f"unique 99 one 2000 60 10M = 2290 300 {READ}",
+        f"unique 147 one 2290 60 10M = 2000 -300 {READ}",
+        f"p 99 one 100 0 10M = 200 110 {READ} XA:Z:rDNA,+4800,10M,0;{lone_hit};",
+        f"p 147 one 200 0 10M = 100 -110 {READ} XA:Z:rDNA,-4900,10M,0;",
+    ]
+    assert bench.run(lines, {100: 0}).left() == ({"cut_list": 2} if is_cut else {})
+
+
+@pytest.mark.parametrize(
+    ("hit", "is_cut"), [("+1,3S7M", True), ("+4994,7M3S", True), ("+4,3S7M", False), ("+4991,7M3S", False)]
+)
+def test_a_read_may_be_from_a_copy_whose_contig_it_overhangs(bench, hit, is_cut):
+    lines = [f"r 0 one 100 0 10M * 0 0 {READ} XA:Z:one2,{hit},0;"]
+    assert bench.run(lines, {100: 0}).left() == ({"cut_list": 1} if is_cut else {})
