@@ -39,9 +39,9 @@ _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still 
 _LEAST_KNOWN_DEPTH = 1
 _PRIOR_PLACES = 50  # that are not mixed
 # A copy's few unique reads can hide that it is mixed, and placing the reads that agree with them repeats their noise.
-# Between these shares of mixed copies, that comes to outweigh what the reads tell.
-_MIXED_SHARES, _MOST_HIDDEN_MIXEDNESS = (0.25, 0.4), 0.5
-_HIDDEN_HALVED_AT = 2  # unique reads at a site
+# The doubt grows evenly with the share of mixed copies, since any threshold would fall between some replicates.
+_MIXED_PER_SEEN = 2  # about half of the mixed copies show as such
+_MOST_HIDDEN_MIXEDNESS = 0.5
 _STARTS_BY_STEP = np.append(0, np.exp(np.arange(1, 256) / lib.MS_BAYES_STARTS_STEPS))
 
 
@@ -85,7 +85,7 @@ class MultireadBatch:
         with np.errstate(divide="ignore"):
             return np.log(posteriors), best >= least - _ROUNDING
 
-    def log_posteriors(self, listed: Floats, most_hidden: float = 0) -> Floats:
+    def log_posteriors(self, listed: Floats, hidden_if_bare: float = 0) -> Floats:
         """Each read's best place loses part of its lead over an even share, for two reasons.
 
         The read is from a listed place only with the chance `listed`. And where a copy's molecules are of two kinds,
@@ -97,7 +97,7 @@ class MultireadBatch:
         posteriors, best = self._pooled_posteriors()
         even, listed = np.repeat(1 / self.sizes, self.sizes), np.repeat(listed, self.sizes)
         lead = best * listed - even
-        hidden = most_hidden / (1 + self.places["depth"].astype(np.float64) / _HIDDEN_HALVED_AT)
+        hidden = (hidden_if_bare / (1 + self.places["depth"].astype(np.float64))).clip(max=_MOST_HIDDEN_MIXEDNESS)
         mixedness = hidden + (1 - hidden) * self.places["mixedness"]
         lead *= 1 - self._over_read(np.add, posteriors * mixedness).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
@@ -124,7 +124,7 @@ class MultireadBatch:
 def hidden_mixedness(known: NDArray[np.float16]) -> float:
     """What the `known_mixedness` of a sample leads one to expect at a place that no unique read shows."""
     mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_PLACES)
-    return float(np.interp(mixed_share, _MIXED_SHARES, (0, _MOST_HIDDEN_MIXEDNESS)))
+    return min(_MIXED_PER_SEEN * float(mixed_share), 1)
 
 
 def whole_reads(chunks: Iterable[NDArray[np.void]], size: int) -> Iterator[MultireadBatch]:

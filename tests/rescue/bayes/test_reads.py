@@ -83,16 +83,24 @@ def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
     assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
 
 
-@pytest.mark.parametrize(("mixedness", "depth", "expected"), [(0.2, 5, 0), (0.6, 5, 0.5), (0.6, 0.5, 0)])
-def test_mixed_copies_in_plenty_cast_doubt_on_the_rest(mixedness, depth, expected):
+@pytest.mark.parametrize(("mixedness", "depth", "expected"), [(0, 5, 0), (0.1, 5, 0.195), (0.6, 5, 1), (0.6, 0.5, 0)])
+def test_mixed_copies_cast_doubt_on_the_rest_in_proportion(mixedness, depth, expected):
     sample = MultireadBatch(places_of(np.ones((1000, 2)), mixedness=mixedness, depth=depth))
-    assert hidden_mixedness(sample.known_mixedness()) == pytest.approx(expected)
+    assert hidden_mixedness(sample.known_mixedness()) == pytest.approx(expected, abs=0.001)
 
 
-@pytest.mark.parametrize(("depth", "best"), [(0, 0.75), (2, 0.875), (18, 0.975)])
+@pytest.mark.parametrize(("depth", "best"), [(0, 0.75), (3, 0.875), (19, 0.975)])
 def test_unique_reads_dispel_the_doubt_that_a_place_is_mixed(depth, best):
     reads = MultireadBatch(places_of([[1e12, 1]], depth=depth))
-    assert np.exp(reads.log_posteriors(np.ones(1), 0.5)) == pytest.approx([best, 1 - best])
+    assert np.exp(reads.log_posteriors(np.ones(1), 1)) == pytest.approx([best, 1 - best])
+
+
+def test_a_minority_of_mixed_copies_keeps_reads_from_thinly_covered_places():
+    is_mixed = np.random.default_rng(1).random(2000) < 0.15
+    hidden = hidden_mixedness(is_mixed.astype(np.float16))
+    reads = MultireadBatch(places_of([[1e12, 1], [1e12, 1]], depth=[0.2, 0.2, 5, 5]))
+    thin, _, covered, _ = np.exp(reads.log_posteriors(np.ones(2), hidden))
+    assert thin < 0.9 < covered
 
 
 def test_batches_hold_whole_reads_however_the_places_arrive():
