@@ -12,7 +12,7 @@ REASONS = (
     (lib.MS_LEFT_UNCERTAIN, "uncertain", "with no place far enough ahead"),
     (lib.MS_LEFT_NO_EVIDENCE, "no_evidence", "with no evidence for any place"),
     (lib.MS_LEFT_NO_LIST, "no_list", "with no list of places"),
-    (lib.MS_LEFT_CUT_LIST, "cut_list", "with a list that may have been cut short"),
+    (lib.MS_LEFT_CUT_LIST, "cut_list", "with a list that may have been cut short, or a copy cut by a contig's end"),
     (lib.MS_LEFT_MATES_APART, "mates_apart", "with no place that suits both mates"),
     (lib.MS_LEFT_MATE_ABSENT, "mate_absent", "whose mate is not in the input"),
     (lib.MS_LEFT_CHIMERIC, "chimeric", "of chimeric fragments, or clipped improper pairs"),
