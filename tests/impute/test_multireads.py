@@ -162,10 +162,22 @@ def test_a_deep_organelles_reads_leave_its_insert_methylated():
     assert called.level.mean() > alone.level.mean() - 0.03 > 0.6
 
 
+def test_a_capture_target_is_not_too_deep_beside_many_stray_reads():
+    stray, target = library([1], [1], depth=1)[0], library([1], [1], depth=40)[0]
+    sites = end_to_end([stray, stray, stray, target])
+    finder = fitted(sites)[1].finder
+    assert finder.usual_depth < 3 and not finder.windows(sites).is_too_deep.any()
+
+
+def test_short_reads_make_no_copy_look_deleted():
+    sites, copy = library([1], [1], depth=4, reach=4)
+    assert (inner_cg(impute([sites])[0], copy).posterior_max > 0.9).mean() > 0.95
+
+
 def test_other_copies_give_no_confident_call_in_one_that_the_sample_lacks():
     sites, copy = library([1], [1])
     is_lacking = np.arange(len(sites)) // (FLANK + COPY) % 2 == 0
-    is_emptied = is_lacking & (np.arange(len(sites)) % (FLANK + COPY) >= FLANK + 2)
+    is_emptied = is_lacking & (np.arange(len(sites)) % (FLANK + COPY) >= FLANK + 1)
     sites.methylated[is_emptied] = sites.total[is_emptied] = 0
     called = impute([sites])[0]
     assert inner_cg(called, copy, 0).posterior_max.max() < 0.9

@@ -26,10 +26,11 @@ _FRAGMENT_BASES = 256  # of a usual library
 # lacks, whatever their lists say. The usual depth counts as one read more, for the noise of shallow libraries.
 _DEEPEST = 3
 _DEPTH_WINDOWS = 4  # to each side, over which their depth is taken
+_FLANK_ROWS = 32  # a deeper flank sets the usual depth, as at the target of a capture with many stray reads
 
 # Both kinds of read cover about half a read's length at each edge of a copy that the sample has.
 _ENTERED_BASES = 100
-_DELETED_UNDER = 0.25  # of the sites there, since a few bases of a flank's read may fit the copy by chance
+_DELETED_UNDER = 0.1  # of the sites there. Short reads enter less far, and a flank's read may fit a few by chance.
 _SHOWS_DELETIONS, _FEWEST_EXPECTED = 3, 16  # reads at a site, and sites; with fewer, chance can leave the edges bare
 
 
@@ -60,7 +61,8 @@ class RepeatFinder:
         multi, unique = found["multi"], found["unique"]
 
         sizes = np.digitize(found["from_here"] / multi, _CHANCE_BOUNDS).astype(np.uint8)
-        is_too_deep = _sum_nearby(multi) > _DEEPEST * (self.usual_depth + 1) * _sum_nearby(ends - starts)
+        usual = np.maximum(self.usual_depth, _flank_depths(sites, starts, ends, steps))
+        is_too_deep = _sum_nearby(multi) > _DEEPEST * (usual + 1) * _sum_nearby(ends - starts)
         sizes[is_too_deep] = LARGEST_FAMILY
         has_unique = unique > _EDGE_READS * multi
         is_edge = has_unique | np.roll(has_unique, 1) | (sizes != np.roll(sizes, 1))
@@ -69,11 +71,11 @@ class RepeatFinder:
 
     def deletions(self, windows: Windows) -> Gaps:
         """The repeats that the sample may lack, since its unique reads do not enter them. Other copies fill them."""
-        if not len(windows) or not _SHOWS_DELETIONS <= self.usual_depth < math.inf:
+        if not _SHOWS_DELETIONS <= self.usual_depth < math.inf:
             return NO_GAPS
-        sites, firsts = windows.sites, np.flatnonzero(np.isinf(windows.steps))
+        sites, (firsts, lasts) = windows.sites, _outer_windows(windows.steps)
         repeats = np.zeros(len(firsts), GAP)
-        repeats["first"], repeats["end"] = windows.starts[firsts], windows.ends[np.roll(firsts, -1) - 1]
+        repeats["first"], repeats["end"] = windows.starts[firsts], windows.ends[lasts]
         before, after = repeats["first"] - 1, repeats["end"]
         is_inside = (before >= 0) & (after < len(sites))
         before, after = before.clip(min=0), after.clip(max=len(sites) - 1)
@@ -81,6 +83,19 @@ class RepeatFinder:
         expected = _ENTERED_BASES * (after - before) / bases.clip(min=_ENTERED_BASES)
         is_shown = is_inside & (sites.contig[before] == sites.contig[after]) & (expected >= _FEWEST_EXPECTED)
         return repeats[is_shown & (windows.sites_with_both()[firsts] < _DELETED_UNDER * expected)]
+
+
+def _outer_windows(steps: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first and the last of each repeat."""
+    is_first = np.isinf(steps)
+    return np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+
+
+def _flank_depths(sites: Sites, starts: NDArray[np.int64], ends: NDArray[np.int64], steps: Floats) -> Floats:
+    """For each window, the unique reads at a site on the deeper side of its repeat."""
+    firsts, lasts = _outer_windows(steps)
+    rows = np.array([starts[firsts] - _FLANK_ROWS, ends[lasts]])[..., None] + np.arange(_FLANK_ROWS)
+    return np.repeat(sites.total.take(rows, mode="clip").mean(axis=-1).max(axis=0), lasts + 1 - firsts)
 
 
 def _sum_nearby(values: NDArray[Any]) -> Floats:
