@@ -169,6 +169,15 @@ def test_a_capture_target_is_not_too_deep_beside_many_stray_reads():
     assert finder.usual_depth < 3 and not finder.windows(sites).is_too_deep.any()
 
 
+def test_reads_with_a_record_at_each_place_are_not_too_deep():
+    sites, _ = library([1], [1], chance=0.01)
+    sites.multireads.total[:] *= 20
+    finder = fitted(sites)[1].finder
+    assert not finder.windows(sites).is_too_deep.any()
+    sites.multireads.chance[:] *= 50
+    assert finder.windows(sites).is_too_deep.mean() > 0.7
+
+
 def test_short_reads_make_no_copy_look_deleted():
     sites, copy = library([1], [1], depth=4, reach=4)
     assert (inner_cg(impute([sites])[0], copy).posterior_max > 0.9).mean() > 0.95

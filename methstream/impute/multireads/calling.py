@@ -11,6 +11,7 @@ from methstream.contexts import CLASS_NAMES
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Chain
 from methstream.impute.method import Labelled, Method
+from methstream.impute.multireads.deletions import deleted_repeats
 from methstream.impute.multireads.families import Families, by_type
 from methstream.impute.multireads.fit import fit_families
 from methstream.impute.multireads.levels import CLASS_OF, LEVELS, Singles, singles
@@ -76,8 +77,8 @@ class WithMultireads:
         model = [self.families.sites.reads.reading], [self.families.sites.fields]
         tables = posterior, self.families.sites.shallow, self._outcomes, _least_unique(windows, posterior)
         check(lib.ms_family_call([windows.as_fields()], *model, *map(pointer, tables)))
-        deletion_chance = self.regional.model.allowances.deletion_chance
-        check(lib.ms_doubt_in_gaps(*as_arguments(self.finder.deletions(windows)), sites.as_struct(), deletion_chance))
+        deleted = as_arguments(deleted_repeats(windows, self.finder))
+        check(lib.ms_doubt_in_gaps(*deleted, sites.as_struct(), self.regional.model.allowances.deletion_chance))
         return windows, posterior
 
     def _count(self, windows: Windows) -> None:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from methstream.core import check, ffi, lib
 from methstream.hmm.model import Chain, Floats
-from methstream.impute.multireads.windows import LARGEST_FAMILY, WINDOW_BASES, Windows, sum_over_repeat
-from methstream.impute.regional.gaps import GAP, NO_GAPS, Coverage, Gaps, sampled_sites, usual_depth
+from methstream.impute.multireads.windows import LARGEST_FAMILY, WINDOW_BASES, Windows, outer_windows, sum_over_repeat
+from methstream.impute.regional.gaps import Coverage, sampled_sites, usual_depth
 from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
 
@@ -27,11 +27,7 @@ _FRAGMENT_BASES = 256  # of a usual library
 _DEEPEST = 3
 _DEPTH_WINDOWS = 4  # to each side, over which their depth is taken
 _FLANK_ROWS = 32  # a deeper flank sets the usual depth, as at the target of a capture with many stray reads
-
-# Both kinds of read cover about half a read's length at each edge of a copy that the sample has.
-_ENTERED_BASES = 100
-_DELETED_UNDER = 0.1  # of the sites there. Short reads enter less far, and a flank's read may fit a few by chance.
-_SHOWS_DELETIONS, _FEWEST_EXPECTED = 3, 16  # reads at a site, and sites; with fewer, chance can leave the edges bare
+_AT_EVERY_PLACE = 0.03  # a lower chance is that of BSMAP's records, whose depth grows with the listed copies
 
 
 @dataclass(frozen=True)
@@ -60,40 +56,21 @@ class RepeatFinder:
         starts, ends, steps, units = (found[name].copy() for name in ("start", "end", "step", "unit_length"))
         multi, unique = found["multi"], found["unique"]
 
-        sizes = np.digitize(found["from_here"] / multi, _CHANCE_BOUNDS).astype(np.uint8)
+        chances = found["from_here"] / multi
+        sizes = np.digitize(chances, _CHANCE_BOUNDS).astype(np.uint8)
         usual = np.maximum(self.usual_depth, _flank_depths(sites, starts, ends, steps))
         is_too_deep = _sum_nearby(multi) > _DEEPEST * (usual + 1) * _sum_nearby(ends - starts)
+        is_too_deep &= chances > _AT_EVERY_PLACE
         sizes[is_too_deep] = LARGEST_FAMILY
         has_unique = unique > _EDGE_READS * multi
         is_edge = has_unique | np.roll(has_unique, 1) | (sizes != np.roll(sizes, 1))
         calls = sum_over_repeat(multi, steps), sum_over_repeat(unique, steps)
         return Windows(sites, starts, ends, sizes, is_too_deep, is_edge, _near(is_edge, steps), steps, units, *calls)
 
-    def deletions(self, windows: Windows) -> Gaps:
-        """The repeats that the sample may lack, since its unique reads do not enter them. Other copies fill them."""
-        if not _SHOWS_DELETIONS <= self.usual_depth < math.inf:
-            return NO_GAPS
-        sites, (firsts, lasts) = windows.sites, _outer_windows(windows.steps)
-        repeats = np.zeros(len(firsts), GAP)
-        repeats["first"], repeats["end"] = windows.starts[firsts], windows.ends[lasts]
-        before, after = repeats["first"] - 1, repeats["end"]
-        is_inside = (before >= 0) & (after < len(sites))
-        before, after = before.clip(min=0), after.clip(max=len(sites) - 1)
-        bases = (sites.position[after] - sites.position[before]) * self.bin_size
-        expected = _ENTERED_BASES * (after - before) / bases.clip(min=_ENTERED_BASES)
-        is_shown = is_inside & (sites.contig[before] == sites.contig[after]) & (expected >= _FEWEST_EXPECTED)
-        return repeats[is_shown & (windows.sites_with_both()[firsts] < _DELETED_UNDER * expected)]
-
-
-def _outer_windows(steps: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first and the last of each repeat."""
-    is_first = np.isinf(steps)
-    return np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
-
 
 def _flank_depths(sites: Sites, starts: NDArray[np.int64], ends: NDArray[np.int64], steps: Floats) -> Floats:
     """For each window, the unique reads at a site on the deeper side of its repeat."""
-    firsts, lasts = _outer_windows(steps)
+    firsts, lasts = outer_windows(steps)
     rows = np.array([starts[firsts] - _FLANK_ROWS, ends[lasts]])[..., None] + np.arange(_FLANK_ROWS)
     return np.repeat(sites.total.take(rows, mode="clip").mean(axis=-1).max(axis=0), lasts + 1 - firsts)
 

@@ -15,7 +15,7 @@ from methstream.impute.regional.model import RegionalModel
 from methstream.sites import Sites
 
 # For CG, CHG and CHH: the share of sites that are methylated at all, and their median level.
-TYPES = (
+_TYPES = (
     ((0.02, 0.6), (0.01, 0.2), (0.01, 0.08)),  # low: unmethylated
     ((0.3, 0.7), (0.15, 0.3), (0.1, 0.1)),  # low: patchy
     ((0.95, 0.45), (0.8, 0.25), (0.3, 0.06)),  # low: in some cells or on one allele
@@ -25,12 +25,12 @@ TYPES = (
     ((0.99, 0.93), (0.97, 0.75), (0.85, 0.25)),
 )
 # Copies that are all half methylated should be taken for high, unless the sample has higher ones too.
-TYPE_ODDS = np.array([1, 1, 0.3, 1, 1, 1, 1])
-SPREAD = 1.1  # of the logits of methylated sites
+_TYPE_ODDS = np.array([1, 1, 0.3, 1, 1, 1, 1])
+_SPREAD = 1.1  # of the logits of methylated sites
 # The start holds in full for a class if unique reads show this share of its sites methylated.
 _SURELY_PRESENT, _LEAST_PRESENCE = 0.02, 0.02
-KINDS = np.array([0.04, 0.1, 0.2, 0.1, 0.06, 0.19, 0.29, 0.02])
-CHANGES = np.array([0.003, 0.03])
+_KINDS = np.array([0.04, 0.1, 0.2, 0.1, 0.06, 0.19, 0.29, 0.02])
+_CHANGES = np.array([0.003, 0.03])
 # The types above suit a sample whose methylated sites in repeats have at least these levels.
 _USUAL_LEVELS = np.array([0.75, 0.5, 0.2])
 _LEAST_MEDIAN = 0.02
@@ -47,10 +47,10 @@ def start_from(regional: RegionalModel, repeats: Sequence[Sites]) -> Families:
     presence = by_class[list(regional.classes)].max(initial=_LEAST_PRESENCE)
     strengths = np.minimum(_methylated_levels(in_genome, repeats) / _USUAL_LEVELS, 1)
     sites = SiteModel(Reads(regional), _weights(np.minimum(by_class / presence, 1), strengths))
-    types, kinds = presence * TYPE_ODDS, presence * KINDS
+    types, kinds = presence * _TYPE_ODDS, presence * _KINDS
     types[0] = 1
     kinds[ALIKE_AND_LOW] += 1 - presence
-    return Families(sites, among_low_and_high(types), kinds, CHANGES)
+    return Families(sites, among_low_and_high(types), kinds, _CHANGES)
 
 
 def _methylated_levels(in_genome: Floats, repeats: Sequence[Sites]) -> Floats:
@@ -78,11 +78,11 @@ def _moments(classes: NDArray[np.uint8], methylated: NDArray[np.uint32], total: 
 
 def _weights(presence: Floats, strengths: Floats) -> Floats:
     """[context, type, level], from the part of the usual methylated sites and of their level that each class has."""
-    methylated, medians = np.array(TYPES).T[:, CLASS_OF, :, None]
+    methylated, medians = np.array(_TYPES).T[:, CLASS_OF, :, None]
     methylated = methylated * presence[CLASS_OF, None, None]
     medians = np.maximum(medians * strengths[CLASS_OF, None, None], _LEAST_MEDIAN)
     logits = _logit(LEVELS[1:])
-    bell = np.exp(-0.5 * ((logits - _logit(medians)) / SPREAD) ** 2) * np.gradient(logits)
+    bell = np.exp(-0.5 * ((logits - _logit(medians)) / _SPREAD) ** 2) * np.gradient(logits)
     return np.concatenate([1 - methylated, methylated * normalised(bell)], axis=-1)
 
 

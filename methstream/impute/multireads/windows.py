@@ -66,3 +66,9 @@ def sum_over_repeat(values: NDArray[Any], steps: Floats) -> Floats:
     """For each window, the sum over all the windows of its repeat."""
     repeats = np.cumsum(np.isinf(steps))
     return np.bincount(repeats, values)[repeats].astype(float)
+
+
+def outer_windows(steps: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first and the last of each repeat."""
+    is_first = np.isinf(steps)
+    return np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
