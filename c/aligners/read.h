@@ -92,17 +92,24 @@ static inline int ms_may_be_unreversed(const ms_record *record, const ms_read_ta
     return tags->evidence.source == MS_BY_CV && record->flag & MS_FLAG_REVERSE;
 }
 
+/* The length of the entry so many `inward` from one end of a CIGAR, if it has this operation. */
+static inline int64_t ms_outer_entry(const uint8_t *cigar, int count, int at_right, int inward, uint32_t operation) {
+    if (count <= inward) return 0;
+    uint32_t entry = ms_load32(cigar + 4 * (at_right ? count - 1 - inward : inward));
+    return (entry & 15) == operation ? entry >> 4 : 0;
+}
+
+static inline int64_t ms_cigar_soft_clip(const uint8_t *cigar, int count, int at_right) {
+    int inward = ms_outer_entry(cigar, count, at_right, 0, MS_CIGAR_HARD_CLIP) > 0;
+    return ms_outer_entry(cigar, count, at_right, inward, MS_CIGAR_SOFT_CLIP);
+}
+
 static inline int64_t ms_hard_clip(const ms_record *record, int at_right) {
-    if (!record->cigar_count) return 0;
-    uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 : 0));
-    return (entry & 15) == MS_CIGAR_HARD_CLIP ? entry >> 4 : 0;
+    return ms_outer_entry(record->cigar, record->cigar_count, at_right, 0, MS_CIGAR_HARD_CLIP);
 }
 
 static inline int64_t ms_soft_clip(const ms_record *record, int at_right) {
-    int inward = ms_hard_clip(record, at_right) > 0;
-    if (record->cigar_count <= inward) return 0;
-    uint32_t entry = ms_load32(record->cigar + 4 * (at_right ? record->cigar_count - 1 - inward : inward));
-    return (entry & 15) == MS_CIGAR_SOFT_CLIP ? entry >> 4 : 0;
+    return ms_cigar_soft_clip(record->cigar, record->cigar_count, at_right);
 }
 
 /* A run of bases that align without a gap, from `position` of the reference and `index` of SEQ. */

@@ -63,9 +63,7 @@ int ms_any_crowded(const uint32_t *stretches, int count, const ms_placing_rules 
 }
 
 static int64_t soft_clip(const ms_hit *hit, int on_right) {
-    const uint32_t *entry = on_right ? hit->cigar + hit->cigar_count - 1 : hit->cigar;
-    if ((*entry & 15) == MS_CIGAR_HARD_CLIP) entry += on_right ? -1 : 1; /* a hit has aligned bases too */
-    return (*entry & 15) == MS_CIGAR_SOFT_CLIP ? *entry >> 4 : 0;
+    return ms_cigar_soft_clip((const uint8_t *)hit->cigar, hit->cigar_count, on_right);
 }
 
 static int64_t room_beside(const ms_hit *hit, int on_right, const ms_placing_rules *rules) {
