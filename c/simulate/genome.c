@@ -91,6 +91,9 @@ static void fill_segment(const ms_sim *sim, const ms_sim_segment *segment, int64
         sample[0][i] = sample[1][i] = substituted(base, bits >> 32);
         if (bits >> 36 >= homozygous) sample[bits >> 34 & 1][i] = base;
     }
+    double own_rate = sim->reference_mutation_rate;
+    for (int64_t i = 0; own_rate > 0 && i < count; i++)
+        reference[i] = diverged_base(reference[i], ms_sim_at(~stream, (uint64_t)(start + i)), own_rate);
 }
 
 int ms_sim_region_make(const ms_sim *sim, int64_t start, int64_t end, ms_sim_region *region) {

@@ -50,7 +50,7 @@ typedef struct {
     const int64_t *contig_starts; /* this and the next have a last entry that marks the end */
     const ms_sim_segment *segments;
     const float *normal; /* MS_SIM_QUANTILES quantiles of the standard normal */
-    double mutation_rate, heterozygosity;
+    double mutation_rate, reference_mutation_rate, heterozygosity;
     int64_t subgenome_bases; /* 0, or the size of each of two subgenomes that lie one after the other */
     double subgenome_distance;
 

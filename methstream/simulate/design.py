@@ -50,6 +50,7 @@ class Design(Options):
     identical_share: float = option(0.2, "share of the families whose copies are identical", "X", least=0, most=1)
     divergence: float = option(0.02, "mean distance between two copies in the other families", "X", least=0, most=0.1)
     mutation_rate: float = option(0.001, "share of the sample's bases that are mutated", "X", least=0, most=0.5)
+    reference_mutation_rate: float = _share(0.0, "share of the reference's bases that are mutated", most=0.5)
     profile: str = option("plant", "the methylome", choices=("plant", "mammal", "unmethylated", "flat", "tran"))
     cg_level: float = option(0.8, "CG methylation in the flat and tran profiles", "X", least=0, most=1)
     ch_level: float = option(0.005, "CHG and CHH methylation in the flat and tran profiles", "X", least=0, most=1)

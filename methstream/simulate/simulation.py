@@ -26,6 +26,7 @@ from methstream.sites import Calls, Contigs, Sites
 _READ_BYTES_PER_BASE = 2.5  # a first guess: a base and its quality, and a share of the name and tags
 _COPIED_SETTINGS = (
     "mutation_rate",
+    "reference_mutation_rate",
     "heterozygosity",
     "subgenome_distance",
     "subgenome_difference",

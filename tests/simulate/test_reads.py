@@ -138,9 +138,10 @@ def test_errors_follow_the_qualities(simulate, rate):
         assert np.mean(read[part] != reference[part]) == pytest.approx(chance[part].mean(), rel=0.15)
 
 
-def test_transitions_are_twice_each_transversion(simulate):
+@pytest.mark.parametrize("mutated", ["mutation_rate", "reference_mutation_rate"])
+def test_transitions_are_twice_each_transversion(simulate, mutated):
     settings = {"contigs": (60_000,), "repeat_share": 0, "profile": "flat", "cg_level": 1, "ch_level": 1, "depth": 1}
-    _, genome, records = simulate(**settings | EXACT | {"mutation_rate": 0.05})
+    _, genome, records = simulate(**settings | EXACT | {mutated: 0.05})
     bases = {r.pos + i: base for r in records for i, base in enumerate(r.query_sequence)}
     changes = Counter("ACGT".index(base) ^ "ACGT".index(genome["chr1"][place]) for place, base in bases.items())
     assert [changes[kind] / len(bases) for kind in (2, 1, 3)] == pytest.approx([0.025, 0.0125, 0.0125], rel=0.15)
