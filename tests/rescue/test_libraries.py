@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.library_kinds import KINDS, run_trial
+from bench.library_kinds import KINDS, CopyLevels, run_trial
 from methstream.simulate import Design
 
 
@@ -45,9 +45,11 @@ def test_imputed_replicates_differ_no_more_with_rescue(trial):
         assert with_rescue <= without + 2.5 * copies.noise
 
 
-def test_replicates_do_not_differ_where_the_copies_do_not(kind, tmp_path):
-    design = Design(contigs=(40_000,), paired=True, **KINDS[kind] | {"alike_share": 1, "identical_share": 1})
-    trial = run_trial(design, own_alignments, tmp_path)
-    for copies in (trial.imputed, trial.with_multireads):
-        without, with_rescue = copies.replicate_difference
-        assert with_rescue <= without + 0.02  # about what chance gives among a dozen copies
+def test_replicates_do_not_differ_where_the_copies_do_not(kind, tmp_path_factory):
+    """In one genome of a dozen copies, a few reads can move the figure by 0.03 either way."""
+    alike = KINDS[kind] | {"alike_share": 1, "identical_share": 1}
+    designs = (Design(seed, (40_000,), paired=True, **alike) for seed in (1, 2, 3))
+    trials = [run_trial(design, own_alignments, tmp_path_factory.mktemp("alike")) for design in designs]
+    for copies in ([trial.imputed for trial in trials], [trial.with_multireads for trial in trials]):
+        without, with_rescue = CopyLevels.pooled(copies).replicate_difference
+        assert with_rescue <= without + 0.02

@@ -29,5 +29,12 @@ static inline int ms_bayes_disputed(const uint32_t *pileup, int reference) {
     return (all - fitting) * ONE_IN > all;
 }
 
+/* What the other reads show at a position, as [strand][base]. */
+typedef struct {
+    uint32_t unique[8], multireads[8];
+    int places; /* of the read, and so of most of those multireads */
+} ms_bayes_others;
+
 /* The log likelihood of a call, less that of a plain match. At a reference cytosine it leaves methylation out. */
-double ms_bayes_base_score(const uint32_t *pileup, int reference, int strand, uint8_t call, ms_bayes_base_cache *cache);
+double ms_bayes_base_score(const ms_bayes_others *others, int reference, int strand, uint8_t call,
+                           ms_bayes_base_cache *cache);

@@ -49,6 +49,14 @@ int ms_bayes_pile(ms_read_cursor *cursor, uint64_t *recent, ms_buffer *reads, ms
 /* Add what each candidate has of its read to the bin where it starts. The bins begin at position `start`. */
 int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int64_t bin_count);
 
+/* The good calls of the candidates that start in a tile, without PCR copies. */
+typedef struct {
+    int64_t start, length;
+    uint16_t *reads; /* [strand][base][position], zero at first; a count stops at UINT16_MAX */
+} ms_bayes_multireads;
+
+int ms_bayes_pile_multireads(ms_buffer *candidates, const ms_bayes_multireads *tile);
+
 typedef struct {
     int64_t coverage_bins, flank_bins; /* to each side */
 } ms_bayes_reaches;
@@ -139,8 +147,9 @@ typedef struct {
 
 /* Write a place for each candidate that is to be scored, and return how many. They must lie inside the window.
  * The last of the log likelihoods of fragment lengths serves all longer ones. */
-int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *model, const double *length_scores,
-                         int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
+int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_multireads *multireads,
+                         const ms_bayes_model *model, const double *length_scores, int64_t length_count,
+                         ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
 
 /* A log likelihood against the best one, at any fitted weight. Far smaller ones would be subnormal, and slow. */
 #define MS_BAYES_NEGLIGIBLE -40

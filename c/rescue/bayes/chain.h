@@ -13,6 +13,7 @@ typedef struct {
 /* Positions count from the window's start. */
 typedef struct {
     const ms_bayes_window *window;
+    const ms_bayes_multireads *multireads; /* only for laying candidates on it */
     int tied;
     int32_t site_count; /* one more follows, with no reads, for a place that has no site from there on */
     /* For each position: */

@@ -31,12 +31,14 @@ static int64_t explain_all(const ms_chain *chain, const ms_bayes_messages *messa
     return count;
 }
 
-int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_model *model, const double *length_scores,
-                         int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity) {
+int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_multireads *multireads,
+                         const ms_bayes_model *model, const double *length_scores, int64_t length_count,
+                         ms_buffer *candidates, ms_bayes_place *places, int64_t capacity) {
     if (length_count < 1) return MS_BAD_ARGUMENT;
     ms_chain chain;
     int64_t status = ms_chain_build(&chain, window, model->tied, NULL);
     if (status < 0) return status;
+    chain.multireads = multireads;
     size_t room = (size_t)chain.site_count + 3;
     float *block = malloc(room * (2 * sizeof(states) + sizeof(int32_t)));
     status = MS_NO_MEMORY;

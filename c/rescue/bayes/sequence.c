@@ -28,14 +28,25 @@ static uint64_t odd_calls(ms_bytes calls, ms_bytes plain, int strand) {
     return ms_bits_of((ms_bytes)((calls != 0) & ((plain & bit) == 0)));
 }
 
-static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, int strand, ms_bayes_place *place,
-                             ms_bayes_base_cache *cache) {
+/* Without the read's own call. */
+static void list_multireads(const ms_bayes_multireads *tile, int64_t position, uint8_t call, int strand,
+                            uint32_t *reads) {
+    int64_t at = position - tile->start;
+    for (int i = 0; i < 8; i++) reads[i] = at >= 0 && at < tile->length ? tile->reads[i * tile->length + at] : 0;
+    uint32_t *like_own = reads + 4 * strand + (call & 3);
+    *like_own -= *like_own && call >> 2 >= MS_GOOD_QUALITY;
+}
+
+static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, const ms_candidate *candidate,
+                             ms_bayes_place *place, ms_bayes_base_cache *cache) {
     uint8_t reference = chain->window->reference.bases[at];
-    uint32_t pileup[8];
-    ms_chain_pileup(chain, at, pileup);
+    int strand = candidate->strand;
+    ms_bayes_others others = {.places = candidate->places + candidate->missing};
+    ms_chain_pileup(chain, at, others.unique);
+    list_multireads(chain->multireads, chain->window->reference.start + at, call, strand, others.multireads);
     if (call >> 2 >= MS_GOOD_QUALITY && reference != MS_N)
         place->mismatches += !ms_bayes_fits(strand, reference, call & 3);
-    return ms_bayes_base_score(pileup, reference, strand, call, cache);
+    return ms_bayes_base_score(&others, reference, strand, call, cache);
 }
 
 int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache,
@@ -66,7 +77,7 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
         place->bases += (uint16_t)ms_count_of((ms_bytes)(some >= MS_GOOD_QUALITY << 2));
         for (uint64_t odd = odd_calls(some, ms_load_bytes(chain->plain + at + first), strand); odd; odd &= odd - 1) {
             int64_t k = first + __builtin_ctzll(odd);
-            score += odd_call_score(chain, at + k, calls[k], strand, place, cache);
+            score += odd_call_score(chain, at + k, calls[k], candidate, place, cache);
         }
     }
     place->fixed = (float)score;

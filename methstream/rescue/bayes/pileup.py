@@ -28,6 +28,17 @@ class Window:
         self.bin_count = (end - start) // BIN_BASES
 
 
+class MultireadPileup:
+    """An ms_bayes_multireads."""
+
+    def __init__(self, start: int, tile_bases: int) -> None:
+        self._reads = np.zeros((8, tile_bases + lib.MS_EVIDENCE_REACH), np.uint16)
+        self.struct = ffi.new("ms_bayes_multireads *", (start, self._reads.shape[1], pointer(self._reads)))
+
+    def add(self, candidates: ByteArray) -> None:
+        check(lib.ms_bayes_pile_multireads(Buffer(candidates).struct, self.struct))
+
+
 class Pileup:
     """One sweep over the differences of unique reads."""
 

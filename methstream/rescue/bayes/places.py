@@ -35,7 +35,7 @@ class PlaceModel:
         places = np.empty(len(part.candidates) // ffi.sizeof("ms_candidate"), PLACE)
         if not len(places):
             return places
-        given = part.window.struct, self._model, self._length_scores, len(self._length_scores)
+        given = part.window.struct, part.multireads.struct, self._model, self._length_scores, len(self._length_scores)
         out = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         return places[: check(lib.ms_bayes_explain(*given, Buffer(part.candidates).struct, *out))]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Floats
-from methstream.rescue.bayes.pileup import BIN_BASES, Pileup, Window
+from methstream.rescue.bayes.pileup import BIN_BASES, MultireadPileup, Pileup, Window
 from methstream.rescue.scorer import CandidateBatch, candidate_batches
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import TIGHT, BlockFile
@@ -27,6 +27,7 @@ class TilePart(NamedTuple):
 
     candidates: ByteArray
     window: Window
+    multireads: MultireadPileup
     shared: Floats  # the multireads that start in each bin of the window, each counting equally at its places
     own_bins: slice  # those that lie in the tile; empty in all of its parts but one
 
@@ -35,6 +36,7 @@ class _Tile:
     def __init__(self, contig: int, start: int, batches: Iterable[CandidateBatch], runtime: Runtime) -> None:
         self.contig, self.start = contig, start
         self.shared = np.zeros(TILE_BASES // BIN_BASES)
+        self.multireads = MultireadPileup(start, TILE_BASES)
         self.first_base, self.end_base = start + TILE_BASES, start  # of its candidates
         self._held: list[ByteArray] = []
         self._file: BlockFile | None = None
@@ -44,6 +46,7 @@ class _Tile:
             self.first_base, self.end_base = min(self.first_base, batch.start), max(self.end_base, batch.end)
             if batch.serials.max() < 0:
                 continue
+            self.multireads.add(batch.data)
             if held_bytes >= _PART_BLOCKS * runtime.block_bytes:
                 self._file = self._file or BlockFile(runtime)
                 self._file.level = TIGHT if self._file.size >= _PLAIN_BLOCKS * runtime.block_bytes else None
@@ -78,7 +81,7 @@ def tile_parts(candidates: Iterable[ByteArray], pileup: Pileup, runtime: Runtime
                 shared[bins] = near.shared[bins.start + (window.start - near.start) // BIN_BASES :][: len(shared[bins])]
         own_bins = _bins_of(tile, window)
         for part in tile.parts():
-            yield TilePart(part, window, shared, own_bins)
+            yield TilePart(part, window, tile.multireads, shared, own_bins)
             own_bins = slice(0)
         before, tile = tile, after
 

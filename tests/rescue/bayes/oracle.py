@@ -54,7 +54,23 @@ def misread(quality):
     return error / 3 / (1 - error)
 
 
-def base_score(column, reference, strand, base, quality):
+def sides_in(column, reference, allele):
+    """The reads with the allele, and those against it."""
+    sides = Counter()
+    for (side, seen), count in column.items():
+        sides[fits(side, allele, seen) - fits(side, reference, seen)] += count
+    return sides[1], sides[-1]
+
+
+def priors_from_multireads(with_it, against, places):
+    """Of the other copies' allele, on one chromosome and on both."""
+    own = 1 / max(places, 2)
+    none = own**against * (1 - own) ** with_it
+    one, both = 0.05 * (own / 2) ** against * (1 - own / 2) ** with_it, 0.05 * 0.003**against
+    return one / max(none, one, both), both / max(none, one, both) + 0.01 * (with_it > 0)
+
+
+def base_score(column, multireads, places, reference, strand, base, quality):
     if reference == "N":
         return 0
     at_odds = sum(count for (side, seen), count in column.items() if not fits(side, reference, seen))
@@ -62,11 +78,11 @@ def base_score(column, reference, strand, base, quality):
         return 0
     odds = {reference: 1}
     for allele in set("ACGT") - {reference}:
-        sides = Counter()
-        for (side, seen), count in column.items():
-            sides[fits(side, allele, seen) - fits(side, reference, seen)] += count
-        prior = 0.0004 if {allele, reference} in ({"A", "G"}, {"C", "T"}) else 0.0002
-        none, one, both = 0.003 ** sides[1], prior * 0.5 ** (sides[1] + sides[-1]), prior * 0.003 ** sides[-1]
+        priors = np.full(2, 0.0004 if {allele, reference} in ({"A", "G"}, {"C", "T"}) else 0.0002)
+        if fits(strand, allele, base) and not fits(strand, reference, base):
+            priors += priors_from_multireads(*sides_in(multireads, reference, allele), places)
+        with_it, against = sides_in(column, reference, allele)
+        none, (one, both) = 0.003**with_it, priors * [0.5 ** (with_it + against), 0.003**against]
         odds[allele] = (both + one / 2) / (none + one / 2)
     shown = {allele: 0.5 if allele == CONVERSIONS[strand][0] != reference else 1 for allele in odds}
     chances = (share * (shown[a] if fits(strand, a, base) else misread(quality)) for a, share in odds.items())
@@ -99,12 +115,17 @@ class Chain:
                 for methylated, seen in enumerate(reversed(CONVERSIONS[strand])):
                     self.sites[-1]["reads"][methylated] += self.pile[contig, position][strand, seen]
 
-    def fixed_score(self, candidate):
-        contig, strand = candidate["contig"], candidate["strand"]
-        score = sum(
-            base_score(self.pile[contig, position], self.genome[contig][position], strand, base, quality)
-            for position, base, quality in candidate["bases"]
-        )
+    def fixed_score(self, candidate, others):
+        """`others` are the candidates that start in its tile."""
+        contig, strand, score = candidate["contig"], candidate["strand"], 0
+        multireads, places = defaultdict(Counter), candidate["places"] + candidate["missing"]
+        for other in others:
+            for position, base, quality in other["bases"]:
+                multireads[position][other["strand"], base] += quality >= 15 and not other["duplicate"]
+        for position, base, quality in candidate["bases"]:
+            without_own = multireads[position] - Counter({(strand, base): quality >= 15})
+            columns = self.pile[contig, position], without_own
+            score += base_score(*columns, places, self.genome[contig][position], strand, base, quality)
         unaligned, gaps = candidate["clipped"] + candidate["inserted"], candidate["inserted"] + candidate["deleted"]
         return score - 1.386 * unaligned - 0.693 * gaps - 8 * candidate["indels"] - 4.6 * candidate["conflicts"]
 

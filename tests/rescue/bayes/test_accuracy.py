@@ -46,6 +46,13 @@ def test_posteriors_can_be_believed(tmp_path, design, least_placed):
     assert_believable(placements(*inputs, tmp_path / "out.bam"), least_placed)
 
 
+@pytest.mark.parametrize("depth", [4, 15])
+def test_posteriors_can_be_believed_in_another_accession_than_the_reference(tmp_path, depth):
+    variants = {"mutation_rate": 0.004, "reference_mutation_rate": 0.004, "divergence": 0.005, "tie_margin": 1}
+    inputs = simulated(tmp_path, contigs=(300_000,), depth=depth, **variants)
+    assert_believable(placements(*inputs, tmp_path / "out.bam"), 0.05)
+
+
 def with_organelle(fasta, bam):
     """The same library and a small unmethylated contig with repeats of its own."""
     folder = bam.parent / "organelle"

@@ -74,7 +74,7 @@ def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_ancho
     bases, shared = np.zeros(30_000, np.uint8), np.zeros(1000)
     bases[9000:9900], shared[[3, 420, 499, 700]] = 4, 0.5
     window = window_of(bases, np.random.default_rng(1))
-    around, sample = surroundings(TilePart(None, window, shared, slice(2, 2000)))
+    around, sample = surroundings(TilePart(None, window, None, shared, slice(2, 2000)))
     starts = sums_around(window.starts[:1000] + shared, 7)
     assert around["starts"].tolist() == starts.tolist()
     assert np.flatnonzero(around["is_anchored"]).tolist() == [*range(601, 802)]
@@ -85,7 +85,7 @@ def test_the_surroundings_of_a_bin_are_the_starts_within_150_bases_and_the_ancho
 def test_a_bin_is_masked_if_a_fragment_over_an_n_could_overlap_its_own():
     bases = np.zeros(30_000, np.uint8)
     bases[5107] = bases[15_050:15_120] = bases[18_005:] = 4  # the last pad the contig's end
-    around, _ = surroundings(TilePart(None, window_of(bases, np.random.default_rng(1)), np.zeros(1000), slice(0)))
+    around, _ = surroundings(TilePart(None, window_of(bases, np.random.default_rng(1)), None, np.zeros(1000), slice(0)))
     assert np.flatnonzero(around["is_masked"]).tolist() == [*range(250 - 24, 250 + 13), *range(750 - 24, 750 + 13)]
 
 
@@ -97,7 +97,7 @@ def test_the_depth_of_a_repeat_is_taken_as_far_as_its_multireads_run():
     bases[6010:6200] = bases[20_000:] = 4  # a gap, and the contig's end
     has_room = np.array([bases[start] != 4 and bases[start + 100] != 4 for start in range(100, 20_100, 20)])
     window = window_of(bases, generator)
-    around, _ = surroundings(TilePart(None, window, shared, slice(0)))
+    around, _ = surroundings(TilePart(None, window, None, shared, slice(0)))
     starts = window.starts[:1000] + shared
     assert around["is_unique"].tolist() == (5 * sums_around(shared, 7) <= sums_around(starts, 7)).tolist()
     in_repeat = 5 * sums_around(shared, 3) > sums_around(starts, 3)

@@ -86,6 +86,17 @@ def test_a_variant_in_unique_reads_decides(repeat):
     assert is_sure_of("one", placed["plain"])
 
 
+@pytest.mark.parametrize(("with_own_allele", "is_placed"), [(12, True), (3, False), (0, False)])
+def test_a_base_of_the_reference_decides_only_if_its_share_of_the_reads_show_it(repeat, with_own_allele, is_placed):
+    genome = repeat.bench.genome
+    site = genome["one"].index("A", 2300) - 2000
+    genome["one2"] = genome["one2"][: 3000 + site] + "G" + genome["one2"][3001 + site :]
+    repeat.bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in genome.items()))
+    for number in range(24):
+        repeat.add_multiread(f"m{number}", site - number, never, {site: "G" if number < with_own_allele else "A"})
+    assert is_sure_of("one", repeat.placed()["m23"]) == is_placed
+
+
 @pytest.mark.parametrize("masked", ["A", "C"])
 def test_masked_bases_are_no_evidence_for_either_copy(repeat, masked):
     for contig in COPIES:

@@ -93,7 +93,10 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
     for each in candidates:
         calls = enumerate(each["calls"], each["position"])
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
-        expected = [chain.fixed_score(each), chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
+        each["tile"] = each["contig"], each["position"] // tiles.TILE_BASES
+    for each in candidates:
+        fixed = chain.fixed_score(each, [other for other in candidates if other["tile"] == each["tile"]])
+        expected = [fixed, chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
         expected += [chain.like_place(each), chain.like_genome(each)]
         expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
         assert found[each["serial"]] == pytest.approx([*expected, *chain.means(each)], abs=1e-3)
