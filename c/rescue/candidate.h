@@ -12,6 +12,10 @@
 /* Of a set of stretches.h: enough to tell those of 4 Gb apart. */
 #define MS_STRETCH_SET_BYTES 4194304
 
+/* A bit of `fragment`, for a pair that the aligner placed by a base or two. Its first candidate is the aligner's. A
+ * scorer that rules out all of them leaves the pair as it is. */
+#define MS_NEAR_TIE 2
+
 /* The struct is followed by first_length + second_length calls, one for each reference base, and by padding up to a
  * multiple of 8 bytes. A call is quality << 2 | base, with the base on the forward strand and a quality of 2 to 63
  * (30 where QUAL is missing); or 0 for a deletion or an N. Where mates overlap they make one run of calls: two that

@@ -56,14 +56,16 @@ int ms_choose_places(const ms_placing_rules *rules, ms_placing_tally *tally, ms_
             if (found.best < 0) outcome = MS_LEFT_NO_EVIDENCE;
             else if (found.posterior >= rules->min_posterior && found.lead >= rules->min_lead) outcome = MS_PLACED;
         }
-        if (outcome == MS_PLACED || listed->is_realigned) {
+        int is_doubted = listed->is_near_tie && found.best >= 0;
+        if (outcome == MS_PLACED || listed->is_realigned || is_doubted) {
             if (ms_remaining(choices) < (int64_t)sizeof(ms_choice)) return MS_BUFFER_FULL;
             if (ms_append(dropped, (const uint8_t *)extents, (const uint8_t *)stretches) < 0) return MS_BUFFER_FULL;
             ms_choice *choice = (ms_choice *)ms_new_item(choices, listed->item.key, sizeof *choice, 0);
             choice->place = outcome == MS_PLACED ? found.best : -1;
             choice->posterior = found.posterior;
         }
-        tally->outcomes[outcome] += listed->multireads;
+        if (is_doubted) tally->doubted += listed->multireads;
+        if (is_doubted || !listed->is_near_tie) tally->outcomes[outcome] += listed->multireads;
         scores->used += score_bytes;
         fragments->used += listed->item.size;
     }

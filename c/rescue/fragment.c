@@ -13,7 +13,7 @@ static void clear(ms_fragment *fragment) {
         end->extra_edits = 0;
     }
     fragment->is_realigned = fragment->name_shared = fragment->multireads = fragment->repeated_reads = 0;
-    fragment->place_count = fragment->missing = fragment->cigars_used = 0;
+    fragment->is_near_tie = fragment->place_count = fragment->missing = fragment->cigars_used = 0;
     fragment->molecules[0].place = fragment->molecules[1].place = (ms_placement){0};
 }
 
@@ -187,9 +187,10 @@ static int is_named_as_mate(const ms_fragment *fragment, const ms_record *mate) 
     return 0;
 }
 
-/* Add the records that have this note. */
+/* Add the records that have this note. Beside a multiread, a near tie is like any other read with one place. */
 static int add_members(ms_fragment *fragment, const uint8_t *start, const uint8_t *end, uint32_t note,
                        int is_repeated) {
+    int must_be_mate = note == MS_POSSIBLE_MATE || (note == MS_OF_NEAR_TIE && !fragment->is_near_tie);
     for (const ms_item *item; start < end; start += item->size) {
         item = (const ms_item *)start;
         if (item->note != note) continue;
@@ -198,7 +199,7 @@ static int add_members(ms_fragment *fragment, const uint8_t *start, const uint8_
         int status = ms_record_parse(fragment->faulty_record, start + item->size, &member.record);
         if (status < 0) return status;
         if (is_repeated) fragment->repeated_reads += ms_is_primary(&member.record);
-        else if (note != MS_POSSIBLE_MATE || is_named_as_mate(fragment, &member.record))
+        else if (!must_be_mate || is_named_as_mate(fragment, &member.record))
             status = add_member(fragment, member, note);
         if (status < 0) return status;
     }
@@ -215,12 +216,35 @@ static int has_primary_elsewhere(const ms_fragment *fragment, const uint8_t *sta
     return 0;
 }
 
+/* A pair is a near tie if both of its mates are. */
+static int add_near_ties(ms_fragment *fragment, const uint8_t *start, const uint8_t *end) {
+    ms_end *ends = fragment->ends;
+    fragment->is_near_tie = !ends[0].member_count && !ends[1].member_count;
+    int status = add_members(fragment, start, end, MS_OF_NEAR_TIE, 0);
+    fragment->is_near_tie &= ends[0].primary && ends[1].primary;
+    if (fragment->is_near_tie) ends[0].ambiguous = ends[1].ambiguous = 1;
+    return status;
+}
+
+static int put_aligners_place_first(ms_fragment *fragment) {
+    ms_placement *first = fragment->places;
+    for (ms_placement *place = first; place < first + fragment->place_count; place++) {
+        if (!place->hits[0]->own || !place->hits[1]->own) continue;
+        ms_placement own = *place;
+        *place = *first;
+        *first = own;
+        return MS_GO_ON;
+    }
+    return MS_LEFT_MATES_APART;
+}
+
 int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const uint8_t *start, const uint8_t *end) {
     clear(fragment);
     /* The sort is stable, so the stream's items come first. A realigned read that it has already is no further read. */
     int name_in_stream = ((const ms_item *)start)->note != MS_REALIGNED;
     int status = add_members(fragment, start, end, MS_OF_MULTIREAD, 0);
     if (status == MS_GO_ON) status = add_members(fragment, start, end, MS_POSSIBLE_MATE, 0);
+    if (status == MS_GO_ON) status = add_near_ties(fragment, start, end);
     if (status == MS_GO_ON) status = add_members(fragment, start, end, MS_REALIGNED, name_in_stream);
     if (status < 0) return status;
     ms_end *ends = fragment->ends;
@@ -237,5 +261,5 @@ int ms_fragment_load(ms_fragment *fragment, const ms_placing_rules *rules, const
     if ((status = find_places(fragment, rules)) != MS_GO_ON) return status;
     if (!fragment->place_count) return ends[0].lost || ends[1].lost ? MS_LEFT_CUT_LIST : MS_LEFT_MATES_APART;
     fragment->missing = ms_count_missing(fragment, rules);
-    return MS_GO_ON;
+    return fragment->is_near_tie ? put_aligners_place_first(fragment) : MS_GO_ON;
 }

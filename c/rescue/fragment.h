@@ -59,6 +59,7 @@ typedef struct {
 struct ms_fragment {
     ms_end ends[2];
     int is_realigned, name_shared;
+    int is_near_tie;    /* a pair that the aligner barely placed. Its first place is the aligner's */
     int multireads;     /* its ambiguous ends */
     int repeated_reads; /* realigned, with a name that the stream has */
     ms_placement places[MS_MAX_PLACES];
@@ -73,7 +74,8 @@ struct ms_fragment {
  * and then its stretches as uint32_t. Either is left out where it cannot matter. */
 typedef struct {
     ms_item item;
-    uint16_t places, missing, record_count, stretch_count, multireads, is_scored, is_realigned, has_adapter;
+    uint16_t places, missing, record_count, stretch_count, multireads;
+    uint8_t is_scored, is_realigned, is_near_tie, has_adapter;
 } ms_listed;
 
 static inline int64_t ms_listed_bytes(int records, int stretches) {
@@ -83,7 +85,7 @@ static inline int64_t ms_listed_bytes(int records, int stretches) {
 /* A fragment that gets new records, under the key of its name. */
 typedef struct {
     ms_item item;
-    int64_t place; /* its number among the fragment's, or -1 for a realigned fragment that is left */
+    int64_t place; /* its number among the fragment's, or -1 for a realigned fragment or a near tie that is left */
     double posterior;
 } ms_choice;
 
@@ -114,6 +116,9 @@ int64_t ms_candidate_bytes(const ms_placement *place); /* if it is not binned */
 
 /* Write the records of a fragment at one place. */
 int ms_write_placed(const ms_fragment *fragment, const ms_placement *place, double posterior, ms_buffer *out);
+
+/* Write the records of a near tie as they were, but as multireads. */
+int ms_write_doubted(const ms_fragment *fragment, ms_buffer *out);
 
 /* Write the records of a realigned fragment that stays ambiguous, at one of the `ties` places that align best. */
 int ms_write_left(const ms_fragment *fragment, const ms_placement *place, int ties, ms_buffer *out);

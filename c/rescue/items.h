@@ -62,7 +62,7 @@ void ms_bin_calls(const uint8_t *calls, int64_t count, uint8_t *binned);
 /* An item keyed by name has one of these notes. The first two are for the first and second mate of
  * a read with one place or none, and hold nothing; the others hold a record.
  * MS_OF_MULTIREAD is for secondary records too, and MS_POSSIBLE_MATE for a read with one place or none. */
-enum { MS_NAME_OF_FIRST, MS_NAME_OF_SECOND, MS_OF_MULTIREAD, MS_POSSIBLE_MATE, MS_REALIGNED };
+enum { MS_NAME_OF_FIRST, MS_NAME_OF_SECOND, MS_OF_MULTIREAD, MS_OF_NEAR_TIE, MS_POSSIBLE_MATE, MS_REALIGNED };
 
 typedef struct {
     ms_item item;

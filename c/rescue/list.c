@@ -66,7 +66,7 @@ static int write_scored(const ms_fragment *fragment, int is_binned, const ms_pla
     for (int i = 0; i < fragment->place_count; i++) {
         ms_candidate *candidate = ms_write_candidate(&fragment->places[i], is_binned, out);
         if (!candidate) return MS_BUFFER_FULL;
-        candidate->fragment = (uint32_t)tally->fragments % 2;
+        candidate->fragment = (uint32_t)tally->fragments % 2 | (fragment->is_near_tie ? MS_NEAR_TIE : 0);
         candidate->serial = tally->scored + i;
         describe_read(fragment, candidate);
     }
@@ -115,9 +115,10 @@ static int write_listed(const ms_fragment *fragment, const ms_placing_rules *rul
                           .record_count = (uint16_t)records,
                           .stretch_count = (uint16_t)stretches,
                           .multireads = (uint16_t)fragment->multireads,
-                          .is_scored = (uint16_t)is_scored,
-                          .is_realigned = (uint16_t)fragment->is_realigned,
-                          .has_adapter = (uint16_t)is_into_adapter};
+                          .is_scored = (uint8_t)is_scored,
+                          .is_realigned = (uint8_t)fragment->is_realigned,
+                          .is_near_tie = (uint8_t)fragment->is_near_tie,
+                          .has_adapter = (uint8_t)is_into_adapter};
     ms_item *extent = (ms_item *)(listed + 1);
     for (const ms_end *end = ends; records && end < ends + 2; end++)
         for (int i = 0; i < end->member_count; i++) *extent++ = extent_of(&end->members[i]);
@@ -174,7 +175,7 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
             return status;
         }
         ms_mark_crowded(fragment, rules);
-        if (status != MS_GO_ON) tally->outcomes[status] += fragment->multireads;
+        if (status != MS_GO_ON && !fragment->is_near_tie) tally->outcomes[status] += fragment->multireads;
         for (const ms_end *read = fragment->ends; read < fragment->ends + 2; read++)
             tally->without_primary += read->ambiguous && !read->primary;
         tally->repeated_reads += fragment->repeated_reads;

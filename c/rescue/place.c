@@ -18,6 +18,7 @@ static int add_left_read(const ms_fragment *fragment, uint64_t seed, ms_buffer *
 static int add_records(const ms_fragment *fragment, const ms_choice *choice, ms_placing_tally *tally,
                        ms_buffer *added) {
     if (choice->place < 0 && fragment->is_realigned) return add_left_read(fragment, choice->item.key, added);
+    if (choice->place < 0 && fragment->is_near_tie) return ms_write_doubted(fragment, added);
     if (choice->place < 0 || choice->place >= fragment->place_count) return MS_BAD_ARGUMENT;
     const ms_placement *place = &fragment->places[choice->place];
     if (ms_write_placed(fragment, place, choice->posterior, added) < 0) return MS_BUFFER_FULL;

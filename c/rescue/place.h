@@ -66,6 +66,7 @@ typedef struct {
     int64_t without_primary; /* multireads with no primary record in the stream */
     int64_t repeated_reads;  /* realigned, and ignored since the stream has their names */
     int64_t moved;           /* placed elsewhere than at their primary record */
+    int64_t doubted;         /* near ties that are among the outcomes, since their place did not hold */
     int64_t candidates;
     int64_t fragments, scored; /* those that are to be scored, and their candidates */
     const uint8_t *faulty_record;
@@ -90,8 +91,8 @@ int ms_list_candidates(const ms_placing_rules *rules, ms_placing_tally *tally, m
 int ms_join_listing(ms_placing_tally *whole, const ms_placing_tally *part, ms_buffer *candidates);
 
 /* `scores` holds a float for each scored candidate of the listed fragments, and it returns when either runs out. For
- * each fragment that is placed, write a choice and the extents of its old records. A realigned one gets a choice
- * even if it is left. */
+ * each fragment that is placed, write a choice and the extents of its old records. A realigned one or a doubted near
+ * tie gets a choice even if it is left. */
 int ms_choose_places(const ms_placing_rules *rules, ms_placing_tally *tally, ms_buffer *scores, ms_buffer *listed,
                      ms_buffer *choices, ms_buffer *dropped);
 

@@ -17,7 +17,8 @@ typedef struct {
     const ms_hit *hit;       /* NULL if it is unmapped */
     const ms_hit *mate;      /* NULL if there is none, or it is unmapped */
     int strand, mapq, mate_mapq;
-    int is_left; /* it stays ambiguous */
+    int is_chosen; /* among its places, so it loses the list of them */
+    int is_left;   /* it stays ambiguous */
 } draft;
 
 static uint8_t *put_integer_tag(uint8_t *out, const char name[2], int32_t value) {
@@ -88,9 +89,9 @@ static uint8_t *copy_tags(uint8_t *out, const draft *new, const ms_member *from,
     ms_tag tag;
     for (const uint8_t *cursor = from->record.tags; ms_tag_next(&cursor, from->record.end, &tag) > 0;) {
         if (moved && describes_alignment(&tag)) continue;
-        if (new->end->ambiguous && is_among(&tag, "XAHICCCPrprn")) continue;
+        if (new->is_chosen && is_among(&tag, "XAHICCCPrprn")) continue;
         if (!add_name(written, tag.start) || (new->is_left && ms_tag_is(&tag, "NH"))) continue;
-        if (new->end->ambiguous && ms_tag_is(&tag, "NH") && ms_tag_width((uint8_t)tag.type)) {
+        if (new->is_chosen && ms_tag_is(&tag, "NH") && ms_tag_width((uint8_t)tag.type)) {
             out = put_integer_tag(out, "NH", 1);
         } else if (new->mate && ms_tag_is(&tag, "MQ") && ms_tag_width((uint8_t)tag.type)) {
             out = put_integer_tag(out, "MQ", new->mate_mapq);
@@ -99,7 +100,7 @@ static uint8_t *copy_tags(uint8_t *out, const draft *new, const ms_member *from,
         } else {
             uint8_t *value = out + 3;
             out = ms_put_bytes(out, tag.start, 3 + tag.size);
-            if (new->end->ambiguous && is_strand_tag(&tag)) set_strand(&tag, value, new->strand);
+            if (new->is_chosen && is_strand_tag(&tag)) set_strand(&tag, value, new->strand);
             /* Bismark's extractor heeds neither MAPQ nor NH, so it must find no call. */
             if (new->is_left && ms_tag_is(&tag, "XM") && tag.type == 'Z') memset(value, '.', tag.size - 1);
             if (moved && ms_tag_is(&tag, "OQ") && tag.type == 'Z' && new->hit->reverse != ms_is_reverse(from))
@@ -175,7 +176,7 @@ static int write_record(const draft *new, float posterior, int places, ms_buffer
     out = copy_tags(out, new, new->source, &written);
     if (primary) out = copy_tags(out, new, primary, &written);
     if (new->is_left) out = put_integer_tag(out, "NH", places);
-    else if (new->end->ambiguous) out = put_integer_tag(ms_put_tag(out, "rp", 'f', &posterior, 4), "rn", places);
+    else if (new->is_chosen) out = put_integer_tag(ms_put_tag(out, "rp", 'f', &posterior, 4), "rn", places);
     finish_record(start, out, new);
 
     int64_t size = ms_padded(out - ms_cursor(items));
@@ -195,8 +196,17 @@ int ms_write_placed(const ms_fragment *fragment, const ms_placement *place, doub
         const ms_end *end = &fragment->ends[i];
         const ms_hit *hit = place->hits[i];
         const ms_member *source = hit && hit->own ? hit->own : end->primary;
-        draft new = {end, source, hit, place->hits[!i], place->strand, mapqs[i], mapqs[!i], 0};
+        draft new = {end, source, hit, place->hits[!i], place->strand, mapqs[i], mapqs[!i], end->ambiguous, 0};
         if (source && write_record(&new, (float)posterior, fragment->place_count, out) < 0) return MS_BUFFER_FULL;
+    }
+    return MS_OK;
+}
+
+int ms_write_doubted(const ms_fragment *fragment, ms_buffer *out) {
+    const ms_hit *const *hits = fragment->places->hits;
+    for (int i = 0; i < 2; i++) {
+        draft new = {&fragment->ends[i], hits[i]->own, hits[i], hits[!i], .mapq = 0, .mate_mapq = 0};
+        if (write_record(&new, 0, 0, out) < 0) return MS_BUFFER_FULL;
     }
     return MS_OK;
 }
@@ -205,7 +215,7 @@ int ms_write_left(const ms_fragment *fragment, const ms_placement *place, int ti
     for (int i = 0; i < 2; i++) {
         const ms_hit *hit = place->hits[i];
         if (!hit) continue;
-        draft new = {&fragment->ends[i], hit->own, hit, place->hits[!i], place->strand, .is_left = 1};
+        draft new = {&fragment->ends[i], hit->own, hit, place->hits[!i], place->strand, .is_chosen = 1, .is_left = 1};
         if (write_record(&new, 0, ties, out) < 0) return MS_BUFFER_FULL;
     }
     return MS_OK;

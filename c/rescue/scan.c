@@ -42,6 +42,21 @@ static int may_be_multiread(const ms_scanner *scanner, const ms_record *record, 
     return (record->mapq < scanner->unique_mapq && !is_by_bismark) || tags->stated_places > 1;
 }
 
+/* bwa gives a pair about MAPQ 18 for each base by which it beats the next place, where a single read gets 5. In another
+ * accession than the reference, one or two such bases often mislead. A mate in unique sequence gives 40 or more. */
+static int is_near_tie(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
+    enum { CLEAR_MAPQ = 40 };
+    int is_listed = tags->other_places && tags->evidence.source == MS_BY_YD && !tags->is_rescued;
+    return scanner->checks_near_ties && is_listed && record->mapq < CLEAR_MAPQ && record->flag & MS_FLAG_PROPER_PAIR &&
+           ms_is_primary(record);
+}
+
+/* The note of its item, if it has one. */
+static uint32_t note_of(const ms_scanner *scanner, const ms_record *record, const ms_read_tags *tags) {
+    if (may_be_multiread(scanner, record, tags)) return MS_OF_MULTIREAD;
+    return is_near_tie(scanner, record, tags) ? MS_OF_NEAR_TIE : MS_POSSIBLE_MATE;
+}
+
 enum {
     WHOLE_SAMPLE = 4096, /* the first untagged reads are all looked at, and then one in SAMPLE_STEP */
     SAMPLE_STEP = 32,
@@ -153,9 +168,10 @@ int ms_scan_records(ms_scanner *scanner, ms_buffer *records, ms_buffer *by_name)
         int status = read_next(records, &record, &tags);
         if (status < 0) return status;
         if (scanner->has_bismark && ms_is_raw_bowtie2(&tags)) return MS_RESCUE_CONVERTED_READS;
-        if (may_be_multiread(scanner, &record, &tags)) {
-            uint64_t key = name_key(scanner, &record, &tags);
-            status = put_record(by_name, key, MS_OF_MULTIREAD, scanner->offset, record.start);
+        uint32_t note = note_of(scanner, &record, &tags);
+        if (note != MS_POSSIBLE_MATE) {
+            status = put_record(by_name, name_key(scanner, &record, &tags), note, scanner->offset, record.start);
+            if (status == MS_OK && note == MS_OF_NEAR_TIE) note_unique_read(scanner, &record, &tags);
         } else if (ms_is_primary(&record)) {
             status = take_other_read(scanner, &record, &tags, by_name);
         }
@@ -176,9 +192,8 @@ static int put_all(const ms_scanner *scanner, ms_buffer *records, int is_realign
         ms_read_tags tags;
         int status = read_next(records, &record, &tags);
         if (status < 0) return status;
-        uint32_t note = may_be_multiread(scanner, &record, &tags) ? MS_OF_MULTIREAD : MS_POSSIBLE_MATE;
-        uint64_t key = name_key(scanner, &record, &tags);
-        if (put_record(by_name, key, is_realigned ? MS_REALIGNED : note, -1, record.start) < 0) return MS_BUFFER_FULL;
+        uint32_t note = is_realigned ? MS_REALIGNED : note_of(scanner, &record, &tags);
+        if (put_record(by_name, name_key(scanner, &record, &tags), note, -1, record.start) < 0) return MS_BUFFER_FULL;
         records->used = record.end - records->data;
     }
     return MS_OK;
@@ -197,7 +212,7 @@ int ms_judge_evidence(const ms_scanner *scanner, const ms_record *record, ms_evi
     if (ms_barring_flags(record->flag) || !record->cigar_count) return MS_OK;
     ms_read_tags tags;
     int status = ms_decode_tags(record, &tags);
-    if (status < 0 || tags.is_rescued || may_be_multiread(scanner, record, &tags)) return status;
+    if (status < 0 || tags.is_rescued || note_of(scanner, record, &tags) != MS_POSSIBLE_MATE) return status;
     /* Only the reference could say what the bases of these are. */
     if (!ms_spells_out_bases(record) || ms_may_be_unreversed(record, &tags)) return MS_OK;
     int runs_leftward = ms_runs_leftward(record, &tags);

@@ -21,10 +21,11 @@ typedef struct {
     const uint8_t *record; /* NULL for none */
 } ms_waiting_mate;
 
-/* Zero it, then set the first six fields. */
+/* Zero it, then set the first seven fields. */
 typedef struct {
     int32_t unique_mapq; /* a lower MAPQ marks a multiread */
     uint8_t has_bismark; /* among the header's aligners */
+    uint8_t checks_near_ties;
     uint8_t list_names; /* with realigned reads, every name is needed so that no read is added twice */
     int32_t library;    /* gives the strand of evidence with no tag */
     int32_t contig_count;

@@ -27,6 +27,11 @@ class RescueOptions(Options):
         least=0,
         most=1,
     )
+    check_near_ties: bool = option(
+        True,
+        "keep bwa's MAPQ for a pair that it placed by a base or two, even if the sample speaks against those bases",
+        flag="--trust-mapq",
+    )
     cutoff: float = option(
         0.2, "place a read if its best log10 score leads the second by S", "S", group=BAM_ABS_GROUP, least=0
     )

@@ -84,7 +84,9 @@ def rescue_reads(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
     stream = RecordStream(alignments, runs, runtime)
-    by_name = stream.read(realigned, options.library, with_differences=method.needs_differences)
+    by_name = stream.read(
+        realigned, options.library, with_differences=method.needs_differences, checks_near_ties=method.checks_near_ties
+    )
     placer = Placer(alignments, read_limits(runs, alignments.header.read_groups()), stream, method, runtime)
     candidates = placer.list_candidates(by_name)
 
@@ -111,7 +113,8 @@ def rescue_reads(
         tally.unaligned_reads = stream.scanner.unaligned_reads
         tally.lacks_unaligned = realigned is not None or any(run.omits_unaligned for run in runs)
         tally.reads = stream.scanner.reads + placer.tally.without_primary
-        tally.unique_reads, tally.repeated_reads = stream.scanner.unique_reads, placer.tally.repeated_reads
+        tally.doubted, tally.repeated_reads = placer.tally.doubted, placer.tally.repeated_reads
+        tally.unique_reads = stream.scanner.unique_reads - tally.doubted
         tally.placed, tally.moved = placer.tally.outcomes[lib.MS_PLACED], placer.tally.moved
         tally.left = {name: placer.tally.outcomes[code] for code, name, _ in REASONS}
     with runtime.progress("writing") as advance:
@@ -130,6 +133,7 @@ def scoring_method(options: RescueOptions) -> ScoringMethod:
             gives_posteriors=True,
             needs_differences=True,
             bins_qualities=True,
+            checks_near_ties=options.check_near_ties,
         ),
         "bam-abs": ScoringMethod(partial(bam_abs.score, options=options), 0, options.cutoff * math.log(10)),
     }

@@ -81,3 +81,4 @@ class ScoringMethod(NamedTuple):
     gives_posteriors: bool = False  # in place of likelihoods; those of a read may add up to less than 1
     needs_differences: bool = False
     bins_qualities: bool = False  # which halves the candidates' calls: see ms_load_calls
+    checks_near_ties: bool = False  # see MS_NEAR_TIE

@@ -38,10 +38,12 @@ class RecordStream:
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.differences = Differences(self.scanner, alignments.fetch, runtime)
 
-    def read(self, realigned: Iterable[Bytes] | None, library: str | None, *, with_differences: bool) -> Sorter:
+    def read(
+        self, realigned: Iterable[Bytes] | None, library: str | None, *, with_differences: bool, checks_near_ties: bool
+    ) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
         by_name, scanner = Sorter(self._runtime), self.scanner
-        scanner.list_names = realigned is not None
+        scanner.list_names, scanner.checks_near_ties = realigned is not None, checks_near_ties
         scanner.library = assumed = library_code(library)
         batches = self._replay.kept(self._scanned(by_name, self._alignments.batches()))
         if with_differences:

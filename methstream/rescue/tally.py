@@ -36,6 +36,7 @@ class RescueTally:
     unaligned_reads: int = 0
     lacks_unaligned: bool = False  # an aligner of the input leaves such reads out
     repeated_reads: int = 0  # of --ambiguous, which the input has already; they count nowhere else
+    doubted: int = 0  # multireads that the aligner took for unique
     candidates: int = 0
     placed: int = 0
     moved: int = 0  # placed elsewhere than the aligner's primary record was
@@ -57,6 +58,7 @@ class RescueTally:
             "multireads": self.multireads,
             "unaligned_reads": self.unaligned_reads,
             "repeated_reads": self.repeated_reads,
+            "doubted": self.doubted,
             "candidates": self.candidates,
             "placed": self.placed,
             "moved": self.moved,
@@ -71,6 +73,8 @@ class RescueTally:
         lines = [f"{self.reads:,} reads: {self.unique_reads:,} with one place, {self.multireads:,} multireads"]
         if self.unaligned_reads:
             lines[0] += f", {self.unaligned_reads:,} unaligned"
+        if self.doubted:
+            lines.append(f"{self.doubted:,} of the multireads owed their MAPQ to bases that the sample may lack")
         if self.multireads:
             moved = f", {self.moved:,} of them away from the aligner's pick" if self.moved else ""
             lines.append(f"placed {self.placed:,} ({self.placed / self.multireads:.1%} of the multireads){moved}")

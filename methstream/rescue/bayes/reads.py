@@ -20,7 +20,7 @@ SCORED_PLACE = np.dtype(
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
         ("starts", np.float16),  # of the other fragments around the place
-        ("read", np.uint8),  # changes from one read to the next
+        ("read", np.uint8),  # changes from one read to the next, and has MS_NEAR_TIE
         ("repeat_starts", np.uint8),  # an index of _STARTS_BY_STEP, or 0 if the read's list lacks some places
     ]
 )
@@ -33,6 +33,7 @@ EVIDENCE_WEIGHT = 0.85
 _ALIKE_SHARE = 0.5
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
 _NEAR_TIE_ODDS = 2.0
+_NEAR_TIE_HOLDS = 0.8  # where its deciding bases say nothing, the aligner's place has about a half at most
 _ROUNDING = 1e-4  # more than a posterior gains from being stored in single precision
 _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still picks it
 # A read shows that no place suits it only if unique reads show what each place is like.
@@ -78,6 +79,17 @@ class MultireadBatch:
 
     def known_mixedness(self) -> NDArray[np.float16]:
         return self.places["mixedness"][self._is_known]
+
+    def is_confirmed(self) -> NDArray[np.bool_]:
+        """For each place, whether its read is a near tie that the aligner's place wins by its sequence.
+
+        To keep or doubt reads by their methylation would bias the level of a copy.
+        """
+        is_confirmed = self.places["read"][self._starts] & lib.MS_NEAR_TIE > 0
+        if is_confirmed.any():
+            scores = EVIDENCE_WEIGHT * (self.places["score"] - self.places["support"])
+            is_confirmed &= scores[self._starts] - np.logaddexp.reduceat(scores, self._starts) > np.log(_NEAR_TIE_HOLDS)
+        return np.repeat(is_confirmed, self.sizes)
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
         """The logs before `log_posteriors` takes from the lead, and for each place whether its read's reach `least`."""

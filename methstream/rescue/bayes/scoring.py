@@ -102,6 +102,8 @@ def score(inputs: ScoringInput) -> Scores:
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
+        is_confirmed = reads.is_confirmed()
+        scores[is_confirmed], is_hopeful[is_confirmed] = -np.inf, False
         if is_hopeful.any():
             hopeful = reads.subset(is_hopeful)
             scores[is_hopeful] = hopeful.log_posteriors(unlisted.chance_listed(hopeful), hidden)

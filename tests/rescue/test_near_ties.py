@@ -1,0 +1,79 @@
+"""Pairs that bwa placed by one base, in a repeat with two copies."""
+
+import pytest
+
+COPIES = {"one": 2000, "one2": 3000}  # where the repeat starts
+LENGTH, SITE, READ = 400, 200, 50
+ALLELES = {"one": "A", "one2": "T"}
+
+
+@pytest.fixture(autouse=True)
+def repeat(bench):
+    bases = bench.genome["one"][2000 : 2000 + LENGTH]
+    for contig, start in COPIES.items():
+        copy = bases[:SITE] + ALLELES[contig] + bases[SITE + 1 :]
+        bench.genome[contig] = bench.genome[contig][:start] + copy + bench.genome[contig][start + LENGTH :]
+    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+
+
+def pairs(bench, contig, offsets, mapqs=(18, 18), tags="YD:Z:f"):
+    """Their first mates lie over the site, and have the allele of `contig`."""
+    (other,) = set(COPIES) - {contig}
+    for offset in offsets:
+        for mate, (flag, sign) in enumerate(((99, "+"), (147, "-"))):
+            own, mates = (COPIES[contig] + offset + 100 * second for second in (mate, 1 - mate))
+            bases = bench.genome[contig][own : own + READ].replace("C", "T")
+            listed = f"XA:Z:f{other},{sign}{own - COPIES[contig] + COPIES[other] + 1},{READ}M,{1 - mate};"
+            place = f"{contig} {own + 1} {mapqs[mate]} {READ}M = {mates + 1} {150 - 300 * mate}"
+            yield f"{contig}-{offset} {flag} {place} {bases} {'I' * READ} NM:i:0 MQ:i:{mapqs[1 - mate]} {tags} {listed}"
+
+
+OVER_SITE = range(SITE - 40, SITE, 2)
+
+
+def test_they_stay_if_the_sample_has_both_alleles(bench, runtime):
+    outcome = bench.run([*pairs(bench, "one", OVER_SITE), *pairs(bench, "one2", OVER_SITE)], runtime=runtime)
+    assert outcome.unchanged and len(outcome.candidates) == 80
+    assert (outcome.tally.unique_reads, outcome.tally.multireads, outcome.tally.doubted) == (80, 0, 0)
+
+
+@pytest.mark.parametrize("contig", COPIES)
+def test_they_lose_only_their_mapq_if_no_read_has_the_other_allele(bench, runtime, contig):
+    outcome = bench.run([*pairs(bench, contig, OVER_SITE)], runtime=runtime)
+    expected = bench.parse(pairs(bench, contig, OVER_SITE, mapqs=(0, 0)))
+    assert sorted(record.to_string() for record in outcome.records) == sorted(read.to_string() for read in expected)
+    assert (outcome.tally.reads, outcome.tally.unique_reads, outcome.tally.doubted) == (40, 0, 40)
+    assert outcome.left() == {"uncertain": 40}
+
+
+def test_a_doubted_pair_can_be_placed_at_the_other_copy(bench):
+    outcome = bench.run([*pairs(bench, "one2", [SITE - 10])], {COPIES["one"] + SITE - 9: 0})
+    assert [(record.reference_name, record.has_tag("rp")) for record in outcome.records] == [("one", True)] * 2
+    assert (outcome.tally.doubted, outcome.tally.placed, outcome.tally.moved) == (2, 2, 2)
+
+
+def test_they_are_no_evidence_for_each_other(bench):
+    assert not bench.run([*pairs(bench, "one", OVER_SITE)]).evidence
+
+
+@pytest.mark.parametrize(
+    ("fields", "options"),
+    [
+        ({}, {"check_near_ties": False}),
+        ({}, {"method": "bam-abs"}),
+        ({"mapqs": (40, 40)}, {}),
+        ({"mapqs": (18, 40)}, {}),
+        ({"tags": "YD:Z:f rp:f:0.95"}, {}),
+        ({"tags": "YD:Z:f SA:Z:rDNA,1,+,20S30M,0,0;"}, {}),
+    ],
+    ids=["--trust-mapq", "bam-abs", "clear", "one clear mate", "placed earlier", "chimeric"],
+)
+def test_other_pairs_pass_through(bench, fields, options):
+    outcome = bench.run([*pairs(bench, "one", OVER_SITE, **fields)], **options)
+    assert outcome.unchanged and (outcome.tally.unique_reads, outcome.tally.multireads) == (40, 0)
+
+
+def test_one_beside_a_multiread_is_its_anchor(bench):
+    outcome = bench.run([*pairs(bench, "one2", [SITE - 10], mapqs=(18, 0))], min_posterior=0)
+    assert [record.has_tag("rp") for record in outcome.records] == [False, True] and outcome.records[0].mapq == 18
+    assert (outcome.tally.unique_reads, outcome.tally.placed, outcome.tally.doubted) == (1, 1, 0)
