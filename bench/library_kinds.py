@@ -27,6 +27,7 @@ KINDS = {
     "absent copies": _ONE_FAULT | {"absent_share": 0.6, "silent_share": 0.3},
     "tandem arrays": _ONE_FAULT | {"tandem_share": 1},
     "PCR duplicates": _ONE_FAULT | {"duplicate_share": 0.5},
+    "another accession": _ONE_FAULT | {"mutation_rate": 0.0025, "reference_mutation_rate": 0.0025, "tie_margin": 2},
     "realistic default": HARD_GENOME,
 }
 SURE = 0.9
