@@ -232,6 +232,17 @@ def test_multireads_inform_their_sample_and_are_kept(family):
     assert called["line1"].calls.level[in_repeat].mean() > called["line2"].calls.level[in_repeat].mean() + 0.1
 
 
+def test_multireads_show_that_a_sample_has_lost_what_its_relatives_keep(family):
+    truth, samples, *_ = family
+    is_lost, random = np.zeros(6000, bool), np.random.default_rng(2)
+    is_lost[LOST] = True
+    thin = library(samples["wild0"], truth["epiallele"], 3 * ~is_lost, random)
+    reads = (8 * is_lost).astype(np.uint32)
+    thin = replace(thin, multireads=Multireads(0 * reads, reads, (0.5 * is_lost).astype(np.float32)))
+    called = together({name: samples[name] for name in ("wild1", "wild2", "wild3")} | {"thin": thin})
+    assert called["thin"].calls.level[LOST].mean() < 0.1 < 0.8 < called["wild3"].calls.level[LOST].mean()
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -38,10 +38,12 @@ def methylome(
         calls, variances = np.array([sites.calls.level, sites.calls.posterior_meth]), np.zeros(2)
         if not networks:
             return sites, variances
+        multireads = sites.multireads.total.astype(np.float32) if sites.multireads else np.zeros(len(sites), np.float32)
         for part in cohort.blocks(sample, model, block, decoded):
             if network := networks.get(part.context_class):
                 alone = calls.take(part.rows, axis=1)
-                borrowed = borrow(part, network.chances(part.evidence), alone, model.non_conversion)
+                chances = network.chances(part.evidence)
+                borrowed = borrow(part, chances, alone, multireads[part.rows], model.non_conversion)
                 calls[:, part.rows] = borrowed.calls
                 variances += borrowed.variances
         level, methylated = calls.clip(0, 1)
