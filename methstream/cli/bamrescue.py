@@ -21,8 +21,9 @@ Each place that the aligner lists for a read, in XA or as a secondary record,
 is scored against the reference and the uniquely mapped reads there. A read or
 pair with a clear best place becomes one primary record there, with MAPQ from
 its posterior, rp:f the posterior and rn:i the number of candidates. Its other
-records are dropped. All other records pass through unchanged. An --ambiguous
-read that is not placed is written with MAPQ 0 and NH, for cgcount --multireads."""
+records are dropped. Other records pass through unchanged, but see --trust-mapq.
+An --ambiguous read that is not placed gets MAPQ 0 and NH, for cgcount
+--multireads."""
 
 _EXAMPLES = """\
   bwameth.py -Mh200 --reference ref.fa R1.fq R2.fq | samtools sort -u |

@@ -62,9 +62,8 @@ typedef struct {
 } ms_bayes_reaches;
 
 /* An N hides a site, and makes the aligner give the fragments over it to another copy, as unique. So a masked place's
- * methylation cannot be compared with that of the others. It counts as so mixed that a posterior of 1% there takes the
- * read's whole lead. */
-#define MS_BAYES_MASKED 100
+ * methylation cannot be compared with that of the others. It has this as its mixedness. */
+#define MS_BAYES_MASKED 255
 
 /* What lies around a bin. A repeat is a run of bins around which over a fifth of the starts are multireads. */
 typedef struct {
@@ -156,7 +155,7 @@ int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_multiread
 
 typedef struct {
     float weights[MS_BAYES_EXPLANATIONS][MS_BAYES_STATES];
-    float mixedness[MS_BAYES_STATES];
+    float mixedness[MS_BAYES_STATES], partialness[MS_BAYES_STATES];
     float diverged_mismatch, diverged_base; /* what each adds to the log odds of a diverged copy */
 } ms_bayes_mixture;
 
@@ -166,7 +165,8 @@ typedef struct {
 /* SCORED_PLACE of methstream/rescue/bayes/reads.py. Those of 16 bits are half-precision floats. */
 typedef struct {
     float score;
-    uint16_t patterns[MS_BAYES_PATTERNS], support, mixedness, diverged, depth, starts;
+    uint16_t patterns[MS_BAYES_PATTERNS], support, diverged, depth, starts;
+    uint8_t mixedness, partialness; /* in hundredths */
     uint8_t read;
     uint8_t repeat_starts; /* its log in steps, from 1; or 0 if the list is cut, and so its depth unknown */
 } ms_bayes_scored;

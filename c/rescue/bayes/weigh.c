@@ -12,7 +12,7 @@ typedef struct {
     float logs[MS_BAYES_EXPLANATIONS][BATCH], types[MS_BAYES_STATES][BATCH];
     float greatest[BATCH];                  /* of the logs */
     float like_genome[BATCH], mixed[BATCH]; /* likelihoods against that */
-    float mixedness[BATCH];
+    float mixedness[BATCH], partialness[BATCH];
 } batch;
 
 static void mix(const ms_bayes_mixture *mixture, batch *restrict some) {
@@ -28,13 +28,14 @@ static void mix(const ms_bayes_mixture *mixture, batch *restrict some) {
     }
     for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) EACH_PLACE likelihoods[i][p] = ms_single_exp(likelihoods[i][p]);
     EACH_PLACE some->like_genome[p] = likelihoods[MS_BAYES_LIKE_GENOME][p];
-    EACH_PLACE some->mixed[p] = some->mixedness[p] = 0;
+    EACH_PLACE some->mixed[p] = some->mixedness[p] = some->partialness[p] = 0;
     for (int type = 0; type < MS_BAYES_STATES; type++) {
         EACH_PLACE {
             float given_type = 0;
             for (int i = 0; i < MS_BAYES_EXPLANATIONS; i++) given_type += likelihoods[i][p] * mixture->weights[i][type];
             some->mixed[p] += some->types[type][p] * given_type;
             some->mixedness[p] += some->types[type][p] * mixture->mixedness[type];
+            some->partialness[p] += some->types[type][p] * mixture->partialness[type];
         }
     }
 }
@@ -44,13 +45,14 @@ static uint8_t in_steps(float starts) {
     return steps > UINT8_MAX ? UINT8_MAX : steps > 1 ? (uint8_t)steps : 1;
 }
 
+static uint8_t in_hundredths(float share) { return share > 0 ? (uint8_t)(100 * (share < 1 ? share : 1) + 0.5f) : 0; }
+
 static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *place, float methylation,
-                         float mixedness, const ms_bayes_around *around, ms_bayes_scored *restrict scored) {
+                         const ms_bayes_around *around, ms_bayes_scored *restrict scored) {
     scored->score = place->fixed + methylation;
     for (int i = 0; i < MS_BAYES_PATTERNS; i++)
         scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
     scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);
-    scored->mixedness = ms_to_half(around->is_masked ? MS_BAYES_MASKED : mixedness);
     scored->diverged =
         ms_to_half(place->mismatches * mixture->diverged_mismatch + place->bases * mixture->diverged_base);
     scored->depth = ms_to_half(around->is_masked ? 0 : place->depth);
@@ -76,7 +78,9 @@ static int weigh(const ms_bayes_mixture *mixture, const ms_bayes_around *around,
             /* Methylation often changes at a repeat's edge, so the flank alone has an even chance of saying nothing. */
             float likelihood = own->is_anchored ? some.mixed[p] : (some.mixed[p] + some.like_genome[p]) / 2;
             float methylation = some.greatest[p] + logf(likelihood);
-            write_scored(mixture, place, methylation, some.mixedness[p], own, &scored[first + p]);
+            write_scored(mixture, place, methylation, own, &scored[first + p]);
+            scored[first + p].mixedness = own->is_masked ? MS_BAYES_MASKED : in_hundredths(some.mixedness[p]);
+            scored[first + p].partialness = in_hundredths(some.partialness[p]);
         }
     }
     return MS_OK;

@@ -16,10 +16,11 @@ SCORED_PLACE = np.dtype(
         ("score", np.float32),  # the log likelihood of the read there
         ("patterns", np.float16, len(PATTERNS)),  # what that gains if the molecule follows each pattern
         ("support", np.float16),  # what it has gained from the methylation of the unique reads
-        ("mixedness", np.float16),
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
         ("starts", np.float16),  # of the other fragments around the place
+        ("mixedness", np.uint8),  # an index of _SHARES
+        ("partialness", np.uint8),  # likewise
         ("read", np.uint8),  # changes from one read to the next, and has MS_NEAR_TIE
         ("repeat_starts", np.uint8),  # an index of _STARTS_BY_STEP, or 0 if the read's list lacks some places
     ]
@@ -43,6 +44,8 @@ _PRIOR_PLACES = 50  # that are not mixed
 # The doubt grows evenly with the share of mixed copies, since any threshold would fall between some replicates.
 _MIXED_PER_SEEN = 2  # about half of the mixed copies show as such
 _MOST_HIDDEN_MIXEDNESS = 0.5
+# A masked place counts as so mixed that a posterior of 1% there takes the read's whole lead.
+_SHARES = np.append(np.arange(lib.MS_BAYES_MASKED) / 100, 100)
 _STARTS_BY_STEP = np.append(0, np.exp(np.arange(1, 256) / lib.MS_BAYES_STARTS_STEPS))
 
 
@@ -77,8 +80,8 @@ class MultireadBatch:
         """The reads whose lists are whole, and whose places unique reads all show."""
         return self.subset(self._over_read(np.logical_and, self._is_known))
 
-    def known_mixedness(self) -> NDArray[np.float16]:
-        return self.places["mixedness"][self._is_known]
+    def known_mixedness(self) -> Floats:
+        return _SHARES[self.places["mixedness"][self._is_known]]
 
     def is_confirmed(self) -> NDArray[np.bool_]:
         """For each place, whether its read is a near tie that the aligner's place wins by its sequence.
@@ -87,8 +90,7 @@ class MultireadBatch:
         """
         is_confirmed = self.places["read"][self._starts] & lib.MS_NEAR_TIE > 0
         if is_confirmed.any():
-            scores = EVIDENCE_WEIGHT * (self.places["score"] - self.places["support"])
-            is_confirmed &= scores[self._starts] - np.logaddexp.reduceat(scores, self._starts) > np.log(_NEAR_TIE_HOLDS)
+            is_confirmed &= self._by_sequence()[self._starts] > _NEAR_TIE_HOLDS
         return np.repeat(is_confirmed, self.sizes)
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:
@@ -98,10 +100,11 @@ class MultireadBatch:
             return np.log(posteriors), best >= least - _ROUNDING
 
     def log_posteriors(self, listed: Floats, hidden_if_bare: float = 0) -> Floats:
-        """Each read's best place loses part of its lead over an even share, for two reasons.
+        """Each read's best place loses part of its lead over an even share, for these reasons.
 
         The read is from a listed place only with the chance `listed`. And where a copy's molecules are of two kinds,
         only one kind can be told from the other copy's, so placing those would make the copy look like them alone.
+        Chance does the same to the molecules of a partly methylated copy, so there only their sequence counts.
 
         A read with one place, as a unique mate leaves it, has the chance `listed`: its mate may be misplaced too.
         At a masked place, it may well be.
@@ -110,7 +113,10 @@ class MultireadBatch:
         even, listed = np.repeat(1 / self.sizes, self.sizes), np.repeat(listed, self.sizes)
         lead = best * listed - even
         hidden = (hidden_if_bare / (1 + self.places["depth"].astype(np.float64))).clip(max=_MOST_HIDDEN_MIXEDNESS)
-        mixedness = hidden + (1 - hidden) * self.places["mixedness"]
+        mixedness = hidden + (1 - hidden) * _SHARES[self.places["mixedness"]]
+        partialness = self._over_read(np.add, posteriors * _SHARES[self.places["partialness"]])
+        by_sequence = self._over_read(np.maximum, self._by_sequence() * (posteriors == best)) * listed - even
+        lead = np.maximum(lead * (1 - partialness), np.minimum(lead, by_sequence))
         lead *= 1 - self._over_read(np.add, posteriors * mixedness).clip(max=1)
         kept = np.divide(lead, best - even, out=np.zeros_like(lead), where=(lead > 0) & (best > even))
         kept = kept.clip(_LEAST_KEPT, 1)
@@ -129,13 +135,19 @@ class MultireadBatch:
         lib.ms_bayes_compare_places(rules, places, len(places), pointer(posteriors), pointer(best))
         return posteriors, best
 
+    def _by_sequence(self) -> Floats:
+        """Each place's posterior without the methylation of the unique reads."""
+        scores = EVIDENCE_WEIGHT * (self.places["score"] - self.places["support"])
+        odds = np.exp(scores - self._over_read(np.maximum, scores), dtype=np.float64)
+        return odds / self._over_read(np.add, odds)
+
     def _over_read(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(operation.reduceat(values, self._starts), self.sizes)
 
 
-def hidden_mixedness(known: NDArray[np.float16]) -> float:
+def hidden_mixedness(known: Floats) -> float:
     """What the `known_mixedness` of a sample leads one to expect at a place that no unique read shows."""
-    mixed_share = known.sum(dtype=np.float64) / (len(known) + _PRIOR_PLACES)
+    mixed_share = known.sum() / (len(known) + _PRIOR_PLACES)
     return min(_MIXED_PER_SEEN * float(mixed_share), 1)
 
 

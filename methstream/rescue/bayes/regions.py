@@ -30,6 +30,8 @@ _ITERATIONS = 16  # of plain EM; a fixed number bounds the time, and the model n
 _PIECE_SITES = 1 << 16  # an E-step holds the messages of this many sites, which take 2 MB
 # No site speaks against a type by more than this, so one deep odd site, such as a variant, cannot end a region.
 _LEAST_EMISSION = 1e-4
+_PARTIAL_LEVELS = (0.5, 0.65)  # of a type's methylated CG sites
+_FAINT_LEVELS = (0.05, 0.15)  # of all its CG sites; below these, failed conversion could give them
 
 _DEPTHS = np.arange(lib.MS_BAYES_MAX_DEPTH + 1)[:, None]
 _GAPS = np.arange(lib.MS_BAYES_RESTART + 1)[:, None]
@@ -65,6 +67,12 @@ class RegionTypeModel:
     @property
     def cg_levels(self) -> Floats:
         return LEVELS @ self.mixtures[lib.MS_BAYES_CG]
+
+    @property
+    def partialness(self) -> Floats:
+        """For each type: 0 if its CG sites are nearly all or nothing, up to 1 if they are partly methylated."""
+        of_methylated = LEVELS**2 @ self.mixtures[lib.MS_BAYES_CG] / self.cg_levels
+        return np.interp(of_methylated, _PARTIAL_LEVELS, (1, 0)) * np.interp(self.cg_levels, _FAINT_LEVELS, (0, 1))
 
     def scoring_tables(self) -> dict[str, Floats]:
         """The fields of ms_bayes_model and of its records."""

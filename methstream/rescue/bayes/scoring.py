@@ -55,6 +55,7 @@ class PlaceScorer:
         self._mixture = ffi.new("ms_bayes_mixture *")
         self._mixture.weights = molecules.weights.T.tolist()
         self._mixture.mixedness = molecules.mixedness(regions.cg_levels).tolist()
+        self._mixture.partialness = regions.partialness.tolist()
         # Mismatches are Poisson, at the rate of the unique reads or at that and the divergence.
         mismatch_rate = max(places["mismatches"].sum() / max(places["bases"].sum(), 1), _LEAST_MISMATCH_RATE)
         self._mixture.diverged_mismatch = np.log1p(_DIVERGENCE / mismatch_rate)

@@ -1,5 +1,7 @@
 """Each kind of evidence alone, on a repeat with two copies."""
 
+import random
+
 import pytest
 
 COPIES = {"one": 2000, "one2": 3000}  # where the repeat starts
@@ -156,6 +158,18 @@ def test_methylation_places_no_read_at_a_copy_of_two_kinds_of_molecule(repeat, u
     placed = repeat.placed()
     assert placed["high"][0] == "one"
     assert [posterior > 0.9 for _, posterior in placed.values()] == [is_placed] * 2
+
+
+def test_methylation_places_no_read_at_a_partly_methylated_copy(repeat):
+    """Its more methylated molecules alone would be placed, and raise its level."""
+    draw = random.Random(1).random
+    repeat.add_unique("one", ACROSS, lambda _: draw() < 0.4)
+    repeat.add_unique("one2", ACROSS, never)
+    repeat.add_multiread("high", 100, methylated)
+    repeat.add_multiread("low", 100, never)
+    placed = repeat.placed()
+    assert is_sure_of("one2", placed["low"])
+    assert placed["high"][0] == "one" and placed["high"][1] < 0.9
 
 
 @pytest.mark.parametrize(("strangers", "is_placed"), [(0, True), (100, False)])

@@ -169,8 +169,8 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     around["starts"], around["repeat_starts"], around["is_anchored"] = [7, 1e6] * 2, [0, 20, 60, 1e6], [1, 0] * 2
     around["is_masked"][2], is_masked = 1, places["bin"] == 2
     bins = ffi.from_buffer("ms_bayes_around[]", around)
-    weights, mixedness = generator.dirichlet(np.ones(10), 8), generator.random(8)
-    mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), 2, -0.01))
+    weights, (mixedness, partialness) = generator.dirichlet(np.ones(10), 8), generator.random((2, 8))
+    mixture = ffi.new("ms_bayes_mixture *", (weights.T.tolist(), mixedness.tolist(), partialness.tolist(), 2, -0.01))
     rows = ffi.from_buffer("ms_bayes_place[]", places), 200, ffi.from_buffer("ms_bayes_scored[]", scored)
     assert lib.ms_bayes_weigh(mixture, bins, 3, *rows) == lib.MS_BAD_ARGUMENT
     portable, best = on_both_paths(lambda: (lib.ms_bayes_weigh(mixture, bins, 4, *rows), scored.tobytes()))
@@ -182,10 +182,11 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
         "score": places["fixed"] + np.log(likelihoods),
         "patterns": logs[:, 2:] - np.log(likelihoods)[:, None],
         "support": np.log(likelihoods) - logs[:, 1],
-        "mixedness": np.where(is_masked, 100, types @ mixedness),
         "diverged": 2.0 * places["mismatches"] - 0.01 * places["bases"],
         "depth": np.where(is_masked, 0, places["depth"]),
         "starts": np.tile([6.5, 60_000], 100),
+        "mixedness": np.where(is_masked, 255, np.round(100 * types @ mixedness)),
+        "partialness": np.round(100 * types @ partialness),
         "read": places["fragment"],
         "repeat_starts": np.tile([1, round(24 * np.log(20)), round(24 * np.log(60)), 255], 50)
         * (1 - places["missing"]),

@@ -25,7 +25,7 @@ def test_the_best_place_has_at_most_the_chance_that_the_read_is_from_a_listed_on
 
 
 def test_a_read_with_one_place_is_there_only_if_it_is_from_a_listed_copy():
-    assert posteriors([1], listed=0.3, mixedness=1) == pytest.approx([0.3])
+    assert posteriors([1], listed=0.3, mixedness=100) == pytest.approx([0.3])
 
 
 def test_a_unique_mate_does_not_vouch_for_a_masked_place():
@@ -79,11 +79,18 @@ def test_origins_are_those_of_the_plain_formulas(on_both_paths):
 
 
 def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
-    assert posteriors([1e9, 1], mixedness=[0.5, 0]) == pytest.approx([0.75, 0.25])
-    assert posteriors([1e9, 1], mixedness=[0, 1]) == pytest.approx([1, 0], abs=1e-6)
+    assert posteriors([1e9, 1], mixedness=[50, 0]) == pytest.approx([0.75, 0.25])
+    assert posteriors([1e9, 1], mixedness=[0, 100]) == pytest.approx([1, 0], abs=1e-6)
 
 
-@pytest.mark.parametrize(("mixedness", "depth", "expected"), [(0, 5, 0), (0.1, 5, 0.195), (0.6, 5, 1), (0.6, 0.5, 0)])
+@pytest.mark.parametrize(("support", "best"), [(0, 0.99), (np.log(99 / 4) / 0.85, 0.8), (np.log(99) / 0.85, 0.5)])
+def test_a_partly_methylated_place_keeps_only_the_lead_that_its_sequence_gives(support, best):
+    fields = {"support": [support, 0], "depth": 20}
+    assert posteriors([99, 1], partialness=[100, 0], **fields)[0] == pytest.approx(best, abs=0.01)
+    assert posteriors([99, 1], partialness=[0, 100], **fields)[0] == pytest.approx(0.99, abs=0.01)
+
+
+@pytest.mark.parametrize(("mixedness", "depth", "expected"), [(0, 5, 0), (10, 5, 0.195), (60, 5, 1), (60, 0.5, 0)])
 def test_mixed_copies_cast_doubt_on_the_rest_in_proportion(mixedness, depth, expected):
     sample = MultireadBatch(places_of(np.ones((1000, 2)), mixedness=mixedness, depth=depth))
     assert hidden_mixedness(sample.known_mixedness()) == pytest.approx(expected, abs=0.001)
@@ -97,7 +104,7 @@ def test_unique_reads_dispel_the_doubt_that_a_place_is_mixed(depth, best):
 
 def test_a_minority_of_mixed_copies_keeps_reads_from_thinly_covered_places():
     is_mixed = np.random.default_rng(1).random(2000) < 0.15
-    hidden = hidden_mixedness(is_mixed.astype(np.float16))
+    hidden = hidden_mixedness(is_mixed.astype(float))
     reads = MultireadBatch(places_of([[1e12, 1], [1e12, 1]], depth=[0.2, 0.2, 5, 5]))
     thin, _, covered, _ = np.exp(reads.log_posteriors(np.ones(2), hidden))
     assert thin < 0.9 < covered
