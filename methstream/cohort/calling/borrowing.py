@@ -19,6 +19,8 @@ _MOST_GAIN = 2  # in log-likelihood, that one molecule can show for or against f
 # A sample's neighbouring sites share its molecules, so alone they foretell its reads better than they do its levels.
 _FAVOUR = 3
 _MOST_BORROWED = 5  # in reads of the sample's own: what any number of the others' can stand for
+# Multireads lean to their family's level, so only a call that flatly contradicts the cohort speaks against following.
+_LEAST_AGREEMENT = 0.1
 _MULTIREADS_TO_A_READ = 4  # in showing that a sample goes its own way; no number of them counts as more than one
 _LEAST_CHANCE = 1e-6
 
@@ -48,20 +50,20 @@ def borrow(
     rates = rates_of(non_conversion)
     outputs = np.array([rates, IS_METHYLATED, rates * rates], np.float32)
     with_cohort, without = (outputs @ normalised(posterior) for posterior in posteriors)
-    # The default method knows more than these coarse levels do, of multireads, empty repeats and deep counts.
-    odds_ratios = _odds(calls_alone) / _odds(without[:2])
 
     gains = np.log(posteriors[0].sum(axis=0) / posteriors[1].sum(axis=0))
-    gains += (multireads > 0) * (_log_gain(with_cohort[1], odds_ratios[1]) - _log_gain(without[1], odds_ratios[1]))
+    agreement = with_cohort[1] * calls_alone[1] + (1 - with_cohort[1]) * (1 - calls_alone[1])
+    gains += (multireads > 0) * np.log(np.clip(agreement / _LEAST_AGREEMENT, _LEAST_CHANCE, 1))
     reads = block.reads + np.minimum(multireads / _MULTIREADS_TO_A_READ, 1)
     follows = block.units.spread(chance_of_following(block.units, *block.units.summed(np.stack([gains, reads]))))
     # The likelihoods leave out the reads beyond these, which would outweigh the cohort further.
     follows *= MOST_READS / np.maximum(block.reads, MOST_READS)
 
-    # What the default method knows is kept as far as the evidence is the sample's own.
+    # The default method knows more than these coarse levels do, of multireads, empty repeats and deep counts.
+    # That is kept as far as the evidence is the sample's own.
     own_reads = block.reads + multireads + 1
     own_share = own_reads / (own_reads + np.minimum(block.others_depth, _MOST_BORROWED))
-    odds = _odds(with_cohort[:2]) * odds_ratios**own_share
+    odds = _odds(with_cohort[:2]) * (_odds(calls_alone) / _odds(without[:2])) ** own_share
     calls = calls_alone + follows * (odds / (1 + odds) - calls_alone)
 
     before, after = (each[2] - each[0] * each[0] for each in (without, with_cohort))
@@ -78,12 +80,6 @@ def chance_of_following(units: Units, gains: Singles, reads: Singles) -> Singles
     emissions = np.stack([gains * most / (most + size), np.zeros(len(units))], axis=1)
     steps = Steps(np.arange(len(units), dtype=np.uint32), gap_bins(units.gaps.astype(np.int64)).astype(np.uint32))
     return Tables(emissions, _TRANSITIONS).decode(steps)[0][:, 0]
-
-
-def _log_gain(chance: Singles, odds_ratio: Singles) -> Singles:
-    """The log likelihood of evidence that speaks so far for methylation, under this chance of it."""
-    odds = _odds(chance)
-    return np.asarray(np.log1p(odds * odds_ratio) - np.log1p(odds))
 
 
 def _odds(chance: Singles) -> Singles:
