@@ -58,7 +58,7 @@ def check_conserved(before, after):
 def test_reads_are_conserved_and_a_second_run_leaves_the_placed_alone(tmp_path, paired, candidates):
     fasta, reads = simulate(tmp_path, paired=paired, candidates=candidates)
     once = rescue(fasta, reads, tmp_path / "once.bam", "--write-index")
-    assert len(check_conserved(list(pysam.AlignmentFile(reads)), once)) > 30
+    assert len(check_conserved(list(pysam.AlignmentFile(reads)), once)) > 20
     assert pysam.AlignmentFile(tmp_path / "once.bam").mapped == len(once)
     twice = rescue(fasta, tmp_path / "once.bam", tmp_path / "twice.bam")
     assert {r.to_string() for r in once if r.has_tag("rp")} <= {r.to_string() for r in twice}

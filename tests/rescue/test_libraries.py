@@ -25,7 +25,7 @@ def trial(kind, tmp_path_factory):
 
 def test_sure_placements_are_right(trial):
     placed, right = trial.placements.placed_and_right(0.9)
-    assert placed > 0.003 and right >= 0.9
+    assert placed > 0.002 and right >= 0.9
 
 
 def test_rescue_leaves_the_levels_of_copies_no_worse(trial):

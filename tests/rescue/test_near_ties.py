@@ -1,5 +1,7 @@
 """Pairs that bwa placed by one base, in a repeat with two copies."""
 
+import re
+
 import pytest
 
 COPIES = {"one": 2000, "one2": 3000}  # where the repeat starts
@@ -16,34 +18,64 @@ def repeat(bench):
     bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
 
 
-def pairs(bench, contig, offsets, mapqs=(18, 18), tags="YD:Z:f"):
+def converted(contig, start, keeps_cg):
+    return re.sub("C(?!G)" if keeps_cg else "C", "T", contig[start : start + READ + 1])[:READ]
+
+
+def pairs(bench, contig, offsets, mapqs=(18, 18), tags="YD:Z:f", keeps_cg=False):
     """Their first mates lie over the site, and have the allele of `contig`."""
     (other,) = set(COPIES) - {contig}
     for offset in offsets:
         for mate, (flag, sign) in enumerate(((99, "+"), (147, "-"))):
             own, mates = (COPIES[contig] + offset + 100 * second for second in (mate, 1 - mate))
-            bases = bench.genome[contig][own : own + READ].replace("C", "T")
+            bases = converted(bench.genome[contig], own, keeps_cg)
             listed = f"XA:Z:f{other},{sign}{own - COPIES[contig] + COPIES[other] + 1},{READ}M,{1 - mate};"
             place = f"{contig} {own + 1} {mapqs[mate]} {READ}M = {mates + 1} {150 - 300 * mate}"
             yield f"{contig}-{offset} {flag} {place} {bases} {'I' * READ} NM:i:0 MQ:i:{mapqs[1 - mate]} {tags} {listed}"
+
+
+def flanks(bench, contigs=COPIES, keeps_cg=False):
+    """Single reads, about as deep as the pairs."""
+    for contig in contigs:
+        for start in range(0, 4900, 20):
+            if not -READ < start - COPIES[contig] < LENGTH:
+                bases = converted(bench.genome[contig], start, keeps_cg)
+                yield f"u{contig}-{start} 0 {contig} {start + 1} 60 {READ}M * 0 0 {bases} * YD:Z:f"
 
 
 OVER_SITE = range(SITE - 40, SITE, 2)
 
 
 def test_they_stay_if_the_sample_has_both_alleles(bench, runtime):
-    outcome = bench.run([*pairs(bench, "one", OVER_SITE), *pairs(bench, "one2", OVER_SITE)], runtime=runtime)
+    lines = [*pairs(bench, "one", OVER_SITE), *pairs(bench, "one2", OVER_SITE), *flanks(bench)]
+    outcome = bench.run(lines, runtime=runtime)
     assert outcome.unchanged and len(outcome.candidates) == 80
-    assert (outcome.tally.unique_reads, outcome.tally.multireads, outcome.tally.doubted) == (80, 0, 0)
+    assert (outcome.tally.unique_reads, outcome.tally.multireads, outcome.tally.doubted) == (len(lines), 0, 0)
 
 
 @pytest.mark.parametrize("contig", COPIES)
 def test_they_lose_only_their_mapq_if_no_read_has_the_other_allele(bench, runtime, contig):
-    outcome = bench.run([*pairs(bench, contig, OVER_SITE)], runtime=runtime)
-    expected = bench.parse(pairs(bench, contig, OVER_SITE, mapqs=(0, 0)))
+    unique = [*flanks(bench)]
+    outcome = bench.run([*pairs(bench, contig, OVER_SITE), *unique], runtime=runtime)
+    expected = bench.parse([*pairs(bench, contig, OVER_SITE, mapqs=(0, 0)), *unique])
     assert sorted(record.to_string() for record in outcome.records) == sorted(read.to_string() for read in expected)
-    assert (outcome.tally.reads, outcome.tally.unique_reads, outcome.tally.doubted) == (40, 0, 40)
+    assert (outcome.tally.unique_reads, outcome.tally.doubted) == (len(unique), 40)
     assert outcome.left() == {"uncertain": 40}
+
+
+def test_they_stay_if_the_other_copy_lies_where_the_library_has_no_reads(bench):
+    assert bench.run([*pairs(bench, "one", OVER_SITE), *flanks(bench, ["one"])]).unchanged
+
+
+def test_their_methylation_has_no_say(bench):
+    """The copies differ in the G of a CG, so a methylated read suits only one."""
+    for (contig, start), bases in zip(COPIES.items(), ("CG", "CA"), strict=True):
+        bench.genome[contig] = (
+            bench.genome[contig][: start + SITE - 1] + bases + bench.genome[contig][start + SITE + 1 :]
+        )
+    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    lines = [*pairs(bench, "one", OVER_SITE[::2]), *pairs(bench, "one", OVER_SITE[1::2], keeps_cg=True)]
+    assert bench.run([*lines, *flanks(bench, keeps_cg=True)]).tally.doubted == 40
 
 
 def test_a_doubted_pair_can_be_placed_at_the_other_copy(bench):
@@ -69,8 +101,9 @@ def test_they_are_no_evidence_for_each_other(bench):
     ids=["--trust-mapq", "bam-abs", "clear", "one clear mate", "placed earlier", "chimeric"],
 )
 def test_other_pairs_pass_through(bench, fields, options):
-    outcome = bench.run([*pairs(bench, "one", OVER_SITE, **fields)], **options)
-    assert outcome.unchanged and (outcome.tally.unique_reads, outcome.tally.multireads) == (40, 0)
+    lines = [*pairs(bench, "one", OVER_SITE, **fields), *flanks(bench)]
+    outcome = bench.run(lines, **options)
+    assert outcome.unchanged and (outcome.tally.unique_reads, outcome.tally.multireads) == (len(lines), 0)
 
 
 def test_one_beside_a_multiread_is_its_anchor(bench):

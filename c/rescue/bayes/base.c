@@ -13,8 +13,10 @@
 /* Where the reference tells copies apart, its base at one of them is often a variant that the sample lacks. This is the
  * prior that the copy has its sisters' allele instead, on both chromosomes and again on one. */
 #define SISTERS_ALLELE 0.05
-/* Multireads cannot show which copies have an allele if several have the reference's. */
+/* Multireads cannot show which copies have an allele if several have the reference's. A large family shares
+ * the prior of a few copies, or no base could place a read there. */
 #define ANY_COPYS_ALLELE 0.01
+#define FEW_COPIES 4.0
 
 double ms_bayes_misread(int quality) {
     double error = fmin(HIDDEN_ERROR + pow(10, -quality / 10.0), 0.75);
@@ -49,13 +51,15 @@ static double odds_from_reads(genotypes prior, votes unique) {
 }
 
 /* If the allele is that of the other copies, only this one's own share of the multireads can show the reference's.
- * So their lack speaks for the allele. It gets even odds at most, since the sample may lack the whole copy. */
-static genotypes from_multireads(votes multireads, int places) {
-    double own = 1 / fmax(places, 2);
+ * So their lack speaks for the allele. It gets even odds at most, since the sample may lack the whole copy.
+ * A shallow copy, as off a capture's target, shows little and gives few of the reads. */
+static genotypes from_multireads(votes multireads, int places, double fair_share) {
+    double own = fair_share / fmax(places, 2);
     double one = multireads.with * log((1 - own / 2) / (1 - own)) + multireads.against * log(0.5);
     double both = multireads.against * log(fmin(PILEUP_ERROR / own, 0.5)) - multireads.with * log(1 - own);
     double most = fmax(-log(SISTERS_ALLELE), fmax(one, both));
-    return (genotypes){exp(one - most), exp(both - most) + ANY_COPYS_ALLELE * (multireads.with > 0)};
+    double anywhere = ANY_COPYS_ALLELE * fmin(1, FEW_COPIES / fmax(places, 1)) * (multireads.with > 0);
+    return (genotypes){fair_share * exp(one - most), fair_share * exp(both - most) + anywhere};
 }
 
 /* The odds that the next molecule has this allele rather than the reference's. Only one that the read shows in place of
@@ -66,7 +70,8 @@ static double allele_odds(const ms_bayes_others *others, int reference, int alle
     int is_transition = (allele ^ reference) == 2;
     double prior = is_transition ? TRANSITION : TRANSVERSION;
     if (is_shown) {
-        genotypes more = from_multireads(votes_on(others->multireads, reference, allele), others->places);
+        votes multireads = votes_on(others->multireads, reference, allele);
+        genotypes more = from_multireads(multireads, others->places, others->fair_share);
         return odds_from_reads((genotypes){prior + more.one, prior + more.both}, unique);
     }
     double uncached = 0, *odds = &uncached;

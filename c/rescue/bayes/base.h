@@ -32,7 +32,8 @@ static inline int ms_bayes_disputed(const uint32_t *pileup, int reference) {
 /* What the other reads show at a position, as [strand][base]. */
 typedef struct {
     uint32_t unique[8], multireads[8];
-    int places; /* of the read, and so of most of those multireads */
+    int places;       /* of the read, and so of most of those multireads */
+    double fair_share; /* of this place */
 } ms_bayes_others;
 
 /* The log likelihood of a call, less that of a plain match. At a reference cytosine it leaves methylation out. */

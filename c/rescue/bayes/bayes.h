@@ -69,6 +69,7 @@ typedef struct {
 typedef struct {
     double starts;       /* of fragments, in the window of coverage */
     float repeat_starts; /* the mean for such a window, over that one and as much of its repeat as the flank holds */
+    float fair_share;    /* the part of an equal share of the multireads that the flanks' depth lets a copy give */
     uint8_t is_anchored; /* unique reads reach into a repeat within the flank, and so show more than the flank */
     uint8_t is_sampled;  /* its window is near multireads, and not cut short by an N */
     uint8_t is_unique;   /* its window lies outside repeats */
@@ -138,6 +139,7 @@ typedef struct {
     float types[MS_BAYES_STATES]; /* the posterior */
     float depth;
     float fixed; /* the log likelihood of its sequence, alignment and length */
+    float blind; /* the same if every cytosine were converted, so that it cannot depend on methylation */
     float share; /* of its read */
     uint32_t bin;
     uint16_t fragment, missing; /* as in its candidate */
@@ -145,10 +147,10 @@ typedef struct {
 } ms_bayes_place;
 
 /* Write a place for each candidate that is to be scored, and return how many. They must lie inside the window.
- * The last of the log likelihoods of fragment lengths serves all longer ones. */
+ * `around` has each of its bins. The last of the log likelihoods of fragment lengths serves all longer ones. */
 int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_multireads *multireads,
-                         const ms_bayes_model *model, const double *length_scores, int64_t length_count,
-                         ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
+                         const ms_bayes_around *around, const ms_bayes_model *model, const double *length_scores,
+                         int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity);
 
 /* A log likelihood against the best one, at any fitted weight. Far smaller ones would be subnormal, and slow. */
 #define MS_BAYES_NEGLIGIBLE -40
@@ -164,7 +166,7 @@ typedef struct {
 
 /* SCORED_PLACE of methstream/rescue/bayes/reads.py. Those of 16 bits are half-precision floats. */
 typedef struct {
-    float score;
+    float score, blind;
     uint16_t patterns[MS_BAYES_PATTERNS], support, diverged, depth, starts;
     uint8_t mixedness, partialness; /* in hundredths */
     uint8_t read;

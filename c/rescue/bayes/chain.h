@@ -13,7 +13,8 @@ typedef struct {
 /* Positions count from the window's start. */
 typedef struct {
     const ms_bayes_window *window;
-    const ms_bayes_multireads *multireads; /* only for laying candidates on it */
+    const ms_bayes_multireads *multireads; /* this and the next are only for laying candidates on it */
+    const ms_bayes_around *around;
     int tied;
     int32_t site_count; /* one more follows, with no reads, for a place that has no site from there on */
     /* For each position: */

@@ -56,6 +56,29 @@ static void average_over_repeats(const sums *before, int64_t count, ms_bayes_rea
     }
 }
 
+/* A flank this much shallower than its repeat may be so by chance. With no flank, a few bins are like the repeat. */
+#define CHANCE_DEPTH_RATIO 1.5
+enum { PRIOR_FLANK_BINS = 2 };
+
+/* It writes over `before`. */
+static void compare_with_flanks(sums *before, int64_t count, ms_bayes_reaches reaches, ms_bayes_around *around) {
+    sums last = before[0], in_flanks = {0};
+    for (int64_t bin = 0; bin < count; bin++) {
+        sums next = before[bin + 1];
+        int is_flank = around[bin].is_unique && next.with_room > last.with_room;
+        in_flanks.starts += is_flank * (next.starts - last.starts);
+        in_flanks.with_room += is_flank;
+        before[bin + 1] = in_flanks;
+        last = next;
+    }
+    for (int64_t bin = 0; bin < count; bin++) {
+        sums flanks = sums_around(before, count, bin, reaches.flank_bins);
+        double rate = around[bin].starts / (double)(2 * reaches.coverage_bins + 1), prior = PRIOR_FLANK_BINS * rate + 1;
+        double ratio = (flanks.starts + prior) / (flanks.with_room * rate + prior);
+        around[bin].fair_share = (float)(CHANCE_DEPTH_RATIO * ratio < 1 ? CHANCE_DEPTH_RATIO * ratio : 1);
+    }
+}
+
 int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_bayes_reaches reaches,
                     ms_bayes_around *around) {
     int64_t count = ms_window_length(window) / MS_BAYES_BIN_BASES, reach = reaches.coverage_bins;
@@ -86,6 +109,7 @@ int ms_bayes_survey(const ms_bayes_window *window, const double *shared, ms_baye
                                  bases[(bin + reach + 1) * MS_BAYES_BIN_BASES - 1] != MS_N;
     }
     average_over_repeats(before, count, reaches, around);
+    compare_with_flanks(before, count, reaches, around);
     free(before);
     return MS_OK;
 }

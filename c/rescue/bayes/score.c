@@ -24,7 +24,9 @@ static int64_t explain_all(const ms_chain *chain, const ms_bayes_messages *messa
         run->place = places + count++;
         if (ms_lay_on_chain(chain, next, &cache, run) < 0) return MS_BAD_ARGUMENT;
         int64_t length = ms_min64(ms_candidate_span(next), length_count - 1);
-        if (next->paired) run->place->fixed += (float)length_scores[length];
+        float by_length = next->paired ? (float)length_scores[length] : 0;
+        run->place->fixed += by_length;
+        run->place->blind += by_length;
         if (count % 2 == 0) loops.score_runs(messages, &runs[0], &runs[1]);
     }
     if (count % 2) loops.score_runs(messages, &runs[0], &runs[0]);
@@ -32,13 +34,14 @@ static int64_t explain_all(const ms_chain *chain, const ms_bayes_messages *messa
 }
 
 int64_t ms_bayes_explain(const ms_bayes_window *window, const ms_bayes_multireads *multireads,
-                         const ms_bayes_model *model, const double *length_scores, int64_t length_count,
-                         ms_buffer *candidates, ms_bayes_place *places, int64_t capacity) {
+                         const ms_bayes_around *around, const ms_bayes_model *model, const double *length_scores,
+                         int64_t length_count, ms_buffer *candidates, ms_bayes_place *places, int64_t capacity) {
     if (length_count < 1) return MS_BAD_ARGUMENT;
     ms_chain chain;
     int64_t status = ms_chain_build(&chain, window, model->tied, NULL);
     if (status < 0) return status;
     chain.multireads = multireads;
+    chain.around = around;
     size_t room = (size_t)chain.site_count + 3;
     float *block = malloc(room * (2 * sizeof(states) + sizeof(int32_t)));
     status = MS_NO_MEMORY;

@@ -37,16 +37,22 @@ static void list_multireads(const ms_bayes_multireads *tile, int64_t position, u
     *like_own -= *like_own && call >> 2 >= MS_GOOD_QUALITY;
 }
 
-static double odd_call_score(const ms_chain *chain, int64_t at, uint8_t call, const ms_candidate *candidate,
-                             ms_bayes_place *place, ms_bayes_base_cache *cache) {
+static void score_odd_call(const ms_chain *chain, int64_t at, uint8_t call, const ms_candidate *candidate,
+                           ms_bayes_place *place, ms_bayes_base_cache *cache) {
     uint8_t reference = chain->window->reference.bases[at];
     int strand = candidate->strand;
-    ms_bayes_others others = {.places = candidate->places + candidate->missing};
+    ms_bayes_others others = {.places = candidate->places + candidate->missing,
+                              .fair_share = chain->around[place->bin].fair_share};
     ms_chain_pileup(chain, at, others.unique);
     list_multireads(chain->multireads, chain->window->reference.start + at, call, strand, others.multireads);
     if (call >> 2 >= MS_GOOD_QUALITY && reference != MS_N)
         place->mismatches += !ms_bayes_fits(strand, reference, call & 3);
-    return ms_bayes_base_score(&others, reference, strand, call, cache);
+    double score = ms_bayes_base_score(&others, reference, strand, call, cache);
+    place->fixed += (float)score;
+    uint8_t converted = (uint8_t)((call & ~3) | ms_converted_base(call & 3, strand));
+    if (chain->plain[at] >> (4 * strand + (converted & 3)) & 1) return;
+    if (converted != call) score = ms_bayes_base_score(&others, reference, strand, converted, cache);
+    place->blind += (float)score;
 }
 
 int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bayes_base_cache *cache,
@@ -56,6 +62,7 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
     int strand = candidate->strand;
     if (at < 1 || span > MS_MAX_CANDIDATE_SPAN || at + span > ms_window_length(chain->window) || strand > MS_MINUS)
         return MS_BAD_ARGUMENT;
+    if (at / MS_BAYES_BIN_BASES >= ms_window_length(chain->window) / MS_BAYES_BIN_BASES) return MS_BAD_ARGUMENT;
     ms_bayes_place *place = run->place;
     *place = (ms_bayes_place){.serial = candidate->serial,
                               .share = (float)ms_share_of(candidate),
@@ -70,17 +77,16 @@ int ms_lay_on_chain(const ms_chain *chain, const ms_candidate *candidate, ms_bay
         memset(calls + candidate->first_length, 0, candidate->gap);
     }
     memset(calls + span, 0, MS_VECTOR_BYTES);
-    double score = alignment_score(candidate);
+    place->fixed = place->blind = (float)alignment_score(candidate);
     for (int64_t first = 0; first < span; first += MS_VECTOR_BYTES) {
         ms_bytes some = ms_load_bytes(calls + first);
         ms_store_bytes(shown + first, site_calls(some, ms_load_bytes(bases + at + first), ms_cytosine_of(strand)));
         place->bases += (uint16_t)ms_count_of((ms_bytes)(some >= MS_GOOD_QUALITY << 2));
         for (uint64_t odd = odd_calls(some, ms_load_bytes(chain->plain + at + first), strand); odd; odd &= odd - 1) {
             int64_t k = first + __builtin_ctzll(odd);
-            score += odd_call_score(chain, at + k, calls[k], candidate, place, cache);
+            score_odd_call(chain, at + k, calls[k], candidate, place, cache);
         }
     }
-    place->fixed = (float)score;
 
     shown[-1] = shown[span] = 0; /* for a tied CG that lies half outside */
     run->first_site = chain->rank[at] - ms_continues_site(bases, at, chain->tied);

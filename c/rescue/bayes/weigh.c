@@ -50,6 +50,7 @@ static uint8_t in_hundredths(float share) { return share > 0 ? (uint8_t)(100 * (
 static void write_scored(const ms_bayes_mixture *mixture, const ms_bayes_place *place, float methylation,
                          const ms_bayes_around *around, ms_bayes_scored *restrict scored) {
     scored->score = place->fixed + methylation;
+    scored->blind = place->blind;
     for (int i = 0; i < MS_BAYES_PATTERNS; i++)
         scored->patterns[i] = ms_to_half(place->log_likelihoods[MS_BAYES_LIKE_PATTERNS + i] - methylation);
     scored->support = ms_to_half(methylation - place->log_likelihoods[MS_BAYES_LIKE_GENOME]);

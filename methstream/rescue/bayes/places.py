@@ -30,12 +30,13 @@ class PlaceModel:
         self._model = ffi.new("ms_bayes_model *", self._records | by_state | {"tied": tied})
         self._length_scores = pointer(length_scores(fragment_lengths))
 
-    def explain(self, part: TilePart) -> NDArray[np.void]:
-        """The candidates that are to be scored."""
+    def explain(self, part: TilePart, around: NDArray[np.void]) -> NDArray[np.void]:
+        """The candidates that are to be scored, given the `surroundings` of the part."""
         places = np.empty(len(part.candidates) // ffi.sizeof("ms_candidate"), PLACE)
         if not len(places):
             return places
-        given = part.window.struct, part.multireads.struct, self._model, self._length_scores, len(self._length_scores)
+        evidence = part.window.struct, part.multireads.struct, ffi.from_buffer("ms_bayes_around[]", around)
+        given = *evidence, self._model, self._length_scores, len(self._length_scores)
         out = ffi.from_buffer("ms_bayes_place[]", places), len(places)
         return places[: check(lib.ms_bayes_explain(*given, Buffer(part.candidates).struct, *out))]
 

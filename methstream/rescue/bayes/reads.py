@@ -14,6 +14,7 @@ from methstream.rescue.bayes.molecules import PATTERNS
 SCORED_PLACE = np.dtype(
     [
         ("score", np.float32),  # the log likelihood of the read there
+        ("blind", np.float32),  # the same without its methylation
         ("patterns", np.float16, len(PATTERNS)),  # what that gains if the molecule follows each pattern
         ("support", np.float16),  # what it has gained from the methylation of the unique reads
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
@@ -136,8 +137,8 @@ class MultireadBatch:
         return posteriors, best
 
     def _by_sequence(self) -> Floats:
-        """Each place's posterior without the methylation of the unique reads."""
-        scores = EVIDENCE_WEIGHT * (self.places["score"] - self.places["support"])
+        """Each place's posterior without the read's methylation."""
+        scores = EVIDENCE_WEIGHT * self.places["blind"]
         odds = np.exp(scores - self._over_read(np.maximum, scores), dtype=np.float64)
         return odds / self._over_read(np.add, odds)
 

@@ -49,7 +49,9 @@ class PlaceScorer:
         sites, tied = sampled_sites(inputs)
         regions = RegionTypeModel.fitted(sites, inputs.runtime)
         self._places = PlaceModel(regions, inputs.fragment_lengths, tied=tied)
-        parts = inputs.runtime.map(self._places.explain, held_out().tile_parts())
+        parts = inputs.runtime.map(
+            lambda part: self._places.explain(part, surroundings(part)[0]), held_out().tile_parts()
+        )
         places = np.frombuffer(b"".join(part.data for part in parts), PLACE)
         molecules = MoleculeMixture.fitted(places["log_likelihoods"], places["types"])
         self._mixture = ffi.new("ms_bayes_mixture *")
@@ -62,7 +64,8 @@ class PlaceScorer:
         self._mixture.diverged_base = -_DIVERGENCE
 
     def score(self, part: TilePart) -> ScoredPart:
-        places, (around, sample) = self._places.explain(part), surroundings(part)
+        around, sample = surroundings(part)
+        places = self._places.explain(part, around)
         scored = np.empty(len(places), SCORED_BYTES)
         bins = ffi.from_buffer("ms_bayes_around[]", around), len(around)
         given = ffi.from_buffer("ms_bayes_place[]", places), len(places)
@@ -90,7 +93,9 @@ def score(inputs: ScoringInput) -> Scores:
 
     def with_coverage(chunk: NDArray[np.void]) -> NDArray[np.void]:
         places = chunk.view(SCORED_PLACE)
-        places["score"] += coverage_scores[places["starts"].view(np.uint16)]
+        by_coverage = coverage_scores[places["starts"].view(np.uint16)]
+        places["score"] += by_coverage
+        places["blind"] += by_coverage
         return places
 
     # Reads are in the order of a hash of their names, so the first batches are a random sample.

@@ -8,6 +8,6 @@ def places_of(odds, **fields):
     odds = np.array(odds, float)
     places = np.zeros(odds.size, SCORED_PLACE)
     places["score"], places["read"] = np.log(odds).ravel(), np.arange(odds.size) // odds.shape[1]
-    for name, values in ({"repeat_starts": 1} | fields).items():
+    for name, values in ({"repeat_starts": 1, "blind": places["score"]} | fields).items():
         places[name] = values
     return places

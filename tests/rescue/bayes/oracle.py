@@ -62,15 +62,17 @@ def sides_in(column, reference, allele):
     return sides[1], sides[-1]
 
 
-def priors_from_multireads(with_it, against, places):
+def priors_from_multireads(with_it, against, places, fair_share):
     """Of the other copies' allele, on one chromosome and on both."""
-    own = 1 / max(places, 2)
+    own = fair_share / max(places, 2)
     none = own**against * (1 - own) ** with_it
     one, both = 0.05 * (own / 2) ** against * (1 - own / 2) ** with_it, 0.05 * 0.003**against
-    return one / max(none, one, both), both / max(none, one, both) + 0.01 * (with_it > 0)
+    anywhere = min(0.01, 0.04 / places) * (with_it > 0)
+    return fair_share * one / max(none, one, both), fair_share * both / max(none, one, both) + anywhere
 
 
-def base_score(column, multireads, places, reference, strand, base, quality):
+def base_score(column, multireads, family, reference, strand, base, quality):
+    """`family` is the number of places, and the fair share of this one."""
     if reference == "N":
         return 0
     at_odds = sum(count for (side, seen), count in column.items() if not fits(side, reference, seen))
@@ -80,7 +82,7 @@ def base_score(column, multireads, places, reference, strand, base, quality):
     for allele in set("ACGT") - {reference}:
         priors = np.full(2, 0.0004 if {allele, reference} in ({"A", "G"}, {"C", "T"}) else 0.0002)
         if fits(strand, allele, base) and not fits(strand, reference, base):
-            priors += priors_from_multireads(*sides_in(multireads, reference, allele), places)
+            priors += priors_from_multireads(*sides_in(multireads, reference, allele), *family)
         with_it, against = sides_in(column, reference, allele)
         none, (one, both) = 0.003**with_it, priors * [0.5 ** (with_it + against), 0.003**against]
         odds[allele] = (both + one / 2) / (none + one / 2)
@@ -115,17 +117,18 @@ class Chain:
                 for methylated, seen in enumerate(reversed(CONVERSIONS[strand])):
                     self.sites[-1]["reads"][methylated] += self.pile[contig, position][strand, seen]
 
-    def fixed_score(self, candidate, others):
+    def fixed_score(self, candidate, others, fair_share, blind=False):
         """`others` are the candidates that start in its tile."""
         contig, strand, score = candidate["contig"], candidate["strand"], 0
-        multireads, places = defaultdict(Counter), candidate["places"] + candidate["missing"]
+        multireads, family = defaultdict(Counter), (candidate["places"] + candidate["missing"], fair_share)
         for other in others:
             for position, base, quality in other["bases"]:
                 multireads[position][other["strand"], base] += quality >= 15 and not other["duplicate"]
         for position, base, quality in candidate["bases"]:
             without_own = multireads[position] - Counter({(strand, base): quality >= 15})
             columns = self.pile[contig, position], without_own
-            score += base_score(*columns, places, self.genome[contig][position], strand, base, quality)
+            shown = base.replace(*CONVERSIONS[strand]) if blind else base
+            score += base_score(*columns, family, self.genome[contig][position], strand, shown, quality)
         unaligned, gaps = candidate["clipped"] + candidate["inserted"], candidate["inserted"] + candidate["deleted"]
         return score - 1.386 * unaligned - 0.693 * gaps - 8 * candidate["indels"] - 4.6 * candidate["conflicts"]
 

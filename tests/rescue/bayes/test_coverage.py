@@ -89,6 +89,16 @@ def test_a_bin_is_masked_if_a_fragment_over_an_n_could_overlap_its_own():
     assert np.flatnonzero(around["is_masked"]).tolist() == [*range(250 - 24, 250 + 13), *range(750 - 24, 750 + 13)]
 
 
+def test_a_copy_gives_its_share_of_the_multireads_only_as_far_as_its_flanks_are_deep():
+    bases, shared = np.zeros(30_000, np.uint8), np.zeros(1000)
+    shared[100:130], shared[300:330], shared[500:800] = 3, 60, 60
+    window = window_of(bases, np.random.default_rng(1))
+    window.starts[:1000] = 3 * (shared == 0)
+    around, _ = surroundings(TilePart(None, window, None, shared, slice(0)))
+    # As deep as its flanks, twenty times as deep, and too far from them to tell.
+    assert around["fair_share"][[115, 315, 650]] == pytest.approx([1, 1.5 / 20, 1], abs=0.02)
+
+
 def test_the_depth_of_a_repeat_is_taken_as_far_as_its_multireads_run():
     generator, shared = np.random.default_rng(2), np.zeros(1000)
     for start, end in (0, 30), (100, 102), (200, 520), (530, 560), (700, 701), (980, 1000):

@@ -90,6 +90,8 @@ def test_a_variant_in_unique_reads_decides(repeat):
 
 @pytest.mark.parametrize(("with_own_allele", "is_placed"), [(12, True), (3, False), (0, False)])
 def test_a_base_of_the_reference_decides_only_if_its_share_of_the_reads_show_it(repeat, with_own_allele, is_placed):
+    for contig in COPIES:
+        repeat.add_unique(contig, FLANKS, never)
     genome = repeat.bench.genome
     site = genome["one"].index("A", 2300) - 2000
     genome["one2"] = genome["one2"][: 3000 + site] + "G" + genome["one2"][3001 + site :]

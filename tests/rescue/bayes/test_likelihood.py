@@ -77,16 +77,21 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
     if runtime.chunk_sites < 100:
         monkeypatch.setattr(tiles, "TILE_BASES", 40)
 
+    def fair_share(position):
+        return 1 / (1 + position // 20 % 3)
+
     def keep_likelihoods(inputs):
         model = PlaceModel(regions, np.zeros(1), tied=tied)
         for part in parts_of(inputs):
-            portable, places = on_both_paths(partial(model.explain, part))
+            around = np.zeros(part.window.bin_count, AROUND)
+            around["fair_share"] = fair_share(part.window.start + 20 * np.arange(len(around)))
+            portable, places = on_both_paths(partial(model.explain, part, around))
             assert (places == portable).all()
             for place in places:
                 found[place["serial"]] = np.hstack([place[name] for name in fields])
             yield places["serial"], places["fixed"]
 
-    fields = "fixed", "mismatches", "bases", "log_likelihoods", "types", "depth"
+    fields = "fixed", "blind", "mismatches", "bases", "log_likelihoods", "types", "depth"
     candidates = bench.run(lines, runtime=runtime, scorer=keep_likelihoods).candidates
     chain = Chain([*bench.genome.values()], unique, regions, tied)
     assert len(candidates) >= 25
@@ -95,8 +100,9 @@ def test_scores_are_the_likelihood_given_all_other_reads(bench, runtime, monkeyp
         each["bases"] = [(position, "ACGT"[call & 3], call >> 2) for position, call in calls if call]
         each["tile"] = each["contig"], each["position"] // tiles.TILE_BASES
     for each in candidates:
-        fixed = chain.fixed_score(each, [other for other in candidates if other["tile"] == each["tile"]])
-        expected = [fixed, chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
+        others = [other for other in candidates if other["tile"] == each["tile"]]
+        expected = [chain.fixed_score(each, others, fair_share(each["position"]), blind) for blind in (False, True)]
+        expected += [chain.mismatches(each), sum(q >= 15 for _, _, q in each["bases"])]
         expected += [chain.like_place(each), chain.like_genome(each)]
         expected += [chain.like_pattern(each, levels) for levels in PATTERNS]
         assert found[each["serial"]] == pytest.approx([*expected, *chain.means(each)], abs=1e-3)
@@ -162,7 +168,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     generator, places, scored = np.random.default_rng(1), np.zeros(200, PLACE), np.zeros(200, SCORED_PLACE)
     places["log_likelihoods"] = logs = -generator.exponential(30, (200, 10))
     places["types"] = types = generator.dirichlet(np.full(8, 0.3), 200)
-    for name in ("fixed", "depth", "bases", "mismatches", "fragment"):
+    for name in ("fixed", "blind", "depth", "bases", "mismatches", "fragment"):
         places[name] = generator.integers(100, size=200)
     places["bin"], places["share"], places["missing"] = np.arange(200) % 4, 0.5, np.arange(200) % 5 == 0
     around = np.zeros(4, AROUND)
@@ -180,6 +186,7 @@ def test_a_place_is_scored_by_the_mixture_of_its_types(on_both_paths):
     likelihoods[1::2] = (likelihoods + np.exp(logs[:, 1]))[1::2] / 2  # at the bin that is not anchored
     expected = {
         "score": places["fixed"] + np.log(likelihoods),
+        "blind": places["blind"],
         "patterns": logs[:, 2:] - np.log(likelihoods)[:, None],
         "support": np.log(likelihoods) - logs[:, 1],
         "diverged": 2.0 * places["mismatches"] - 0.01 * places["bases"],

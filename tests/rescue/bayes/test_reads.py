@@ -83,9 +83,9 @@ def test_only_the_mixedness_of_the_likely_places_lessens_the_lead():
     assert posteriors([1e9, 1], mixedness=[0, 100]) == pytest.approx([1, 0], abs=1e-6)
 
 
-@pytest.mark.parametrize(("support", "best"), [(0, 0.99), (np.log(99 / 4) / 0.85, 0.8), (np.log(99) / 0.85, 0.5)])
-def test_a_partly_methylated_place_keeps_only_the_lead_that_its_sequence_gives(support, best):
-    fields = {"support": [support, 0], "depth": 20}
+@pytest.mark.parametrize(("odds", "best"), [(999, 0.99), (4, 0.8), (1, 0.5)])
+def test_a_partly_methylated_place_keeps_only_the_lead_that_its_sequence_gives(odds, best):
+    fields = {"blind": [np.log(odds) / 0.85, 0], "depth": 20}
     assert posteriors([99, 1], partialness=[100, 0], **fields)[0] == pytest.approx(best, abs=0.01)
     assert posteriors([99, 1], partialness=[0, 100], **fields)[0] == pytest.approx(0.99, abs=0.01)
 
