@@ -52,7 +52,7 @@ int ms_bayes_add_shares(ms_buffer *candidates, int64_t start, double *bins, int6
 /* The good calls of the candidates that start in a tile, without PCR copies. */
 typedef struct {
     int64_t start, length;
-    uint16_t *reads; /* [strand][base][position], zero at first; a count stops at UINT16_MAX */
+    uint8_t *reads; /* [strand][base][position], zero at first; a count stops at 255, which is proof enough */
 } ms_bayes_multireads;
 
 int ms_bayes_pile_multireads(ms_buffer *candidates, const ms_bayes_multireads *tile);

@@ -8,9 +8,9 @@ static inline void add_calls(const ms_bayes_multireads *tile, int strand, int64_
                              int64_t count) {
     count = ms_min64(count, tile->length - at);
     for (uint8_t base = 0; count > 0 && base < 4; base++) {
-        uint16_t *restrict reads = tile->reads + (4 * strand + base) * tile->length + at;
+        uint8_t *restrict reads = tile->reads + (4 * strand + base) * tile->length + at;
         for (int64_t i = 0; i < count; i++)
-            reads[i] += ((calls[i] & 3) == base) & (calls[i] >= MS_GOOD_QUALITY << 2) & (reads[i] < UINT16_MAX);
+            reads[i] += ((calls[i] & 3) == base) & (calls[i] >= MS_GOOD_QUALITY << 2) & (reads[i] < UINT8_MAX);
     }
 }
 

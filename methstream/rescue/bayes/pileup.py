@@ -32,7 +32,7 @@ class MultireadPileup:
     """An ms_bayes_multireads."""
 
     def __init__(self, start: int, tile_bases: int) -> None:
-        self._reads = np.zeros((8, tile_bases + lib.MS_EVIDENCE_REACH), np.uint16)
+        self._reads = np.zeros((8, tile_bases + lib.MS_EVIDENCE_REACH), np.uint8)
         self.struct = ffi.new("ms_bayes_multireads *", (start, self._reads.shape[1], pointer(self._reads)))
 
     def add(self, candidates: ByteArray) -> None:
