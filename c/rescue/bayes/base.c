@@ -43,6 +43,7 @@ typedef struct {
 } genotypes;
 
 static double odds_from_reads(genotypes prior, votes unique) {
+    if (unique.with + unique.against == 0) return (prior.both + prior.one / 2) / (1 + prior.one / 2);
     /* The log likelihoods of the pileup. */
     double none = unique.with * log(PILEUP_ERROR), both = unique.against * log(PILEUP_ERROR);
     double one = (unique.with + unique.against) * log(0.5);
