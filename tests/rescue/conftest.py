@@ -41,6 +41,9 @@ class Bench:
         generator = random.Random(1)
         self.genome = {name: "".join(generator.choices("ACGT", k=5000)) for name in ("one", "rDNA", "one2")}
         self.fasta, self.input, self.output = folder / "ref.fa", folder / "in.bam", folder / "out.bam"
+        self.write_genome()
+
+    def write_genome(self):
         self.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in self.genome.items()))
 
     def header(self, program=""):

@@ -15,7 +15,7 @@ def repeat(bench):
     for contig, start in COPIES.items():
         copy = bases[:SITE] + ALLELES[contig] + bases[SITE + 1 :]
         bench.genome[contig] = bench.genome[contig][:start] + copy + bench.genome[contig][start + LENGTH :]
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
 
 
 def converted(contig, start, keeps_cg):
@@ -73,7 +73,7 @@ def test_their_methylation_has_no_say(bench):
         bench.genome[contig] = (
             bench.genome[contig][: start + SITE - 1] + bases + bench.genome[contig][start + SITE + 1 :]
         )
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     lines = [*pairs(bench, "one", OVER_SITE[::2]), *pairs(bench, "one", OVER_SITE[1::2], keeps_cg=True)]
     assert bench.run([*lines, *flanks(bench, keeps_cg=True)]).tally.doubted == 40
 

@@ -129,7 +129,7 @@ def reads_of_an_array(bench, copies, covered, missing):
     unit = bench.genome["one"][:70]
     bench.genome["one"] = (unit * 72)[:5000]
     bench.genome["one2"] = unit + bench.genome["one2"][70:]
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     lines = []
     for number in range(80):
         start = generator.randrange(30)

@@ -103,7 +103,7 @@ def test_hard_clips_turn_with_the_read(bench):
 
 def test_the_bin_is_that_of_the_new_place(bench):
     bench.genome["one"] *= 4
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     assert bench.run([f"{PRIMARY} XA:Z:one,+16380,10M,0;"], {16380: 0}).records[0].bin == 585
 
 

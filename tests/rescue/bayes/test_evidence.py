@@ -12,7 +12,7 @@ LENGTH, READ = 600, 50
 def repeat(bench):
     bases = bench.genome["one"][2000 : 2000 + LENGTH]
     bench.genome["one2"] = bench.genome["one2"][:3000] + bases + bench.genome["one2"][3000 + LENGTH :]
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     return Repeat(bench)
 
 
@@ -95,7 +95,7 @@ def test_a_base_of_the_reference_decides_only_if_its_share_of_the_reads_show_it(
     genome = repeat.bench.genome
     site = genome["one"].index("A", 2300) - 2000
     genome["one2"] = genome["one2"][: 3000 + site] + "G" + genome["one2"][3001 + site :]
-    repeat.bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in genome.items()))
+    repeat.bench.write_genome()
     for number in range(24):
         repeat.add_multiread(f"m{number}", site - number, never, {site: "G" if number < with_own_allele else "A"})
     assert is_sure_of("one", repeat.placed()["m23"]) == is_placed
@@ -109,7 +109,7 @@ def test_masked_bases_are_no_evidence_for_either_copy(repeat, masked):
     repeat.add_multiread("odd", 5, lambda offset: offset < 30 and masked == "C")
     genome = repeat.bench.genome
     genome["one"] = genome["one"][:2005] + genome["one"][2005:2030].replace(masked, "N") + genome["one"][2030:]
-    repeat.bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in genome.items()))
+    repeat.bench.write_genome()
     assert [posterior < 0.6 for _, posterior in repeat.placed().values()] == [True, True]
 
 
@@ -211,7 +211,7 @@ def test_the_usual_fragment_length_decides_between_tandem_places(repeat):
 
 def test_places_with_no_cytosine_near_them_are_tied(bench):
     bench.genome = dict.fromkeys(bench.genome, "AT" * 100)
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     lines = [f"r {flag} {contig} 191 0 10M * 0 0 ATATATATAT *" for flag, contig in ((0, "one"), (256, "one2"))]
     (record,) = bench.run(lines, min_posterior=0).records
     assert record.get_tag("rp") == 0.5

@@ -56,7 +56,7 @@ def random_lines(genome, generator):
 def random_sample(bench, seed):
     generator = random.Random(seed)
     bench.genome = {name: "".join(generator.choices("ACGTN", [9, 9, 9, 9, 1], k=130)) for name in bench.genome}
-    bench.fasta.write_text("".join(f">{name}\n{bases}\n" for name, bases in bench.genome.items()))
+    bench.write_genome()
     lines = random_lines(bench.genome, generator)
     return lines, sorted((read for read in bench.parse(lines) if read.mapq), key=lambda r: (r.reference_id, r.pos))
 
