@@ -187,10 +187,14 @@ static int is_named_as_mate(const ms_fragment *fragment, const ms_record *mate) 
     return 0;
 }
 
+static int has_members(const ms_fragment *fragment) {
+    return fragment->ends[0].member_count || fragment->ends[1].member_count;
+}
+
 /* Add the records that have this note. Beside a multiread, a near tie is like any other read with one place. */
 static int add_members(ms_fragment *fragment, const uint8_t *start, const uint8_t *end, uint32_t note,
                        int is_repeated) {
-    int must_be_mate = note == MS_POSSIBLE_MATE || (note == MS_OF_NEAR_TIE && !fragment->is_near_tie);
+    int must_be_mate = note == MS_POSSIBLE_MATE || (note == MS_OF_NEAR_TIE && has_members(fragment));
     for (const ms_item *item; start < end; start += item->size) {
         item = (const ms_item *)start;
         if (item->note != note) continue;
@@ -219,9 +223,9 @@ static int has_primary_elsewhere(const ms_fragment *fragment, const uint8_t *sta
 /* A pair is a near tie if both of its mates are. */
 static int add_near_ties(ms_fragment *fragment, const uint8_t *start, const uint8_t *end) {
     ms_end *ends = fragment->ends;
-    fragment->is_near_tie = !ends[0].member_count && !ends[1].member_count;
+    int has_multiread = has_members(fragment);
     int status = add_members(fragment, start, end, MS_OF_NEAR_TIE, 0);
-    fragment->is_near_tie &= ends[0].primary && ends[1].primary;
+    fragment->is_near_tie = !has_multiread && ends[0].primary && ends[1].primary;
     if (fragment->is_near_tie) ends[0].ambiguous = ends[1].ambiguous = 1;
     return status;
 }

@@ -84,9 +84,7 @@ def rescue_reads(
             options.ambiguous, options.bismark_genome, options.library, alignments, reference, runtime
         )
     stream = RecordStream(alignments, runs, runtime)
-    by_name = stream.read(
-        realigned, options.library, with_differences=method.needs_differences, checks_near_ties=method.checks_near_ties
-    )
+    by_name = stream.read(realigned, options.library, method)
     placer = Placer(alignments, read_limits(runs, alignments.header.read_groups()), stream, method, runtime)
     candidates = placer.list_candidates(by_name)
 

@@ -16,6 +16,7 @@ from methstream.io.bgzf import Block
 from methstream.rescue.differences import Differences
 from methstream.rescue.library import checked_library, library_code, refuse_unconverted
 from methstream.rescue.replay import Replay
+from methstream.rescue.scorer import ScoringMethod
 from methstream.rescue.splicing import spliced
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import QUICK, TIGHT, BlockFile
@@ -38,22 +39,20 @@ class RecordStream:
         self.fragment_lengths = np.frombuffer(ffi.buffer(self.scanner.fragment_lengths), np.int64)
         self.differences = Differences(self.scanner, alignments.fetch, runtime)
 
-    def read(
-        self, realigned: Iterable[Bytes] | None, library: str | None, *, with_differences: bool, checks_near_ties: bool
-    ) -> Sorter:
+    def read(self, realigned: Iterable[Bytes] | None, library: str | None, method: ScoringMethod) -> Sorter:
         """Read all the input. Returns the records of the multireads, with their mates and `realigned`, by name."""
         by_name, scanner = Sorter(self._runtime), self.scanner
-        scanner.list_names, scanner.checks_near_ties = realigned is not None, checks_near_ties
+        scanner.list_names, scanner.checks_near_ties = realigned is not None, method.checks_near_ties
         scanner.library = assumed = library_code(library)
         batches = self._replay.kept(self._scanned(by_name, self._alignments.batches()))
-        if with_differences:
+        if method.needs_differences:
             self.differences.gather(batches)
         deque(batches, maxlen=0)
         by_name.file.level = self.level_for(by_name.size)  # for its last run, now that all differences are written
         refuse_unconverted(scanner, self._alignments.label)
         scanner.library = checked_library(scanner, library, self._alignments.label)
         tagged_reads = scanner.tags_against_flags.agreeing + scanner.tags_against_flags.opposing
-        if with_differences and scanner.library != assumed and tagged_reads < scanner.unique_reads:
+        if method.needs_differences and scanner.library != assumed and tagged_reads < scanner.unique_reads:
             self.differences.gather(self._replay.batches())
         self._realigned.extend(self._keyed_by_name(lib.ms_scan_realigned, realigned or ()))
         return self._with_realigned(by_name)

@@ -178,7 +178,7 @@ int ms_bayes_weigh(const ms_bayes_mixture *mixture, const ms_bayes_around *aroun
 
 /* How a read's places are compared. methstream/rescue/bayes/reads.py gives the reasons. */
 typedef struct {
-    double evidence_weight, alike_share, near_tie_odds;
+    double evidence_weight, alike_share, pooled_odds;
 } ms_bayes_comparison;
 
 /* Write each place's posterior among those of its read, and the greatest of them. */

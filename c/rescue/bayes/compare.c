@@ -44,13 +44,13 @@ static double compare_read(const ms_bayes_comparison *rules, const ms_bayes_scor
     }
     for (int64_t i = 0; i < count; i++) {
         odds[i] = exp(rules->evidence_weight * (odds[i] - best));
-        int is_near = odds[i] * rules->near_tie_odds >= 1;
+        int is_near = odds[i] * rules->pooled_odds >= 1;
         total += odds[i];
         near_total += odds[i] * is_near;
         near_count += is_near;
     }
     double mean = near_total / near_count;
-    for (int64_t i = 0; i < count; i++) odds[i] = (odds[i] * rules->near_tie_odds >= 1 ? mean : odds[i]) / total;
+    for (int64_t i = 0; i < count; i++) odds[i] = (odds[i] * rules->pooled_odds >= 1 ? mean : odds[i]) / total;
     return mean / total;
 }
 

@@ -15,7 +15,7 @@ SCORED_PLACE = np.dtype(
     [
         ("score", np.float32),  # the log likelihood of the read there
         ("blind", np.float32),  # the same without its methylation
-        ("patterns", np.float16, len(PATTERNS)),  # what that gains if the molecule follows each pattern
+        ("patterns", np.float16, len(PATTERNS)),  # what the score gains if the molecule follows each pattern
         ("support", np.float16),  # what it has gained from the methylation of the unique reads
         ("diverged", np.float16),  # what it also gains if the read is from a diverged copy of the place
         ("depth", np.float16),
@@ -34,7 +34,7 @@ EVIDENCE_WEIGHT = 0.85
 # Until its own reads show otherwise, a copy is as likely as not to be methylated like another of its family.
 _ALIKE_SHARE = 0.5
 # Under these odds, an edge in a long duplication is right or wrong for hundreds of reads at once.
-_NEAR_TIE_ODDS = 2.0
+_POOLED_ODDS = 2.0
 _NEAR_TIE_HOLDS = 0.8  # where its deciding bases say nothing, the aligner's place has about a half at most
 _ROUNDING = 1e-4  # more than a posterior gains from being stored in single precision
 _LEAST_KEPT = 1e-3  # of the best place's lead, so that --min-posterior 0 still picks it
@@ -131,7 +131,7 @@ class MultireadBatch:
 
     def _pooled_posteriors(self) -> tuple[Floats, Floats]:
         """Each place's, and the greatest of its read's."""
-        rules = ffi.new("ms_bayes_comparison *", (EVIDENCE_WEIGHT, _ALIKE_SHARE, _NEAR_TIE_ODDS))
+        rules = ffi.new("ms_bayes_comparison *", (EVIDENCE_WEIGHT, _ALIKE_SHARE, _POOLED_ODDS))
         places, (posteriors, best) = ffi.from_buffer("ms_bayes_scored[]", self.places), np.empty((2, len(self.places)))
         lib.ms_bayes_compare_places(rules, places, len(places), pointer(posteriors), pointer(best))
         return posteriors, best
