@@ -15,6 +15,7 @@ from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
 from methstream.impute.gpc import gpc_warnings
 from methstream.impute.method import FitInput, Labelled, Method, method_class
+from methstream.impute.off_target import doubt_off_target, has_reads
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.impute.stored_chain import StoredChain
@@ -85,11 +86,16 @@ def called_blocks(
             model_file.write(saved.as_bytes())
         outcome.is_rate_given = options.conversion_rate is not None
         outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
+        is_targeted = method.doubts_off_target(stored)
         with runtime.progress("calling", stored.site_count, "site") as advance:
-            for sites, names, labels in _labelled(method, stored, by, outcome, runtime):
+            for called, names, labels in _labelled(method, stored, by, outcome, runtime):
+                sites = at_first_base(called, size)
+                if is_targeted:
+                    outcome.off_target += doubt_off_target(sites, has_reads(sites))
                 outcome.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
                 advance(len(sites))
-                yield at_first_base(sites, size), names, labels
+                yield sites, names, labels
+        outcome.warn_of_off_target()
 
 
 def _labelled(method: Method, chain: Chain, by: str | None, outcome: Outcome, runtime: Runtime) -> Iterator[Labelled]:

@@ -63,6 +63,10 @@ class Method(Protocol):
         """The same with each site's region type, if the method has such types."""
         return None
 
+    def doubts_off_target(self, chain: Chain) -> bool:
+        """Whether this is a targeted library, whose calls the method wants doubted away from its reads."""
+        return False
+
 
 def method_class(name: str) -> Any:
     """Only the method in use is imported."""

@@ -16,6 +16,7 @@ class Outcome:
     sites: int = 0  # or bins
     covered: int = 0
     methylated: int = 0
+    off_target: int = 0  # in a targeted library, far from any read
     multiread_sites: int | None = None  # that multireads informed; None unless they were used
     spool_bytes: int = 0
     fits: Fits = field(default_factory=dict)  # empty if the model was loaded
@@ -62,6 +63,7 @@ class Outcome:
             "sites": self.sites,
             "sites_covered": self.covered,
             "sites_methylated": self.methylated,
+            "sites_off_target": self.off_target,
             **({} if self.multiread_sites is None else {"sites_with_multireads": self.multiread_sites}),
             "conversion_rate": self.conversion_rate,
             "over_conversion_rate": self.over_conversion_rate,
@@ -72,6 +74,13 @@ class Outcome:
             "spool_bytes": self.spool_bytes,
         }
         return Summary(lines, figures, self.warnings)
+
+    def warn_of_off_target(self) -> None:
+        if self.off_target > self.covered:
+            self.warnings.append(
+                f"{self.off_target:,} sites are far from any read, as in RRBS, capture or amplicons; they get the "
+                "targets' mean level and no confident call, so take shares and means from the sites with reads"
+            )
 
     def _origin(self) -> str:
         if not self.fits:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.cohort.calling.borrowing import borrow
 from methstream.cohort.calling.cohort import Cohort
@@ -12,11 +13,11 @@ from methstream.cohort.calling.outcome import SampleOutcome
 from methstream.contexts import METHYLATED, UNMETHYLATED
 from methstream.hmm import passes
 from methstream.hmm.chains import evenly_spread
-from methstream.hmm.model import Decoded, Floats
+from methstream.hmm.model import Chain, Decoded, Floats
 from methstream.impute.multireads.calling import using_multireads
+from methstream.impute.off_target import doubt_off_target, has_reads
 from methstream.impute.regional.gaps import Coverage
 from methstream.impute.regional.method import RegionalMethod
-from methstream.impute.regional.model import RegionalModel
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
 
@@ -30,14 +31,18 @@ def methylome(
     cohort: Cohort, networks: dict[int, Network], sample: int, outcome: SampleOutcome, runtime: Runtime
 ) -> Iterator[Sites]:
     """In the stretches that the cohort's pool holds."""
-    model = cohort.model(sample)
+    model, panel = cohort.model(sample), cohort.panel
+    genome = panel.chain(sample, evenly_spread(_SAMPLED_BLOCKS, len(panel.blocks)))
+    coverage = Coverage.of(genome) if len(genome) else None
+    method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
 
-    def called(job: _Alone) -> tuple[Sites, Floats]:
+    def called(job: _Alone) -> tuple[Sites, Floats, NDArray[np.bool_]]:
         block, (sites, decoded) = job
         assert sites.calls
         calls, variances = np.array([sites.calls.level, sites.calls.posterior_meth]), np.zeros(2)
+        is_read = has_reads(sites)
         if not networks:
-            return sites, variances
+            return sites, variances, is_read
         multireads = sites.multireads.total.astype(np.float32) if sites.multireads else np.zeros(len(sites), np.float32)
         for part in cohort.blocks(sample, model, block, decoded):
             if network := networks.get(part.context_class):
@@ -46,33 +51,33 @@ def methylome(
                 borrowed = borrow(part, chances, alone, multireads[part.rows], model.non_conversion)
                 calls[:, part.rows] = borrowed.calls
                 variances += borrowed.variances
+                is_read[part.rows] |= part.is_read
         level, methylated = calls.clip(0, 1)
         status = np.where(methylated > 0.5, np.uint8(METHYLATED), np.uint8(UNMETHYLATED))
         surest = np.maximum(methylated, 1 - methylated)
-        return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances
+        return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances, is_read
 
     outcome.is_called = True
     # The calls alone are the lesser work, and on threads each of their stages would hold blocks of its own.
-    blocks_alone = _alone(cohort, sample, model, outcome, replace(runtime, threads=1))
-    for sites, variances in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
+    blocks_alone = _alone(cohort, sample, method, genome, outcome, replace(runtime, threads=1))
+    for sites, variances, is_read in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
+        if method.doubts_off_target(genome):
+            outcome.alone.off_target += doubt_off_target(sites, is_read)
         outcome.variance_alone += float(variances[0])
         outcome.variance += float(variances[1])
         outcome.alone.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
         yield sites
+    outcome.alone.warn_of_off_target()
 
 
 def _alone(
-    cohort: Cohort, sample: int, model: RegionalModel, outcome: SampleOutcome, runtime: Runtime
+    cohort: Cohort, sample: int, method: RegionalMethod, genome: Chain, outcome: SampleOutcome, runtime: Runtime
 ) -> Iterator[_Alone]:
-    panel, blocks = cohort.panel, len(cohort.panel.blocks)
     if not cohort.pool.stretches:
         return
-    genome = panel.chain(sample, evenly_spread(_SAMPLED_BLOCKS, blocks))
-    coverage = Coverage.of(genome) if len(genome) else None
-    method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
     has_multireads = len(genome) and genome.read(0, 1).sites.multireads
     caller = using_multireads(method, genome, outcome.alone, runtime) if has_multireads else method
     for stretch in cohort.pool.stretches:
-        if len(chain := panel.chain(sample, stretch.with_margins)):
-            decodings = passes.decode(model, chain, runtime, lambda decoded: decoded, [])
+        if len(chain := cohort.panel.chain(sample, stretch.with_margins)):
+            decodings = passes.decode(method.model, chain, runtime, lambda decoded: decoded, [])
             yield from stretch.without_margins(chain, zip(caller.call(chain, runtime, []), decodings, strict=True))

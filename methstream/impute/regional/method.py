@@ -81,6 +81,9 @@ class RegionalMethod(HmmMethod[RegionalModel]):
 
         return self._decode(with_types, chain, runtime, log_likelihoods)
 
+    def doubts_off_target(self, chain: Chain) -> bool:
+        return not self._is_of_format_1 and self.coverage_of(chain) is None
+
     @property
     def _is_of_format_1(self) -> bool:
         """The calls of such a model must stay as they were."""

@@ -1,0 +1,98 @@
+"""RRBS, capture and amplicons, whose targets are unlike the rest of the genome."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from methstream import api
+from methstream.contexts import CG, INTERMEDIATE, METHYLATED, UNMETHYLATED
+from methstream.impute.off_target import doubt_off_target
+from methstream.impute.regional.allowances import NO_ALLOWANCES
+from methstream.sites import Calls, Contigs, Multireads, Sites
+from tests.impute.regional.samples import sequenced
+from tests.impute.regional.test_fit import CLASSES, SITES, TWO_LEVELS, called
+
+BEYOND = np.abs(SITES.position % 10_000 - 5000) - 400  # the bases from the nearest target
+ON_TARGET, FAR = BEYOND <= 0, BEYOND > 100
+
+
+def captured(is_methylated=False, depth=15):
+    return sequenced(SITES, is_methylated * TWO_LEVELS, depth * ON_TARGET)
+
+
+def test_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig():
+    random, sites = np.random.default_rng(1), SITES[:3000]
+    sites = replace(sites, contigs=Contigs(list("abc")), contig=np.repeat([2, 0, 1], 1000).astype(np.int32))
+    is_read = (random.random(3000) < 0.005) & (sites.contig != 0)
+    chances = random.dirichlet([0.2] * 3, 3000).astype(np.float32).T
+    status = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)[chances.argmax(axis=0)]
+    calls = Calls(chances.max(axis=0), chances[2].copy(), chances[0].copy(), status, np.zeros(3000, np.float32))
+
+    far = doubt_off_target(replace(sites, calls=calls), is_read)
+
+    reads = [(sites.contig[row], sites.position[row]) for row in np.flatnonzero(is_read)]
+    distances = np.array(
+        [
+            min([400, *(abs(position - other) for of_read, other in reads if of_read == contig)])
+            for contig, position in zip(sites.contig, sites.position, strict=True)
+        ]
+    )
+    assert 1000 < far == np.sum(distances == 400) < 2500
+    assert calls.posterior_max == pytest.approx(np.minimum(chances.max(axis=0), 1 - distances / 1000), abs=1e-6)
+    after = np.array([calls.posterior_unmeth, 1 - calls.posterior_unmeth - calls.posterior_meth, calls.posterior_meth])
+    assert after.min() > -1e-6
+    assert after.max(axis=0) == pytest.approx(calls.posterior_max, abs=1e-6)
+    assert (after.argmax(axis=0) == chances.argmax(axis=0)).all()
+
+
+@pytest.mark.parametrize("states", [2, 3])
+@pytest.mark.parametrize("is_methylated", [False, True])
+def test_targets_that_are_all_alike_give_no_confident_call_elsewhere(is_methylated, states):
+    calls, outcome = called(captured(is_methylated), states=states)
+    assert calls.posterior_max[FAR].max() < 0.9
+    assert np.mean(calls.posterior_max[ON_TARGET & (CLASSES == CG)] > 0.9) > 0.95
+    assert outcome.summary().figures["sites_off_target"] == pytest.approx(np.sum(BEYOND >= 400), rel=0.01)
+    assert ["far from any read" in warning for warning in outcome.warnings] == [True]
+
+
+def test_the_distance_between_bins_is_in_bases():
+    calls, _ = called(captured(), bin_size=100)
+    assert np.mean(calls.posterior_max > 0.85) == pytest.approx(0.11, abs=0.02)
+
+
+def test_a_shallow_library_of_the_whole_genome_keeps_its_confidence():
+    calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), 0.01 * np.ones(len(SITES))))
+    assert np.mean(calls.posterior_max[CLASSES != CG] > 0.9) > 0.95
+    assert not outcome.off_target
+
+
+def test_multireads_count_as_reads():
+    in_repeat = np.abs(SITES.position - 100_000) < 2000
+    family, chance = sequenced(SITES, 0, 15 * in_repeat), 0.5 * in_repeat.astype(np.float32)
+    multireads = Multireads(family.methylated, family.total, chance * (family.total > 0))
+    calls, _ = called(replace(captured(), multireads=multireads))
+    assert np.mean(calls.posterior_max[in_repeat] > 0.9) > 0.95
+    assert calls.posterior_max[FAR & (SITES.position < 90_000)].max() < 0.9
+
+
+def test_a_model_without_allowances_as_of_format_1_keeps_its_calls(tmp_path):
+    path = tmp_path / "model.json"
+    called(captured(), save_model=path)
+    saved = json.loads(path.read_text())
+    del saved["checksum"]
+    saved["parameters"]["allowances"] = NO_ALLOWANCES.as_json()
+    path.write_text(json.dumps(saved))
+    assert called(captured(), model=path)[0].posterior_max[FAR].min() > 0.9
+
+
+@pytest.mark.parametrize("has_whole_genome", [False, True])
+def test_in_a_cohort_only_the_reads_of_others_give_confidence_off_target(has_whole_genome):
+    levels = (SITES.position // 2000 % 5 == 4) * TWO_LEVELS
+    depths = {"a": 15 * ON_TARGET, "b": 12 * ON_TARGET, "c": 9 * (ON_TARGET | has_whole_genome)}
+    tables = {name: [sequenced(SITES, levels, depth, seed=ord(name))] for name, depth in depths.items()}
+    methylomes = api.impute_cohort(tables, api.ImputeOptions(max_iter=5))
+    calls = {name: Sites.join([*chunks]).calls for name, chunks in methylomes}["a"]
+    assert np.mean(calls.posterior_max[ON_TARGET] > 0.9) > 0.95
+    assert (calls.posterior_max[FAR & (CLASSES == CG)] > 0.9).any() == has_whole_genome
