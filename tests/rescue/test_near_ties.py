@@ -34,10 +34,10 @@ def pairs(bench, contig, offsets, mapqs=(18, 18), tags="YD:Z:f", keeps_cg=False)
             yield f"{contig}-{offset} {flag} {place} {bases} {'I' * READ} NM:i:0 MQ:i:{mapqs[1 - mate]} {tags} {listed}"
 
 
-def flanks(bench, contigs=COPIES, keeps_cg=False):
-    """Single reads, about as deep as the pairs."""
+def flanks(bench, contigs=COPIES, keeps_cg=False, spacing=20):
+    """Single reads, by default about as deep as the pairs."""
     for contig in contigs:
-        for start in range(0, 4900, 20):
+        for start in range(0, 4900, spacing):
             if not -READ < start - COPIES[contig] < LENGTH:
                 bases = converted(bench.genome[contig], start, keeps_cg)
                 yield f"u{contig}-{start} 0 {contig} {start + 1} 60 {READ}M * 0 0 {bases} * YD:Z:f"
@@ -65,6 +65,10 @@ def test_they_lose_only_their_mapq_if_no_read_has_the_other_allele(bench, runtim
 
 def test_they_stay_if_the_other_copy_lies_where_the_library_has_no_reads(bench):
     assert bench.run([*pairs(bench, "one", OVER_SITE), *flanks(bench, ["one"])]).unchanged
+
+
+def test_they_stay_if_both_places_together_are_only_as_deep_as_one_copy(bench):
+    assert bench.run([*pairs(bench, "one", OVER_SITE), *flanks(bench, spacing=10)]).unchanged
 
 
 def test_their_methylation_has_no_say(bench):

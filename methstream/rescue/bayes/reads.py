@@ -1,6 +1,6 @@
 """From the scores of a read's places to their posteriors, allowing that it may be from none of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -84,14 +84,14 @@ class MultireadBatch:
     def known_mixedness(self) -> Floats:
         return _SHARES[self.places["mixedness"][self._is_known]]
 
-    def is_confirmed(self) -> NDArray[np.bool_]:
-        """For each place, whether its read is a near tie that the aligner's place wins by its sequence.
+    def is_confirmed(self, have_one_copy: Callable[["MultireadBatch"], NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        """For each place, whether its read is a near tie whose place stands, by its sequence or for want of a rival.
 
         To keep or doubt reads by their methylation would bias the level of a copy.
         """
         is_confirmed = self.places["read"][self._starts] & lib.MS_NEAR_TIE > 0
         if is_confirmed.any():
-            is_confirmed &= self._by_sequence()[self._starts] > _NEAR_TIE_HOLDS
+            is_confirmed &= (self._by_sequence()[self._starts] > _NEAR_TIE_HOLDS) | have_one_copy(self)
         return np.repeat(is_confirmed, self.sizes)
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:

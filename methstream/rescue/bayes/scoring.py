@@ -108,7 +108,7 @@ def score(inputs: ScoringInput) -> Scores:
     def log_posteriors(reads: MultireadBatch) -> NDArray[np.float32]:
         # The later steps are costly and only lower the best place, so a read that already falls short is spared them.
         scores, is_hopeful = reads.first_posteriors(inputs.min_posterior)
-        is_confirmed = reads.is_confirmed()
+        is_confirmed = reads.is_confirmed(unlisted.depths.have_one_copy)
         scores[is_confirmed], is_hopeful[is_confirmed] = -np.inf, False
         if is_hopeful.any():
             hopeful = reads.subset(is_hopeful)

@@ -23,6 +23,7 @@ _PRIOR_FAMILIES = np.array([0.02, 0.88, *(0.1 * _COPIES[2:] ** -2.0 / (_COPIES[2
 _PRIOR_SPREAD = 0.2
 _DEPTH_READS, _DEPTH_ITERATIONS = 2048, 20
 _SHALLOWEST = 1e-3
+_SURELY_SHALLOW, _UNDER_TWO_COPIES = 0.8, 1.5
 # And one multiread in 50 suits none of its places, as does every read that depth puts down to an unlisted copy.
 _PRIOR_ODDS = 0.02
 _PRIOR_READS = 50
@@ -59,6 +60,12 @@ class FamilyDepths(NamedTuple):
         posteriors, _ = self._posteriors(reads.repeat_starts() / self.usual_starts, places)
         excess: Floats = _COPIES @ posteriors / places
         return excess
+
+    def have_one_copy(self, reads: MultireadBatch) -> NDArray[np.bool_]:
+        """For each read, whether its places together are as deep as one copy, so that the sample lacks the others."""
+        places, depths = _listed_copies(reads), reads.repeat_starts() / self.usual_starts
+        is_too_shallow = self._posteriors(depths, places)[0][0] > _SURELY_SHALLOW
+        return is_too_shallow & (depths > 0) & (depths * places < _UNDER_TWO_COPIES)
 
     def _posteriors(self, depths: NDArray[Any], places: NDArray[Any]) -> tuple[Floats, Floats]:
         """[copies, read], and for all but the first the error in the log of depth."""
