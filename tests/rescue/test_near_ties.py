@@ -71,6 +71,14 @@ def test_they_stay_if_both_places_together_are_only_as_deep_as_one_copy(bench):
     assert bench.run([*pairs(bench, "one", OVER_SITE), *flanks(bench, spacing=10)]).unchanged
 
 
+def test_they_do_not_if_that_copy_seems_to_be_the_other(bench):
+    starts = range(COPIES["one2"], COPIES["one2"] + 120, 20)
+    inside = [
+        f"i{at} 0 one2 {at + 1} 60 {READ}M * 0 0 {converted(bench.genome['one2'], at, False)} * YD:Z:f" for at in starts
+    ]
+    assert bench.run([*pairs(bench, "one", OVER_SITE), *inside, *flanks(bench, spacing=10)]).tally.doubted == 40
+
+
 def test_their_methylation_has_no_say(bench):
     """The copies differ in the G of a CG, so a methylated read suits only one."""
     for (contig, start), bases in zip(COPIES.items(), ("CG", "CA"), strict=True):

@@ -91,7 +91,9 @@ class MultireadBatch:
         """
         is_confirmed = self.places["read"][self._starts] & lib.MS_NEAR_TIE > 0
         if is_confirmed.any():
-            is_confirmed &= (self._by_sequence()[self._starts] > _NEAR_TIE_HOLDS) | have_one_copy(self)
+            depths = self.places["repeat_starts"]
+            has_no_rival = have_one_copy(self) & (depths[self._starts] == np.maximum.reduceat(depths, self._starts))
+            is_confirmed &= (self._by_sequence()[self._starts] > _NEAR_TIE_HOLDS) | has_no_rival
         return np.repeat(is_confirmed, self.sizes)
 
     def first_posteriors(self, least: float) -> tuple[Floats, NDArray[np.bool_]]:

@@ -91,3 +91,18 @@ def test_a_deep_family_is_doubted_though_none_of_its_reads_is_odd(batches):
 def test_uneven_or_shallow_repeats_are_not_taken_for_unlisted_copies(depth, spread):
     reads = reads_of(depth * np.exp(spread**2 / 2), spread=spread)  # as the reads see it
     assert np.percentile(chances_listed(reads), 10) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("depth", "fields", "expected"),
+    [
+        (0.5, {}, True),
+        (1, {}, False),
+        (0.5, {"repeat_starts": 0}, False),
+        (0.5, {"read": np.arange(2 * READS) // 4 % 2}, False),
+    ],
+    ids=["one of two", "both", "a cut list", "two of four"],
+)
+def test_depth_shows_that_the_sample_has_one_copy(depth, fields, expected):
+    reads = reads_of(depth, spread=0.03, **fields)
+    assert (FamilyDepths(USUAL_STARTS, spread=0.1).have_one_copy(reads) == expected).all()
