@@ -31,6 +31,7 @@ _WORST_NON_CONVERSION = 0.05  # a gene with more than this outside CG is methyla
 _LEAST_CONTEXT_READS, _FEWEST_EVEN_FEATURES, _HIGHEST_EVEN_LEVEL = 50, 20, 0.25  # to show that it is
 _MOST_CG_TO_CHH, _MOST_FAR_BELOW = 1.3, 0.05  # beyond these, the features are faintly methylated
 _MAX_Q = 0.05
+_LEAST_COVERED = 0.5  # of a gene's CG sites; capture and RRBS may read only its start, which gbM leaves unmethylated
 # For CG, CHG and CHH. Below the floor, a mutant's few stray sites would be significant. Above the ceiling, plainly
 # methylated genes would not be, in a genome or an annotation that has mostly such genes.
 _LEAST_BACKGROUND = (0.1, 0.03, 0.03)
@@ -99,16 +100,19 @@ class GeneClasses:
         tails = upper_tails(self._methylated, self._tested, self._background)
         self._p = np.where(self._tested >= options.min_sites, tails, np.nan)
         self._q = np.column_stack([_benjamini_hochberg(p) for p in self._p.T])
-        levels = np.concatenate([measures(batch, called=False)["level"] for batch in reads.batches()])
-        self.classes = self._classes(corrected(levels, 1 - non_conversion))
+        tables = (measures(batch, called=False) for batch in reads.batches())
+        parts = [(table["level"], (table["covered"] >= _LEAST_COVERED * table["sites"])[:, CG]) for table in tables]
+        levels, is_covered = map(np.concatenate, zip(*parts, strict=True))
+        self.classes = self._classes(corrected(levels, 1 - non_conversion), is_covered)
 
-    def _classes(self, levels: _Floats) -> NDArray[Any]:
+    def _classes(self, levels: _Floats, is_covered: NDArray[np.bool_]) -> NDArray[Any]:
         was_tested, is_methylated = np.isfinite(self._q), (self._q <= _MAX_Q) & (levels > _FAINT_LEVEL)
         has_few_cg = self._methylated[:, CG] <= np.maximum(_STRAY_SITES, _STRAY_SHARE * self._tested[:, CG])
         has_little_cg = has_few_cg | (levels[:, CG] <= _FAINT_LEVEL)
         rules = {  # the first that holds
             _TEM: (is_methylated & (levels >= _TEM_LEVEL))[:, [CHG, CHH]].any(axis=1),
             _GBM: was_tested.all(axis=1) & is_methylated[:, CG] & ~is_methylated[:, [CHG, CHH]].any(axis=1),
+            _UNDETERMINED: ~is_covered & ~is_methylated.any(axis=1),
             _UNMETHYLATED: was_tested[:, CG] & has_little_cg & ~is_methylated.any(axis=1),
             _INTERMEDIATE: was_tested.all(axis=1),
         }
@@ -139,7 +143,8 @@ class GeneClasses:
         elif 2 * counts[GENE_CLASSES[_UNDETERMINED]] > len(self.classes):
             summary.warnings.append(
                 f"most features are undetermined, with under {self._min_sites} sites of {FEWEST_READS} or more reads "
-                "in a context; lower --min-sites for short features, or add up shallow replicates with mstats merge"
+                "in a context, or mostly without reads; lower --min-sites for short features, or add up shallow "
+                "replicates with mstats merge"
             )
         return summary
 

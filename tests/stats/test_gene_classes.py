@@ -101,6 +101,13 @@ def test_each_class_from_the_reads_alone(bench):
     assert "gbM cannot be told from teM" in bench.stderr
 
 
+def test_a_gene_that_is_mostly_unread_can_be_methylated_but_not_unmethylated(bench):
+    sites, bed = genes_at(bench, [(0, 0, 0), (0.7, 0, 0), (0.9, 0.6, 0.2)])
+    for read_bases, first in ((120, "undetermined"), (180, "unmethylated")):
+        captured = [s if (s.position - 1) % 300 < read_bases else s._replace(methylated=0, total=0) for s in sites]
+        assert classes_of(bench, bed, bench.counts(captured)) == [first, "gbM", "teM"]
+
+
 def test_the_background_is_held_within_limits(bench):
     sites, bed = genes_at(bench, [(0, 0, 0)] * 30 + [(0.06, 0, 0)])
     assert "gbM" not in classes_of(bench, bed, bench.counts(sites))
