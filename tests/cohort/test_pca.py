@@ -127,6 +127,14 @@ def test_the_arabidopsis_pairs_hold_when_one_of_each_is_thinned(shared, depth):
     assert clades(api.pca(tables).newick)[:2] == [{"AT31", "AT35"}, {"AT33", "AT37"}]
 
 
+@pytest.mark.parametrize("is_targeted", [False, True])
+def test_a_targeted_library_among_whole_genomes_is_named(is_targeted):
+    depths = [10, 10, 10 * (np.arange(2 * CGS) % 1000 < 200) if is_targeted else 0.1]
+    tables = {f"s{n}": library(true_levels()[n], depth, n) for n, depth in enumerate(depths)}
+    warnings = [warning for warning in api.pca(tables).summary().warnings if "RRBS" in warning]
+    assert [warning[:3] for warning in warnings] == ["s2:"] * is_targeted
+
+
 def test_the_format_the_calls_and_the_chunks_change_nothing(bench, runtime):
     samples = [bench.sites(seed) for seed in range(3)]
     words = "pca", "--context", "CHH", "--names", "a,b,c"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from methstream.cohort.analyses import MAX_PCA_SAMPLES, PcaOptions
 from methstream.cohort.dmr.bins import BinStore
@@ -38,6 +39,7 @@ _CHUNK_CELLS = 1 << 17
 _CONVERSION_CELLS, _STRETCH_BASES = 1 << 22, 1 << 13
 _LEAST_VARIANCE = 1e-12  # a component of less is rounding
 _DOUBTFUL_ERROR = 0.2  # as a share of a sample's mean squared distance
+_MOST_TARGETED, _LEAST_TARGET_DEPTH = 0.5, 4  # at that depth, a whole genome's library covers nearly every site
 
 
 def pca(tables: Tables, options: PcaOptions | None = None, *, runtime: Runtime | None = None) -> "Components":
@@ -102,7 +104,20 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
     warnings = failed.warnings([sample.name for sample in samples])
     likeness = moments.likeness(np.nan_to_num(1 - conversion), np.array([each.variance() for each in hidden]))
     libraries: Table = {"covered": rows, "mean_depth": moments.reads / rows, "conversion_rate": conversion}
+    warnings += _warnings_of_targets([sample.name for sample in samples], libraries)
     return likeness, libraries, join.summary() + Summary(warnings=warnings)
+
+
+def _warnings_of_targets(names: Sequence[str], libraries: Table) -> list[str]:
+    is_targeted = libraries["covered"] < _MOST_TARGETED * libraries["covered"].max()
+    targeted = np.flatnonzero(is_targeted & (libraries["mean_depth"] >= _LEAST_TARGET_DEPTH))
+    cause = "deep reads at few of the others' sites, as in RRBS or capture, so a component may show the kind of library"
+    return [f"{_some(names, targeted)}: {cause}; count all samples with cgcount --bed TARGETS"] if len(targeted) else []
+
+
+def _some(names: Sequence[str], chosen: NDArray[np.intp]) -> str:
+    more = f" and {len(chosen) - 5:,} more" if len(chosen) > 5 else ""
+    return ", ".join(names[each] for each in chosen[:5].tolist()) + more
 
 
 def _covered_counts(table: Iterable[Sites], compared: int) -> Iterator[Sites]:
@@ -184,7 +199,7 @@ def _findings(names: Sequence[str], likeness: Likeness, shares: Floats, context:
     summary = Summary([f"shares of the variance in {context}: {listed}"])
     summary.figures |= {f"share_pc{number}": float(share) for number, share in enumerate(shares, 1)}
     typical = likeness.squared_distance.sum(axis=1) / (len(names) - 1)
-    if doubtful := [names[each] for each in np.flatnonzero(likeness.error > _DOUBTFUL_ERROR * typical).tolist()]:
-        some = ", ".join(doubtful[:5]) + (f" and {len(doubtful) - 5:,} more" if len(doubtful) > 5 else "")
+    if len(doubtful := np.flatnonzero(likeness.error > _DOUBTFUL_ERROR * typical)):
+        some = _some(names, doubtful)
         summary.warnings.append(f"{some}: too few reads for differences this small, so the placing is rough")
     return summary
