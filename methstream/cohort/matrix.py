@@ -14,6 +14,7 @@ from methstream.cohort.spectrum import Spectrum, draw_spectrum
 from methstream.contexts import CLASS_NAMES, METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.core import Bytes
 from methstream.errors import UsageError
+from methstream.impute.off_target import FAR_POSTERIOR
 from methstream.io.output import write_output
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
@@ -94,8 +95,12 @@ class SiteMatrix(StreamedTable):
             self._reference = sites.contigs
         if self._options.context:
             sites = sites[sites.context_class == CLASS_NAMES.index(self._options.context)]
-        # A mean over only the sure sites of a window would be biased.
-        if not (sites.calls and self._min_posterior) or self._options.size or self._options.annotation:
+        if sites.calls and (self._options.size or self._options.annotation):
+            # A mean over only the sure sites would be biased, so all keep their levels. But guesses alone, as off a
+            # library's targets, repeat the sample's mean, and would pass for differences between samples.
+            is_guess = (sites.total == 0) & (sites.calls.posterior_max <= np.float32(FAR_POSTERIOR))
+            return replace(sites, calls=replace(sites.calls, status=np.where(is_guess, UNDEFINED, sites.calls.status)))
+        if not (sites.calls and self._min_posterior):
             return sites
         unsure = sites.calls.posterior_max < np.float32(self._min_posterior)
         status, level = np.where(unsure, UNDEFINED, sites.calls.status), np.where(unsure, np.nan, sites.calls.level)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CLASS_NAMES
+from methstream.contexts import CLASS_NAMES, UNDEFINED
 from methstream.errors import DataError
 from methstream.keys import make_keys, split_keys
 from methstream.runtime import Runtime
@@ -19,7 +19,7 @@ from methstream.tables.selection import cut_to_region
 
 # Sums are by [row, context, sample, measure]. They are integers, so the edges of chunks cannot change them.
 _Sums = NDArray[np.int64]
-_SITES, _METHYLATED, _TOTAL, _WITH_LEVEL, _LEVEL = _MEASURES = range(5)
+_SITES, _METHYLATED, _TOTAL, _WITH_LEVEL, _LEVEL, _CALLED = _MEASURES = range(6)
 _LEVEL_UNITS = 1_000_000
 _STEP_CELLS = 1 << 14  # rows times samples, whose sums take 2 MB
 
@@ -148,6 +148,7 @@ class _RunningSums:
         if chunk.calls:
             known = ~np.isnan(chunk.calls.level)
             measures += [known, np.rint(np.where(known, chunk.calls.level, 0) * _LEVEL_UNITS).astype(np.int32)]
+            measures += [chunk.calls.status != UNDEFINED]
         order = np.arange(len(chunk)) if order is None else order
         context_class = chunk.context_class[order]
         self._rows = [np.flatnonzero(context_class == context) for context in range(len(CLASS_NAMES))]
@@ -176,6 +177,7 @@ def _summed_rows(
 ) -> MatrixRows:
     methylated, total = sums[..., _METHYLATED], sums[..., _TOTAL]
     mean_level = ratio(sums[..., _LEVEL], sums[..., _WITH_LEVEL]) / _LEVEL_UNITS
+    mean_level[sums[..., _CALLED] == 0] = np.nan
     level = np.where(is_methylome, mean_level, ratio(methylated, total))
     place = place | {"context": Words(CLASS_NAMES, context)}
     return MatrixRows(place, methylated, total, level, sites=sums[..., _SITES])

@@ -15,7 +15,7 @@ from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
 from methstream.impute.gpc import gpc_warnings
 from methstream.impute.method import FitInput, Labelled, Method, method_class
-from methstream.impute.off_target import doubt_off_target, has_reads
+from methstream.impute.off_target import doubt_off_target
 from methstream.impute.options import ImputeOptions
 from methstream.impute.outcome import Outcome
 from methstream.impute.stored_chain import StoredChain
@@ -91,7 +91,7 @@ def called_blocks(
             for called, names, labels in _labelled(method, stored, by, outcome, runtime):
                 sites = at_first_base(called, size)
                 if is_targeted:
-                    outcome.off_target += doubt_off_target(sites, has_reads(sites))
+                    outcome.off_target += doubt_off_target(sites)
                 outcome.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
                 advance(len(sites))
                 yield sites, names, labels

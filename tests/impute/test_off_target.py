@@ -26,11 +26,12 @@ def test_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig():
     random, sites = np.random.default_rng(1), SITES[:3000]
     sites = replace(sites, contigs=Contigs(list("abc")), contig=np.repeat([2, 0, 1], 1000).astype(np.int32))
     is_read = (random.random(3000) < 0.005) & (sites.contig != 0)
+    sites = replace(sites, total=is_read.astype(np.uint32))
     chances = random.dirichlet([0.2] * 3, 3000).astype(np.float32).T
     status = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)[chances.argmax(axis=0)]
     calls = Calls(chances.max(axis=0), chances[2].copy(), chances[0].copy(), status, np.zeros(3000, np.float32))
 
-    far = doubt_off_target(replace(sites, calls=calls), is_read)
+    far = doubt_off_target(replace(sites, calls=calls))
 
     reads = [(sites.contig[row], sites.position[row]) for row in np.flatnonzero(is_read)]
     distances = np.array(
@@ -87,12 +88,20 @@ def test_a_model_without_allowances_as_of_format_1_keeps_its_calls(tmp_path):
     assert called(captured(), model=path)[0].posterior_max[FAR].min() > 0.9
 
 
-@pytest.mark.parametrize("has_whole_genome", [False, True])
-def test_in_a_cohort_only_the_reads_of_others_give_confidence_off_target(has_whole_genome):
-    levels = (SITES.position // 2000 % 5 == 4) * TWO_LEVELS
-    depths = {"a": 15 * ON_TARGET, "b": 12 * ON_TARGET, "c": 9 * (ON_TARGET | has_whole_genome)}
-    tables = {name: [sequenced(SITES, levels, depth, seed=ord(name))] for name, depth in depths.items()}
-    methylomes = api.impute_cohort(tables, api.ImputeOptions(max_iter=5))
-    calls = {name: Sites.join([*chunks]).calls for name, chunks in methylomes}["a"]
-    assert np.mean(calls.posterior_max[ON_TARGET] > 0.9) > 0.95
-    assert (calls.posterior_max[FAR & (CLASSES == CG)] > 0.9).any() == has_whole_genome
+def test_whole_genomes_in_its_cohort_give_it_no_confidence_off_target():
+    """The mutant is like the others on its targets."""
+    wild = (SITES.position // 2000 % 5 == 4) * TWO_LEVELS
+    tables = {"mutant": [captured()], "wild1": [sequenced(SITES, wild, 9, seed=2)]}
+    tables["wild2"] = [sequenced(SITES, wild, 9, seed=3)]
+    outcome = api.CohortOutcome()
+    methylomes = api.impute_cohort(tables, api.ImputeOptions(max_iter=5), outcome=outcome)
+    posteriors = {name: Sites.join([*chunks]).calls.posterior_max for name, chunks in methylomes}
+    assert posteriors["mutant"][FAR].max() < 0.9 < np.median(posteriors["mutant"][ON_TARGET])
+    counts = {name: figures["sites_off_target"] for name, figures in outcome.summary().by_sample.items()}
+    assert counts == pytest.approx({"mutant": np.sum(BEYOND >= 400), "wild1": 0, "wild2": 0}, rel=0.01)
+
+
+def test_a_matrix_gives_no_level_to_a_window_that_is_wholly_off_target(tmp_path):
+    api.write_table(api.impute([captured(is_methylated=True)]), tmp_path / "a.tsv", "methimpute")
+    table = api.matrix([api.read_table(tmp_path / "a.tsv")], api.MatrixOptions(size=2000)).to_pandas()
+    assert (np.isnan(table["a"]) == (table["start"] % 10_000 != 4000))[table["end"] < SITES.position.max()].all()

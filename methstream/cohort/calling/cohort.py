@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.cohort.calling.evidence import Evidence, Sample, gather
 from methstream.cohort.calling.kinship import Relatives
@@ -28,7 +27,6 @@ class SampleBlock:
     reads: Singles  # [site]: the sample's own
     likelihoods: Singles  # [level, site], of those reads
     others_depth: Singles  # [site]: the others' reads there and around it
-    is_read: NDArray[np.bool_]  # [site]: in any sample
 
 
 def without_caches(model: RegionalModel) -> RegionalModel:
@@ -86,7 +84,7 @@ class Cohort:
             counts = np.array([sites.methylated[rows], sites.total[rows]], np.float32)
             evidence, depth = gather(described, expected, counts, pooled, self.pool, block, code)
             likelihoods = softmax(log_likelihoods(reads, model.non_conversion))
-            yield SampleBlock(code, rows, pooled.units, evidence, reads[1], likelihoods, depth, pooled.counts[1] > 0)
+            yield SampleBlock(code, rows, pooled.units, evidence, reads[1], likelihoods, depth)
 
 
 def _only(sites: Sites, kept: np.ndarray) -> Sites:

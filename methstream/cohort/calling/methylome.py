@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.cohort.calling.borrowing import borrow
 from methstream.cohort.calling.cohort import Cohort
@@ -15,7 +14,7 @@ from methstream.hmm import passes
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain, Decoded, Floats
 from methstream.impute.multireads.calling import using_multireads
-from methstream.impute.off_target import doubt_off_target, has_reads
+from methstream.impute.off_target import doubt_off_target
 from methstream.impute.regional.gaps import Coverage
 from methstream.impute.regional.method import RegionalMethod
 from methstream.runtime import Runtime
@@ -36,13 +35,12 @@ def methylome(
     coverage = Coverage.of(genome) if len(genome) else None
     method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
 
-    def called(job: _Alone) -> tuple[Sites, Floats, NDArray[np.bool_]]:
+    def called(job: _Alone) -> tuple[Sites, Floats]:
         block, (sites, decoded) = job
         assert sites.calls
         calls, variances = np.array([sites.calls.level, sites.calls.posterior_meth]), np.zeros(2)
-        is_read = has_reads(sites)
         if not networks:
-            return sites, variances, is_read
+            return sites, variances
         multireads = sites.multireads.total.astype(np.float32) if sites.multireads else np.zeros(len(sites), np.float32)
         for part in cohort.blocks(sample, model, block, decoded):
             if network := networks.get(part.context_class):
@@ -51,18 +49,18 @@ def methylome(
                 borrowed = borrow(part, chances, alone, multireads[part.rows], model.non_conversion)
                 calls[:, part.rows] = borrowed.calls
                 variances += borrowed.variances
-                is_read[part.rows] |= part.is_read
         level, methylated = calls.clip(0, 1)
         status = np.where(methylated > 0.5, np.uint8(METHYLATED), np.uint8(UNMETHYLATED))
         surest = np.maximum(methylated, 1 - methylated)
-        return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances, is_read
+        return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances
 
     outcome.is_called = True
     # The calls alone are the lesser work, and on threads each of their stages would hold blocks of its own.
     blocks_alone = _alone(cohort, sample, method, genome, outcome, replace(runtime, threads=1))
-    for sites, variances, is_read in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
+    for sites, variances in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
+        # The others' reads do not lift the doubt, since only the targets show how like them the sample is.
         if method.doubts_off_target(genome):
-            outcome.alone.off_target += doubt_off_target(sites, is_read)
+            outcome.alone.off_target += doubt_off_target(sites)
         outcome.variance_alone += float(variances[0])
         outcome.variance += float(variances[1])
         outcome.alone.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))

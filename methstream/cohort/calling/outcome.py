@@ -40,7 +40,8 @@ class SampleOutcome:
             figures |= {"sites": alone.sites, "sites_covered": alone.covered}
             figures |= {"depth": self.reads / alone.sites, "conversion_rate": alone.conversion_rate}
         if self.is_called:
-            figures |= {"sites_methylated": alone.methylated, "borrowed": self.borrowed}
+            figures |= {"sites_methylated": alone.methylated, "sites_off_target": alone.off_target}
+            figures |= {"borrowed": self.borrowed}
         for rank, (name, distance) in enumerate(self.relatives, 1):
             figures |= {f"relative_{rank}": name, f"distance_{rank}": distance}
         return figures

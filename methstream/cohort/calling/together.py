@@ -113,5 +113,5 @@ def _fit(
     with closing(called_blocks(unique_reads(), options, runtime, alone, label, by="status")) as blocks:
         next(blocks)
     saved = cast(RegionalModel, alone.fits[WHOLE_CHAIN].model).as_json()
-    alone.fits, alone.block_log_likelihoods, alone.methylated = {}, [], 0
+    alone.fits, alone.block_log_likelihoods, alone.methylated, alone.off_target = {}, [], 0, 0
     return RegionalModel.from_json(saved)  # to the last bit as the job of a part will have it
