@@ -177,7 +177,7 @@ def _summed_rows(
 ) -> MatrixRows:
     methylated, total = sums[..., _METHYLATED], sums[..., _TOTAL]
     mean_level = ratio(sums[..., _LEVEL], sums[..., _WITH_LEVEL]) / _LEVEL_UNITS
-    mean_level[sums[..., _CALLED] == 0] = np.nan
+    mean_level[(sums[..., _CALLED] == 0) & (total == 0)] = np.nan
     level = np.where(is_methylome, mean_level, ratio(methylated, total))
     place = place | {"context": Words(CLASS_NAMES, context)}
     return MatrixRows(place, methylated, total, level, sites=sums[..., _SITES])

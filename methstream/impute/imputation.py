@@ -86,12 +86,12 @@ def called_blocks(
             model_file.write(saved.as_bytes())
         outcome.is_rate_given = options.conversion_rate is not None
         outcome.conversion_rate, outcome.over_conversion_rate = method.conversion_rates()
-        is_targeted = method.doubts_off_target(stored)
+        gap_on_target = method.gap_on_target(stored)
         with runtime.progress("calling", stored.site_count, "site") as advance:
             for called, names, labels in _labelled(method, stored, by, outcome, runtime):
                 sites = at_first_base(called, size)
-                if is_targeted:
-                    outcome.off_target += doubt_off_target(sites)
+                if gap_on_target:
+                    outcome.off_target += doubt_off_target(sites, gap_on_target)
                 outcome.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
                 advance(len(sites))
                 yield sites, names, labels

@@ -63,9 +63,9 @@ class Method(Protocol):
         """The same with each site's region type, if the method has such types."""
         return None
 
-    def doubts_off_target(self, chain: Chain) -> bool:
-        """Whether this is a targeted library, whose calls the method wants doubted away from its reads."""
-        return False
+    def gap_on_target(self, chain: Chain) -> float | None:
+        """The longest gap that chance leaves in this library's targets, if calls in longer ones are to be doubted."""
+        return None
 
 
 def method_class(name: str) -> Any:

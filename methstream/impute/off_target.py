@@ -12,14 +12,15 @@ from methstream.sites import Sites
 
 _REACH = 400  # the bases from a read over which doubt grows, so that confident calls end at 100
 FAR_POSTERIOR = 0.6  # the most from there on
-_NOWHERE = 1 << 62
+_NOWHERE = 1 << 61
 _GAIN_OF_METHYLATED = np.array([1, 0.5, -1], np.float32)  # [status]; that of Unmethylated is the reverse
 
 
-def doubt_off_target(sites: Sites) -> int:
-    """Cap the posteriors in place, by the distance to a read of either kind. Returns the sites beyond its reach."""
+def doubt_off_target(sites: Sites, gap_on_target: float) -> int:
+    """In longer gaps than that, cap the posteriors by the distance to a read. Returns the sites beyond its reach."""
     assert sites.calls
-    calls, distances = sites.calls, _distances_to_reads(sites).clip(max=_REACH)
+    calls, (back, ahead) = sites.calls, _distances_to_reads(sites)
+    distances = np.minimum(back, ahead).clip(max=_REACH) * (back + ahead > gap_on_target)
     surest = (1 - (1 - FAR_POSTERIOR) / _REACH * distances).astype(np.float32)
     excess = (calls.posterior_max - surest).clip(min=0)
     np.minimum(calls.posterior_max, surest, out=calls.posterior_max)
@@ -28,10 +29,11 @@ def doubt_off_target(sites: Sites) -> int:
     return int(np.count_nonzero(distances == _REACH))
 
 
-def _distances_to_reads(sites: Sites) -> NDArray[np.int64]:
+def _distances_to_reads(sites: Sites) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Back and ahead, to a unique read or a multiread."""
     is_read = (sites.total > 0) | (sites.multireads.total > 0) if sites.multireads else sites.total > 0
     # Contigs are numbered as they come, since a table need not follow the order of its reference.
     keys = make_keys(np.cumsum(np.diff(sites.contig, prepend=0) != 0), sites.position)
     before = np.maximum.accumulate(np.where(is_read, keys, -_NOWHERE))
     after = np.minimum.accumulate(np.where(is_read, keys, _NOWHERE)[::-1])[::-1]
-    return np.minimum(keys - before, after - keys)
+    return keys - before, after - keys

@@ -78,8 +78,8 @@ class Outcome:
     def warn_of_off_target(self) -> None:
         if self.off_target > self.covered:
             self.warnings.append(
-                f"{self.off_target:,} sites are far from any read, as in RRBS, capture or amplicons; their levels "
-                "are guesses and no call there is confident, so take shares and means from the sites with reads"
+                f"{self.off_target:,} sites are far from any read, so their levels are guesses and their calls unsure; "
+                "if they are repeats, and not off the targets of RRBS, capture or amplicons, use cgcount --multireads"
             )
 
     def _origin(self) -> str:

@@ -22,7 +22,8 @@ def captured(is_methylated=False, depth=15):
     return sequenced(SITES, is_methylated * TWO_LEVELS, depth * ON_TARGET)
 
 
-def test_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig():
+@pytest.mark.parametrize("longest", [150, 900])
+def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig(longest):
     random, sites = np.random.default_rng(1), SITES[:3000]
     sites = replace(sites, contigs=Contigs(list("abc")), contig=np.repeat([2, 0, 1], 1000).astype(np.int32))
     is_read = (random.random(3000) < 0.005) & (sites.contig != 0)
@@ -31,15 +32,14 @@ def test_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig():
     status = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)[chances.argmax(axis=0)]
     calls = Calls(chances.max(axis=0), chances[2].copy(), chances[0].copy(), status, np.zeros(3000, np.float32))
 
-    far = doubt_off_target(replace(sites, calls=calls))
+    far = doubt_off_target(replace(sites, calls=calls), longest)
 
-    reads = [(sites.contig[row], sites.position[row]) for row in np.flatnonzero(is_read)]
-    distances = np.array(
-        [
-            min([400, *(abs(position - other) for of_read, other in reads if of_read == contig)])
-            for contig, position in zip(sites.contig, sites.position, strict=True)
-        ]
-    )
+    def distance(row):
+        offsets = sites.position[is_read & (sites.contig == sites.contig[row])] - sites.position[row]
+        back, ahead = (min(side[side >= 0], default=np.inf) for side in (-offsets, offsets))
+        return min(back, ahead, 400) if back + ahead > longest else 0
+
+    distances = np.array([*map(distance, range(3000))])
     assert 1000 < far == np.sum(distances == 400) < 2500
     assert calls.posterior_max == pytest.approx(np.minimum(chances.max(axis=0), 1 - distances / 1000), abs=1e-6)
     after = np.array([calls.posterior_unmeth, 1 - calls.posterior_unmeth - calls.posterior_meth, calls.posterior_meth])
@@ -67,6 +67,13 @@ def test_a_shallow_library_of_the_whole_genome_keeps_its_confidence():
     calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), 0.01 * np.ones(len(SITES))))
     assert np.mean(calls.posterior_max[CLASSES != CG] > 0.9) > 0.95
     assert not outcome.off_target
+
+
+def test_chance_gaps_of_a_shallow_library_keep_their_confidence_in_a_genome_of_repeats():
+    is_unique, starts = SITES.position % 50_000 < 10_000, np.random.default_rng(1).random(SITES.position.max()) < 0.25
+    calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), is_unique * starts[SITES.position // 100]))
+    assert np.mean(calls.posterior_max[is_unique & (CLASSES != CG)] > 0.9) > 0.9
+    assert outcome.off_target == pytest.approx(np.sum(~is_unique), rel=0.05)
 
 
 def test_multireads_count_as_reads():
@@ -105,3 +112,10 @@ def test_a_matrix_gives_no_level_to_a_window_that_is_wholly_off_target(tmp_path)
     api.write_table(api.impute([captured(is_methylated=True)]), tmp_path / "a.tsv", "methimpute")
     table = api.matrix([api.read_table(tmp_path / "a.tsv")], api.MatrixOptions(size=2000)).to_pandas()
     assert (np.isnan(table["a"]) == (table["start"] % 10_000 != 4000))[table["end"] < SITES.position.max()].all()
+
+
+def test_a_matrix_keeps_the_level_of_a_window_whose_few_reads_give_no_call(tmp_path):
+    methylome = api.impute([sequenced(SITES, 0.5, 0.05)], api.ImputeOptions(method="binomial", conversion_rate=0.99))
+    api.write_table(methylome, tmp_path / "a.tsv", "methimpute")
+    table = api.matrix([api.read_table(tmp_path / "a.tsv")], api.MatrixOptions(size=10_000)).to_pandas()
+    assert table["a"].notna().all()

@@ -32,7 +32,7 @@ def methylome(
     """In the stretches that the cohort's pool holds."""
     model, panel = cohort.model(sample), cohort.panel
     genome = panel.chain(sample, evenly_spread(_SAMPLED_BLOCKS, len(panel.blocks)))
-    coverage = Coverage.of(genome) if len(genome) else None
+    coverage = Coverage.of(genome)
     method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
 
     def called(job: _Alone) -> tuple[Sites, Floats]:
@@ -59,8 +59,8 @@ def methylome(
     blocks_alone = _alone(cohort, sample, method, genome, outcome, replace(runtime, threads=1))
     for sites, variances in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
         # The others' reads do not lift the doubt, since only the targets show how like them the sample is.
-        if method.doubts_off_target(genome):
-            outcome.alone.off_target += doubt_off_target(sites)
+        if gap_on_target := method.gap_on_target(genome):
+            outcome.alone.off_target += doubt_off_target(sites, gap_on_target)
         outcome.variance_alone += float(variances[0])
         outcome.variance += float(variances[1])
         outcome.alone.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))

@@ -111,8 +111,12 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
 def _warnings_of_targets(names: Sequence[str], libraries: Table) -> list[str]:
     is_targeted = libraries["covered"] < _MOST_TARGETED * libraries["covered"].max()
     targeted = np.flatnonzero(is_targeted & (libraries["mean_depth"] >= _LEAST_TARGET_DEPTH))
-    cause = "deep reads at few of the others' sites, as in RRBS or capture, so a component may show the kind of library"
-    return [f"{_some(names, targeted)}: {cause}; count all samples with cgcount --bed TARGETS"] if len(targeted) else []
+    if not len(targeted):
+        return []
+    return [
+        f"{_some(names, targeted)}: deep reads at few of the others' sites, as in RRBS, capture or a table filtered by "
+        "depth, so a component may show that; give all samples the same targets and filters"
+    ]
 
 
 def _some(names: Sequence[str], chosen: NDArray[np.intp]) -> str:

@@ -40,7 +40,7 @@ class RepeatFinder:
     def of(cls, chain: Chain, bin_size: int) -> Self:
         """A gap that is too long to be chance may be a deletion, so it ends a repeat."""
         coverage = Coverage.of(chain)
-        if not coverage:
+        if coverage.is_targeted:
             return cls(bin_size, _LONGEST_GAP)
         sites = sampled_sites(chain)
         assert sites.multireads

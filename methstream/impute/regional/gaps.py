@@ -29,23 +29,20 @@ class Coverage(NamedTuple):
 
     longest_chance_gap: float  # in bases
     edge_depths: Floats  # [reads]: how often an edge would be this deep, if the reads were cut off at any place
+    is_targeted: bool = False  # most sites lie in long gaps, by design or in a genome that is mostly repeats
 
     @classmethod
-    def of(cls, chain: Chain) -> Self | None:
-        """None for a targeted library, whose gaps are by design."""
-        sites = sampled_sites(chain)
-        covered = np.flatnonzero(sites.total)
-        if not len(covered):
-            return None
-        depth = usual_depth(sites.total)
+    def of(cls, chain: Chain) -> Self:
+        if not chain.covered_count or not (sites := sampled_sites(chain)).total.any():
+            return cls(_SHORTEST, _THINNING, is_targeted=True)
+        covered, depth = np.flatnonzero(sites.total), usual_depth(sites.total)
         covered_share = chain.covered_count / chain.site_count
-        if covered_share < -math.expm1(-depth) / 3:
-            return None
+        is_targeted = covered_share < -math.expm1(-depth) / 3
         depth = max(depth, covered_share)
         # No fragment of either strand covers the gap's first base, or starts within it.
         longest = max(_FRAGMENT * (-math.log(_CHANCE) / (2 * depth) - 1), _SHORTEST)
         counts = np.bincount(_edge_depths(sites, covered[:: lib.MS_EDGE_ROWS].copy()), minlength=len(_THINNING)) + 1
-        return cls(longest, counts / counts.sum())
+        return cls(longest, counts / counts.sum(), is_targeted)
 
     def long_gaps(self, sites: Sites) -> Gaps:
         """Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside."""

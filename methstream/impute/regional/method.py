@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 class RegionalMethod(HmmMethod[RegionalModel]):
     has_intermediate: bool = False
     keys_ahead: KeysAhead | None = None
-    coverage_of: Callable[[Chain], Coverage | None] = Coverage.of  # to judge a chain's gaps by
+    coverage_of: Callable[[Chain], Coverage] = Coverage.of  # to judge a chain's gaps by
 
     model_class = RegionalModel
     format_version = 2
@@ -81,8 +81,9 @@ class RegionalMethod(HmmMethod[RegionalModel]):
 
         return self._decode(with_types, chain, runtime, log_likelihoods)
 
-    def doubts_off_target(self, chain: Chain) -> bool:
-        return not self._is_of_format_1 and self.coverage_of(chain) is None
+    def gap_on_target(self, chain: Chain) -> float | None:
+        coverage = self.coverage_of(chain)
+        return coverage.longest_chance_gap if coverage.is_targeted and not self._is_of_format_1 else None
 
     @property
     def _is_of_format_1(self) -> bool:
@@ -96,5 +97,6 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         return passes.decode(self.model, chain, runtime, finish, log_likelihoods, self.keys_ahead, quick=quick)
 
     def _caller(self, chain: Chain) -> Caller:
-        coverage = self.coverage_of(chain) if self.model.allowances.repeat_chance else None
-        return Caller(self.model, coverage, self.has_intermediate)
+        coverage = self.coverage_of(chain)
+        judges_gaps = self.model.allowances.repeat_chance and not coverage.is_targeted
+        return Caller(self.model, coverage if judges_gaps else None, self.has_intermediate)
