@@ -12,6 +12,7 @@ from methstream.sites import Sites
 
 _REACH = 400  # the bases from a read over which doubt grows, so that confident calls end at 100
 FAR_POSTERIOR = 0.6  # the most from there on
+_LONGEST_GAP = 1000  # on target, however shallow the library; the next target may be no further
 _NOWHERE = 1 << 61
 _GAIN_OF_METHYLATED = np.array([1, 0.5, -1], np.float32)  # [status]; that of Unmethylated is the reverse
 
@@ -20,7 +21,7 @@ def doubt_off_target(sites: Sites, gap_on_target: float) -> int:
     """In longer gaps than that, cap the posteriors by the distance to a read. Returns the sites beyond its reach."""
     assert sites.calls
     calls, (back, ahead) = sites.calls, _distances_to_reads(sites)
-    distances = np.minimum(back, ahead).clip(max=_REACH) * (back + ahead > gap_on_target)
+    distances = np.minimum(back, ahead).clip(max=_REACH) * (back + ahead > min(gap_on_target, _LONGEST_GAP))
     surest = (1 - (1 - FAR_POSTERIOR) / _REACH * distances).astype(np.float32)
     excess = (calls.posterior_max - surest).clip(min=0)
     np.minimum(calls.posterior_max, surest, out=calls.posterior_max)

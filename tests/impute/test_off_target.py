@@ -22,7 +22,7 @@ def captured(is_methylated=False, depth=15):
     return sequenced(SITES, is_methylated * TWO_LEVELS, depth * ON_TARGET)
 
 
-@pytest.mark.parametrize("longest", [150, 900])
+@pytest.mark.parametrize("longest", [150, 700, 5000])
 def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_same_contig(longest):
     random, sites = np.random.default_rng(1), SITES[:3000]
     sites = replace(sites, contigs=Contigs(list("abc")), contig=np.repeat([2, 0, 1], 1000).astype(np.int32))
@@ -37,7 +37,7 @@ def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_sam
     def distance(row):
         offsets = sites.position[is_read & (sites.contig == sites.contig[row])] - sites.position[row]
         back, ahead = (min(side[side >= 0], default=np.inf) for side in (-offsets, offsets))
-        return min(back, ahead, 400) if back + ahead > longest else 0
+        return min(back, ahead, 400) if back + ahead > min(longest, 1000) else 0
 
     distances = np.array([*map(distance, range(3000))])
     assert 1000 < far == np.sum(distances == 400) < 2500
@@ -70,8 +70,8 @@ def test_a_shallow_library_of_the_whole_genome_keeps_its_confidence():
 
 
 def test_chance_gaps_of_a_shallow_library_keep_their_confidence_in_a_genome_of_repeats():
-    is_unique, starts = SITES.position % 50_000 < 10_000, np.random.default_rng(1).random(SITES.position.max()) < 0.25
-    calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), is_unique * starts[SITES.position // 100]))
+    is_unique, is_read = SITES.position % 50_000 < 9700, SITES.position % 800 < 100
+    calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), 1.0 * is_unique * is_read))
     assert np.mean(calls.posterior_max[is_unique & (CLASSES != CG)] > 0.9) > 0.9
     assert outcome.off_target == pytest.approx(np.sum(~is_unique), rel=0.05)
 
