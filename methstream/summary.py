@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from methstream import __version__
@@ -52,6 +52,10 @@ def _column(name: str, value: object) -> dict[str, str]:
     """Left alone, MultiQC rounds to one decimal, which turns a conversion rate of 0.96 into 1.0."""
     title = re.sub(r"\b(cg|chg|chh|mapq|qc)\b", lambda word: word[0].upper(), name.replace("_", " ").capitalize())
     return {"title": title, "format": "{:,.4f}" if isinstance(value, float) else "{:,.0f}"}
+
+
+def some_names(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def sample_name(tool: str, paths: Iterable[str | None], unnamed: str = "sample") -> str:

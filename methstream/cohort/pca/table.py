@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from methstream.cohort.analyses import MAX_PCA_SAMPLES, PcaOptions
 from methstream.cohort.dmr.bins import BinStore
@@ -24,7 +24,7 @@ from methstream.keys import make_keys
 from methstream.runtime import Runtime
 from methstream.runtime.block_file import BlockFile
 from methstream.sites import Sites
-from methstream.summary import Summary
+from methstream.summary import Summary, some_names
 from methstream.tables.analysis import ResultTable, label_of, needing_contexts, under_same_name
 from methstream.tables.binning import is_binned
 from methstream.tables.join import SampleJoin
@@ -110,18 +110,13 @@ def _compare(samples: Sequence[Sample], context: str, runtime: Runtime) -> tuple
 
 def _warnings_of_targets(names: Sequence[str], libraries: Table) -> list[str]:
     is_targeted = libraries["covered"] < _MOST_TARGETED * libraries["covered"].max()
-    targeted = np.flatnonzero(is_targeted & (libraries["mean_depth"] >= _LEAST_TARGET_DEPTH))
-    if not len(targeted):
+    targeted = list(compress(names, is_targeted & (libraries["mean_depth"] >= _LEAST_TARGET_DEPTH)))
+    if not targeted:
         return []
     return [
-        f"{_some(names, targeted)}: deep reads at few of the others' sites, as in RRBS, capture or a table filtered by "
+        f"{some_names(targeted)}: deep reads at few of the others' sites, as in RRBS, capture or a table filtered by "
         "depth, so a component may show that; give all samples the same targets and filters"
     ]
-
-
-def _some(names: Sequence[str], chosen: NDArray[np.intp]) -> str:
-    more = f" and {len(chosen) - 5:,} more" if len(chosen) > 5 else ""
-    return ", ".join(names[each] for each in chosen[:5].tolist()) + more
 
 
 def _covered_counts(table: Iterable[Sites], compared: int) -> Iterator[Sites]:
@@ -203,7 +198,7 @@ def _findings(names: Sequence[str], likeness: Likeness, shares: Floats, context:
     summary = Summary([f"shares of the variance in {context}: {listed}"])
     summary.figures |= {f"share_pc{number}": float(share) for number, share in enumerate(shares, 1)}
     typical = likeness.squared_distance.sum(axis=1) / (len(names) - 1)
-    if len(doubtful := np.flatnonzero(likeness.error > _DOUBTFUL_ERROR * typical)):
-        some = _some(names, doubtful)
+    if doubtful := list(compress(names, likeness.error > _DOUBTFUL_ERROR * typical)):
+        some = some_names(doubtful)
         summary.warnings.append(f"{some}: too few reads for differences this small, so the placing is rough")
     return summary

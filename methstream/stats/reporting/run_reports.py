@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from methstream.errors import DataError
 from methstream.io.source import open_source
 from methstream.runtime import Runtime
+from methstream.summary import some_names
 from methstream.tables.analysis import Path
 from methstream.tables.mbias import EndCalls, mbias_from_json
 from methstream.tables.results import as_field
@@ -80,7 +81,7 @@ class RunReports:
         for tool in _TOOLS:
             lacking = [name for name, reports in self.by_sample.items() if tool not in reports]
             if 0 < len(lacking) < len(samples):
-                self.warnings.append(f"there is no report of {tool} for {_some(lacking)}")
+                self.warnings.append(f"there is no report of {tool} for {some_names(lacking)}")
 
     def _in_folder(self, folder: str) -> Iterator[RunReport]:
         """Those of this page's samples."""
@@ -95,8 +96,8 @@ class RunReports:
                 yield report
         if not found:
             raise DataError(
-                f"{folder}: no .json file there is a report of bamrescue or cgcount on {_some(list(self.by_sample))}; "
-                "give those tools the same names with --sample"
+                f"{folder}: no .json file there is a report of bamrescue or cgcount on "
+                f"{some_names(list(self.by_sample))}; give those tools the same names with --sample"
             )
 
     def _owner(self, report: RunReport) -> str:
@@ -105,7 +106,7 @@ class RunReports:
             return report.sample
         if len(names) > 1:
             raise DataError(
-                f"{report.path}: this report is of {report.sample}, and the samples are {_some(names)}; give "
+                f"{report.path}: this report is of {report.sample}, and the samples are {some_names(names)}; give "
                 f"{report.tool} the name with --sample, or list the file in a sheet's column {report.tool}_report"
             )
         self.warnings.append(f"{report.path} is of a sample named {report.sample}, and is shown as that of {names[0]}")
@@ -115,7 +116,3 @@ class RunReports:
         held = self.by_sample[sample].setdefault(report.tool, report)
         if os.path.realpath(held.path) != os.path.realpath(report.path):
             raise DataError(f"{report.path}: {held.path} is already {report.tool}'s report on {sample}; give only one")
-
-
-def _some(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
