@@ -30,10 +30,15 @@ def methylome(
     cohort: Cohort, networks: dict[int, Network], sample: int, outcome: SampleOutcome, runtime: Runtime
 ) -> Iterator[Sites]:
     """In the stretches that the cohort's pool holds."""
+    outcome.is_called = True
+    if not cohort.pool.stretches:
+        return
     model, panel = cohort.model(sample), cohort.panel
     genome = panel.chain(sample, evenly_spread(_SAMPLED_BLOCKS, len(panel.blocks)))
     coverage = Coverage.of(genome)
     method = RegionalMethod(model, coverage_of=lambda _stretch: coverage)
+    # The others' reads do not lift the doubt off target, since only the targets show how like them the sample is.
+    gap_on_target = method.gap_on_target(genome)
 
     def called(job: _Alone) -> tuple[Sites, Floats]:
         block, (sites, decoded) = job
@@ -54,12 +59,10 @@ def methylome(
         surest = np.maximum(methylated, 1 - methylated)
         return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances
 
-    outcome.is_called = True
     # The calls alone are the lesser work, and on threads each of their stages would hold blocks of its own.
     blocks_alone = _alone(cohort, sample, method, genome, outcome, replace(runtime, threads=1))
     for sites, variances in runtime.map(called, blocks_alone, _MOST_BLOCKS_AHEAD):
-        # The others' reads do not lift the doubt, since only the targets show how like them the sample is.
-        if gap_on_target := method.gap_on_target(genome):
+        if gap_on_target:
             outcome.alone.off_target += doubt_off_target(sites, gap_on_target)
         outcome.variance_alone += float(variances[0])
         outcome.variance += float(variances[1])
@@ -71,8 +74,6 @@ def methylome(
 def _alone(
     cohort: Cohort, sample: int, method: RegionalMethod, genome: Chain, outcome: SampleOutcome, runtime: Runtime
 ) -> Iterator[_Alone]:
-    if not cohort.pool.stretches:
-        return
     has_multireads = len(genome) and genome.read(0, 1).sites.multireads
     caller = using_multireads(method, genome, outcome.alone, runtime) if has_multireads else method
     for stretch in cohort.pool.stretches:
