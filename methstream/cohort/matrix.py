@@ -98,7 +98,7 @@ class SiteMatrix(StreamedTable):
         if sites.calls and (self._options.size or self._options.annotation):
             # A mean over only the sure sites would be biased, so all keep their levels. But guesses alone, as off a
             # library's targets, repeat the sample's mean, and would pass for differences between samples.
-            is_guess = (sites.total == 0) & (sites.calls.posterior_max <= np.float32(FAR_POSTERIOR))
+            is_guess = sites.calls.posterior_max <= np.float32(FAR_POSTERIOR)
             return replace(sites, calls=replace(sites.calls, status=np.where(is_guess, UNDEFINED, sites.calls.status)))
         if not (sites.calls and self._min_posterior):
             return sites

@@ -46,6 +46,8 @@ class Coverage(NamedTuple):
 
     def long_gaps(self, sites: Sites) -> Gaps:
         """Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside."""
+        if self.is_targeted:
+            return NO_GAPS
         gaps = np.empty(len(sites) // 2, GAP)
         # That the reads beyond a gap's end are cut off. Thinning reads end one by one, or with duplicates.
         abrupt_odds = self.edge_depths / _THINNING

@@ -82,8 +82,10 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         return self._decode(with_types, chain, runtime, log_likelihoods)
 
     def gap_on_target(self, chain: Chain) -> float | None:
+        if self._is_of_format_1:
+            return None
         coverage = self.coverage_of(chain)
-        return coverage.longest_chance_gap if coverage.is_targeted and not self._is_of_format_1 else None
+        return coverage.longest_chance_gap if coverage.is_targeted else None
 
     @property
     def _is_of_format_1(self) -> bool:
@@ -97,6 +99,5 @@ class RegionalMethod(HmmMethod[RegionalModel]):
         return passes.decode(self.model, chain, runtime, finish, log_likelihoods, self.keys_ahead, quick=quick)
 
     def _caller(self, chain: Chain) -> Caller:
-        coverage = self.coverage_of(chain)
-        judges_gaps = self.model.allowances.repeat_chance and not coverage.is_targeted
-        return Caller(self.model, coverage if judges_gaps else None, self.has_intermediate)
+        coverage = self.coverage_of(chain) if self.model.allowances.repeat_chance else None
+        return Caller(self.model, coverage, self.has_intermediate)
