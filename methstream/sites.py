@@ -1,7 +1,7 @@
 """The one chunk type that every stage takes and yields."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CLASS_NAMES, NO_CLASS, STATUS_NAMES, TRINUCLEOTIDES, class_of
+from methstream.contexts import CLASS_NAMES, NO_CLASS, STATUS_NAMES, TRINUCLEOTIDES, UNDEFINED, class_of
 from methstream.core import ffi, pointer
 
 if TYPE_CHECKING:
@@ -108,6 +108,11 @@ class Calls:
     def columns(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in _CALL_COLUMNS}
 
+    @property
+    def is_off_target(self) -> NDArray[np.bool_]:
+        """Such a site has posteriors but no status, and its level only repeats that of the library's targets."""
+        return np.asarray((self.status == UNDEFINED) & (self.posterior_max >= 0))
+
 
 @dataclass(frozen=True, slots=True)
 class Multireads:
@@ -194,6 +199,12 @@ class Sites:
             return self.position
         ends, lengths = self.position + (self.info.bin_width - 1), self.contigs.lengths
         return ends if lengths is None else np.clip(lengths[self.contig], self.position, ends)
+
+    def without_off_target_levels(self) -> "Sites":
+        if not self.calls or not (is_off_target := self.calls.is_off_target).any():
+            return self
+        level = np.where(is_off_target, np.float32("nan"), self.calls.level)
+        return replace(self, calls=replace(self.calls, level=level))
 
     def to_pandas(self) -> "DataFrame":
         """A row for each site, with words in place of the codes. It needs pandas."""

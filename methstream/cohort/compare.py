@@ -23,7 +23,12 @@ def compare(tables: Sequence[Iterable[Sites]], *, runtime: Runtime | None = None
     if len(tables) != 2:
         raise UsageError(f"compare takes two tables, not {len(tables)}")
     runtime, summary, agreement = runtime or Runtime(), Summary(), Agreement()
-    methylomes = [under_same_name(table, as_methylome(needing_contexts(table), summary, runtime)) for table in tables]
+
+    def called(table: Iterable[Sites]) -> Iterable[Sites]:
+        methylome = as_methylome(needing_contexts(table), summary, runtime)
+        return under_same_name(table, map(Sites.without_off_target_levels, methylome))
+
+    methylomes = list(map(called, tables))
     join = SampleJoin(methylomes, posteriors=False, may_be_parts=False, runtime=runtime)
     for chunk in join:
         both = chunk.present[:, 0] & chunk.present[:, 1]

@@ -95,6 +95,7 @@ class SiteMatrix(StreamedTable):
             self._reference = sites.contigs
         if self._options.context:
             sites = sites[sites.context_class == CLASS_NAMES.index(self._options.context)]
+        sites = sites.without_off_target_levels()
         if sites.calls and (self._options.size or self._options.annotation):
             # A mean over only the sure sites would be biased, so all keep their levels. But guesses alone, as off a
             # library's targets, repeat the sample's mean, and would pass for differences between samples.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from methstream.contexts import CLASS_NAMES, METHYLATED, STATUS_NAMES
+from methstream.contexts import CLASS_NAMES, METHYLATED, STATUS_NAMES, UNDEFINED
 from methstream.errors import DataError, UsageError
 from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_class
 from methstream.hmm.keys_ahead import KeysAhead
@@ -92,6 +92,8 @@ def called_blocks(
                 sites = at_first_base(called, size)
                 if gap_on_target:
                     outcome.off_target += doubt_off_target(sites, gap_on_target)
+                    labels = np.where(sites.columns()["status"] == UNDEFINED, len(names), labels)
+                    names = [*names, STATUS_NAMES[UNDEFINED]]
                 outcome.methylated += int(np.count_nonzero(sites.columns()["status"] == METHYLATED))
                 advance(len(sites))
                 yield sites, names, labels

@@ -7,18 +7,19 @@ region the rest has, nor how soon a target's own type ends.
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.contexts import UNDEFINED
 from methstream.keys import make_keys
 from methstream.sites import Sites
 
 _REACH = 400  # the bases from a read over which doubt grows, so that confident calls end at 100
-FAR_POSTERIOR = 0.6  # the most from there on
+FAR_POSTERIOR = 0.6  # the most from there on, where a site has no status
 _LONGEST_GAP = 1000  # on target, however shallow the library; the next target may be no further
 _NOWHERE = 1 << 61
 _GAIN_OF_METHYLATED = np.array([1, 0.5, -1], np.float32)  # [status]; that of Unmethylated is the reverse
 
 
 def doubt_off_target(sites: Sites, gap_on_target: float) -> int:
-    """In longer gaps than that, cap the posteriors by the distance to a read. Returns the sites beyond its reach."""
+    """In longer gaps than that, cap the posteriors by the distance to a read. Returns the sites left Undefined."""
     assert sites.calls
     calls, (back, ahead) = sites.calls, _distances_to_reads(sites)
     distances = np.minimum(back, ahead).clip(max=_REACH) * (back + ahead > min(gap_on_target, _LONGEST_GAP))
@@ -27,7 +28,9 @@ def doubt_off_target(sites: Sites, gap_on_target: float) -> int:
     np.minimum(calls.posterior_max, surest, out=calls.posterior_max)
     calls.posterior_meth[:] += excess * _GAIN_OF_METHYLATED[calls.status]
     calls.posterior_unmeth[:] += excess * _GAIN_OF_METHYLATED[::-1][calls.status]
-    return int(np.count_nonzero(distances == _REACH))
+    is_beyond = distances == _REACH
+    calls.status[is_beyond] = UNDEFINED
+    return int(np.count_nonzero(is_beyond))
 
 
 def _distances_to_reads(sites: Sites) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

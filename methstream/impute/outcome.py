@@ -56,7 +56,8 @@ class Outcome:
             lines.append(
                 f"the controls give {self.control_conversion_rate:.5f} conversion in {self.control_reads:,} calls"
             )
-        called = f"called {self.methylated:,} Methylated, {self.methylated / self.sites:.1%} of all contexts together"
+        share = self.methylated / (self.sites - self.off_target)
+        called = f"called {self.methylated:,} Methylated, {share:.1%} of all contexts together"
         lines.append(f"{called}; {self.sites - self.covered:,} had no reads")
         figures: dict[str, int | float | str | None] = {
             "method": self.method,
@@ -78,7 +79,7 @@ class Outcome:
     def warn_of_off_target(self) -> None:
         if self.off_target > self.covered:
             self.warnings.append(
-                f"{self.off_target:,} sites are far from any read, so their levels are guesses and their calls unsure; "
+                f"{self.off_target:,} sites are far from any read, so they are Undefined and their levels are guesses; "
                 "if they are repeats, and not off the targets of RRBS, capture or amplicons, use cgcount --multireads"
             )
 

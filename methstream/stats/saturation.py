@@ -52,7 +52,7 @@ def saturation(
 
 def _stored(chunks: Iterable[Sites], runtime: Runtime) -> SiteStore:
     store = SiteStore(runtime, unkept=POSTERIORS)
-    for _ in store.storing(in_chunks_of(chunks, _BATCH)):
+    for _ in store.storing(in_chunks_of(map(Sites.without_off_target_levels, chunks), _BATCH)):
         pass
     return store
 

@@ -34,7 +34,7 @@ def write_segments(
 def _segment_lines(blocks: Iterable[Labelled], with_counts: bool) -> Iterator[bytes]:
     held: Runs = {}
     for sites, names, labels in blocks:
-        runs = _merged(held, _single_runs(sites, labels))
+        runs = _merged(held, _single_runs(sites.without_off_target_levels(), labels))
         yield from _lines({name: column[:-1] for name, column in runs.items()}, names, sites.contigs, with_counts)
         held = {name: column[-1:] for name, column in runs.items()}
     if held:

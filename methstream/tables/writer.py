@@ -37,6 +37,8 @@ def write_table(
     if name not in OUTPUT_FORMATS:
         raise UsageError(f"no output format is named {name}; choose from {', '.join(OUTPUT_FORMATS)}")
     output = OUTPUT_FORMATS[name]
+    if output.holds == "track":
+        chunks = map(Sites.without_off_target_levels, chunks)
     if output.binary:
         from methstream.tables.bigwig import write_bigwig
 

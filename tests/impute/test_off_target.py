@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from methstream import api
-from methstream.contexts import CG, INTERMEDIATE, METHYLATED, UNMETHYLATED
+from methstream.cli import hmmimpute
+from methstream.contexts import CG, INTERMEDIATE, METHYLATED, UNDEFINED, UNMETHYLATED
 from methstream.impute.off_target import doubt_off_target
 from methstream.impute.regional.allowances import NO_ALLOWANCES
 from methstream.sites import Calls, Contigs, Multireads, Sites
+from methstream.stats.saturation import thinned
 from tests.impute.regional.samples import sequenced
 from tests.impute.regional.test_fit import CLASSES, SITES, TWO_LEVELS, called
 
@@ -30,7 +32,7 @@ def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_sam
     sites = replace(sites, total=is_read.astype(np.uint32))
     chances = random.dirichlet([0.2] * 3, 3000).astype(np.float32).T
     status = np.array([UNMETHYLATED, INTERMEDIATE, METHYLATED], np.uint8)[chances.argmax(axis=0)]
-    calls = Calls(chances.max(axis=0), chances[2].copy(), chances[0].copy(), status, np.zeros(3000, np.float32))
+    calls = Calls(chances.max(axis=0), chances[2].copy(), chances[0].copy(), status.copy(), np.zeros(3000, np.float32))
 
     far = doubt_off_target(replace(sites, calls=calls), longest)
 
@@ -43,6 +45,7 @@ def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_sam
     assert 1000 < far == np.sum(distances == 400) < 2500
     assert calls.posterior_max == pytest.approx(np.minimum(chances.max(axis=0), 1 - distances / 1000), abs=1e-6)
     after = np.array([calls.posterior_unmeth, 1 - calls.posterior_unmeth - calls.posterior_meth, calls.posterior_meth])
+    assert (calls.status == np.where(distances == 400, UNDEFINED, status)).all()
     assert after.min() > -1e-6
     assert after.max(axis=0) == pytest.approx(calls.posterior_max, abs=1e-6)
     assert (after.argmax(axis=0) == chances.argmax(axis=0)).all()
@@ -55,6 +58,10 @@ def test_targets_that_are_all_alike_give_no_confident_call_elsewhere(is_methylat
     assert calls.posterior_max[FAR].max() < 0.9
     assert np.mean(calls.posterior_max[ON_TARGET & (CLASSES == CG)] > 0.9) > 0.95
     assert outcome.summary().figures["sites_off_target"] == pytest.approx(np.sum(BEYOND >= 400), rel=0.01)
+    assert np.sum(calls.status == UNDEFINED) == outcome.off_target
+    assert np.isfinite(calls.level).all()
+    share = np.mean(calls.status[calls.status != UNDEFINED] == METHYLATED)
+    assert f"Methylated, {share:.1%} of all" in outcome.summary().lines[-1]
     assert ["far from any read" in warning for warning in outcome.warnings] == [True]
 
 
@@ -119,3 +126,69 @@ def test_a_matrix_keeps_the_level_of_a_window_whose_few_reads_give_no_call(tmp_p
     api.write_table(methylome, tmp_path / "a.tsv", "methimpute")
     table = api.matrix([api.read_table(tmp_path / "a.tsv")], api.MatrixOptions(size=10_000)).to_pandas()
     assert table["a"].notna().all()
+
+
+@pytest.fixture(scope="module")
+def methylome():
+    return Sites.join([*api.impute([captured(is_methylated=True)])])
+
+
+@pytest.mark.parametrize("layout", ["methimpute", "methylstar"])
+def test_means_are_of_the_targets_and_their_flanks(methylome, layout, tmp_path):
+    api.write_table([methylome], tmp_path / "a.tsv", layout)
+    calls = methylome[methylome.calls.status != UNDEFINED].calls
+    overall = api.summarize(api.read_table(tmp_path / "a.tsv"))["all"]
+    assert overall.share_undefined == pytest.approx(np.mean(BEYOND >= 400), abs=0.01)
+    assert overall.mean_recalibrated_level == pytest.approx(calls.level.mean(dtype=float), abs=1e-6)
+    table = api.windows(api.read_table(tmp_path / "a.tsv"), api.WindowOptions(size=2000)).to_pandas()
+    for column in ("share_methylated", "mean_recalibrated_level"):
+        assert (table[column].notna() == (table["start"] % 10_000 == 4000)).all()
+
+
+def test_a_matrix_of_sites_has_no_level_off_target(methylome):
+    table = api.matrix([[methylome]], api.MatrixOptions(names=("a",))).to_pandas()
+    assert table["position"][table["a"].notna()].tolist() == methylome.position[~methylome.calls.is_off_target].tolist()
+
+
+def test_levels_off_target_are_not_compared(methylome):
+    is_off_target = methylome.calls.status == UNDEFINED
+    other = replace(methylome.calls, level=np.where(is_off_target, np.float32(1), methylome.calls.level))
+    table = api.compare([[methylome], [replace(methylome, calls=other)]]).to_pandas()
+    assert table["site_recalibrated_correlation"].tolist() == pytest.approx([1] * len(table))
+
+
+def test_thinned_levels_are_compared_on_target_only(methylome):
+    table = api.saturation([captured(is_methylated=True)], api.SaturationOptions(fractions=(0.5,))).to_pandas()
+    thin = Sites.join([*api.impute(thinned([captured(is_methylated=True)], 0.5, api.SaturationOptions().seed))])
+    both = (methylome.calls.status != UNDEFINED) & (thin.calls.status != UNDEFINED) & (CLASSES == CG)
+    row = table.query("method == 'regional' and fraction == 0.5 and context == 'CG'")
+    expected = np.corrcoef(methylome.calls.level[both], thin.calls.level[both])[0, 1]
+    assert row["site_recalibrated_correlation"].item() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [[], ["--min-posterior", "0.1"]])
+def test_a_track_stops_off_target(methylome, options, tmp_path, capfd):
+    api.write_table([captured(is_methylated=True)], tmp_path / "a.CX", "cx")
+    assert not hmmimpute.main([str(tmp_path / "a.CX"), "-o", str(tmp_path / "a.bedGraph"), *options])
+    expected = methylome.position[(methylome.calls.status != UNDEFINED) & (CLASSES == CG)]
+    assert np.loadtxt(tmp_path / "a.bedGraph", usecols=2).tolist() == expected.tolist()
+    assert (f"left 0 of {len(expected):,} sites" in capfd.readouterr().err) == bool(options)
+
+
+@pytest.mark.parametrize("by", ["region", "status"])
+def test_segments_off_target_have_neither_a_type_nor_a_level(by, tmp_path):
+    api.write_table([captured(is_methylated=True)], tmp_path / "a.CX", "cx")
+    path = tmp_path / "a.tsv"
+    assert not hmmimpute.main([str(tmp_path / "a.CX"), "-O", "segment-counts", "--segment-by", by, "-o", str(path)])
+    rows = [line.split("\t") for line in path.read_text().splitlines()]
+    assert all((row[3] == "Undefined") == (row[9] == "NA") == (int(row[2]) - int(row[1]) > 2000) for row in rows)
+    assert sum(int(row[6]) for row in rows if row[9] == "NA") == pytest.approx(np.sum(BEYOND >= 400), rel=0.01)
+
+
+def test_the_binomial_methods_undefined_sites_keep_their_levels():
+    options = api.ImputeOptions(method="binomial", conversion_rate=0.99)
+    methylome = Sites.join([*api.impute([captured(is_methylated=True)], options)])
+    overall = api.summarize([methylome])["all"]
+    assert overall.share_undefined > 0.8
+    assert overall.mean_recalibrated_level == pytest.approx(methylome.calls.level.mean(dtype=float), abs=1e-6)
+    assert np.isfinite(methylome.without_off_target_levels().calls.level).all()
