@@ -43,8 +43,17 @@ class _ConversionOptions(Options):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class _DeepContigOptions(_ConversionOptions):
+    keep_deep_contigs: bool = option(
+        False,
+        "also count contigs of up to 1 Mb with over a hundredth of the reads at over 10 times the usual depth, "
+        "such as a chloroplast",
+    )
+
+
 @dataclass(frozen=True)
-class _ControlOptions(_ConversionOptions):
+class GenomeOptions(_DeepContigOptions):
     control: tuple[str, ...] = option(
         (),
         "unmethylated contigs, joined by commas: they give the conversion rate and so the corrected level, "
@@ -55,7 +64,7 @@ class _ControlOptions(_ConversionOptions):
 
 
 @dataclass(frozen=True)
-class SummaryOptions(_ControlOptions):
+class SummaryOptions(GenomeOptions):
     json: bool = option(False, "write JSON, with an object for each context")
 
 
@@ -120,7 +129,7 @@ class RegionOptions(_AnnotationOptions):
 
 
 @dataclass(frozen=True)
-class ProfileOptions(_ControlOptions, _AnnotationOptions):
+class ProfileOptions(GenomeOptions, _AnnotationOptions):
     annotation: tuple[_FilePath, ...] = option((), f"{_ANNOTATION_HELP}; may be repeated", "FILE")
     flank: int = option(2000, "bases on either side", "BP", least=0, most=1e9)
     bins: int = option(20, "bins in the body and in each flank", "N", least=1, most=1000)

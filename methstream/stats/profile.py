@@ -16,6 +16,7 @@ from methstream.io.figures import label, set_size
 from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import ProfileOptions
+from methstream.stats.deep_contigs import DeepContigs
 from methstream.stats.sums import COVERAGE_CLASSES, COVERAGE_ROWS, Sums, add_ranges, measures, new_sums
 from methstream.stats.totals import Totals
 from methstream.summary import Summary
@@ -42,12 +43,13 @@ def profile(sites: Tables, options: ProfileOptions, *, runtime: Runtime | None =
     def analyse(sample: Sample) -> ResultTable:
         profiles.start_table()
         totals = Totals(options.control, sample.own(options).conversion_rate)
-        for chunk in needing_contexts(sample.table):
+        deep = DeepContigs(profiles.sums, options)
+        for chunk in deep.watching(needing_contexts(sample.table)):
             if options.control:  # a given rate needs no sums
                 totals.add(chunk)
             if len(genome := totals.without_control(chunk)):
                 profiles.add(genome)
-        return profiles.result(totals.conversion_rates())
+        return profiles.result(totals.conversion_rates(), deep.summary())
 
     if are_several(sites):
         return StackedTable(samples, analyse, profiles.draw, runtime)
@@ -68,20 +70,20 @@ class Profiles:
 
     def start_table(self) -> None:
         """Begin again for another sample, with the annotations as they were read."""
-        self._sums = [new_sums(len(PARTS) * self._bins, by_coverage=True) for _ in self._features]
+        self.sums = [new_sums(len(PARTS) * self._bins, by_coverage=True) for _ in self._features]
         self._called = False
         for features in self._features:
             features.start_table()
 
     def add(self, sites: Sites) -> None:
         self._called |= sites.calls is not None
-        for features, sums in zip(self._features, self._sums, strict=True):
+        for features, sums in zip(self._features, self.sums, strict=True):
             for near in features.near(sites, self._flank):
                 self._add_features(near, sums)
 
-    def result(self, conversion_rates: Mapping[str, float]) -> ResultTable:
-        summary = sum((features.summary(self._types) for features in self._features), Summary())
-        table = stack(map(partial(self._table, conversion_rates), self._names, self._sums))
+    def result(self, conversion_rates: Mapping[str, float], left_out: Summary) -> ResultTable:
+        summary = sum((features.summary(self._types) for features in self._features), left_out)
+        table = stack(map(partial(self._table, conversion_rates), self._names, self.sums))
         return ResultTable(table, self.draw, summary, self._runtime)
 
     def _add_features(self, near: Nearby, sums: Sums) -> None:

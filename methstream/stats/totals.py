@@ -13,6 +13,7 @@ from methstream.errors import DataError, UsageError
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.stats.analyses import SummaryOptions
+from methstream.stats.deep_contigs import DeepContigs
 from methstream.stats.sums import COVERAGE_CLASSES, Sums, add_ranges, corrected, measures, new_sums
 from methstream.stats.totals_plot import draw_summary
 from methstream.summary import Summary
@@ -66,6 +67,10 @@ class Totals:
         self._contigs = Contigs()
         self._sums = new_sums(2, by_coverage=True)  # the genome, and the control
         self._unknown = new_sums(2, by_coverage=True)  # of a table that gives no contexts, all summed as CHH
+
+    @property
+    def sums(self) -> list[Sums]:
+        return [self._sums, self._unknown]
 
     def add(self, sites: Sites) -> None:
         if sites.info.region and not set(self._control) <= set(sites.info.control):
@@ -181,8 +186,8 @@ class Totals:
 class ContextSummaries(ResultTable, dict[str, ContextSummary]):
     """The summary as a table, and as a `ContextSummary` for each of CG, CHG, CHH and "all"."""
 
-    def __init__(self, totals: Totals, as_json: bool, runtime: Runtime | None) -> None:
-        super().__init__(totals.table(), draw_summary, totals.summary(), runtime)
+    def __init__(self, totals: Totals, left_out: Summary, as_json: bool, runtime: Runtime | None) -> None:
+        super().__init__(totals.table(), draw_summary, left_out + totals.summary(), runtime)
         self.update(totals.summaries())
         self._as_json = as_json
 
@@ -237,7 +242,8 @@ def summarize(
 
 def _summarize(sites: Iterable[Sites], options: SummaryOptions, runtime: Runtime | None) -> ContextSummaries:
     totals = Totals(options.control, options.conversion_rate)
-    for chunk in sites:
+    deep = DeepContigs(totals.sums, options)
+    for chunk in deep.watching(sites):
         totals.add(chunk)
     totals.note_source(sites)
-    return ContextSummaries(totals, options.json, runtime)
+    return ContextSummaries(totals, deep.summary(), options.json, runtime)

@@ -62,7 +62,7 @@ def sampled_sites(chain: Chain) -> Sites:
 def usual_depth(totals: NDArray[Any]) -> float:
     """The mean reads at a site, but for gaps and pile-ups. Some site must have a read."""
     covered = totals[totals > 0]
-    return _poisson_mean(float(np.minimum(covered, 4 * np.median(covered)).mean()))
+    return poisson_mean(float(np.minimum(covered, 4 * np.median(covered)).mean()))
 
 
 def as_arguments(gaps: Gaps) -> tuple[Any, int]:
@@ -75,7 +75,7 @@ def _edge_depths(sites: Sites, edges: NDArray[np.int64]) -> NDArray[np.int64]:
     return depths
 
 
-def _poisson_mean(covered_mean: float) -> float:
+def poisson_mean(covered_mean: float) -> float:
     """The mean depth of all sites, from that of the sites with reads."""
     depth = covered_mean
     for _ in range(100):

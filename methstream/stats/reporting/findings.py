@@ -13,6 +13,7 @@ from methstream.runtime import Runtime
 from methstream.sites import Sites
 from methstream.stats.analyses import ReportOptions
 from methstream.stats.confidence import PosteriorCounts
+from methstream.stats.deep_contigs import DeepContigs
 from methstream.stats.fitted import correlation_table
 from methstream.stats.overview import Overview
 from methstream.stats.profile import Profiles
@@ -38,6 +39,7 @@ _MIN_READS_FOR_A_RATE = 10_000  # of which 50 escape a usual conversion
 class Findings:
     name: str
     totals: Totals
+    deep_contigs: list[str]  # left out of the totals and the profile
     summary: Summary
     overall: Table
     coverage: Table
@@ -73,7 +75,8 @@ def examine(
     depths, neighbours, posteriors = DepthCounts(), NeighbourCorrelation(), PosteriorCounts(options.max_error)
     spaced = SpacedSample(_SAMPLED_SITES, _RUN_SITES)
     profiles.start_table()
-    for chunk in needing_contexts(sample.table):
+    deep = DeepContigs([*totals.sums, *profiles.sums], options)
+    for chunk in deep.watching(needing_contexts(sample.table)):
         totals.add(chunk)
         genome = totals.without_control(chunk)
         for accumulator in (depths, overview, neighbours, spaced, profiles):
@@ -87,12 +90,13 @@ def examine(
     rate, source = rates.get("all", np.nan), "model" if uses_model else "control" if given is None else "given"
     if np.isnan(rate) and reads >= _MIN_READS_FOR_A_RATE and share_read_twice(coverage) >= LEAST_READ_TWICE:
         rate, source = _estimated_conversion(chunks, runtime), "estimate"
-    features = profiles.result(rates) if options.annotation else None
+    features = profiles.result(rates, Summary()) if options.annotation else None
     can_be_thinned = not options.no_saturation and reads * min(options.fractions) >= _MIN_THINNED_READS
     return Findings(
         name=sample.name,
         totals=totals,
-        summary=(features.summary() if features else Summary()) + totals.summary(),
+        deep_contigs=deep.names,
+        summary=(features.summary() if features else Summary()) + deep.summary() + totals.summary(),
         overall=totals.table(),
         coverage=coverage,
         correlation=correlation_table(neighbours),

@@ -1,0 +1,101 @@
+"""Short contigs that are far deeper than the genome, such as a chloroplast. They would sway any weighted level.
+
+They are known only once the whole table is read, so what they added to the sums is taken out again.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from methstream.impute.regional.gaps import poisson_mean
+from methstream.sites import Sites
+from methstream.stats.analyses import GenomeOptions
+from methstream.stats.sums import Sums
+from methstream.summary import Summary, some_names
+
+_LONGEST = 1_000_000  # in bases; few mitochondria are longer
+_LEAST_SHARE = 0.01  # of the reads
+_TIMES_AS_DEEP = 10
+_LEAST_COVERED = 100_000  # sites in the rest, so that a panel of amplicons is not taken for a genome
+_MOST_CANDIDATES = 8  # those with the most reads are kept, each with sums of its own
+
+
+@dataclass
+class _Contig:
+    name: str
+    sums: list[Sums]  # all that came before it, and once it has ended, its own
+    reads: int = 0
+    covered: int = 0
+    last_position: int = 0
+
+
+class DeepContigs:
+    def __init__(self, sums: Sequence[Sums], options: GenomeOptions) -> None:
+        self._sums, self._options = sums, options
+        self._reads = self._covered = 0
+        self._open: _Contig | None = None
+        self._candidates: list[_Contig] = []
+        self.names: list[str] = []  # of the deep contigs, once the table is read
+        self.share = 0.0  # theirs, of the reads
+
+    def watching(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
+        """The same sites. Add each chunk to the sums before asking for the next."""
+        for sites in chunks:
+            yield from [sites] if self._options.keep_deep_contigs or not len(sites) else self._cut(sites)
+        self._close()
+        self._take_out()
+
+    def summary(self) -> Summary:
+        if not self.names:
+            return Summary()
+        line = (
+            f"left out {some_names(self.names)}, with {self.share:.0%} of the reads, for being short and over "
+            f"{_TIMES_AS_DEEP} times as deep as the genome, like an organelle; --keep-deep-contigs counts all"
+        )
+        return Summary([line], {"deep_contigs": ",".join(self.names)})
+
+    def _cut(self, sites: Sites) -> Iterator[Sites]:
+        """So that a contig which may be deep shares no chunk with another."""
+        edges, control = sites.contig_runs(), [*map(sites.contigs.find, self._options.control)]
+        in_genome = ~np.isin(sites.contig[edges[:-1]], [index for index in control if index is not None])
+        reads, covered = (
+            np.add.reduceat(column, edges[:-1], dtype=np.int64) * in_genome for column in (sites.total, sites.total > 0)
+        )
+        self._reads += int(reads.sum())
+        self._covered += int(covered.sum())
+        may_be_deep = reads > _LEAST_SHARE * self._reads
+        may_be_deep[[0, -1]] = True  # they may go on in other chunks
+        done = 0
+        for run in np.flatnonzero(may_be_deep):
+            start, end = edges[run : run + 2]
+            name = sites.contigs.names[sites.contig[start]]
+            if not self._open or self._open.name != name:
+                self._close()
+                if done < start:
+                    yield sites[done:start]
+                self._open = _Contig(name, [sums.copy() for sums in self._sums])
+            self._open.reads += int(reads[run])
+            self._open.covered += int(covered[run])
+            self._open.last_position, done = int(sites.position[end - 1]), end
+            yield sites[start:end]
+
+    def _close(self) -> None:
+        contig, self._open = self._open, None
+        if contig and contig.last_position <= _LONGEST and contig.reads > _LEAST_SHARE * self._reads:
+            contig.sums = [after - before for after, before in zip(self._sums, contig.sums, strict=True)]
+            self._candidates = sorted([*self._candidates, contig], key=lambda each: -each.reads)[:_MOST_CANDIDATES]
+
+    def _take_out(self) -> None:
+        """The deepest first, since it raises the depth that the others are held against."""
+        reads, covered = self._reads, self._covered
+        for contig in sorted(self._candidates, key=lambda each: -each.reads / each.covered):
+            other_reads, other_covered = reads - contig.reads, covered - contig.covered
+            if contig.reads <= _LEAST_SHARE * self._reads or other_covered < _LEAST_COVERED:
+                continue
+            if poisson_mean(contig.reads / contig.covered) > _TIMES_AS_DEEP * poisson_mean(other_reads / other_covered):
+                reads, covered = other_reads, other_covered
+                self.names.append(contig.name)
+                self.share = 1 - reads / self._reads
+                for sums, own in zip(self._sums, contig.sums, strict=True):
+                    sums -= own
