@@ -46,11 +46,14 @@ int ms_edge_depths(const ms_sites *sites, const int64_t *rows, int64_t count, in
     return MS_OK;
 }
 
+static int has_edge(const ms_sites *sites, int64_t end, int direction) {
+    int64_t edge = end + direction;
+    return edge >= 0 && edge < sites->count && sites->contig[edge] == sites->contig[end];
+}
+
 /* Even odds where the block or the contig ends with the gap. */
 static double odds_beyond(const ms_sites *sites, int64_t end, int direction, const double *abrupt_odds) {
-    int64_t edge = end + direction;
-    if (edge < 0 || edge >= sites->count || sites->contig[edge] != sites->contig[end]) return 1;
-    return abrupt_odds[edge_depth(sites, edge, direction)];
+    return has_edge(sites, end, direction) ? abrupt_odds[edge_depth(sites, end + direction, direction)] : 1;
 }
 
 int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_step, const double *abrupt_odds,
@@ -65,7 +68,8 @@ int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_ste
         if (span(sites, first, row + 1, longest_step) <= longest) continue;
         if (count == room) return MS_BAD_ARGUMENT;
         double odds = odds_beyond(sites, first, -1, abrupt_odds) * odds_beyond(sites, row, 1, abrupt_odds);
-        gaps[count++] = (ms_gap){first, row + 1, odds < 1 ? odds : 1};
+        int is_edgeless = !has_edge(sites, first, -1) && !has_edge(sites, row, 1);
+        gaps[count++] = (ms_gap){first, row + 1, is_edgeless ? 0 : odds < 1 ? odds : 1, is_edgeless};
     }
     return count;
 }
@@ -91,14 +95,17 @@ int ms_favour_in_gaps(const ms_gap *gaps, int64_t gap_count, float *posterior, i
     return MS_OK;
 }
 
-int ms_doubt_in_gaps(const ms_gap *gaps, int64_t gap_count, const ms_sites *sites, double chance) {
+int ms_doubt_in_gaps(const ms_gap *gaps, int64_t gap_count, const ms_sites *sites, double chance, double either_way) {
     if (!lie_within(gaps, gap_count, sites->count) || !sites->level) return MS_BAD_ARGUMENT;
-    float surest = (float)(1 - chance);
     for (int64_t at = 0; at < gap_count; at++) {
+        double doubt = gaps[at].is_edgeless ? either_way : chance;
+        float surest = (float)(1 - doubt);
         for (int64_t site = gaps[at].first; site < gaps[at].end; site++) {
-            if (!(sites->posterior_meth[site] > surest)) continue;
-            sites->posterior_meth[site] = sites->posterior_max[site] = surest;
-            sites->posterior_unmeth[site] = (float)chance;
+            float *likely = sites->posterior_meth + site, *other = sites->posterior_unmeth + site;
+            if (gaps[at].is_edgeless && *other > *likely) other = likely, likely = sites->posterior_unmeth + site;
+            if (!(*likely > surest)) continue;
+            *likely = sites->posterior_max[site] = surest;
+            *other = (float)doubt;
         }
     }
     return MS_OK;

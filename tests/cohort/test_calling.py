@@ -219,6 +219,18 @@ def test_tables_may_differ_and_the_bytes_depend_on_neither_order_nor_threads(tab
     assert 0.05 < report["c"]["borrowed"] < 1
 
 
+def test_relatives_give_no_sure_call_on_dna_that_a_sample_may_lack(family):
+    truth, samples, *_ = family
+    on_y, is_deleted = np.arange(6000) >= 5000, np.arange(6000) // 500 == 4
+    contigs = {"contigs": Contigs(["chr1", "chrY"]), "contig": on_y.astype(np.int32)}
+    female = library(samples["wild0"], truth["wild0"], 3 * ~(on_y | is_deleted), np.random.default_rng(2))
+    samples = {name: samples[name] for name in ("wild1", "wild2", "wild3")} | {"female": female}
+    calls = together({name: replace(sites, **contigs) for name, sites in samples.items()})["female"].calls
+    assert calls.posterior_max[is_deleted].max() < 0.9
+    assert calls.posterior_max[on_y].max() == pytest.approx(0.6)
+    assert np.median(calls.posterior_max[(female.total == 0) & ~(on_y | is_deleted)]) > 0.95
+
+
 def test_multireads_inform_their_sample_and_are_kept(family):
     samples = {name: family[1][name][:3000] for name in ("line1", "line2")}
     in_repeat = np.arange(3000) // 100 % 5 == 0
@@ -241,6 +253,7 @@ def test_multireads_show_that_a_sample_has_lost_what_its_relatives_keep(family):
     thin = replace(thin, multireads=Multireads(0 * reads, reads, (0.5 * is_lost).astype(np.float32)))
     called = together({name: samples[name] for name in ("wild1", "wild2", "wild3")} | {"thin": thin})
     assert called["thin"].calls.level[LOST].mean() < 0.1 < 0.8 < called["wild3"].calls.level[LOST].mean()
+    assert np.median(called["thin"].calls.posterior_unmeth[LOST]) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Chain, Decoded, Floats
 from methstream.impute.multireads.calling import using_multireads
 from methstream.impute.off_target import doubt_off_target
-from methstream.impute.regional.gaps import Coverage
+from methstream.impute.regional.gaps import Coverage, doubts_by_site
 from methstream.impute.regional.method import RegionalMethod
 from methstream.runtime import Runtime
 from methstream.sites import Calls, Sites
@@ -55,6 +55,12 @@ def methylome(
                 calls[:, part.rows] = borrowed.calls
                 variances += borrowed.variances
         level, methylated = calls.clip(0, 1)
+        # The others' reads cannot show that this sample has the DNA of a long gap.
+        doubts, own = (
+            doubts_by_site(coverage.long_gaps(sites), len(sites), model.allowances),
+            sites.calls.posterior_meth,
+        )
+        methylated = methylated.clip(np.minimum(doubts, own), np.maximum(1 - doubts, own))
         status = np.where(methylated > 0.5, np.uint8(METHYLATED), np.uint8(UNMETHYLATED))
         surest = np.maximum(methylated, 1 - methylated)
         return replace(sites, calls=Calls(surest, methylated, 1 - methylated, status, level)), variances

@@ -22,7 +22,7 @@ from methstream.impute.multireads.windows import Windows
 from methstream.impute.outcome import Outcome
 from methstream.impute.regional import levels as regional_levels
 from methstream.impute.regional.calling import intermediate_bounds
-from methstream.impute.regional.gaps import as_arguments
+from methstream.impute.regional.gaps import doubt_in_gaps
 from methstream.impute.regional.method import RegionalMethod
 from methstream.runtime import Runtime
 from methstream.sites import Sites
@@ -77,8 +77,7 @@ class WithMultireads:
         model = [self.families.sites.reads.reading], [self.families.sites.fields]
         tables = posterior, self.families.sites.shallow, self._outcomes, _least_unique(windows, posterior)
         check(lib.ms_family_call([windows.as_fields()], *model, *map(pointer, tables)))
-        deleted = as_arguments(deleted_repeats(windows, self.finder))
-        check(lib.ms_doubt_in_gaps(*deleted, sites.as_struct(), self.regional.model.allowances.deletion_chance))
+        doubt_in_gaps(deleted_repeats(windows, self.finder), sites, self.regional.model.allowances)
         return windows, posterior
 
     def _count(self, windows: Windows) -> None:

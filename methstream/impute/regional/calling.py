@@ -11,7 +11,7 @@ from methstream.contexts import CG, CHH, INTERMEDIATE, METHYLATED, UNMETHYLATED
 from methstream.core import check, lib, pointer
 from methstream.hmm.model import Decoded, Floats
 from methstream.impute.regional.duplicates import true_level_chances
-from methstream.impute.regional.gaps import NO_GAPS, Coverage, Gaps, as_arguments
+from methstream.impute.regional.gaps import NO_GAPS, Coverage, Gaps, as_arguments, doubt_in_gaps
 from methstream.impute.regional.levels import IS_METHYLATED, LEAST_METHYLATED, LEVELS, MINUS_PATCH, PLUS_PATCH, TYPES
 from methstream.impute.regional.model import WEIGHTS_SHAPE, RegionalModel
 from methstream.impute.regional.units import CLASS_OF
@@ -49,10 +49,10 @@ class Caller:
     def _called(self, decoded: Decoded, report: Report, gaps: Gaps) -> Calls:
         calls = Calls.empty(len(decoded.sites))
         rows = pointer(decoded.row_keys), len(decoded.row_keys), pointer(decoded.rows)
-        called = replace(decoded.sites, calls=calls).as_struct()
-        check(lib.ms_regional_calls([self.model.tables], [report], *rows, pointer(decoded.posterior), called))
+        called, posterior = replace(decoded.sites, calls=calls), pointer(decoded.posterior)
+        check(lib.ms_regional_calls([self.model.tables], [report], *rows, posterior, called.as_struct()))
         if len(gaps):
-            check(lib.ms_doubt_in_gaps(*as_arguments(gaps), called, self.model.allowances.deletion_chance))
+            doubt_in_gaps(gaps, called, self.model.allowances)
         return calls
 
     @cached_property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from methstream.core import check, ffi, lib, pointer
 from methstream.hmm.chains import first_sites_of_blocks
 from methstream.hmm.model import Chain, Floats
+from methstream.impute.regional.allowances import Allowances
 from methstream.runtime.buffers import struct_dtype
 from methstream.sites import Sites
 
@@ -67,6 +68,19 @@ def usual_depth(totals: NDArray[Any]) -> float:
 
 def as_arguments(gaps: Gaps) -> tuple[Any, int]:
     return ffi.from_buffer("ms_gap[]", gaps), len(gaps)
+
+
+def doubt_in_gaps(gaps: Gaps, sites: Sites, allowances: Allowances) -> None:
+    """Cap the posteriors. A gap may be a deletion, and an edgeless one may as well be a repeat."""
+    chances = allowances.deletion_chance, allowances.repeat_chance
+    check(lib.ms_doubt_in_gaps(*as_arguments(gaps), sites.as_struct(), *chances))
+
+
+def doubts_by_site(gaps: Gaps, site_count: int, allowances: Allowances) -> NDArray[np.float32]:
+    """The chances that `doubt_in_gaps` leaves, and 0 outside the gaps."""
+    doubts = np.zeros(2 * len(gaps) + 1, np.float32)
+    doubts[1::2] = np.where(gaps["is_edgeless"], allowances.repeat_chance, allowances.deletion_chance)
+    return doubts.repeat(np.diff(np.column_stack([gaps["first"], gaps["end"]]).ravel(), prepend=0, append=site_count))
 
 
 def _edge_depths(sites: Sites, edges: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -6,12 +6,14 @@ from itertools import groupby, pairwise
 import numpy as np
 import pytest
 
+from methstream.contexts import CG, UNMETHYLATED
 from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import ChainBlock, Decoded
 from methstream.impute.regional.calling import Caller
-from methstream.impute.regional.gaps import Coverage
+from methstream.impute.regional.gaps import Coverage, doubts_by_site
 from methstream.sites import Contigs
-from tests.impute.regional.test_fit import SITES
+from tests.impute.regional.samples import sequenced
+from tests.impute.regional.test_fit import CLASSES, SITES, called
 from tests.impute.regional.test_model import random_model
 
 
@@ -38,13 +40,13 @@ def test_every_long_gap_is_found(longest, spacing):
     wanted = rows_in_long_gaps(sites, longest)
     assert 0 < len(wanted) < np.sum(total == 0)
     gaps = Coverage(longest, np.ones(33)).long_gaps(sites)
-    assert [row for first, end, _ in gaps for row in range(first, end)] == wanted
+    assert [row for first, end, *_ in gaps for row in range(first, end)] == wanted
 
 
 def gapped_sites():
     random, sites = np.random.default_rng(2), SITES[:6000]
     total = (random.choice([0, 1, 2, 5, 40], len(sites)) * (np.arange(len(sites)) % 300 > 150)).astype(np.uint32)
-    total[-200:] = 0
+    total[-200:] = total[2000:3000] = 0
     contig = (np.arange(len(sites)) // 1000).astype(sites.contig.dtype)
     return replace(sites, contigs=Contigs(list("abcdef")), contig=contig, methylated=total, total=total)
 
@@ -60,7 +62,9 @@ def test_a_gap_is_unseen_as_far_as_the_reads_at_both_edges_stop_at_once():
         return edge_depths[depth] * 2.0**depth
 
     gaps = Coverage(150, edge_depths).long_gaps(sites)
-    assert gaps["unseen"].tolist() == [min(odds(first, -1) * odds(end - 1, 1), 1) for first, end, _ in gaps]
+    assert gaps[gaps["is_edgeless"] > 0].tolist() == [(2000, 3000, 0, 1)]
+    gaps = gaps[gaps["is_edgeless"] == 0]
+    assert gaps["unseen"].tolist() == [min(odds(first, -1) * odds(end - 1, 1), 1) for first, end, *_ in gaps]
     assert gaps["unseen"].min() < gaps["unseen"].max() == 1
 
 
@@ -72,11 +76,29 @@ def test_calls_in_gaps_lean_to_one_type_and_are_never_sure():
     calls = Caller(model, coverage).calls(decoded)
 
     moved, in_gaps = np.zeros((len(sites), 1)), np.zeros(len(sites), bool)
-    for first, end, unseen in coverage.long_gaps(sites):
+    for first, end, unseen, _ in coverage.long_gaps(sites):
         moved[first:end], in_gaps[first:end] = 0.4 * unseen, True
     most_methylated = np.eye(8)[model.mean_levels.sum(axis=0).argmax()]
     assert decoded.posterior == pytest.approx(given * (1 - moved) + moved * most_methylated, abs=1e-6)
     uncapped = Caller(model).calls(decoded).posterior_meth
     assert uncapped[in_gaps].max() > 0.85
-    assert (calls.posterior_meth == np.where(in_gaps, np.minimum(uncapped, 0.85), uncapped)).all()
+    expected = np.where(in_gaps, np.minimum(uncapped, 0.85), uncapped)
+    assert uncapped[2000:3000].max() > 0.6
+    expected[2000:3000] = uncapped[2000:3000].clip(0.4, 0.6)
+    assert (calls.posterior_meth == expected).all()
+    doubts = np.where(sites.contig == 2, 0.4, 0.15) * in_gaps
+    assert doubts_by_site(coverage.long_gaps(sites), len(sites), model.allowances) == pytest.approx(doubts)
     assert calls.posterior_unmeth == pytest.approx(1 - calls.posterior_meth, abs=1e-6)
+
+
+@pytest.mark.parametrize("states", [2, 3])
+def test_a_contig_without_reads_has_the_samples_mean_and_no_sure_call(states):
+    """As in an insect, whose most methylated regions are a few genes."""
+    is_empty, in_gene = np.arange(len(SITES)) >= 70_000, SITES.position % 20_000 < 1000
+    sites = replace(SITES, contigs=Contigs(["read", "empty"]), contig=is_empty.astype(SITES.contig.dtype))
+    calls, _ = called(sequenced(sites, 0.8 * in_gene * (CLASSES == CG), 10 * ~is_empty), states=states)
+    means = [calls.level[(CLASSES == CG) & chosen].mean() for chosen in (is_empty, ~is_empty)]
+    assert means[0] == pytest.approx(means[1], abs=0.02)
+    assert (calls.status[is_empty] == UNMETHYLATED).all()
+    assert calls.posterior_max[is_empty] == pytest.approx(0.6)
+    assert calls.posterior_meth[is_empty] == pytest.approx(0.4)
