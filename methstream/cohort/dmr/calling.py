@@ -88,7 +88,7 @@ class Caller:
         design = Design(comparison.in_b[self._order], np.array([batches.index(batch) for batch in batches]))
         rates, is_poor = non_conversion(self._stores, len(batches))
         for context in contexts:
-            self._scorers[context] = Scorer(self._stores[context], design, rates, self._options.min_difference)
+            self._scorers[context] = Scorer(self._stores[context], context, design, rates, self._options.min_difference)
         as_given = np.argsort(self._order)
         return self._fit_summary(design, NonConversion(rates[as_given], is_poor[as_given]))
 

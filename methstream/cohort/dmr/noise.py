@@ -9,6 +9,7 @@ from scipy.special import betaln, stdtr
 
 from methstream.cohort.dmr.design import Contrast, Design, Regression
 from methstream.cohort.dmr.levels import Levels
+from methstream.contexts import CG
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Floats
 from methstream.keys import POSITION_BITS
@@ -37,12 +38,14 @@ class Noise:
     level_power: float = 1  # how it falls towards levels of 0 and 1
     size_power: float = 0.4  # how it falls with the sites; 0 if they all move together
     prior_freedom: float = 16  # the more, the less the variance differs from place to place
+    may_be_allelic: bool = False  # any place's level is taken to be that of one allele, as at an imprinted locus
 
     def weight(self, levels: Levels, sites_per_molecule: Floats | None = None, together: Any = 1) -> Floats:
         """1 / variance. A place that is to be added to its neighbours counts as one of `together`."""
         if sites_per_molecule is None:
             sites_per_molecule = levels.sites_per_molecule
-        molecular = 1 + self.correlation * (sites_per_molecule - 1)
+        correlation = np.maximum(self.correlation, _on_one_allele(levels)) if self.may_be_allelic else self.correlation
+        molecular = 1 + correlation * (sites_per_molecule - 1)
         biological = self.biological * (4 * levels.spread) ** self.level_power
         biological *= together / (levels.sites * together) ** self.size_power
         return levels.precision / (self.sample_scale[:, None] * (molecular + biological * levels.precision))
@@ -60,22 +63,31 @@ class Noise:
         return score
 
 
-def fit_noise(blocks: Iterable[Levels], block_count: int, design: Design) -> Noise:
+def fit_noise(blocks: Iterable[Levels], block_count: int, design: Design, context: int) -> Noise:
     samples = len(design.in_b)
     noise = Noise(np.ones(samples))
+    # Only replicates can show where molecules are more alike than in most windows.
+    may_be_allelic = context == CG and not design.has_replicates
     most = max(max(_WINDOW_CELLS // samples, 1000) // (block_count * len(_WINDOW_BINS)), 1)
     pairs = [_window_pairs(block, size, most) for block in blocks for size in _WINDOW_BINS]
     windows, following = (Levels.joined(list(side)) for side in zip(*pairs, strict=True))
     if len(windows.sites) < _LEAST_WINDOWS:
-        return noise
+        return replace(noise, may_be_allelic=may_be_allelic)
     if not design.has_replicates:
-        return _fit_molecules(replace(noise, biological=0), windows, following, design)
+        noise = _fit_molecules(replace(noise, biological=0), windows, following, design)
+        return replace(noise, may_be_allelic=may_be_allelic)
     for step in range(3):
         for name, grid in _GRIDS.items():
             noise = _best(noise, name, grid, lambda trial: _misfit(trial, windows, design))
         if step < 2:
             noise = replace(noise, sample_scale=_sample_scale(noise, windows, design))
     return noise
+
+
+def _on_one_allele(levels: Levels) -> Floats:
+    """The correlation of two calls on a molecule, if all of the rarer kind come from one allele of two."""
+    rarer = 0.5 - np.sqrt(np.maximum(0.25 - levels.spread, 0))
+    return np.asarray(rarer / (1 - rarer))
 
 
 def _best(noise: Noise, name: str, grid: Floats, misfit: Callable[[Noise], float]) -> Noise:

@@ -35,12 +35,14 @@ def region_type(samples: int) -> np.dtype[Any]:
 class Scorer:
     """It counts every score that it gives, so `calibration` is for after the last."""
 
-    def __init__(self, store: BinStore, design: Design, non_conversion: Floats, min_difference: float) -> None:
+    def __init__(
+        self, store: BinStore, context: int, design: Design, non_conversion: Floats, min_difference: float
+    ) -> None:
         self._store, self._design = store, design
         self._non_conversion, self._min_difference = non_conversion, min_difference
         fitted_bins = _FITTED_CELLS // len(design.in_b)
         blocks = (Levels.of(bins, non_conversion) for bins in store.spread(fitted_bins))
-        self.noise = fit_noise(blocks, store.spread_count(fitted_bins), design)
+        self.noise = fit_noise(blocks, store.spread_count(fitted_bins), design, context)
         self._decoys = design.decoys(_MAX_DECOYS)
         self._found, self._by_chance = ScoreCounts(), ScoreCounts()
         self._tests = self._decoy_tests = 0.0
