@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES, METHYLATED, STATUS_NAMES, UNDEFINED
 from methstream.errors import DataError, UsageError
-from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_class
+from methstream.hmm.chains import contexts_with_reads, on_contigs
 from methstream.hmm.keys_ahead import KeysAhead
 from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
+from methstream.impute.controls import refuse_methylated_control
 from methstream.impute.gpc import gpc_warnings
 from methstream.impute.method import FitInput, Labelled, Method, method_class
 from methstream.impute.off_target import doubt_off_target
@@ -64,7 +65,7 @@ def called_blocks(
 
         controls = _named(stored.contigs, options.control, "--control", label)
         if options.control:
-            _measure_controls(on_contigs(stored, controls, runtime), outcome, runtime)
+            _measure_controls(stored, controls, outcome, runtime)
         chosen = _named(stored.contigs, options.fit_on, "--fit-on", label) if options.fit_on else True
         to_fit = on_contigs(stored, chosen & ~controls, runtime)
         ahead = None if _has_multiread_columns(stored) else KeysAhead(stored)  # their tables take its memory
@@ -139,8 +140,17 @@ def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> N
     return chosen
 
 
-def _measure_controls(controls: Chain, outcome: Outcome, runtime: Runtime) -> None:
-    methylated, total = reads_by_class(controls, runtime).sum(axis=1)
+def _measure_controls(stored: StoredChain, is_control: NDArray[np.bool_], outcome: Outcome, runtime: Runtime) -> None:
+    numbers = np.flatnonzero(is_control)
+    reads = np.zeros((len(numbers), 2, len(CLASS_NAMES)))
+    chain = on_contigs(stored, is_control, runtime)
+    for sites in (chain.read(index).sites for index in range(len(chain))):
+        cells = numbers.searchsorted(sites.contig) * len(CLASS_NAMES) + sites.context_class
+        for kind, counts in enumerate((sites.methylated, sites.total)):
+            reads[:, kind] += np.bincount(cells, counts, reads[:, kind].size).reshape(len(numbers), -1)
+    for number, own in zip(numbers, reads, strict=True):
+        refuse_methylated_control(stored.contigs.names[number], *own)
+    methylated, total = reads.sum(axis=(0, 2))
     outcome.control_reads = int(total)
     if total:
         outcome.control_conversion_rate = float(1 - methylated / total)

@@ -10,6 +10,7 @@ import numpy as np
 from methstream.contexts import CHH, CLASS_NAMES, NO_CLASS, TRINUCLEOTIDES
 from methstream.core import Bytes, lib
 from methstream.errors import DataError, UsageError
+from methstream.impute.controls import refuse_methylated_control
 from methstream.runtime import Runtime
 from methstream.sites import Contigs, Sites
 from methstream.stats.analyses import SummaryOptions
@@ -63,10 +64,10 @@ class Totals:
         self.called = self.binned = False
         self.lists_only_covered = False
         self._given_rate = conversion_rate
-        self._control = control
+        self._control = list(dict.fromkeys(control))
         self._contigs = Contigs()
-        self._sums = new_sums(2, by_coverage=True)  # the genome, and the control
-        self._unknown = new_sums(2, by_coverage=True)  # of a table that gives no contexts, all summed as CHH
+        self._sums = new_sums(1 + len(self._control), by_coverage=True)  # the genome, and each control
+        self._unknown = np.zeros_like(self._sums)  # of a table that gives no contexts, all summed as CHH
 
     @property
     def sums(self) -> list[Sums]:
@@ -89,7 +90,7 @@ class Totals:
             add_ranges(sums, sites, 0, len(sites), 0)
             return
         edges = sites.contig_runs()
-        add_ranges(sums, sites, edges[:-1], edges[1:], self._in_control(sites.contig[edges[:-1]]))
+        add_ranges(sums, sites, edges[:-1], edges[1:], self._slots(sites.contig[edges[:-1]]))
 
     def note_source(self, table: Iterable[Sites]) -> None:
         """After the last chunk. Most formats have no rows for sites with no reads, and so cannot tell their share."""
@@ -100,20 +101,21 @@ class Totals:
 
     def without_control(self, sites: Sites) -> Sites:
         """The rest of a chunk that has been added."""
-        return sites[~self._in_control(sites.contig)] if self._control else sites
+        return sites[self._slots(sites.contig) == 0] if self._control else sites
 
     def summaries(self) -> dict[str, ContextSummary]:
-        for name in self._control:
+        for name, own in zip(self._control, self._sums[1:].sum(axis=2), strict=True):
             if self._contigs.find(name) is None:
                 raise DataError(
                     f"the control contig {name} is not in the table, which has {self._contigs.spellings()}; "
                     "give --control the table's spelling"
                 )
+            refuse_methylated_control(name, own[:, lib.MS_STATS_READS_METHYLATED], own[:, lib.MS_STATS_READS_TOTAL])
         sums = dict(by_context(self._sums.swapaxes(0, 1)))
         if (unknown := self._unknown[:, CHH]).any():
             known = {context: sums[context] for context in CLASS_NAMES if sums[context].any()}
             sums = known | {"unknown": unknown, "all": sums["all"] + unknown}
-        summaries = {context: self._summary(genome, control.sum(0)) for context, (genome, control) in sums.items()}
+        summaries = {context: self._summary(slots[0], slots[1:].sum(axis=(0, 1))) for context, slots in sums.items()}
         for context, rate in self._rates(summaries).items():
             row = summaries[context]
             summaries[context] = replace(row, corrected_level=float(corrected(row.level, rate)))
@@ -158,8 +160,12 @@ class Totals:
             summary.warnings.append("the control contigs have no reads, so there is no conversion rate")
         return summary
 
-    def _in_control(self, contig: Any) -> Any:
-        return np.isin(contig, [index for index in map(self._contigs.find, self._control) if index is not None])
+    def _slots(self, contig: Any) -> Any:
+        slots = np.zeros(len(contig), np.int64)
+        for slot, index in enumerate(map(self._contigs.find, self._control), 1):
+            if index is not None:
+                slots[contig == index] = slot
+        return slots
 
     def _summary(self, by_coverage: Sums, control: Sums) -> ContextSummary:
         sums = by_coverage.sum(0)
