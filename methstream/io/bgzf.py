@@ -1,4 +1,7 @@
-"""BGZF, the blocked gzip of BAM and bgzip (SAM specification, section 4.1), on the run's threads."""
+"""BGZF, the blocked gzip of BAM and bgzip (SAM specification, section 4.1), on the run's threads.
+
+ISA-L could take many blocks in a call, but is a quarter slower on them than libdeflate.
+"""
 
 import io
 import struct

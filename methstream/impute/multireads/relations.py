@@ -1,4 +1,7 @@
-"""The states of the chain, numbered as in c/impute/multireads.h, and how likely each relation is."""
+"""The states of the chain, numbered as in c/impute/multireads.h, and how likely each relation is.
+
+A copy is low or high. A third state, for half-methylated copies, raises the error where alleles often differ.
+"""
 
 import math
 from itertools import product
