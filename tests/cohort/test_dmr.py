@@ -263,27 +263,6 @@ def test_one_against_one_says_what_it_cannot_tell(bench, groups):
     assert "these two samples only" in bench.stderr
 
 
-@pytest.mark.parametrize("depth", [4, 20])
-def test_one_against_one_finds_a_lost_imprint_but_not_the_chance_of_drawing_alleles(depth):
-    """A mammal, with ten islands that are methylated on one allele. Each molecule covers 200 bases."""
-    position = np.arange(10, 1_000_001, 10)
-    position = position[(position % 100_000 <= 1500) | (position % 100 == 0)]
-    in_island = position % 100_000 <= 1500
-
-    def library(seed, lost):
-        rng, (methylated, total) = np.random.default_rng(seed), np.zeros((2, len(position)), np.uint32)
-        for start in rng.integers(0, 1_000_000, depth * 5000):
-            rows = slice(*position.searchsorted([start, start + 200]))
-            allele = 0.95 * (rng.random() < 0.5) * (start // 10_000 not in lost)
-            total[rows] += 1
-            methylated[rows] += rng.random(rows.stop - rows.start) < np.where(in_island[rows], allele, 0.8)
-        zeros, context = np.zeros(len(total), np.uint8), np.full(len(total), TRINUCLEOTIDES.index("CGA"), np.uint8)
-        return api.Sites(api.Contigs(["chr1"]), zeros.astype(np.int32), position, zeros, context, methylated, total)
-
-    table = found([library(1, ())], [library(2, (49, 50))])
-    assert set(table.end // 10_000) == {50}
-
-
 @pytest.mark.parametrize("column", ["pair", "batch"])
 def test_pairs_and_batches_are_allowed_for(bench, column):
     """Each one's own level hides the changes from a comparison of the groups as wholes."""

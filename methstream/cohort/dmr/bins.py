@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from methstream.cohort.dmr.linkage import TERMS
 from methstream.hmm.chains import evenly_spread
 from methstream.keys import split_keys
 from methstream.runtime.block_file import BlockFile
@@ -20,12 +21,13 @@ _BLOCK_BINS = (1 << 10, 1 << 13)  # the least and the most
 
 # Rows of `bin_type`. `first` and `last` are the keys (methstream.keys) of the outermost sites.
 # `has_methylated_site` says whether some site has more methylated reads than failed conversion could give.
+# The TERMS of linkage are 0 unless they were measured.
 Bins = NDArray[Any]
 
 
 def bin_type(samples: int) -> np.dtype[Any]:
     counts = [(name, np.float64, (samples,)) for name in COUNTS]
-    integers = [(name, np.int64) for name in ("first", "last", "sites", "has_methylated_site")]
+    integers = [(name, np.int64) for name in ("first", "last", "sites", "has_methylated_site", *TERMS)]
     return np.dtype([*integers, *counts])
 
 
@@ -64,19 +66,28 @@ class BinStore:
     def __len__(self) -> int:
         return len(self._spans)
 
-    def add(self, keys: NDArray[np.int64], methylated: NDArray[np.uint32], total: NDArray[np.uint32]) -> None:
-        """The counts are [sample, site]."""
+    def add(
+        self,
+        keys: NDArray[np.int64],
+        methylated: NDArray[np.uint32],
+        total: NDArray[np.uint32],
+        linkage: NDArray[np.uint32] | None = None,
+    ) -> None:
+        """The counts are [sample, site], and `linkage` is [term, site]."""
         if not len(keys):
             return
         edges = run_edges(_bin_starts(keys))
-        bins = np.empty(len(edges) - 1, self._type)
+        bins = np.zeros(len(edges) - 1, self._type)
         bins["first"], bins["last"], bins["sites"] = keys[edges[:-1]], keys[edges[1:] - 1], np.diff(edges)
         bins["has_methylated_site"] = np.logical_or.reduceat(_plainly_methylated(methylated, total), edges[:-1])
         for name, counts in (("methylated", methylated), ("total", total)):
             running = np.cumsum(counts, axis=1, dtype=np.int64).take(edges[1:] - 1, axis=1)
             bins[name] = np.diff(running, axis=1, prepend=0).T
+        if linkage is not None:
+            for name, terms in zip(TERMS, linkage, strict=True):
+                bins[name] = np.add.reduceat(terms, edges[:-1], dtype=np.int64)
         if len(self._held) and _bin_starts(self._held["first"][-1:]) == _bin_starts(keys[:1]):
-            for name in ("sites", *COUNTS):
+            for name in ("sites", *COUNTS, *TERMS):
                 self._held[name][-1] += bins[name][0]
             self._held["has_methylated_site"][-1] |= bins["has_methylated_site"][0]
             self._held["last"][-1], bins = bins["last"][0], bins[1:]

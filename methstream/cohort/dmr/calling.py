@@ -13,9 +13,10 @@ from methstream.cohort.dmr.conversion import NonConversion, non_conversion
 from methstream.cohort.dmr.design import Design
 from methstream.cohort.dmr.features import FeatureCounts
 from methstream.cohort.dmr.groups import Comparison
+from methstream.cohort.dmr.linkage import TERMS, Linkage
 from methstream.cohort.dmr.options import DmrOptions
 from methstream.cohort.dmr.scoring import Regions, Scorer, region_type
-from methstream.contexts import CLASS_NAMES
+from methstream.contexts import CG, CLASS_NAMES
 from methstream.errors import DataError
 from methstream.hmm.model import Floats
 from methstream.keys import make_keys
@@ -44,6 +45,7 @@ class Caller:
         self._scorers: dict[int, Scorer] = {}
         self._type = region_type(len(comparison.samples))
         self._sites = 0
+        self._linkage = None if self._design(np.arange(len(comparison.samples))).has_replicates else Linkage()
         self._has_reads = np.zeros(len(comparison.samples), bool)
 
     @property
@@ -59,12 +61,16 @@ class Caller:
         if not self._has_reads.all():
             self._has_reads |= total[:, usable].any(axis=1)
         keys, classes = make_keys(chunk.contig, chunk.position), chunk.context_class
+        linkage = np.zeros((len(TERMS), len(chunk)), np.uint32)
         for context, store in enumerate(self._stores):
             rows = np.flatnonzero(usable & (classes == context))
-            store.add(keys[rows], methylated.take(rows, axis=1), total.take(rows, axis=1))
+            counts, terms = (methylated.take(rows, axis=1), total.take(rows, axis=1)), None
+            if self._linkage and context == CG:
+                terms = linkage[:, rows] = self._linkage.terms(keys[rows], chunk.strand[rows], np.array(counts))
+            store.add(keys[rows], *counts, terms)
             self._sites += len(rows)
         if self._features:
-            self._features.add(chunk, usable)
+            self._features.add(chunk, usable, linkage)
 
     def fit(self) -> Summary:
         """After the last chunk."""
@@ -84,11 +90,10 @@ class Caller:
                 f"{comparison.control} and {comparison.group} cover, so it is no replicate; leave it out"
             )
         self._order_samples()
-        batches = [comparison.batches[sample] for sample in self._order]
-        design = Design(comparison.in_b[self._order], np.array([batches.index(batch) for batch in batches]))
-        rates, is_poor = non_conversion(self._stores, len(batches))
+        design = self._design(self._order)
+        rates, is_poor = non_conversion(self._stores, len(self._order))
         for context in contexts:
-            self._scorers[context] = Scorer(self._stores[context], context, design, rates, self._options.min_difference)
+            self._scorers[context] = Scorer(self._stores[context], design, rates, self._options.min_difference)
         as_given = np.argsort(self._order)
         return self._fit_summary(design, NonConversion(rates[as_given], is_poor[as_given]))
 
@@ -102,6 +107,10 @@ class Caller:
                 p[rows], q[rows] = scorer.calibration.p_and_q(regions["score"][rows])
             regions["levels"] = regions["levels"][:, np.argsort(self._order)]
             yield Tested(regions, context, p, q, names)
+
+    def _design(self, order: NDArray[np.intp]) -> Design:
+        batches = [self.comparison.batches[sample] for sample in order]
+        return Design(self.comparison.in_b[order], np.array([batches.index(batch) for batch in batches]))
 
     def _order_samples(self) -> None:
         """By their content, so that neither the rounding nor the decoys depend on the order of the files."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.cohort.dmr.bins import COUNTS, Bins, bin_type
+from methstream.cohort.dmr.linkage import TERMS
 from methstream.cohort.matrix_rows import FeatureSums
 from methstream.contexts import CLASS_NAMES
 from methstream.keys import MAX_POSITION, make_keys, split_keys
@@ -18,16 +19,17 @@ from methstream.tables.results import NO_INTEGER, Columns, Words
 
 
 class FeatureCounts:
-    """A bin for each feature and context, from some of the samples."""
+    """A bin for each feature and context, from some of the samples. The terms of linkage are summed as one more."""
 
     def __init__(self, features: Features, samples: NDArray[np.intp], runtime: Runtime) -> None:
         self._contigs, self._samples = features.contigs, samples
-        self._sums = FeatureSums(features, len(samples), runtime)
+        self._sums = FeatureSums(features, len(samples) + 1, runtime)
 
-    def add(self, chunk: SitesBySamples, usable: NDArray[np.bool_]) -> None:
-        samples = self._samples
+    def add(self, chunk: SitesBySamples, usable: NDArray[np.bool_], linkage: NDArray[np.uint32]) -> None:
+        samples = np.append(self._samples, self._samples[0])
         present = np.broadcast_to(usable[:, None], (len(chunk), len(samples)))
         counts = {name: getattr(chunk, name)[:, samples] * present for name in COUNTS}
+        counts["methylated"][:, -1], counts["total"][:, -1] = linkage
         infos = tuple(chunk.samples[sample] for sample in samples)
         self._sums.add(
             replace(chunk, samples=infos, is_methylome=chunk.is_methylome[samples], present=present, **counts)
@@ -43,6 +45,7 @@ class FeatureCounts:
             bins = np.zeros(len(contig), bin_type(len(order)))
             bins["first"], bins["last"], bins["sites"] = start + 1, end, rows.sites[:, 0]
             bins["methylated"], bins["total"] = rows.methylated[:, order], rows.total[:, order]
+            bins[TERMS[0]], bins[TERMS[1]] = rows.methylated[:, -1], rows.total[:, -1]
             yield bins.reshape(-1, len(CLASS_NAMES)), names.words
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from methstream.cohort.dmr.bins import COUNTS, Bins
+from methstream.cohort.dmr.linkage import TERMS, UNITS
 from methstream.hmm.model import Floats
 
 MOLECULE_BASES = 150
@@ -30,6 +31,7 @@ class Levels:
     # By place
     spread: Floats  # level * (1 - level), of all samples together
     sites: Floats
+    linkage: Floats  # [term, place], as in linkage.py
     first: NDArray[np.int64]
     last: NDArray[np.int64]
 
@@ -46,7 +48,8 @@ class Levels:
         seen = failed + (1 - failed) * smoothed
         precision = total * (1 - failed) ** 2 / (seen * (1 - seen))
         departure = (level - common) * (total > 0)
-        return cls(departure, precision, weight, smoothed * (1 - smoothed), sites, bins["first"], bins["last"])
+        spread, linkage = smoothed * (1 - smoothed), np.array([bins[name] / UNITS for name in TERMS])
+        return cls(departure, precision, weight, spread, sites, linkage, bins["first"], bins["last"])
 
     def runs(self, starts: Indexes, ends: Indexes) -> "Levels":
         """Each run of places as one place. Departures are taken first, so uneven coverage makes no difference."""
@@ -57,7 +60,8 @@ class Levels:
         precision = weight**2 / np.maximum(variance, 1e-12)
         sites = run_sums(self.sites, starts, ends)
         spread = run_sums(self.spread * self.sites, starts, ends) / sites
-        return Levels(departure, precision, weight, spread, sites, self.first[starts], self.last[ends - 1])
+        linkage = run_sums(self.linkage, starts, ends)
+        return Levels(departure, precision, weight, spread, sites, linkage, self.first[starts], self.last[ends - 1])
 
     def picked(self, places: Indexes) -> "Levels":
         return Levels(*(column.take(places, axis=-1) for column in vars(self).values()))

@@ -9,7 +9,6 @@ from scipy.special import betaln, stdtr
 
 from methstream.cohort.dmr.design import Contrast, Design, Regression
 from methstream.cohort.dmr.levels import Levels
-from methstream.contexts import CG
 from methstream.hmm.chains import evenly_spread
 from methstream.hmm.model import Floats
 from methstream.keys import POSITION_BITS
@@ -19,6 +18,7 @@ _WINDOW_CELLS = 1 << 15  # that the fit sees
 _LEAST_WINDOWS = 20
 _LEAST_MINOR_READS = 5  # of the rarer kind in a window; with fewer, residuals are too coarse to measure
 _MEDIAN_CHI_SQUARE = 0.455
+_PRIOR_DISCORD = 1  # the fitted correlation counts as much as four pairs of sites at a level of 0.5
 _GRIDS = {
     "biological": np.geomspace(1e-5, 0.1, 21),
     "correlation": np.concatenate([[0], np.geomspace(0.01, 1, 11)]),
@@ -38,17 +38,23 @@ class Noise:
     level_power: float = 1  # how it falls towards levels of 0 and 1
     size_power: float = 0.4  # how it falls with the sites; 0 if they all move together
     prior_freedom: float = 16  # the more, the less the variance differs from place to place
-    may_be_allelic: bool = False  # any place's level is taken to be that of one allele, as at an imprinted locus
+    is_linkage_local: bool = False  # a place whose neighbouring sites agree gets a higher correlation
 
     def weight(self, levels: Levels, sites_per_molecule: Floats | None = None, together: Any = 1) -> Floats:
         """1 / variance. A place that is to be added to its neighbours counts as one of `together`."""
         if sites_per_molecule is None:
             sites_per_molecule = levels.sites_per_molecule
-        correlation = np.maximum(self.correlation, _on_one_allele(levels)) if self.may_be_allelic else self.correlation
-        molecular = 1 + correlation * (sites_per_molecule - 1)
+        molecular = 1 + self._correlation_in(levels) * (sites_per_molecule - 1)
         biological = self.biological * (4 * levels.spread) ** self.level_power
         biological *= together / (levels.sites * together) ** self.size_power
         return levels.precision / (self.sample_scale[:, None] * (molecular + biological * levels.precision))
+
+    def _correlation_in(self, levels: Levels) -> Floats | float:
+        if not self.is_linkage_local:
+            return self.correlation
+        seen, unlinked = levels.linkage
+        local = 1 - (seen + _PRIOR_DISCORD * (1 - self.correlation)) / (unlinked + _PRIOR_DISCORD)
+        return np.asarray(np.maximum(local, self.correlation))
 
     def local_scale(self, squares: Floats, freedom: Floats) -> Floats:
         """The variance at a place as a multiple of the fitted one, from its own residuals and the prior."""
@@ -63,31 +69,22 @@ class Noise:
         return score
 
 
-def fit_noise(blocks: Iterable[Levels], block_count: int, design: Design, context: int) -> Noise:
+def fit_noise(blocks: Iterable[Levels], block_count: int, design: Design) -> Noise:
     samples = len(design.in_b)
     noise = Noise(np.ones(samples))
-    # Only replicates can show where molecules are more alike than in most windows.
-    may_be_allelic = context == CG and not design.has_replicates
     most = max(max(_WINDOW_CELLS // samples, 1000) // (block_count * len(_WINDOW_BINS)), 1)
     pairs = [_window_pairs(block, size, most) for block in blocks for size in _WINDOW_BINS]
     windows, following = (Levels.joined(list(side)) for side in zip(*pairs, strict=True))
     if len(windows.sites) < _LEAST_WINDOWS:
-        return replace(noise, may_be_allelic=may_be_allelic)
+        return noise
     if not design.has_replicates:
-        noise = _fit_molecules(replace(noise, biological=0), windows, following, design)
-        return replace(noise, may_be_allelic=may_be_allelic)
+        return _fit_molecules(replace(noise, biological=0), windows, following, design)
     for step in range(3):
         for name, grid in _GRIDS.items():
             noise = _best(noise, name, grid, lambda trial: _misfit(trial, windows, design))
         if step < 2:
             noise = replace(noise, sample_scale=_sample_scale(noise, windows, design))
     return noise
-
-
-def _on_one_allele(levels: Levels) -> Floats:
-    """The correlation of two calls on a molecule, if all of the rarer kind come from one allele of two."""
-    rarer = 0.5 - np.sqrt(np.maximum(0.25 - levels.spread, 0))
-    return np.asarray(rarer / (1 - rarer))
 
 
 def _best(noise: Noise, name: str, grid: Floats, misfit: Callable[[Noise], float]) -> Noise:
