@@ -47,8 +47,8 @@ class _ConversionOptions(Options):
 class _DeepContigOptions(_ConversionOptions):
     keep_deep_contigs: bool = option(
         False,
-        "also count contigs of up to 1 Mb with over a hundredth of the reads at over 10 times the usual depth, "
-        "such as a chloroplast",
+        "also count unmethylated contigs of up to 1 Mb that have over a hundredth of the reads, evenly and at over "
+        "10 times the usual depth, such as a chloroplast",
     )
 
 

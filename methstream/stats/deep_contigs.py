@@ -1,4 +1,4 @@
-"""Short contigs that are far deeper than the genome, such as a chloroplast. They would sway any weighted level.
+"""Short, unmethylated contigs far deeper than the genome, such as a chloroplast. They lower any weighted level.
 
 They are known only once the whole table is read, so what they added to the sums is taken out again.
 """
@@ -17,8 +17,11 @@ from methstream.summary import Summary, some_names
 _LONGEST = 1_000_000  # in bases; few mitochondria are longer
 _LEAST_SHARE = 0.01  # of the reads
 _TIMES_AS_DEEP = 10
+_UNMETHYLATED = 0.04  # a level that failed conversion can give; so is any under half of the table's
 _LEAST_COVERED = 100_000  # sites in the rest, so that a panel of amplicons is not taken for a genome
-_MOST_CANDIDATES = 8  # those with the most reads are kept, each with sums of its own
+# The squared mean root of the depths over their mean, which is about the share of the covered sites that are deep.
+_LEAST_EVENNESS = 0.4  # a scaffold with a capture's target has less
+_CANDIDATE_BYTES = 16 << 20  # each has sums of its own; if they need more, those with the most reads are kept
 
 
 @dataclass
@@ -26,16 +29,19 @@ class _Contig:
     name: str
     sums: list[Sums]  # all that came before it, and once it has ended, its own
     reads: int = 0
+    methylated: int = 0
     covered: int = 0
+    roots: int = 0  # the sum of the depths' square roots, each rounded
     last_position: int = 0
 
 
 class DeepContigs:
     def __init__(self, sums: Sequence[Sums], options: GenomeOptions) -> None:
         self._sums, self._options = sums, options
-        self._reads = self._covered = 0
+        self._reads = self._methylated = self._covered = 0
         self._open: _Contig | None = None
         self._candidates: list[_Contig] = []
+        self._most_candidates = max(_CANDIDATE_BYTES // max(sum(each.nbytes for each in sums), 1), 2)
         self.names: list[str] = []  # of the deep contigs, once the table is read
         self.share = 0.0  # theirs, of the reads
 
@@ -49,19 +55,24 @@ class DeepContigs:
     def summary(self) -> Summary:
         if not self.names:
             return Summary()
-        line = (
-            f"left out {some_names(self.names)}, with {self.share:.0%} of the reads, for being short and over "
-            f"{_TIMES_AS_DEEP} times as deep as the genome, like an organelle; --keep-deep-contigs counts all"
+        warning = (
+            f"left out {some_names(self.names)}, with {self.share:.0%} of the reads, for being short, "
+            f"unmethylated and over {_TIMES_AS_DEEP} times as deep as the genome, like an organelle; "
+            "--keep-deep-contigs counts all"
         )
-        return Summary([line], {"deep_contigs": ",".join(self.names)})
+        return Summary(figures={"deep_contigs": ",".join(self.names)}, warnings=[warning])
+
+    def without(self, sites: Sites) -> Sites:
+        """Once the table is read."""
+        return sites[~np.isin(sites.contig, _numbers(sites, self.names))]
 
     def _cut(self, sites: Sites) -> Iterator[Sites]:
         """So that a contig which may be deep shares no chunk with another."""
-        edges, control = sites.contig_runs(), [*map(sites.contigs.find, self._options.control)]
-        in_genome = ~np.isin(sites.contig[edges[:-1]], [index for index in control if index is not None])
-        reads, covered = (
-            np.add.reduceat(column, edges[:-1], dtype=np.int64) * in_genome for column in (sites.total, sites.total > 0)
-        )
+        edges = sites.contig_runs()
+        in_genome = ~np.isin(sites.contig[edges[:-1]], _numbers(sites, self._options.control))
+        columns = sites.total, sites.methylated, sites.total > 0
+        reads, methylated, covered = (np.add.reduceat(each, edges[:-1], dtype=np.int64) * in_genome for each in columns)
+        self._methylated += int(methylated.sum())
         self._reads += int(reads.sum())
         self._covered += int(covered.sum())
         may_be_deep = reads > _LEAST_SHARE * self._reads
@@ -76,22 +87,31 @@ class DeepContigs:
                     yield sites[done:start]
                 self._open = _Contig(name, [sums.copy() for sums in self._sums])
             self._open.reads += int(reads[run])
+            self._open.methylated += int(methylated[run])
             self._open.covered += int(covered[run])
             self._open.last_position, done = int(sites.position[end - 1]), end
+            if self._open.last_position <= _LONGEST:
+                self._open.roots += int(np.sqrt(sites.total[start:end], dtype=np.float32).round().sum(dtype=np.float64))
             yield sites[start:end]
 
     def _close(self) -> None:
         contig, self._open = self._open, None
-        if contig and contig.last_position <= _LONGEST and contig.reads > _LEAST_SHARE * self._reads:
+        if not contig or contig.last_position > _LONGEST or contig.reads <= _LEAST_SHARE * self._reads:
+            return
+        if contig.roots**2 >= _LEAST_EVENNESS * contig.reads * contig.covered:
             contig.sums = [after - before for after, before in zip(self._sums, contig.sums, strict=True)]
-            self._candidates = sorted([*self._candidates, contig], key=lambda each: -each.reads)[:_MOST_CANDIDATES]
+            others = (each for each in self._candidates if each.reads > _LEAST_SHARE * self._reads)
+            self._candidates = sorted([*others, contig], key=lambda each: -each.reads)[: self._most_candidates]
 
     def _take_out(self) -> None:
         """The deepest first, since it raises the depth that the others are held against."""
         reads, covered = self._reads, self._covered
+        most_level = max(_UNMETHYLATED, self._methylated / max(self._reads, 1) / 2)
         for contig in sorted(self._candidates, key=lambda each: -each.reads / each.covered):
             other_reads, other_covered = reads - contig.reads, covered - contig.covered
             if contig.reads <= _LEAST_SHARE * self._reads or other_covered < _LEAST_COVERED:
+                continue
+            if contig.methylated > most_level * contig.reads:
                 continue
             if poisson_mean(contig.reads / contig.covered) > _TIMES_AS_DEEP * poisson_mean(other_reads / other_covered):
                 reads, covered = other_reads, other_covered
@@ -99,3 +119,7 @@ class DeepContigs:
                 self.share = 1 - reads / self._reads
                 for sums, own in zip(self._sums, contig.sums, strict=True):
                     sums -= own
+
+
+def _numbers(sites: Sites, names: Iterable[str]) -> list[int]:
+    return [number for number in map(sites.contigs.find, names) if number is not None]

@@ -50,7 +50,7 @@ def test_the_summary_is_that_of_the_genome_in_any_order_and_chunks(seed, chunk_s
     order = np.random.default_rng(seed).permutation(list(ALL)).tolist() if seed else [*ORGANELLES, *SCAFFOLDS, *GENOME]
     found = api.summarize(in_chunks_of([table({name: ALL[name] for name in order})], chunk_sites))
     assert found.to_pandas().equals(plain_summary(GENOME | SCAFFOLDS))
-    assert "left out Pt, Mt, with 68% of the reads" in found.summary().lines[0]
+    assert "left out Pt, Mt, with 68% of the reads" in found.summary().warnings[0]
 
 
 def test_the_option_keeps_them():
@@ -73,16 +73,32 @@ def test_a_deep_control_still_gives_its_rate():
 
 @pytest.mark.parametrize(
     "other",
-    [(3000, 5, 40, 0), (3000, 400, 400, 0), (10, 5, 400, 0)],
-    ids=["under ten times as deep", "as long as a chromosome", "too few reads to matter"],
+    [(3000, 5, 40, 0), (3000, 400, 400, 0), (10, 5, 400, 0), (3000, 5, 400, 0.3)],
+    ids=["under ten times as deep", "as long as a chromosome", "too few reads to matter", "methylated"],
 )
 @pytest.mark.parametrize("is_first", [False, True])
 def test_other_contigs_stay(other, is_first):
     assert not left_out({"other": other} | GENOME if is_first else GENOME | {"other": other})
 
 
+@pytest.mark.parametrize(("genome_level", "level"), [(0.01, 0.01), (0.6, 0.1)], ids=["an insect", "poor conversion"])
+def test_an_organelle_need_not_be_far_below_the_genome_nor_near_0(genome_level, level):
+    assert left_out({"chr1": (120_000, 20, 5, genome_level), "Pt": (1000, 5, 100, level)}) == "Pt"
+
+
+def test_a_scaffold_with_a_target_of_a_capture_stays():
+    sites = table(GENOME | {"scaffold": (3000, 5, 5, 0)})
+    sites.total[-600:] = 1000
+    assert not api.summarize([sites]).summary().warnings
+
+
+def test_an_organelle_in_many_pieces_is_left_out_whole():
+    pieces = {f"piece{number}": (200, 5, 400, 0) for number in range(15)}
+    assert set(left_out(GENOME | pieces).split(",")) == set(pieces)
+
+
 def test_a_deep_amplicon_of_a_panel_stays():
-    assert not left_out({f"amplicon{number}": (100, 3, 100 if number else 5000, 0.5) for number in range(50)})
+    assert not left_out({f"amplicon{number}": (100, 3, 100 if number else 5000, 0.01) for number in range(50)})
 
 
 def test_an_organelle_is_found_where_few_sites_have_a_second_read():
@@ -98,13 +114,13 @@ def test_a_profile_is_that_of_the_genome(genes):
     options = api.ProfileOptions(annotation=genes)
     found = api.profile([table(ALL)], options)
     assert found.to_pandas().equals(api.profile([table(GENOME | SCAFFOLDS)], options).to_pandas())
-    assert "left out Pt, Mt" in found.summary().lines[0]
-    assert not found.summary().warnings
+    assert [warning[:16] for warning in found.summary().warnings] == ["left out Pt, Mt,"]
 
 
 def test_the_report_leaves_them_out_and_says_so(genes, tmp_path):
-    api.report([table(ALL)], api.ReportOptions(annotation=genes, no_saturation=True)).write(tmp_path / "a.html")
+    api.report([table(ALL)], api.ReportOptions(annotation=genes, fractions=(0.5,))).write(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
     assert "leave out Pt and Mt," in page
     assert "The 122,000 sites have a mean depth of 5.0" in page
+    assert "(a mean depth of 2.5)" in page
     assert "Within genes the raw level is 5" in page

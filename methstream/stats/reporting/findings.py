@@ -39,7 +39,7 @@ _MIN_READS_FOR_A_RATE = 10_000  # of which 50 escape a usual conversion
 class Findings:
     name: str
     totals: Totals
-    deep_contigs: list[str]  # left out of the totals and the profile
+    deep_contigs: list[str]  # left out of the totals, the profile and the saturation
     summary: Summary
     overall: Table
     coverage: Table
@@ -85,7 +85,8 @@ def examine(
             posteriors.add(genome)
     totals.note_source(sample.table)
 
-    rates, coverage, confidence, chunks = totals.conversion_rates(), depths.table(), posteriors.table(), spaced.chunks()
+    rates, coverage, confidence = totals.conversion_rates(), depths.table(), posteriors.table()
+    chunks = list(filter(len, map(deep.without, spaced.chunks())))
     reads = sum(int(sites.total.sum()) for sites in chunks)
     rate, source = rates.get("all", np.nan), "model" if uses_model else "control" if given is None else "given"
     if np.isnan(rate) and reads >= _MIN_READS_FOR_A_RATE and share_read_twice(coverage) >= LEAST_READ_TWICE:

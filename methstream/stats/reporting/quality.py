@@ -101,7 +101,7 @@ def about_key_figures(samples: Sequence[Findings]) -> str:
     text = "Methylation is the share of base calls that are methylated, with no correction for conversion."
     if deep := {own.name: listed(own.deep_contigs) for own in samples if own.deep_contigs}:
         which = listed(names if len(samples) == 1 else f"{names} in {sample}" for sample, names in deep.items())
-        text += f" The summary and the features leave out {which}, as too deep to be part of the genome."
+        text += f" The levels and the mean depths leave out {which}, as too deep to be part of the genome."
     if any(own.conversion_source == "estimate" for own in samples):
         text += " An estimated conversion rate is the HMM's, from the regions that it finds unmethylated."
     if any(own.conversion_source == "estimate" or np.isnan(own.conversion_rate) for own in samples):
