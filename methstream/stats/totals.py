@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from methstream.contexts import CHH, CLASS_NAMES, NO_CLASS, TRINUCLEOTIDES
+from methstream.contexts import CG, CHH, CLASS_NAMES, NO_CLASS, TRINUCLEOTIDES
 from methstream.core import Bytes, lib
 from methstream.errors import DataError, UsageError
 from methstream.impute.controls import refuse_methylated_control
@@ -104,7 +104,9 @@ class Totals:
         return sites[self._slots(sites.contig) == 0] if self._control else sites
 
     def summaries(self) -> dict[str, ContextSummary]:
-        for name, own in zip(self._control, self._sums[1:].sum(axis=2), strict=True):
+        # Rows without a context may be a table of CG alone.
+        controls = (self._sums + np.roll(self._unknown, CG - CHH, axis=1))[1:].sum(axis=2)
+        for name, own in zip(self._control, controls, strict=True):
             if self._contigs.find(name) is None:
                 raise DataError(
                     f"the control contig {name} is not in the table, which has {self._contigs.spellings()}; "

@@ -42,3 +42,11 @@ def test_a_methylated_spike_in_is_refused_alone_or_beside_lambda(path, rate):
 @pytest.mark.parametrize("rate", [rate_of_hmmimpute, rate_of_mstats])
 def test_failed_conversion_is_not_taken_for_it(path, rate):
     assert rate(path, ("unconverted", "lambda")) == pytest.approx(1 - (600 * 1 + 30 * 97) / 63_000)
+
+
+def test_it_is_refused_in_a_coverage_file_of_cg(tmp_path):
+    rows = [(name, at, m) for name, (sites, m, _) in CONTIGS.items() for at in range(1, 10 * sites, 10)]
+    (tmp_path / "a.cov").write_text("".join(f"{name}\t{at}\t{at}\t{m}\t{m}\t{100 - m}\n" for name, at, m in rows))
+    assert rate_of_mstats(tmp_path / "a.cov", ("lambda",)) == pytest.approx(0.99)
+    with pytest.raises(DataError, match="pUC19 shows C in 97%"):
+        rate_of_mstats(tmp_path / "a.cov", ("lambda", "pUC19"))
