@@ -68,8 +68,8 @@ int64_t ms_long_gaps(const ms_sites *sites, int64_t longest, int64_t longest_ste
         if (span(sites, first, row + 1, longest_step) <= longest) continue;
         if (count == room) return MS_BAD_ARGUMENT;
         double odds = odds_beyond(sites, first, -1, abrupt_odds) * odds_beyond(sites, row, 1, abrupt_odds);
-        int is_edgeless = !has_edge(sites, first, -1) && !has_edge(sites, row, 1);
-        gaps[count++] = (ms_gap){first, row + 1, is_edgeless ? 0 : odds < 1 ? odds : 1, is_edgeless};
+        int is_contig = !has_edge(sites, first, -1) && !has_edge(sites, row, 1);
+        gaps[count++] = (ms_gap){first, row + 1, odds < 1 ? odds : 1, is_contig};
     }
     return count;
 }
@@ -98,11 +98,11 @@ int ms_favour_in_gaps(const ms_gap *gaps, int64_t gap_count, float *posterior, i
 int ms_doubt_in_gaps(const ms_gap *gaps, int64_t gap_count, const ms_sites *sites, double chance, double either_way) {
     if (!lie_within(gaps, gap_count, sites->count) || !sites->level) return MS_BAD_ARGUMENT;
     for (int64_t at = 0; at < gap_count; at++) {
-        double doubt = gaps[at].is_edgeless ? either_way : chance;
+        double doubt = gaps[at].is_contig ? either_way : chance;
         float surest = (float)(1 - doubt);
         for (int64_t site = gaps[at].first; site < gaps[at].end; site++) {
             float *likely = sites->posterior_meth + site, *other = sites->posterior_unmeth + site;
-            if (gaps[at].is_edgeless && *other > *likely) other = likely, likely = sites->posterior_unmeth + site;
+            if (gaps[at].is_contig && *other > *likely) other = likely, likely = sites->posterior_unmeth + site;
             if (!(*likely > surest)) continue;
             *likely = sites->posterior_max[site] = surest;
             *other = (float)doubt;

@@ -43,13 +43,21 @@ class Chain:
         self.contigs = Contigs()
         self.site_count = 0
         self.covered_count = 0  # of the sites that have reads
+        self.covered_contigs = array("i")  # the numbers of those with reads, some more than once
         for source, parts in enumerate(blocks):
             if len(last := parts[-1]):
                 self.contigs = last.contigs
                 self.sources.append(source)
                 self._befores.extend((int(last.contig[-1]), int(last.position[-1]), int(last.context[-1])))
                 self.site_count += sum(map(len, parts))
-                self.covered_count += sum(int(np.count_nonzero(sites.total)) for sites in parts)
+                for sites in parts:
+                    self._count_covered(sites)
+
+    def _count_covered(self, sites: Sites) -> None:
+        if covered := int(np.count_nonzero(sites.total)):
+            self.covered_count += covered
+            is_one = sites.contig[0] == sites.contig[-1]
+            self.covered_contigs.extend(sites.contig[:1] if is_one else np.unique(sites.contig[sites.total > 0]))
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -31,6 +31,7 @@ class Coverage(NamedTuple):
     longest_chance_gap: float  # in bases
     edge_depths: Floats  # [reads]: how often an edge would be this deep, if the reads were cut off at any place
     is_targeted: bool = False  # most sites lie in long gaps, by design or in a genome that is mostly repeats
+    contig_has_reads: NDArray[np.bool_] | None = None  # without it, each block speaks for its contigs
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
@@ -43,7 +44,8 @@ class Coverage(NamedTuple):
         # No fragment of either strand covers the gap's first base, or starts within it.
         longest = max(_FRAGMENT * (-math.log(_CHANCE) / (2 * depth) - 1), _SHORTEST)
         counts = np.bincount(_edge_depths(sites, covered[:: lib.MS_EDGE_ROWS].copy()), minlength=len(_THINNING)) + 1
-        return cls(longest, counts / counts.sum(), is_targeted)
+        contig_has_reads = np.bincount(chain.covered_contigs, minlength=len(chain.contigs)) > 0
+        return cls(longest, counts / counts.sum(), is_targeted, contig_has_reads)
 
     def long_gaps(self, sites: Sites) -> Gaps:
         """Reads that thin out reach into the repeat, and show its methylation. Reads that stop at once lie outside."""
@@ -53,7 +55,11 @@ class Coverage(NamedTuple):
         # That the reads beyond a gap's end are cut off. Thinning reads end one by one, or with duplicates.
         abrupt_odds = self.edge_depths / _THINNING
         rules = int(self.longest_chance_gap), _LONGEST_STEP, pointer(abrupt_odds)
-        return gaps[: check(lib.ms_long_gaps(sites.as_struct(), *rules, *as_arguments(gaps)))].copy()
+        gaps = gaps[: check(lib.ms_long_gaps(sites.as_struct(), *rules, *as_arguments(gaps)))].copy()
+        if self.contig_has_reads is not None:
+            gaps["is_contig"] &= ~self.contig_has_reads[sites.contig[gaps["first"]]]
+        gaps["unseen"] *= 1 - gaps["is_contig"]  # no edge says that it is a repeat
+        return gaps
 
 
 def sampled_sites(chain: Chain) -> Sites:
@@ -71,7 +77,7 @@ def as_arguments(gaps: Gaps) -> tuple[Any, int]:
 
 
 def doubt_in_gaps(gaps: Gaps, sites: Sites, allowances: Allowances) -> None:
-    """Cap the posteriors. A gap may be a deletion, and an edgeless one may as well be a repeat."""
+    """Cap the posteriors. A gap may be a deletion, and a whole contig may as well be a repeat."""
     chances = allowances.deletion_chance, allowances.repeat_chance
     check(lib.ms_doubt_in_gaps(*as_arguments(gaps), sites.as_struct(), *chances))
 
@@ -79,7 +85,7 @@ def doubt_in_gaps(gaps: Gaps, sites: Sites, allowances: Allowances) -> None:
 def doubts_by_site(gaps: Gaps, site_count: int, allowances: Allowances) -> NDArray[np.float32]:
     """The chances that `doubt_in_gaps` leaves, and 0 outside the gaps."""
     doubts = np.zeros(2 * len(gaps) + 1, np.float32)
-    doubts[1::2] = np.where(gaps["is_edgeless"], allowances.repeat_chance, allowances.deletion_chance)
+    doubts[1::2] = np.where(gaps["is_contig"], allowances.repeat_chance, allowances.deletion_chance)
     return doubts.repeat(np.diff(np.column_stack([gaps["first"], gaps["end"]]).ravel(), prepend=0, append=site_count))
 
 

@@ -11,6 +11,8 @@ from methstream.hmm.kernel import KeyedSteps
 from methstream.hmm.model import ChainBlock, Decoded
 from methstream.impute.regional.calling import Caller
 from methstream.impute.regional.gaps import Coverage, doubts_by_site
+from methstream.impute.stored_chain import StoredChain
+from methstream.runtime import Runtime
 from methstream.sites import Contigs
 from tests.impute.regional.samples import sequenced
 from tests.impute.regional.test_fit import CLASSES, SITES, called
@@ -62,8 +64,8 @@ def test_a_gap_is_unseen_as_far_as_the_reads_at_both_edges_stop_at_once():
         return edge_depths[depth] * 2.0**depth
 
     gaps = Coverage(150, edge_depths).long_gaps(sites)
-    assert gaps[gaps["is_edgeless"] > 0].tolist() == [(2000, 3000, 0, 1)]
-    gaps = gaps[gaps["is_edgeless"] == 0]
+    assert gaps[gaps["is_contig"] > 0].tolist() == [(2000, 3000, 0, 1)]
+    gaps = gaps[gaps["is_contig"] == 0]
     assert gaps["unseen"].tolist() == [min(odds(first, -1) * odds(end - 1, 1), 1) for first, end, *_ in gaps]
     assert gaps["unseen"].min() < gaps["unseen"].max() == 1
 
@@ -102,3 +104,15 @@ def test_a_contig_without_reads_has_the_samples_mean_and_no_sure_call(states):
     assert (calls.status[is_empty] == UNMETHYLATED).all()
     assert calls.posterior_max[is_empty] == pytest.approx(0.6)
     assert calls.posterior_meth[is_empty] == pytest.approx(0.4)
+
+
+def test_a_gap_that_fills_a_block_is_no_contig():
+    contig = np.repeat(np.arange(4, dtype=SITES.contig.dtype), [20_000, 500, 20_000, len(SITES) - 40_500])
+    has_reads = (contig != 2) & (np.abs(np.arange(len(SITES)) - 55_000) > 10_000)
+    sites = sequenced(replace(SITES, contigs=Contigs(list("abcd")), contig=contig), 0, 10 * has_reads)
+    chain = StoredChain([sites], Runtime(), block_sites=4000)
+    coverage = Coverage.of(chain)
+    assert coverage.contig_has_reads.tolist() == [True, True, False, True]
+    blocks = [chain.read(index).sites for index in range(len(chain))]
+    kinds = {(block.contig[first], *rest) for block in blocks for first, _, *rest in coverage.long_gaps(block).tolist()}
+    assert kinds == {(2, 0, 1), (3, 1, 0)}
