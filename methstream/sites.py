@@ -108,11 +108,6 @@ class Calls:
     def columns(self) -> dict[str, NDArray[Any]]:
         return {name: getattr(self, name) for name in _CALL_COLUMNS}
 
-    @property
-    def is_off_target(self) -> NDArray[np.bool_]:
-        """Such a site has posteriors but no status, and its level only repeats that of the library's targets."""
-        return np.asarray((self.status == UNDEFINED) & (self.posterior_max >= 0))
-
 
 @dataclass(frozen=True, slots=True)
 class Multireads:
@@ -200,8 +195,15 @@ class Sites:
         ends, lengths = self.position + (self.info.bin_width - 1), self.contigs.lengths
         return ends if lengths is None else np.clip(lengths[self.contig], self.position, ends)
 
+    @property
+    def is_off_target(self) -> NDArray[np.bool_]:
+        """Such a site has posteriors, but neither reads nor a status. Its level only repeats that of the targets."""
+        if not self.calls:
+            return np.zeros(len(self), np.bool_)
+        return np.asarray((self.calls.status == UNDEFINED) & (self.calls.posterior_max >= 0) & (self.total == 0))
+
     def without_off_target_levels(self) -> "Sites":
-        if not self.calls or not (is_off_target := self.calls.is_off_target).any():
+        if not self.calls or not (is_off_target := self.is_off_target).any():
             return self
         level = np.where(is_off_target, np.float32("nan"), self.calls.level)
         return replace(self, calls=replace(self.calls, level=level))

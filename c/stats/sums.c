@@ -22,7 +22,7 @@ static inline void add_calls(int64_t *restrict cell, const ms_sites *sites, int6
     cell[MS_STATS_INTERMEDIATE] += status == MS_INTERMEDIATE;
     cell[MS_STATS_WITH_POSTERIOR] += posterior >= 0;
     cell[MS_STATS_CONFIDENT] += posterior >= CONFIDENT_FROM;
-    bool is_off_target = status == MS_UNDEFINED && posterior >= 0; /* as in Calls.is_off_target */
+    bool is_off_target = status == MS_UNDEFINED && posterior >= 0 && !total; /* as in Sites.is_off_target */
     if (!(level >= 0) || is_off_target) return;
     int64_t units = level < 1 ? level_units(level) : MS_STATS_LEVEL_UNITS;
     cell[MS_STATS_WITH_LEVEL]++;

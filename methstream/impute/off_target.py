@@ -12,7 +12,7 @@ from methstream.keys import make_keys
 from methstream.sites import Sites
 
 _REACH = 400  # the bases from a read over which doubt grows, so that confident calls end at 100
-FAR_POSTERIOR = 0.6  # the most from there on, where a site has no status
+FAR_POSTERIOR = 0.6  # the most from there on
 _LONGEST_GAP = 1000  # on target, however shallow the library; the next target may be no further
 _NOWHERE = 1 << 61
 _GAIN_OF_METHYLATED = np.array([1, 0.5, -1], np.float32)  # [status]; that of Unmethylated is the reverse
@@ -28,7 +28,8 @@ def doubt_off_target(sites: Sites, gap_on_target: float) -> int:
     np.minimum(calls.posterior_max, surest, out=calls.posterior_max)
     calls.posterior_meth[:] += excess * _GAIN_OF_METHYLATED[calls.status]
     calls.posterior_unmeth[:] += excess * _GAIN_OF_METHYLATED[::-1][calls.status]
-    is_beyond = distances == _REACH
+    # Duplicates make a skimmed genome look targeted, but its gaps are no longer than chance allows.
+    is_beyond = (distances == _REACH) & (back + ahead > gap_on_target)
     calls.status[is_beyond] = UNDEFINED
     return int(np.count_nonzero(is_beyond))
 

@@ -63,7 +63,7 @@ class PosteriorCounts:
         assert sites.calls
         if not len(sites):
             return
-        known = sites.calls.posterior_max >= 0
+        known = (sites.calls.posterior_max >= 0) & ~sites.is_off_target
         units = np.rint(np.where(known, sites.calls.posterior_max, 0) * _UNITS).astype(np.int64).clip(0, _UNITS)
         context = sites.context_class.astype(np.int64)
         coverage = (sites.total > 0).view(np.uint8) + (sites.total > 2).view(np.uint8)

@@ -56,7 +56,7 @@ class TrackFilter:
             return sites  # a track of counts has only the sites with reads
         # As a table prints it, or rounding errors would decide which sites reach 1.
         is_unsure = (calls.posterior_max.astype(float).round(4) < least) & ~is_far
-        in_track = np.isin(sites.context_class, self._classes) & ~np.isnan(calls.level) & ~calls.is_off_target
+        in_track = np.isin(sites.context_class, self._classes) & ~np.isnan(calls.level) & ~sites.is_off_target
         self._sites += int(np.count_nonzero(in_track))
         self._far += int(np.count_nonzero(in_track & is_far))
         self._unsure += int(np.count_nonzero(in_track & is_unsure))

@@ -39,13 +39,14 @@ def test_in_long_gaps_posteriors_are_capped_by_the_distance_to_a_read_of_the_sam
     def distance(row):
         offsets = sites.position[is_read & (sites.contig == sites.contig[row])] - sites.position[row]
         back, ahead = (min(side[side >= 0], default=np.inf) for side in (-offsets, offsets))
-        return min(back, ahead, 400) if back + ahead > min(longest, 1000) else 0
+        return min(back, ahead, 400) if back + ahead > min(longest, 1000) else 0, back + ahead
 
-    distances = np.array([*map(distance, range(3000))])
-    assert 1000 < far == np.sum(distances == 400) < 2500
+    distances, gaps = np.array([*map(distance, range(3000))]).T
+    is_beyond = (distances == 400) & (gaps > longest)
+    assert 1000 < far == np.sum(is_beyond) < 2500
     assert calls.posterior_max == pytest.approx(np.minimum(chances.max(axis=0), 1 - distances / 1000), abs=1e-6)
     after = np.array([calls.posterior_unmeth, 1 - calls.posterior_unmeth - calls.posterior_meth, calls.posterior_meth])
-    assert (calls.status == np.where(distances == 400, UNDEFINED, status)).all()
+    assert (calls.status == np.where(is_beyond, UNDEFINED, status)).all()
     assert after.min() > -1e-6
     assert after.max(axis=0) == pytest.approx(calls.posterior_max, abs=1e-6)
     assert (after.argmax(axis=0) == chances.argmax(axis=0)).all()
@@ -81,6 +82,15 @@ def test_chance_gaps_of_a_shallow_library_keep_their_confidence_in_a_genome_of_r
     calls, outcome = called(sequenced(SITES, 0.8 * (CLASSES == CG), 1.0 * is_unique * is_read))
     assert np.mean(calls.posterior_max[is_unique & (CLASSES != CG)] > 0.9) > 0.9
     assert outcome.off_target == pytest.approx(np.sum(~is_unique), rel=0.05)
+
+
+def test_a_skimmed_genome_with_duplicates_keeps_nearly_all_its_statuses():
+    random = np.random.default_rng(1)
+    depths = random.random(SITES.position.max() // 100 + 1) < 0.07
+    total = (depths[SITES.position // 100] * np.where(SITES.position // 100 % 6, 1, 2)).astype(np.uint32)
+    calls, outcome = called(replace(SITES, methylated=total * (CLASSES == CG), total=total))
+    assert np.mean(calls.posterior_max <= np.float32(0.6)) > 0.3
+    assert outcome.off_target < 0.1 * len(SITES)
 
 
 def test_multireads_count_as_reads():
@@ -145,9 +155,14 @@ def test_means_are_of_the_targets_and_their_flanks(methylome, layout, tmp_path):
         assert (table[column].notna() == (table["start"] % 10_000 == 4000)).all()
 
 
+def test_confidence_is_that_of_the_calls(methylome):
+    table = api.confidence([methylome]).to_pandas().query("by == 'posterior' and context == coverage == 'all'")
+    assert table["sites"].sum() == np.sum(methylome.calls.status != UNDEFINED)
+
+
 def test_a_matrix_of_sites_has_no_level_off_target(methylome):
     table = api.matrix([[methylome]], api.MatrixOptions(names=("a",))).to_pandas()
-    assert table["position"][table["a"].notna()].tolist() == methylome.position[~methylome.calls.is_off_target].tolist()
+    assert table["position"][table["a"].notna()].tolist() == methylome.position[~methylome.is_off_target].tolist()
 
 
 def test_levels_off_target_are_not_compared(methylome):

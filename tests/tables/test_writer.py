@@ -54,7 +54,8 @@ def oracle_row(name, sites, row):
         posteriors = (fixed(site[f"posterior_{which}"], 4) for which in ("max", "meth", "unmeth"))
         return [*start, *posteriors, status, fixed(site["level"], 6)]
     if name == "bedgraph" and sites.calls:
-        return None if math.isnan(site["level"]) else [contig, at - 1, at, fixed(site["level"], 6)]
+        is_off_target = STATUS_NAMES[site["status"]] == "Undefined" and not total
+        return None if math.isnan(site["level"]) or is_off_target else [contig, at - 1, at, fixed(site["level"], 6)]
     if not total and name != "cx":
         return None
     bed = [contig, at - 1, at, f"m,{kind},0", total, "+-."[strand], at - 1, at, "255,0,0", total, percent]
