@@ -13,16 +13,21 @@ POSITIONS = np.array([at for at in range(10, 1_000_001, 10) if at % 100_000 <= 1
 IN_ISLAND = POSITIONS % 100_000 <= 1500
 
 
-def library(seed, depth, island_level):
+def library(seed, depth, island_level, site_factors=1):
     """`island_level(rng, island)` is that of one molecule, which covers 200 bases."""
     rng, (methylated, total) = np.random.default_rng(seed), np.zeros((2, len(POSITIONS)), np.uint32)
     for start in rng.integers(0, 1_000_000, depth * 5000):
         rows = slice(*POSITIONS.searchsorted([start, start + 200]))
         levels = np.where(IN_ISLAND[rows], island_level(rng, (start + 200) // 100_000), 0.8)
         total[rows] += 1
-        methylated[rows] += rng.random(len(levels)) < levels
+        methylated[rows] += rng.random(len(levels)) < levels * np.broadcast_to(site_factors, total.shape)[rows]
     zeros, context = np.zeros(len(total), np.uint8), np.full(len(total), TRINUCLEOTIDES.index("CGA"), np.uint8)
     return api.Sites(api.Contigs(["chr1"]), zeros.astype(np.int32), POSITIONS, zeros, context, methylated, total)
+
+
+def islands(folder):
+    (folder / "islands.bed").write_text("".join(f"chr1\t{at}\t{at + 1500}\n" for at in range(0, 10**6, 100_000)))
+    return folder / "islands.bed"
 
 
 def imprinted(rng, _):
@@ -34,8 +39,13 @@ def test_a_lost_imprint_is_found_but_not_the_chance_of_drawing_alleles(depth, tm
     a = library(1, depth, imprinted)
     b = library(2, depth, lambda rng, island: imprinted(rng, island) * (island != 5))
     assert set(found([a], [b]).end // 100_000) == {5}
-    (tmp_path / "islands.bed").write_text("".join(f"chr1\t{at}\t{at + 1500}\n" for at in range(0, 10**6, 100_000)))
-    assert found([a], [b], annotation=tmp_path / "islands.bed").start.tolist() == [500_000]
+    assert found([a], [b], annotation=islands(tmp_path)).start.tolist() == [500_000]
+
+
+def test_uneven_sites_do_not_hide_the_alleles_of_a_deep_library(tmp_path):
+    site_factors = np.random.default_rng(3).uniform(0.5, 1, len(POSITIONS))
+    a, b = (library(seed, 60, imprinted, site_factors) for seed in (1, 2))
+    assert found([a], [b], annotation=islands(tmp_path), all=True).p.min() > 0.001
 
 
 def test_half_methylated_molecules_are_not_taken_for_alleles():
@@ -56,12 +66,12 @@ def test_the_terms_match_plain_python_in_any_chunks(chunk):
             return 0, 0
         pair = counts[..., [last, site]].astype(float)
         level, reads = pair[0].sum() / max(pair[1].sum(), 1), pair[1].sum()
-        seen = unlinked = 0
-        for (m1, m2), (n1, n2) in zip(*pair, strict=True):
-            if n1 and n2:
-                seen += (m1 / n1 - m2 / n2) ** 2 / (1 / n1 + 1 / n2)
-                unlinked += level * (1 - level) * reads / (reads - 1)
-        return min(seen, 100), unlinked
+        both = [(m1 / n1 - m2 / n2, 1 / n1 + 1 / n2) for (m1, m2), (n1, n2) in zip(*pair, strict=True) if n1 and n2]
+        if not both:
+            return 0, 0
+        (step, variance), (other_step, other_variance) = [*both, (0, 0)][:2]
+        seen = (step - other_step) ** 2 / (variance + other_variance)
+        return min(seen, 100), level * (1 - level) * reads / (reads - 1)
 
     linkage, parts = Linkage(), [slice(start, start + chunk) for start in range(0, 300, chunk)]
     given = np.hstack([linkage.terms(keys[part], strand[part], counts[..., part]) for part in parts])

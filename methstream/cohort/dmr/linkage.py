@@ -35,8 +35,12 @@ class Linkage:
 
 def _discords(methylated: NDArray[np.float64], total: NDArray[np.float64]) -> NDArray[np.float64]:
     """The unlinked term is at the level of all samples together, since the test asks whether they are alike."""
-    products, sums = total[:, 1:] * total[:, :-1], total[:, 1:] + total[:, :-1]
-    seen = (products / np.maximum(sums, 1) * np.diff(methylated / np.maximum(total, 1)) ** 2).sum(axis=0)
+    sums = total[:, 1:] + total[:, :-1]
+    weights, steps = total[:, 1:] * total[:, :-1] / np.maximum(sums, 1), np.diff(methylated / np.maximum(total, 1))
+    # A step that the samples share lies in the sites' true levels, and in deep tables would outweigh chance.
+    samples = np.count_nonzero(weights, axis=0)
+    shared = np.divide((weights * steps).sum(axis=0), weights.sum(axis=0), np.zeros(len(samples)), where=samples > 1)
+    seen = (weights * (steps - shared) ** 2).sum(axis=0)
     reads, calls = sums.sum(axis=0), (methylated[:, 1:] + methylated[:, :-1]).sum(axis=0)
     spread = calls * (reads - calls) / np.maximum(reads * (reads - 1), 1)
-    return np.array([seen, spread * np.count_nonzero(products, axis=0)])
+    return np.array([seen, spread * (samples - (samples > 1))])
