@@ -17,10 +17,10 @@ from methstream.summary import Summary, some_names
 _LONGEST = 1_000_000  # in bases; few mitochondria are longer
 _LEAST_SHARE = 0.01  # of the reads
 _TIMES_AS_DEEP = 10
-_UNMETHYLATED = 0.04  # a level that failed conversion can give; so is any under half of the table's
+_UNMETHYLATED, _OF_THE_REST = 0.04, 0.75  # it is under this level or, if conversion is poor, this share of the rest's
 _LEAST_COVERED = 100_000  # sites in the rest, so that a panel of amplicons is not taken for a genome
 # The squared mean root of the depths over their mean, which is about the share of the covered sites that are deep.
-_LEAST_EVENNESS = 0.4  # a scaffold with a capture's target has less
+_LEAST_EVENNESS = 1 / 3  # a scaffold with a capture's target has less; a chloroplast with nuclear copies has more
 _CANDIDATE_BYTES = 16 << 20  # each has sums of its own; if they need more, those with the most reads are kept
 
 
@@ -105,16 +105,16 @@ class DeepContigs:
 
     def _take_out(self) -> None:
         """The deepest first, since it raises the depth that the others are held against."""
-        reads, covered = self._reads, self._covered
-        most_level = max(_UNMETHYLATED, self._methylated / max(self._reads, 1) / 2)
+        reads, methylated, covered = self._reads, self._methylated, self._covered
         for contig in sorted(self._candidates, key=lambda each: -each.reads / each.covered):
             other_reads, other_covered = reads - contig.reads, covered - contig.covered
             if contig.reads <= _LEAST_SHARE * self._reads or other_covered < _LEAST_COVERED:
                 continue
-            if contig.methylated > most_level * contig.reads:
+            other_level = (methylated - contig.methylated) / other_reads
+            if contig.methylated > max(_UNMETHYLATED, _OF_THE_REST * other_level) * contig.reads:
                 continue
             if poisson_mean(contig.reads / contig.covered) > _TIMES_AS_DEEP * poisson_mean(other_reads / other_covered):
-                reads, covered = other_reads, other_covered
+                reads, methylated, covered = other_reads, methylated - contig.methylated, other_covered
                 self.names.append(contig.name)
                 self.share = 1 - reads / self._reads
                 for sums, own in zip(self._sums, contig.sums, strict=True):

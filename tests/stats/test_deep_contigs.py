@@ -73,7 +73,7 @@ def test_a_deep_control_still_gives_its_rate():
 
 @pytest.mark.parametrize(
     "other",
-    [(3000, 5, 40, 0), (3000, 400, 400, 0), (10, 5, 400, 0), (3000, 5, 400, 0.3)],
+    [(3000, 5, 40, 0), (3000, 400, 400, 0), (10, 5, 400, 0), (3000, 5, 400, 0.35)],
     ids=["under ten times as deep", "as long as a chromosome", "too few reads to matter", "methylated"],
 )
 @pytest.mark.parametrize("is_first", [False, True])
@@ -81,14 +81,14 @@ def test_other_contigs_stay(other, is_first):
     assert not left_out({"other": other} | GENOME if is_first else GENOME | {"other": other})
 
 
-@pytest.mark.parametrize(("genome_level", "level"), [(0.01, 0.01), (0.6, 0.1)], ids=["an insect", "poor conversion"])
+@pytest.mark.parametrize(("genome_level", "level"), [(0.01, 0.01), (0.13, 0.08)], ids=["an insect", "poor conversion"])
 def test_an_organelle_need_not_be_far_below_the_genome_nor_near_0(genome_level, level):
     assert left_out({"chr1": (120_000, 20, 5, genome_level), "Pt": (1000, 5, 100, level)}) == "Pt"
 
 
 def test_a_scaffold_with_a_target_of_a_capture_stays():
     sites = table(GENOME | {"scaffold": (3000, 5, 5, 0)})
-    sites.total[-600:] = 1000
+    sites.total[-300:] = 1000
     assert not api.summarize([sites]).summary().warnings
 
 
