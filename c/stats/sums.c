@@ -17,13 +17,13 @@ static inline int32_t level_units(float level) { return (int32_t)((double)level 
 static inline void add_calls(int64_t *restrict cell, const ms_sites *sites, int64_t row, int64_t total) {
     uint8_t status = sites->status[row];
     float posterior = sites->posterior_max[row], level = sites->level[row];
+    if (status == MS_UNDEFINED && posterior >= 0 && !total) return; /* as in Sites.is_off_target */
     cell[MS_STATS_CALLED] += status < MS_UNDEFINED;
     cell[MS_STATS_METHYLATED] += status == MS_METHYLATED;
     cell[MS_STATS_INTERMEDIATE] += status == MS_INTERMEDIATE;
     cell[MS_STATS_WITH_POSTERIOR] += posterior >= 0;
     cell[MS_STATS_CONFIDENT] += posterior >= CONFIDENT_FROM;
-    bool is_off_target = status == MS_UNDEFINED && posterior >= 0 && !total; /* as in Sites.is_off_target */
-    if (!(level >= 0) || is_off_target) return;
+    if (!(level >= 0)) return;
     int64_t units = level < 1 ? level_units(level) : MS_STATS_LEVEL_UNITS;
     cell[MS_STATS_WITH_LEVEL]++;
     cell[MS_STATS_LEVEL] += units;

@@ -157,7 +157,10 @@ def test_means_are_of_the_targets_and_their_flanks(methylome, layout, tmp_path):
 
 def test_confidence_is_that_of_the_calls(methylome):
     table = api.confidence([methylome]).to_pandas().query("by == 'posterior' and context == coverage == 'all'")
-    assert table["sites"].sum() == np.sum(methylome.calls.status != UNDEFINED)
+    is_called = methylome.calls.status != UNDEFINED
+    assert table["sites"].sum() == is_called.sum()
+    confident = methylome.calls.posterior_max[is_called & (methylome.total == 0)] >= np.float32(0.9)
+    assert api.summarize([methylome])["all"].confident_missing == pytest.approx(confident.mean())
 
 
 def test_a_matrix_of_sites_has_no_level_off_target(methylome):
