@@ -101,11 +101,14 @@ int ms_doubt_in_gaps(const ms_gap *gaps, int64_t gap_count, const ms_sites *site
         double doubt = gaps[at].is_contig ? either_way : chance;
         float surest = (float)(1 - doubt);
         for (int64_t site = gaps[at].first; site < gaps[at].end; site++) {
-            float *likely = sites->posterior_meth + site, *other = sites->posterior_unmeth + site;
-            if (gaps[at].is_contig && *other > *likely) other = likely, likely = sites->posterior_unmeth + site;
-            if (!(*likely > surest)) continue;
-            *likely = sites->posterior_max[site] = surest;
-            *other = (float)doubt;
+            float *meth = sites->posterior_meth + site, *unmeth = sites->posterior_unmeth + site;
+            if (*meth > surest) {
+                *meth = sites->posterior_max[site] = surest;
+                *unmeth = (float)doubt;
+            } else if (gaps[at].is_contig && *unmeth > surest) {
+                *unmeth = sites->posterior_max[site] = surest;
+                *meth = (float)doubt;
+            }
         }
     }
     return MS_OK;

@@ -56,8 +56,8 @@ class Chain:
     def _count_covered(self, sites: Sites) -> None:
         if covered := int(np.count_nonzero(sites.total)):
             self.covered_count += covered
-            is_one = sites.contig[0] == sites.contig[-1]
-            self.covered_contigs.extend(sites.contig[:1] if is_one else np.unique(sites.contig[sites.total > 0]))
+            firsts = sites.contig_runs()[:-1]
+            self.covered_contigs.extend(sites.contig[firsts[np.maximum.reduceat(sites.total, firsts) > 0]].tolist())
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -56,10 +56,8 @@ def methylome(
                 variances += borrowed.variances
         level, methylated = calls.clip(0, 1)
         # The others' reads cannot show that this sample has the DNA of a long gap.
-        doubts, own = (
-            doubts_by_site(coverage.long_gaps(sites), len(sites), model.allowances),
-            sites.calls.posterior_meth,
-        )
+        doubts = doubts_by_site(coverage.long_gaps(sites), len(sites), model.allowances)
+        own = sites.calls.posterior_meth
         methylated = methylated.clip(np.minimum(doubts, own), np.maximum(1 - doubts, own))
         status = np.where(methylated > 0.5, np.uint8(METHYLATED), np.uint8(UNMETHYLATED))
         surest = np.maximum(methylated, 1 - methylated)
