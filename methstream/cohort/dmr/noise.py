@@ -38,23 +38,23 @@ class Noise:
     level_power: float = 1  # how it falls towards levels of 0 and 1
     size_power: float = 0.4  # how it falls with the sites; 0 if they all move together
     prior_freedom: float = 16  # the more, the less the variance differs from place to place
-    is_linkage_local: bool = False  # a place whose neighbouring sites agree gets a higher correlation
 
-    def weight(self, levels: Levels, sites_per_molecule: Floats | None = None, together: Any = 1) -> Floats:
+    def weight(
+        self, levels: Levels, sites_per_molecule: Floats | None = None, together: Any = 1, more_correlation: Any = 0
+    ) -> Floats:
         """1 / variance. A place that is to be added to its neighbours counts as one of `together`."""
         if sites_per_molecule is None:
             sites_per_molecule = levels.sites_per_molecule
-        molecular = 1 + self._correlation_in(levels) * (sites_per_molecule - 1)
+        molecular = 1 + (self.correlation + more_correlation) * (sites_per_molecule - 1)
         biological = self.biological * (4 * levels.spread) ** self.level_power
         biological *= together / (levels.sites * together) ** self.size_power
         return levels.precision / (self.sample_scale[:, None] * (molecular + biological * levels.precision))
 
-    def _correlation_in(self, levels: Levels) -> Floats | float:
-        if not self.is_linkage_local:
-            return self.correlation
-        seen, unlinked = levels.linkage
-        local = 1 - (seen + _PRIOR_DISCORD * (1 - self.correlation)) / (unlinked + _PRIOR_DISCORD)
-        return np.asarray(np.maximum(local, self.correlation))
+    def region_weight(self, regions: Levels) -> Floats:
+        """The same with any linkage that was measured in each region. A single bin shows too little of it."""
+        seen, unlinked = regions.linkage
+        beyond_fitted = ((1 - self.correlation) * unlinked - seen) / (unlinked + _PRIOR_DISCORD)
+        return self.weight(regions, more_correlation=np.maximum(beyond_fitted, 0))
 
     def local_scale(self, squares: Floats, freedom: Floats) -> Floats:
         """The variance at a place as a multiple of the fitted one, from its own residuals and the prior."""

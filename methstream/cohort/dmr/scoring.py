@@ -1,7 +1,6 @@
 """Score regions of one context, for the true groups and for decoys."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -42,8 +41,6 @@ class Scorer:
         fitted_bins = _FITTED_CELLS // len(design.in_b)
         blocks = (Levels.of(bins, non_conversion) for bins in store.spread(fitted_bins))
         self.noise = fit_noise(blocks, store.spread_count(fitted_bins), design)
-        # A single bin shows too little of its linkage, so the search goes by the fitted one.
-        self._test_noise = replace(self.noise, is_linkage_local=not design.has_replicates)
         self._decoys = design.decoys(_MAX_DECOYS)
         self._found, self._by_chance = ScoreCounts(), ScoreCounts()
         self._tests = self._decoy_tests = 0.0
@@ -85,7 +82,7 @@ class Scorer:
         return Calibration.of(self._found, self._by_chance, self._tests, self._decoy_tests, len(self._decoys))
 
     def _scored(self, runs: Levels, counts: Floats) -> tuple[Regions, NDArray[np.bool_]]:
-        in_b, weight, level = self._design.in_b, self._test_noise.weight(runs), self._sample_levels(counts)
+        in_b, weight, level = self._design.in_b, self.noise.region_weight(runs), self._sample_levels(counts)
         regions = np.empty(len(runs.sites), region_type(len(in_b)))
         regions["start"], regions["end"], regions["sites"] = runs.first - 1, runs.last, runs.sites
         regions["levels"] = np.where(counts[1] > 0, level, np.nan).T
@@ -102,7 +99,7 @@ class Scorer:
         return regions[kept], kept
 
     def _score_decoy(self, labels: Labels, runs: Levels, counts: Floats) -> None:
-        weight = self._test_noise.weight(runs)
+        weight = self.noise.region_weight(runs)
         scores = self._score(Regression(self._design, runs.departure, weight).decoy(labels), labels)
         if self._min_difference:
             contrast = Regression(self._design, self._sample_levels(counts), weight).decoy(labels)
