@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from methstream.contexts import CLASS_NAMES, METHYLATED, STATUS_NAMES, UNDEFINED
 from methstream.errors import DataError, UsageError
-from methstream.hmm.chains import contexts_with_reads, on_contigs
+from methstream.hmm.chains import contexts_with_reads, on_contigs, reads_by_class
 from methstream.hmm.keys_ahead import KeysAhead
 from methstream.hmm.model import Chain
 from methstream.impute.bins import at_first_base, binned
@@ -141,16 +141,12 @@ def _named(contigs: Contigs, names: Sequence[str], option: str, label: str) -> N
 
 
 def _measure_controls(stored: StoredChain, is_control: NDArray[np.bool_], outcome: Outcome, runtime: Runtime) -> None:
-    numbers = np.flatnonzero(is_control)
-    reads = np.zeros((len(numbers), 2, len(CLASS_NAMES)))
-    chain = on_contigs(stored, is_control, runtime)
-    for sites in (chain.read(index).sites for index in range(len(chain))):
-        cells = numbers.searchsorted(sites.contig) * len(CLASS_NAMES) + sites.context_class
-        for kind, counts in enumerate((sites.methylated, sites.total)):
-            reads[:, kind] += np.bincount(cells, counts, reads[:, kind].size).reshape(len(numbers), -1)
-    for number, own in zip(numbers, reads, strict=True):
+    controls, reads = on_contigs(stored, is_control, runtime), np.zeros(2)
+    for number in np.flatnonzero(is_control):
+        own = reads_by_class(on_contigs(controls, np.arange(len(is_control)) == number, runtime), runtime)
         refuse_methylated_control(stored.contigs.names[number], *own)
-    methylated, total = reads.sum(axis=(0, 2))
+        reads += own.sum(axis=1)
+    methylated, total = reads
     outcome.control_reads = int(total)
     if total:
         outcome.control_conversion_rate = float(1 - methylated / total)
