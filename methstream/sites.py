@@ -198,8 +198,7 @@ class Sites:
     @property
     def is_off_target(self) -> NDArray[np.bool_]:
         """Such a site has posteriors, but neither reads nor a status. Its level only repeats that of the targets."""
-        if not self.calls:
-            return np.zeros(len(self), np.bool_)
+        assert self.calls
         return np.asarray((self.calls.status == UNDEFINED) & (self.calls.posterior_max >= 0) & (self.total == 0))
 
     def without_off_target_levels(self) -> "Sites":

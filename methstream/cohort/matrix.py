@@ -97,8 +97,8 @@ class SiteMatrix(StreamedTable):
             sites = sites[sites.context_class == CLASS_NAMES.index(self._options.context)]
         sites = sites.without_off_target_levels()
         if sites.calls and (self._options.size or self._options.annotation):
-            # A mean over only the sure sites would be biased, so all keep their levels. But guesses alone, as off a
-            # library's targets, repeat the sample's mean, and would pass for differences between samples.
+            # A mean over only the sure sites would be biased, so all keep their levels. But guesses alone, as on a
+            # contig without reads, repeat the sample's mean, and would pass for differences between samples.
             is_guess = sites.calls.posterior_max <= np.float32(FAR_POSTERIOR)
             return replace(sites, calls=replace(sites.calls, status=np.where(is_guess, UNDEFINED, sites.calls.status)))
         if not (sites.calls and self._min_posterior):
